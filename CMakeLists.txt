@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(Abele VERSION 0.1.0 LANGUAGES C CXX)
+
+option(ABELE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+find_program(ABELE_CCACHE ccache)
+if(ABELE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${ABELE_CCACHE})
+endif()
+
+add_compile_options(
+  -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
+  # A compiler that fuses a * b + c where it likes would make results depend on inlining.
+  -ffp-contract=off
+  -fno-semantic-interposition)
+
+include(cmake/Layers.cmake)
+add_subdirectory(src)
+
+if(ABELE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,15 @@
+# abele_layer(NAME [ABOVE layers...] [PUBLIC libraries...] [PRIVATE libraries...])
+#
+# Makes the static library abele_NAME from the sources under the current folder, and adds them to
+# libabele. A layer's tests link it and the layers below it only, which keeps the layering true.
+function(abele_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "ABOVE;PUBLIC;PRIVATE")
+  list(TRANSFORM layer_ABOVE PREPEND abele_)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(abele_${name} STATIC ${sources})
+  target_include_directories(abele_${name}
+    PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(abele_${name} PUBLIC ${layer_ABOVE} ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})
+  target_sources(abele PRIVATE $<TARGET_OBJECTS:abele_${name}>)
+  target_link_libraries(abele PRIVATE ${layer_PUBLIC} ${layer_PRIVATE})
+endfunction()

@@ -1,0 +1,10 @@
+add_library(abele SHARED)
+add_library(Abele::abele ALIAS abele)
+target_include_directories(abele PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(abele INTERFACE cxx_std_17)
+
+# From the bottom up.
+add_subdirectory(core)
+add_subdirectory(program)
+add_subdirectory(compiler)
+add_subdirectory(cpu)

@@ -1,0 +1,39 @@
+#include "compiler/compile.hpp"
+
+#include <array>
+#include <utility>
+
+#include "compiler/passes.hpp"
+#include "core/log.hpp"
+#include "program/print.hpp"
+
+namespace abele::compiler {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  void (*run)(program::Module&);
+};
+
+constexpr auto pipeline = std::to_array<Pass>({
+    {"drop-dead-steps", dropDeadSteps},  // First, so that dead readers hold up no other pass.
+    {"elide-copies", elideCopies},
+    {"fuse-maps", fuseMaps},
+    {"drop-dead-steps", dropDeadSteps},  // Drops the stores between fused Maps.
+});
+
+}  // namespace
+
+CompiledModule compile(program::Module module, const Options& options) {
+  if (options.optimise) {
+    for (const Pass& pass : pipeline) {
+      logPass(pass.name, [&] { pass.run(module); }, [&] { return toString(module); });
+    }
+  }
+  MemoryPlan memory = planMemory(module, options.optimise);
+  logAt(LogLevel::Debug, "planned {} persistent bytes and an arena of {}", memory.persistentBytes,
+        memory.arenaBytes);
+  return {std::move(module), std::move(memory)};
+}
+
+}  // namespace abele::compiler

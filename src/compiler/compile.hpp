@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "program/module.hpp"
+
+namespace abele::compiler {
+
+/// Where a variable lives while the module runs.
+struct Placement {
+  enum class Space {
+    /// No step and no host access touches it, or it is an Index.
+    None,
+    /// In the variable's own `data`: a Constant or an External.
+    Data,
+    /// In the block that keeps its contents between runs.
+    Persistent,
+    /// In the block that temporaries share.
+    Arena,
+  };
+
+  Space space = Space::None;
+  /// In bytes from the start of the block, a multiple of 64.
+  std::int64_t offset = 0;
+};
+
+/// Two variables of one Map may share their place: an output may then coincide exactly with a dense
+/// input whose elements have the same size.
+struct MemoryPlan {
+  /// By variable.
+  std::vector<Placement> placements;
+  std::int64_t persistentBytes = 0;
+  std::int64_t arenaBytes = 0;
+};
+
+struct CompiledModule {
+  program::Module module;
+  MemoryPlan memory;
+};
+
+struct Options {
+  /// When false, every step runs as written and every variable has memory of its own.
+  bool optimise = true;
+};
+
+/// Optimises the module and plans its memory. No pass changes a bit of any result.
+CompiledModule compile(program::Module module, const Options& options = {});
+
+}  // namespace abele::compiler

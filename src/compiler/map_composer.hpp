@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "program/module.hpp"
+
+namespace abele::compiler {
+
+/// Builds one Map step that does the work of several, in order, over the same points.
+class MapComposer {
+ public:
+  using Filter = std::function<bool(const program::Region& output)>;
+
+  /// Appends the outputs of a Map step that pass `keep`, and what they need. An input that an
+  /// earlier step wrote is taken from that step's expression, and not from memory.
+  void append(const program::Step& step, const Filter& keep);
+  void append(const program::Step& step);
+
+  program::Step finish(std::string name) &&;
+
+ private:
+  program::Expression::Id valueOf(const program::Region& input);
+
+  program::Map map_;
+  std::vector<program::Region> inputs_;
+  std::vector<program::Region> outputs_;
+};
+
+}  // namespace abele::compiler

@@ -1,0 +1,23 @@
+// The passes over a module. compile.cpp gives their order.
+
+#pragma once
+
+#include "compiler/compile.hpp"
+#include "program/module.hpp"
+
+namespace abele::compiler {
+
+/// Drops the steps, and the outputs of Maps, whose results nothing can read.
+void dropDeadSteps(program::Module& module);
+
+/// Removes dense copies into or out of temporaries, by using the other side in their place.
+void elideCopies(program::Module& module);
+
+/// Merges a Map into a later one that reads its output point for point. The merged Map still has
+/// all the outputs of both, and dropDeadSteps removes those that only passed between them.
+void fuseMaps(program::Module& module);
+
+/// With `share`, temporaries whose lives do not overlap use the same bytes of the arena.
+MemoryPlan planMemory(const program::Module& module, bool share);
+
+}  // namespace abele::compiler

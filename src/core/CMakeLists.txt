@@ -1,0 +1,4 @@
+find_package(fmt REQUIRED GLOBAL)
+find_package(spdlog REQUIRED GLOBAL)
+
+abele_layer(core PUBLIC fmt::fmt PRIVATE spdlog::spdlog)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "compiler/compile.hpp"
+#include "program/view.hpp"
+
+namespace abele::cpu {
+
+/// Serves a HostCall, given its function's number and the addresses of its dense operands.
+using Host = std::function<void(std::int64_t function, std::span<const std::byte* const> inputs,
+                                std::span<std::byte* const> outputs)>;
+
+/// Owns a compiled module's memory, and runs its programs. Each step is bound to a kernel once.
+class Executor {
+ public:
+  /// Variables start with their initial values. With `threads` 0 it uses all that are available.
+  explicit Executor(compiler::CompiledModule compiled, int threads = 0);
+  Executor(Executor&&) noexcept;
+  Executor& operator=(Executor&&) noexcept;
+  ~Executor();
+
+  /// If a step or the host throws, the exception passes through and the executor stays usable.
+  void run(std::size_t program, const Host& host = {});
+
+  /// Gives Ordinary variables their initial values again.
+  void reset();
+
+  /// Copies a view of host-visible variables to or from dense, row-major memory.
+  void read(const program::View& view, void* destination) const;
+  void write(const program::View& view, const void* source);
+
+  const compiler::CompiledModule& compiled() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace abele::cpu

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/shape.hpp"
+#include "program/operations.hpp"
+
+namespace abele::cpu {
+
+/// A region whose variable has been given an address.
+struct Operand {
+  /// The element at index (0, 0, ...). Null for an Index variable.
+  std::byte* data = nullptr;
+  DataType type = DataType::FLOAT;
+  Shape shape;
+  Shape strides;
+  /// For an Index variable, the value at index (0, 0, ...).
+  std::int64_t firstIndex = 0;
+
+  template <class T>
+  T* as() const {
+    return reinterpret_cast<T*>(data);
+  }
+};
+
+/// All that a kernel is told, once, before its first run.
+struct Binding {
+  std::vector<Operand> inputs;
+  std::vector<Operand> outputs;
+  /// The most threads that it may use.
+  int threads = 1;
+  /// The step's name, for errors.
+  std::string name;
+};
+
+/// A step bound to its memory, with every decision taken. Running it allocates nothing.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  /// Scratch memory that run() needs. Kernels share it, so it keeps nothing between runs.
+  virtual std::size_t workspaceBytes() const { return 0; }
+  /// `workspace` is aligned to 64 bytes.
+  virtual void run(std::byte* workspace) = 0;
+};
+
+std::unique_ptr<Kernel> makeKernel(const program::Map& map, const Binding& binding);
+std::unique_ptr<Kernel> makeKernel(const program::MatMul& matMul, const Binding& binding);
+std::unique_ptr<Kernel> makeKernel(const program::Conv& conv, const Binding& binding);
+std::unique_ptr<Kernel> makeKernel(const program::Pool& pool, const Binding& binding);
+std::unique_ptr<Kernel> makeKernel(const program::Gather& gather, const Binding& binding);
+std::unique_ptr<Kernel> makeKernel(const program::Scatter& scatter, const Binding& binding);
+
+}  // namespace abele::cpu

@@ -1,0 +1,261 @@
+#include "program/builder.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "core/error.hpp"
+
+namespace abele::program {
+namespace {
+
+bool isEmpty(const View& view) { return view.size() == 0; }
+
+std::vector<View> permuted(std::vector<View> views, const Axes& order) {
+  for (View& view : views) view = view.permute(order);
+  return views;
+}
+
+double identityOf(Reducer reducer) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  switch (reducer) {
+    case Reducer::Multiply: return 1;
+    case Reducer::Min: return infinity;
+    case Reducer::Max: return -infinity;
+    default: return 0;
+  }
+}
+
+/// A loop order with the reduced axes side by side, as near to the order of memory as that allows.
+Axes reductionOrder(const View& input, const Axes& axes) {
+  const auto isKept = [&](std::int64_t axis) { return std::ranges::count(axes, axis) == 0; };
+  Axes order = input.memoryOrder();
+  const auto ones = std::ranges::stable_partition(
+      order, [&](std::int64_t axis) { return input.shape()[axis] != 1; });
+  // The innermost run of kept axes stays inside the reduction, and all other kept axes go outside.
+  auto innerKept = ones.begin();
+  while (innerKept != order.begin() && isKept(innerKept[-1])) --innerKept;
+  std::stable_partition(order.begin(), innerKept, isKept);
+  return order;
+}
+
+}  // namespace
+
+Sequence Builder::build(std::vector<Variable>& variables, const Body& body) {
+  Builder builder(variables);
+  body(builder);
+  return std::move(builder.steps_);
+}
+
+View Builder::temporary(DataType type, const Shape& shape, const Axes& order,
+                        const std::string& name) {
+  variables_.push_back({name, type, elementCount(shape)});
+  return wholeVariable(static_cast<VariableId>(variables_.size() - 1), type, shape, order);
+}
+
+View Builder::temporary(DataType type, const Shape& shape, const std::string& name) {
+  return temporary(type, shape, axisRange(0, std::ssize(shape)), name);
+}
+
+void Builder::map(const Expression& expression, const std::vector<Expression::Id>& results,
+                  const std::vector<View>& inputs, const std::vector<View>& outputs,
+                  const std::string& name) {
+  expect(!outputs.empty() && outputs.size() == results.size(), "an output for each result");
+  const View& first = outputs[0];
+  const auto sameShape = [&](const View& view) { return view.shape() == first.shape(); };
+  expect(std::ranges::all_of(inputs, sameShape) && std::ranges::all_of(outputs, sameShape),
+         "operands of one shape");
+  if (isEmpty(first)) return;
+
+  Map map{.expression = expression, .extent = {.outer = first.size()}};
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    expect(expression[results[i]].type == outputs[i].type(), "outputs of their results' types");
+    map.results.push_back({results[i]});
+  }
+  const Axes order = first.memoryOrder();
+  add(std::move(map), Layout::Flat, permuted(inputs, order), permuted(outputs, order), name);
+}
+
+void Builder::copy(const View& source, const View& destination, const std::string& name) {
+  Expression expression;
+  const Expression::Id value =
+      expression.cast(expression.input(0, source.type()), destination.type());
+  map(expression, {value}, {source.reshape(destination.shape())}, {destination}, name);
+}
+
+void Builder::fill(const View& destination, double value, const std::string& name) {
+  Expression expression;
+  const Expression::Id constant = expression.constant(value, destination.type());
+  map(expression, {constant}, {}, {destination}, name);
+}
+
+void Builder::reduce(Reducer reducer, const View& input, const Axes& axes, const View& output,
+                     const std::string& name) {
+  const Axes kept = otherAxes(axes, input.rank());
+  expect(output.type() == input.type() && output.shape() == pick(input.shape(), kept),
+         "an output of the input's type, without the reduced axes");
+  if (isEmpty(input)) {
+    const bool anyOfNone = reducer == Reducer::Max && input.type() == DataType::BOOL;
+    fill(output, anyOfNone ? 0 : identityOf(reducer), name);
+    return;
+  }
+  if (input.size() == output.size()) {
+    copy(input, output, name);
+    return;
+  }
+
+  const Axes order = reductionOrder(input, axes);
+  Map map;
+  Axes outputOrder;
+  for (const std::int64_t axis : order) {
+    const auto place = std::ranges::find(kept, axis);
+    if (place == kept.end()) {
+      map.extent.reduced *= input.shape()[axis];
+    } else {
+      (map.reduces() ? map.extent.inner : map.extent.outer) *= input.shape()[axis];
+      outputOrder.push_back(place - kept.begin());
+    }
+  }
+  map.results = {{map.expression.input(0, input.type()), reducer}};
+  add(std::move(map), Layout::Flat, {input.permute(order)}, {output.permute(outputOrder)}, name);
+}
+
+void Builder::compute(Operation operation, const std::vector<View>& inputs,
+                      const std::vector<View>& outputs, const std::string& name) {
+  if (std::ranges::all_of(outputs, isEmpty)) return;
+  if (std::ranges::any_of(inputs, isEmpty)) {
+    for (const View& output : outputs) fill(output, 0, name);
+    return;
+  }
+  const bool dense =
+      std::holds_alternative<Conv>(operation) || std::holds_alternative<Pool>(operation);
+  add(std::move(operation), dense ? Layout::Dense : Layout::Strided, inputs, outputs, name);
+}
+
+void Builder::scatter(Scatter scatter, const View& table, const View& indices, const View& updates,
+                      const std::string& name) {
+  if (isEmpty(updates) || isEmpty(table)) return;
+  const Region held = readable(table, Layout::Strided, name);
+  const Region target =
+      *View(held).broadcastTo(concatenated({table.shape()[0]}, updates.shape())).asRegion();
+  Step step{scatter, {target}, {target}, {}, name};
+  for (const View& view : {indices, updates}) {
+    Region region = readable(view, Layout::Strided, name);
+    if (mayOverlap(region, target)) {
+      const Region original = std::exchange(region, staging(view, name));
+      copyRegion(original, region, name);
+    }
+    step.inputs.push_back(std::move(region));
+  }
+  steps_.push_back(std::move(step));
+  if (held != table.asRegion()) copyBack(held, table, name);
+}
+
+void Builder::hostCall(HostCall call, const std::vector<View>& inputs,
+                       const std::vector<View>& outputs, const std::string& name) {
+  add(call, Layout::Dense, inputs, outputs, name);
+}
+
+void Builder::discard(const View& view) {
+  for (const Piece& piece : view.pieces()) {
+    const Region region = piece.source(view.type());
+    if (isWhole(region, variables_[piece.variable])) steps_.push_back({Discard{}, {}, {region}});
+  }
+}
+
+void Builder::repeat(std::int64_t count, const Body& body, const std::string& name) {
+  if (count == 1) {
+    body(*this);
+  } else if (count > 1) {
+    steps_.push_back({Repeat{count}, {}, {}, {build(variables_, body)}, name});
+  }
+}
+
+void Builder::whileTrue(const Body& condition, const View& predicate, const Body& body,
+                        const std::string& name) {
+  Region flag;
+  Sequence test = build(variables_, [&](Builder& builder) {
+    condition(builder);
+    flag = builder.readable(predicate.reshape({}), Layout::Dense, name);
+  });
+  steps_.push_back({While{}, {flag}, {}, {std::move(test), build(variables_, body)}, name});
+}
+
+void Builder::switchOn(const View& control, std::vector<std::int64_t> cases,
+                       const std::vector<Body>& bodies, const std::string& name) {
+  expect(bodies.size() == cases.size() + 1, "a body for each case, and a default");
+  Step step{Switch{std::move(cases)}, {readable(control.reshape({}), Layout::Dense, name)}};
+  for (const Body& body : bodies) step.bodies.push_back(build(variables_, body));
+  step.name = name;
+  steps_.push_back(std::move(step));
+}
+
+void Builder::add(Operation operation, Layout layout, const std::vector<View>& inputs,
+                  const std::vector<View>& outputs, const std::string& name) {
+  Step step{.operation = std::move(operation), .name = name};
+  for (const View& input : inputs) step.inputs.push_back(readable(input, layout, name));
+
+  const bool worksInPlace = step.as<Map>() != nullptr;
+  const auto isUsable = [&](const Region& output) {
+    const auto overlaps = [&](const Region& other) { return mayOverlap(output, other); };
+    const auto clashes = [&](const Region& in) {
+      return overlaps(in) && !(worksInPlace && in == output);
+    };
+    return std::ranges::none_of(step.inputs, clashes) &&
+           std::ranges::none_of(step.outputs, overlaps);
+  };
+  std::vector<std::pair<Region, View>> staged;
+  for (const View& output : outputs) {
+    expect(!output.isBroadcast(), "an output that repeats no element");
+    std::optional<Region> region = fit(output, layout);
+    if (!region || !isUsable(*region)) {
+      region = layout == Layout::Flat ? staging(output, name).coalesced() : staging(output, name);
+      staged.emplace_back(*region, output);
+    }
+    step.outputs.push_back(*std::move(region));
+  }
+  steps_.push_back(std::move(step));
+  for (const auto& [region, output] : staged) copyBack(region, output, name);
+}
+
+std::optional<Region> Builder::fit(const View& view, Layout layout) {
+  if (layout == Layout::Flat) return view.asFlatRegion();
+  const std::optional<Region> flat = view.asFlatRegion();
+  if (flat && flat->isDense()) {
+    return Region::dense(flat->variable, flat->type, view.shape(), flat->offset);
+  }
+  return layout == Layout::Strided ? view.asRegion() : std::nullopt;
+}
+
+Region Builder::readable(const View& view, Layout layout, const std::string& name) {
+  const std::optional<Region> region = fit(view, layout);
+  if (region &&
+      (layout == Layout::Flat || variables_[region->variable].kind != Variable::Kind::Index)) {
+    return *region;
+  }
+  const Region staged = staging(view, name);
+  if (view.pieces().size() > 1) steps_.push_back({Discard{}, {}, {staged}});
+  for (const Piece& piece : view.pieces()) {
+    copyRegion(piece.source(view.type()), piece.destination(staged.variable, view.type()), name);
+  }
+  return layout == Layout::Flat ? staged.coalesced() : staged;
+}
+
+Region Builder::staging(const View& view, const std::string& name) {
+  variables_.push_back({name, view.type(), view.size()});
+  return Region::dense(static_cast<VariableId>(variables_.size() - 1), view.type(), view.shape());
+}
+
+void Builder::copyRegion(const Region& source, const Region& destination, const std::string& name) {
+  Map map{.extent = {.outer = source.size()}};
+  map.results = {{map.expression.input(0, source.type)}};
+  steps_.push_back({std::move(map), {source.coalesced()}, {destination.coalesced()}, {}, name});
+}
+
+void Builder::copyBack(const Region& staged, const View& view, const std::string& name) {
+  for (const Piece& piece : view.pieces()) {
+    copyRegion(piece.destination(staged.variable, view.type()), piece.source(view.type()), name);
+  }
+}
+
+}  // namespace abele::program

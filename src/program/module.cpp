@@ -1,0 +1,28 @@
+#include "program/module.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace abele::program {
+
+bool isCopy(const Step& step) {
+  const Map* map = step.as<Map>();
+  return map != nullptr && !map->reduces() && step.inputs.size() == 1 && step.outputs.size() == 1 &&
+         map->expression[map->results[0].node].opcode == Opcode::Input;
+}
+
+bool isWhole(const Region& region, const Variable& variable) {
+  if (region.size() != variable.size) return false;
+  // With as many points as elements, it is enough that the strides nest with no gap.
+  Axes inwardOut = axisRange(0, std::ssize(region.shape));
+  std::erase_if(inwardOut, [&](std::int64_t axis) { return region.shape[axis] == 1; });
+  std::ranges::sort(inwardOut, {}, [&](std::int64_t i) { return std::abs(region.strides[i]); });
+  std::int64_t inner = 1;
+  for (const std::int64_t axis : inwardOut) {
+    if (std::abs(region.strides[axis]) != inner) return false;
+    inner *= region.shape[axis];
+  }
+  return true;
+}
+
+}  // namespace abele::program

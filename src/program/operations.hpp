@@ -1,0 +1,148 @@
+// What a step can do. An operation holds settings only: its operands are the step's.
+// Unless an operation says otherwise, its outputs overlap neither its inputs nor each other.
+
+#pragma once
+
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "core/shape.hpp"
+#include "program/expression.hpp"
+
+namespace abele::program {
+
+/// Min and Max pass a NaN on. On BOOL they are "all" and "any".
+enum class Reducer { None, Add, Multiply, Min, Max };
+
+/// Element-wise work, and reductions of it. A copy and a fill are Maps too.
+///
+/// The expression is evaluated at points 0 to size() - 1. Each operand is walked in its own
+/// row-major order, so operands agree in size but need not agree in shape. All inputs are read at a
+/// point before any output is written there, so an output may be the very same region as an input.
+struct Map {
+  /// The points seen as [outer, reduced, inner]. A reduced output has outer * inner elements.
+  ///
+  /// The order in which a reduction combines values may depend on these three numbers and on the
+  /// type, and on nothing else. That is why fusion, layout and threads change no bit of it.
+  struct Extent {
+    std::int64_t outer = 1;
+    std::int64_t reduced = 1;
+    std::int64_t inner = 1;
+
+    bool operator==(const Extent&) const = default;
+  };
+
+  /// One per output, which has the node's type. 16-bit floats are reduced in float.
+  struct Result {
+    Expression::Id node;
+    Reducer reducer = Reducer::None;
+  };
+
+  Expression expression;
+  std::vector<Result> results;
+  /// `reduced` exceeds 1 if and only if some result has a reducer.
+  Extent extent;
+
+  std::int64_t size() const { return extent.outer * extent.reduced * extent.inner; }
+  bool reduces() const { return extent.reduced > 1; }
+};
+
+/// [batch..., M, K] times [batch..., K, N] gives [batch..., M, N], with any strides.
+/// The inputs have one float type, and so has the output. 16-bit floats are summed in float.
+struct MatMul {};
+
+/// How a kernel slides over a field, per spatial axis. Padding is never negative.
+/// Each axis of the output has (field + padding - (kernel - 1) * dilation - 1) / stride + 1
+/// entries.
+struct Window {
+  Shape kernel;
+  Shape stride;
+  Shape dilation;
+  Shape padLower;
+  Shape padUpper;
+};
+
+/// A cross-correlation of any rank, on dense operands of one float type.
+/// Activations are [batch, field..., channels], and weights [kernel..., inputs per group, outputs].
+struct Conv {
+  enum class Pass {
+    /// (input, weights) gives the output.
+    Forward,
+    /// (output gradient, weights) gives the input's gradient.
+    InputGradient,
+    /// (output gradient, input) gives the weights' gradient.
+    WeightGradient,
+  };
+
+  Pass pass = Pass::Forward;
+  Window window;
+  std::int64_t groups = 1;
+};
+
+/// Pooling of any rank, on dense [batch, field..., channels] operands of one float type.
+/// Padding takes no part, and a window that holds nothing else gives 0.
+///
+/// Forward: (input) gives the output. Gradient: (output gradient) gives the input's gradient, and
+/// for Max the inputs are (output gradient, input, output).
+struct Pool {
+  enum class Kind { Max, Sum, Average };
+  /// Which of a window's equal maxima get its gradient.
+  enum class Ties { All, Shared, First };
+
+  Kind kind = Kind::Max;
+  Window window;
+  bool gradient = false;
+  Ties ties = Ties::First;
+};
+
+/// What Gather and Scatter do with an index that is not in [0, n).
+enum class OutOfRange {
+  /// An index in [-n, 0) counts from the end. Any other throws an Error that names the step.
+  Throw,
+  /// Gather gives 0, and Scatter does nothing.
+  Skip,
+};
+
+/// (table [n, shape...], integer indices [shape...]) gives out[i...] = table[indices[i...], i...].
+/// Broadcasting the table and the indices makes this a lookup of rows, of elements or of slices.
+struct Gather {
+  OutOfRange outOfRange = OutOfRange::Throw;
+};
+
+/// (table [n, shape...], indices [shape...], updates [shape...]) combines updates[i...] into
+/// table[indices[i...], i...], in row-major order. The output is the table itself, broadcast or
+/// not.
+struct Scatter {
+  /// None overwrites.
+  Reducer reducer = Reducer::None;
+  OutOfRange outOfRange = OutOfRange::Throw;
+};
+
+/// Hands dense operands to a function of the host's. It is never dropped, and keeps its order among
+/// other host calls. Streams, printing and timers are all host calls.
+struct HostCall {
+  std::int64_t function = 0;
+};
+
+/// Declares that the outputs, which are whole variables, hold nothing worth keeping.
+/// It tells the compiler where the life of a variable that is written in parts begins.
+struct Discard {};
+
+/// Runs its one body `count` times.
+struct Repeat {
+  std::int64_t count = 0;
+};
+
+/// Runs body 0, stops if its one-element input is zero, runs body 1, and starts again.
+struct While {};
+
+/// Runs body i if its one-element integer or BOOL input equals cases[i], else the one further body.
+struct Switch {
+  std::vector<std::int64_t> cases;
+};
+
+using Operation = std::variant<Map, MatMul, Conv, Pool, Gather, Scatter, HostCall, Discard, Repeat,
+                               While, Switch>;
+
+}  // namespace abele::program
