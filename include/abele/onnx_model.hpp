@@ -1,0 +1,92 @@
+// An ONNX model as plain data, free of protobuf. Copies are cheap, because arrays are shared.
+//
+// Each `rest` holds, serialised, the fields of its message that are not spelt out here, so that
+// they survive loading and saving.
+
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "abele/array.hpp"
+
+namespace abele {
+
+struct OnnxGraph;
+
+/// A file holds floats in single precision. std::monostate is a kind that Abele does not read.
+using Attribute = std::variant<std::monostate, std::int64_t, double, std::string, Array,
+                               std::shared_ptr<const OnnxGraph>, std::vector<std::int64_t>,
+                               std::vector<double>, std::vector<std::string>>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+struct OnnxNode {
+  std::string type;
+  /// An empty name stands for an optional input or output that is left out.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  Attributes attributes;
+  std::string name;
+  /// Empty for ai.onnx.
+  std::string domain;
+  std::string rest;
+};
+
+/// A size, a symbol such as "batch", or neither.
+struct OnnxDimension {
+  std::optional<std::int64_t> size;
+  std::string symbol;
+};
+
+/// A graph's input or output.
+struct OnnxValue {
+  std::string name;
+  /// UNDEFINED if it is not stated, or if the value is not a tensor of a type that Abele has.
+  DataType type = DataType::UNDEFINED;
+  /// Absent if not even the rank is stated.
+  std::optional<std::vector<OnnxDimension>> shape;
+  std::string rest;
+};
+
+struct OnnxInitializer {
+  std::string name;
+  Array value;
+  std::string rest;
+};
+
+struct OnnxGraph {
+  std::string name;
+  std::vector<OnnxNode> nodes;
+  /// An input that has an initializer of its name needs no feed.
+  std::vector<OnnxValue> inputs;
+  std::vector<OnnxValue> outputs;
+  std::vector<OnnxInitializer> initializers;
+  std::string rest;
+
+  /// The inputs that have no initializer.
+  std::vector<OnnxValue> fedInputs() const;
+};
+
+struct OnnxModel {
+  std::int64_t irVersion = 7;
+  /// By domain, with the empty name for ai.onnx.
+  std::map<std::string, std::int64_t> opsets;
+  OnnxGraph graph;
+  std::map<std::string, std::string> metadata;
+  std::string rest;
+
+  /// These throw an Error that says what is wrong, and with which file.
+  static OnnxModel load(const std::string& path);
+  static OnnxModel parse(std::string_view bytes);
+  /// Replaces the file in one step: it is never left half-written.
+  void save(const std::string& path) const;
+  std::string serialize() const;
+};
+
+}  // namespace abele
