@@ -5,6 +5,7 @@
 
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -56,6 +57,7 @@ struct OnnxValue {
 
 struct OnnxInitializer {
   std::string name;
+  /// No array if Abele lacks the element type (strings, 8-bit floats): `rest` then has the data.
   Array value;
   std::string rest;
 };
@@ -81,11 +83,21 @@ struct OnnxModel {
   std::map<std::string, std::string> metadata;
   std::string rest;
 
-  /// These throw an Error that says what is wrong, and with which file.
+  /// The files that `load` read external data from. `save` never writes over them.
+  std::vector<std::string> dataFiles;
+
+  /// The largest message that protobuf reads.
+  static constexpr std::size_t protobufLimit = (std::size_t{1} << 31) - 1;
+
+  /// Also reads external data, which must lie in the model's folder or below it. Throws an Error
+  /// that names the file and says what is wrong.
   static OnnxModel load(const std::string& path);
+  /// Refuses external data, since bytes have no folder.
   static OnnxModel parse(std::string_view bytes);
-  /// Replaces the file in one step: it is never left half-written.
-  void save(const std::string& path) const;
+  /// Replaces the file in one step: it is never left half-written. A model of more than `limit`
+  /// bytes has its large tensors put beside it, in `path` + ".data" unless that is a source.
+  void save(const std::string& path, std::size_t limit = protobufLimit) const;
+  /// Throws if the model is past protobuf's limit.
   std::string serialize() const;
 };
 

@@ -1,0 +1,50 @@
+// Tensors whose bytes lie in a file beside the model.
+
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <iosfwd>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "abele/array.hpp"
+
+namespace abele {
+
+/// A tensor's `external_data`: location, offset and length.
+using ExternalEntries = std::map<std::string, std::string>;
+
+/// Bytes of a file, known to exist.
+struct FileRange {
+  std::filesystem::path file;
+  std::uint64_t offset = 0;
+  std::uint64_t length = 0;
+
+  void readInto(void* destination) const;
+};
+
+/// Throws if the entries lead out of `folder` or past the file's end, or disagree with `size`,
+/// which is what the tensor's type and shape call for, where that is known.
+FileRange locateExternalData(const std::filesystem::path& folder, const ExternalEntries& entries,
+                             std::optional<std::uint64_t> size);
+
+/// Collects the arrays for the data file of a model that is being saved.
+class DataFile {
+ public:
+  /// Chooses a name beside the model that is none of `sources`.
+  DataFile(const std::string& modelPath, const std::vector<std::string>& sources);
+
+  const std::filesystem::path& path() const { return path_; }
+  ExternalEntries add(const Array& array);
+  void write(std::ostream& stream) const;
+
+ private:
+  std::filesystem::path path_;
+  std::map<std::uint64_t, Array> arraysByOffset_;
+  std::uint64_t size_ = 0;
+};
+
+}  // namespace abele
