@@ -1,0 +1,20 @@
+// The ways to compute a convolution. Each takes its operands in the order of Conv::Pass.
+
+#pragma once
+
+#include <memory>
+
+#include "cpu/conv/geometry.hpp"
+#include "cpu/routine.hpp"
+
+namespace abele::cpu {
+
+/// The direct method: one matrix product, whose left operand is the patches of the images.
+template <class T>
+std::unique_ptr<Routine<T>> planDirectForward(const ConvGeometry& geometry, int threads);
+template <class T>
+std::unique_ptr<Routine<T>> planDirectInputGradient(const ConvGeometry& geometry, int threads);
+template <class T>
+std::unique_ptr<Routine<T>> planDirectWeightGradient(const ConvGeometry& geometry, int threads);
+
+}  // namespace abele::cpu

@@ -1,0 +1,203 @@
+// Each thread takes rectangles of the result and packs what they need, so no thread waits for
+// another. No sum is split between threads: their number changes no bit.
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <utility>
+
+#include "cpu/kernel.hpp"
+#include "cpu/matmul/multiplier.hpp"
+#include "cpu/routine.hpp"
+#include "cpu/threads.hpp"
+
+namespace abele::cpu {
+namespace {
+
+/// An operand as a list of matrices.
+struct Stack {
+  explicit Stack(const Operand& operand)
+      : batch(operand.shape.begin(), operand.shape.end() - 2),
+        batchStrides(operand.strides.begin(), operand.strides.end() - 2),
+        rows(operand.shape.end()[-2]),
+        columns(operand.shape.back()),
+        rowStride(operand.strides.end()[-2]),
+        columnStride(columns == 1 ? 1 : operand.strides.back()) {}
+
+  void transpose() {
+    std::swap(rows, columns);
+    std::swap(rowStride, columnStride);
+  }
+
+  /// Whether each matrix along the last batch axis begins where the one before it ends.
+  bool rowsContinue() const {
+    return batch.back() == 1 || rows == 1 || batchStrides.back() == rows * rowStride;
+  }
+
+  void joinRows() {
+    if (rows == 1) rowStride = batchStrides.back();
+    rows *= batch.back();
+    dropBatchAxis();
+  }
+
+  void dropBatchAxis() {
+    batch.pop_back();
+    batchStrides.pop_back();
+  }
+
+  template <class T>
+  Matrix<T> matrix(T* data) const {
+    return {data, rowStride, columnStride};
+  }
+
+  Shape batch;
+  Shape batchStrides;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t rowStride;
+  std::int64_t columnStride;
+};
+
+template <class T>
+class MatMulRoutine final : public Routine<T> {
+ public:
+  explicit MatMulRoutine(const Binding& binding)
+      : a_(binding.inputs[0]), b_(binding.inputs[1]), c_(binding.outputs[0]) {
+    orient();
+    aStarts_ = offsetsOf(a_.batch, a_.batchStrides);
+    bStarts_ = offsetsOf(b_.batch, b_.batchStrides);
+    cStarts_ = offsetsOf(c_.batch, c_.batchStrides);
+    threads_ = threadsFor(std::ssize(cStarts_) * cyclesFor(c_.rows, c_.columns), binding.threads);
+    chooseRectangle();
+
+    block_ = CacheBlock(b_.rows, rectangleColumns_, multiplier_.width);
+    packedB_ = this->reserve(block_.depth * block_.columns, threads_);
+    cRows_ = offsetsOf({bandRows}, {c_.rowStride});
+    if (packsA()) {
+      packedA_ = this->reserve(bandRows * block_.depth, threads_);
+      aRows_ = offsetsOf({bandRows / aWidth, aWidth}, {aWidth * block_.depth, 1});
+      aDepths_ = offsetsOf({block_.depth}, {aWidth});
+    } else {
+      aRows_ = offsetsOf({bandRows}, {a_.rowStride});
+      aDepths_ = offsetsOf({block_.depth}, {a_.columnStride});
+    }
+  }
+
+  void run(const Arguments<T>& arguments) const override {
+    const std::int64_t down = ceilDiv(c_.rows, rectangleRows_);
+    const std::int64_t across = ceilDiv(c_.columns, rectangleColumns_);
+    const auto share = [&](std::int64_t begin, std::int64_t end, int thread) {
+      for (std::int64_t i = begin; i < end; ++i) {
+        multiplyRectangle(arguments, i / (down * across), i / across % down * rectangleRows_,
+                          i % across * rectangleColumns_, thread);
+      }
+    };
+    parallelFor(std::ssize(cStarts_) * down * across, threads_, share);
+  }
+
+ private:
+  /// Rows of A that are packed at once, and the width of their panels: two tiles, three vectors.
+  static constexpr std::int64_t bandRows = 96;
+  static constexpr std::int64_t aWidth = 12;
+
+  /// Puts the vectors along the result's dense axis, and makes one matrix of a batch that shares B.
+  void orient() {
+    swapped_ = c_.columnStride != 1 && c_.rowStride == 1;
+    if (swapped_) {
+      std::swap(a_, b_);
+      for (Stack* stack : {&a_, &b_, &c_}) stack->transpose();
+    }
+    while (!b_.batch.empty() && (b_.batch.back() == 1 || b_.batchStrides.back() == 0) &&
+           a_.rowsContinue() && c_.rowsContinue()) {
+      a_.joinRows();
+      b_.dropBatchAxis();
+      c_.joinRows();
+    }
+  }
+
+  /// Unpacked, such an A would take a cache line for each step in depth.
+  bool packsA() const { return std::abs(a_.columnStride) > aWidth; }
+
+  std::int64_t cyclesFor(std::int64_t rows, std::int64_t columns) const {
+    const std::int64_t elementsRead = (rows + 2 * columns) * b_.rows;
+    return multiplier_.cycles(rows, columns, b_.rows) + elementsRead / 4;
+  }
+
+  /// Cuts each matrix so that the busiest thread has the least to do.
+  void chooseRectangle() {
+    std::int64_t least = std::numeric_limits<std::int64_t>::max();
+    for (std::int64_t across = 1; across <= threads_; ++across) {
+      for (std::int64_t down = 1; down * across <= threads_; ++down) {
+        const std::int64_t rows = ceilDiv(c_.rows, down);
+        const std::int64_t columns = roundUp(ceilDiv(c_.columns, across), multiplier_.width);
+        const std::int64_t count =
+            std::ssize(cStarts_) * ceilDiv(c_.rows, rows) * ceilDiv(c_.columns, columns);
+        const std::int64_t cycles = ceilDiv(count, threads_) * cyclesFor(rows, columns);
+        if (cycles < least) {
+          least = cycles;
+          rectangleRows_ = rows;
+          rectangleColumns_ = columns;
+        }
+      }
+    }
+  }
+
+  void multiplyRectangle(const Arguments<T>& arguments, std::int64_t matrix, std::int64_t top,
+                         std::int64_t left, int thread) const {
+    const auto a = a_.matrix(arguments.inputs[swapped_ ? 1 : 0] + aStarts_[matrix]);
+    const auto b = b_.matrix(arguments.inputs[swapped_ ? 0 : 1] + bStarts_[matrix]);
+    const auto c = c_.matrix(arguments.output + cStarts_[matrix]);
+    const std::int64_t bottom = std::min(top + rectangleRows_, c_.rows);
+    const std::int64_t right = std::min(left + rectangleColumns_, c_.columns);
+    const std::int64_t width = multiplier_.width;
+    const Panels<T> aPanels{arguments.buffer(packedA_, thread), aWidth, aWidth * block_.depth};
+    const Panels<T> bPanels{arguments.buffer(packedB_, thread), width, width * block_.depth};
+
+    Product<T> product{.aRows = aRows_.data(),
+                       .aDepths = aDepths_.data(),
+                       .b = {bPanels.data, bPanels.rowStride, bPanels.panelStride},
+                       .cRows = cRows_.data(),
+                       .cColumnStride = c.columnStride};
+    for (std::int64_t column = left; column < right; column += block_.columns) {
+      product.columns = std::min(block_.columns, right - column);
+      for (std::int64_t k = 0; k < b_.rows; k += block_.depth) {
+        product.depth = std::min(block_.depth, b_.rows - k);
+        product.accumulate = k > 0;
+        multiplier_.pack(b.from(k, column), product.depth, product.columns, bPanels);
+        for (std::int64_t row = top; row < bottom; row += bandRows) {
+          product.rows = std::min(bandRows, bottom - row);
+          product.a = packsA() ? aPanels.data : a.from(row, k).data;
+          product.c = c.from(row, column).data;
+          if (packsA()) {
+            multiplier_.pack(a.from(row, k).transposed(), product.depth, product.rows, aPanels);
+          }
+          multiplier_.multiply(product);
+        }
+      }
+    }
+  }
+
+  Multiplier<T> multiplier_ = Multiplier<T>::best();
+  Stack a_, b_, c_;
+  bool swapped_ = false;
+  int threads_ = 1;
+  std::int64_t rectangleRows_ = 0;
+  std::int64_t rectangleColumns_ = 0;
+  CacheBlock block_{1, 1, 1};
+  Shape aStarts_, bStarts_, cStarts_;
+  Shape aRows_, aDepths_, cRows_;
+  Scratch packedA_, packedB_;
+};
+
+template <class T>
+std::unique_ptr<Routine<T>> planMatMul(const Binding& binding) {
+  return std::make_unique<MatMulRoutine<T>>(binding);
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> makeKernel(const program::MatMul&, const Binding& binding) {
+  return bindRoutine(binding, planMatMul<float>, planMatMul<double>);
+}
+
+}  // namespace abele::cpu

@@ -1,0 +1,195 @@
+#include <algorithm>
+#include <memory>
+#include <span>
+
+#include "cpu/kernel.hpp"
+#include "cpu/pool/windows.hpp"
+#include "cpu/routine.hpp"
+#include "cpu/simd.hpp"
+#include "cpu/threads.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/pool/pool.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace abele::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using program::Pool;
+using Taps = std::span<const std::int64_t>;
+
+// These take one vector of channels of one window, whose taps are not empty.
+
+template <class D, class T>
+HWY_INLINE auto largest(D d, const T* input, Taps taps) {
+  auto best = hn::LoadU(d, input + taps[0]);
+  for (const std::int64_t tap : taps.subspan(1)) {
+    const auto value = hn::LoadU(d, input + tap);
+    best = hn::IfThenElse(hn::Or(hn::Gt(value, best), hn::IsNaN(value)), value, best);
+  }
+  return best;
+}
+
+template <class D, class T>
+HWY_INLINE auto sum(D d, const T* input, Taps taps) {
+  auto total = hn::LoadU(d, input + taps[0]);
+  for (const std::int64_t tap : taps.subspan(1)) total = hn::Add(total, hn::LoadU(d, input + tap));
+  return total;
+}
+
+template <class D, class T>
+HWY_INLINE void deposit(D d, hn::Vec<D> value, T* to, bool overwrite) {
+  hn::StoreU(overwrite ? value : hn::Add(hn::LoadU(d, to), value), d, to);
+}
+
+/// A window with a NaN has that as its maximum.
+template <class D, class T>
+HWY_INLINE auto isMaximum(D d, const T* input, hn::Vec<D> maximum) {
+  const auto value = hn::LoadU(d, input);
+  return hn::Or(hn::Eq(value, maximum), hn::IsNaN(value));
+}
+
+template <class D, class T>
+HWY_INLINE void depositAtMaxima(D d, hn::Vec<D> gradient, hn::Vec<D> maximum, const T* input,
+                                Taps taps, Pool::Ties ties, T* to, bool overwrite) {
+  if (ties == Pool::Ties::Shared) {
+    auto count = hn::Zero(d);
+    for (const std::int64_t tap : taps) {
+      count = hn::Add(count, hn::IfThenElseZero(isMaximum(d, input + tap, maximum), hn::Set(d, 1)));
+    }
+    gradient = hn::Div(gradient, count);
+  }
+  for (const std::int64_t tap : taps) {
+    const auto chosen = isMaximum(d, input + tap, maximum);
+    deposit(d, hn::IfThenElseZero(chosen, gradient), to + tap, overwrite);
+    if (ties == Pool::Ties::First) gradient = hn::IfThenZeroElse(chosen, gradient);
+  }
+}
+
+template <class T>
+class PoolRoutine final : public Routine<T> {
+ public:
+  PoolRoutine(const Pool& pool, const Shape& input, const Shape& output, int threads)
+      : pool_(pool),
+        windows_(pool.window, input, output),
+        batch_(input[0]),
+        channels_(input.back()),
+        imageSize_(elementCount(input) / batch_),
+        threads_(threadsFor(elementCount(output) * elementCount(pool.window.kernel) / 4, threads)) {
+  }
+
+  void run(const Arguments<T>& arguments) const override {
+    const std::int64_t count = std::ssize(windows_.all());
+    if (pool_.gradient && !windows_.partitionImage()) {
+      // Windows add to an image that starts as zeros, so one thread must have all of them.
+      parallelFor(batch_, threads_, [&](std::int64_t begin, std::int64_t end, int) {
+        for (std::int64_t image = begin; image < end; ++image) {
+          std::fill_n(arguments.output + image * imageSize_, imageSize_, T{});
+          runWindows(arguments, image * count, (image + 1) * count);
+        }
+      });
+    } else {
+      parallelFor(batch_ * count, threads_, [&](std::int64_t begin, std::int64_t end, int) {
+        runWindows(arguments, begin, end);
+      });
+    }
+  }
+
+ private:
+  void runWindows(const Arguments<T>& arguments, std::int64_t begin, std::int64_t end) const {
+    const T* const first = arguments.inputs[0];
+    const T* const input = arguments.inputs[1];
+    const T* const maxima = arguments.inputs[2];
+    T* const output = arguments.output;
+    const bool average = pool_.kind == Pool::Kind::Average;
+    const bool overwrite = windows_.partitionImage();
+    const Pool::Ties ties = pool_.ties;
+    const auto scaled = [average](auto d, auto value, Taps taps) HWY_ATTR {
+      return average ? hn::Div(value, hn::Set(d, static_cast<T>(taps.size()))) : value;
+    };
+
+    if (!pool_.gradient && pool_.kind == Pool::Kind::Max) {
+      forEachVector(begin, end, [=](auto d, auto at, auto origin, Taps taps) HWY_ATTR {
+        hn::StoreU(taps.empty() ? hn::Zero(d) : largest(d, first + origin, taps), d, output + at);
+      });
+    } else if (!pool_.gradient) {
+      forEachVector(begin, end, [=](auto d, auto at, auto origin, Taps taps) HWY_ATTR {
+        hn::StoreU(taps.empty() ? hn::Zero(d) : scaled(d, sum(d, first + origin, taps), taps), d,
+                   output + at);
+      });
+    } else if (pool_.kind == Pool::Kind::Max) {
+      forEachVector(begin, end, [=](auto d, auto at, auto origin, Taps taps) HWY_ATTR {
+        depositAtMaxima(d, hn::LoadU(d, first + at), hn::LoadU(d, maxima + at), input + origin,
+                        taps, ties, output + origin, overwrite);
+      });
+    } else {
+      forEachVector(begin, end, [=](auto d, auto at, auto origin, Taps taps) HWY_ATTR {
+        const auto share = scaled(d, hn::LoadU(d, first + at), taps);
+        for (const std::int64_t tap : taps) deposit(d, share, output + origin + tap, overwrite);
+      });
+    }
+  }
+
+  /// Calls `visit(d, offset in the pooled tensor, offset in the images, taps)` on the channels of
+  /// windows [begin, end) of the batch.
+  template <class Visit>
+  void forEachVector(std::int64_t begin, std::int64_t end, Visit visit) const {
+    const hn::ScalableTag<T> d;
+    const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
+    const std::int64_t channels = channels_;
+    const auto windows = windows_.all();
+    std::int64_t image = begin / std::ssize(windows) * imageSize_;
+    auto window = windows.begin() + begin % std::ssize(windows);
+    for (std::int64_t at = begin * channels; at < end * channels; at += channels) {
+      const std::int64_t origin = image + window->origin;
+      const Taps taps = window->taps;
+      std::int64_t c = 0;
+      for (; c + lanes <= channels; c += lanes) visit(d, at + c, origin + c, taps);
+      for (; c < channels; ++c) visit(hn::CappedTag<T, 1>(), at + c, origin + c, taps);
+      if (++window == windows.end()) {
+        window = windows.begin();
+        image += imageSize_;
+      }
+    }
+  }
+
+  Pool pool_;
+  PoolWindows windows_;
+  std::int64_t batch_;
+  std::int64_t channels_;
+  std::int64_t imageSize_;
+  int threads_;
+};
+
+template <class T>
+Planner<T> poolPlanner(const Pool& pool) {
+  return [&pool](const Binding& binding) {
+    const Shape& first = binding.inputs[0].shape;
+    const Shape& result = binding.outputs[0].shape;
+    return std::make_unique<PoolRoutine<T>>(pool, pool.gradient ? result : first,
+                                            pool.gradient ? first : result, binding.threads);
+  };
+}
+
+std::unique_ptr<Kernel> bindPool(const Pool& pool, const Binding& binding) {
+  return bindRoutine(binding, poolPlanner<float>(pool), poolPlanner<double>(pool));
+}
+
+}  // namespace
+}  // namespace abele::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace abele::cpu {
+
+HWY_EXPORT(bindPool);
+
+std::unique_ptr<Kernel> makeKernel(const program::Pool& pool, const Binding& binding) {
+  return HWY_DYNAMIC_DISPATCH(bindPool)(pool, binding);
+}
+
+}  // namespace abele::cpu
+#endif

@@ -1,0 +1,161 @@
+#include "cpu/routine.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "core/element_types.hpp"
+#include "cpu/threads.hpp"
+#include "program/region.hpp"
+
+namespace abele::cpu {
+namespace {
+
+template <class T>
+class DirectKernel final : public Kernel {
+ public:
+  DirectKernel(const Binding& binding, const Planner<T>& plan) : routine_(plan(binding)) {
+    std::ranges::transform(binding.inputs, arguments_.inputs.begin(), &Operand::as<const T>);
+    arguments_.output = binding.outputs[0].as<T>();
+  }
+
+  std::size_t workspaceBytes() const override { return routine_->workspaceBytes(); }
+
+  void run(std::byte* workspace) override {
+    arguments_.workspace = workspace;
+    routine_->run(arguments_);
+  }
+
+ private:
+  std::unique_ptr<Routine<T>> routine_;
+  Arguments<T> arguments_;
+};
+
+/// A 16-bit operand's twin in float: without gaps or repeats, and with its axes in the same order.
+template <class Small>
+class FloatTwin {
+ public:
+  /// Gives `operand` the twin's strides.
+  explicit FloatTwin(Operand& operand) : data_(operand.as<Small>()) {
+    Axes order = axisRange(0, std::ssize(operand.shape));
+    std::erase_if(order, [&](std::int64_t axis) { return operand.strides[axis] == 0; });
+    std::ranges::stable_sort(order, std::greater{},
+                             [&](std::int64_t axis) { return std::abs(operand.strides[axis]); });
+    const program::Region walk{.shape = pick(operand.shape, order),
+                               .strides = pick(operand.strides, order)};
+    const Shape dense = rowMajorStrides(walk.shape);
+    for (std::size_t i = 0; i < order.size(); ++i) operand.strides[order[i]] = dense[i];
+    operand.type = DataType::FLOAT;
+
+    program::Region runs = walk.coalesced();
+    if (!runs.shape.empty() && runs.strides.back() == 1) {
+      runLength_ = runs.shape.back();
+      runs.shape.back() = 1;
+    }
+    runStarts_ = offsetsOf(runs.shape, runs.strides);
+  }
+
+  std::int64_t size() const { return std::ssize(runStarts_) * runLength_; }
+
+  void fill(float* twin, int threads) const {
+    forEachRun(threads, [&](const Small* run, std::int64_t at, std::int64_t count) {
+      for (std::int64_t i = 0; i < count; ++i) twin[at + i] = convert<float>(run[i]);
+    });
+  }
+
+  void writeBack(const float* twin, int threads) const {
+    forEachRun(threads, [&](Small* run, std::int64_t at, std::int64_t count) {
+      for (std::int64_t i = 0; i < count; ++i) run[i] = convert<Small>(twin[at + i]);
+    });
+  }
+
+ private:
+  template <class Visit>
+  void forEachRun(int threads, const Visit& visit) const {
+    const auto share = [&](std::int64_t at, std::int64_t end, int) {
+      while (at < end) {
+        const std::int64_t within = at % runLength_;
+        const std::int64_t count = std::min(runLength_ - within, end - at);
+        visit(data_ + runStarts_[at / runLength_] + within, at, count);
+        at += count;
+      }
+    };
+    parallelFor(size(), threadsFor(size() / 4, threads), share);
+  }
+
+  Small* data_;
+  Shape runStarts_;
+  std::int64_t runLength_ = 1;
+};
+
+template <class Small>
+class WideningKernel final : public Kernel {
+ public:
+  WideningKernel(Binding binding, const Planner<float>& plan)
+      : threads_(binding.threads), output_(binding.outputs[0]) {
+    for (Operand& input : binding.inputs) inputs_.emplace_back(input);
+    routine_ = plan(binding);
+  }
+
+  std::size_t workspaceBytes() const override {
+    std::int64_t bytes = routine_->workspaceBytes() + bytesFor(output_);
+    for (const FloatTwin<Small>& input : inputs_) bytes += bytesFor(input);
+    return bytes;
+  }
+
+  void run(std::byte* workspace) override {
+    std::byte* next = workspace + routine_->workspaceBytes();
+    const auto place = [&](const FloatTwin<Small>& twin) {
+      return reinterpret_cast<float*>(std::exchange(next, next + bytesFor(twin)));
+    };
+    Arguments<float> arguments{.output = place(output_), .workspace = workspace};
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      float* const twin = place(inputs_[i]);
+      inputs_[i].fill(twin, threads_);
+      arguments.inputs[i] = twin;
+    }
+    routine_->run(arguments);
+    output_.writeBack(arguments.output, threads_);
+  }
+
+ private:
+  static std::int64_t bytesFor(const FloatTwin<Small>& twin) {
+    return roundUp(twin.size() * std::int64_t{sizeof(float)}, 64);
+  }
+
+  int threads_;
+  FloatTwin<Small> output_;
+  std::vector<FloatTwin<Small>> inputs_;
+  std::unique_ptr<Routine<float>> routine_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> bindRoutine(const Binding& binding, const Planner<float>& planFloat,
+                                    const Planner<double>& planDouble) {
+  const DataType type = binding.outputs[0].type;
+  expect(std::ranges::count(binding.inputs, type, &Operand::type) == std::ssize(binding.inputs),
+         "operands of one type");
+  switch (type) {
+    case DataType::FLOAT: return std::make_unique<DirectKernel<float>>(binding, planFloat);
+    case DataType::DOUBLE: return std::make_unique<DirectKernel<double>>(binding, planDouble);
+    case DataType::FLOAT16: return std::make_unique<WideningKernel<Half>>(binding, planFloat);
+    case DataType::BFLOAT16: return std::make_unique<WideningKernel<BFloat16>>(binding, planFloat);
+    default: bug("operands of a float type");
+  }
+}
+
+Shape offsetsOf(const Shape& shape, const Shape& strides) {
+  Shape offsets{0};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    Shape finer;
+    finer.reserve(offsets.size() * shape[axis]);
+    for (const std::int64_t offset : offsets) {
+      for (std::int64_t i = 0; i < shape[axis]; ++i) finer.push_back(offset + i * strides[axis]);
+    }
+    offsets = std::move(finer);
+  }
+  return offsets;
+}
+
+}  // namespace abele::cpu
