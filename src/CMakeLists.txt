@@ -2,6 +2,8 @@ add_library(abele SHARED)
 add_library(Abele::abele ALIAS abele)
 target_include_directories(abele PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(abele INTERFACE cxx_std_17)
+configure_file(${PROJECT_SOURCE_DIR}/cmake/abele.pc.in
+  ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/pkgconfig/abele.pc @ONLY)
 
 # From the bottom up.
 add_subdirectory(core)
