@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "poplar/internals.hpp"
+#include "poplar/tile_map.hpp"
+
+namespace abele {
+
+/// All that the host can reach by a handle.
+struct HostInterface {
+  template <class T>
+  using ByHandle = std::map<std::string, T>;
+
+  ByHandle<poplar::DataStream> streams;
+  ByHandle<poplar::RemoteBuffer> remoteBuffers;
+  ByHandle<poplar::HostFunction> functions;
+  ByHandle<program::View> reads;
+  ByHandle<program::View> writes;
+};
+
+/// What a graph shares with its virtual graphs and its tensors. It must hold no Tensor and no
+/// Program, since they hold it.
+struct GraphState {
+  poplar::Target target;
+  std::vector<program::Variable> variables;
+  TileMap tiles;
+  /// In the order given. An array has the view's size, or one element.
+  std::vector<std::pair<program::View, Array>> initialValues;
+  HostInterface host;
+
+  /// The variables as an Engine starts with them. Throws if one is not mapped.
+  std::vector<program::Variable> snapshot() const;
+};
+
+struct TensorState {
+  std::shared_ptr<const GraphState> graph;
+  program::View view;
+  poplar::Type type;
+};
+
+/// Throws, in the name of `caller`, if the tensor belongs to another graph.
+const program::View& viewOf(const GraphState& graph, const poplar::Tensor& tensor,
+                            std::string_view caller);
+
+}  // namespace abele
