@@ -71,11 +71,12 @@ class MatMulRoutine final : public Routine<T> {
     chooseRectangle();
 
     block_ = CacheBlock(b_.rows, rectangleColumns_, multiplier_.width);
-    packedB_ = this->reserve(block_.depth * block_.columns, threads_);
+    packedB_ = this->reserve(block_.columns / multiplier_.width * panelStride(multiplier_.width),
+                             threads_);
     cRows_ = offsetsOf({bandRows}, {c_.rowStride});
     if (packsA()) {
-      packedA_ = this->reserve(bandRows * block_.depth, threads_);
-      aRows_ = offsetsOf({bandRows / aWidth, aWidth}, {aWidth * block_.depth, 1});
+      packedA_ = this->reserve(bandRows / aWidth * panelStride(aWidth), threads_);
+      aRows_ = offsetsOf({bandRows / aWidth, aWidth}, {panelStride(aWidth), 1});
       aDepths_ = offsetsOf({block_.depth}, {aWidth});
     } else {
       aRows_ = offsetsOf({bandRows}, {a_.rowStride});
@@ -118,6 +119,8 @@ class MatMulRoutine final : public Routine<T> {
   /// Unpacked, such an A would take a cache line for each step in depth.
   bool packsA() const { return std::abs(a_.columnStride) > aWidth; }
 
+  std::int64_t panelStride(std::int64_t width) const { return paddedStride(width * block_.depth); }
+
   std::int64_t cyclesFor(std::int64_t rows, std::int64_t columns) const {
     const std::int64_t elementsRead = (rows + 2 * columns) * b_.rows;
     return multiplier_.cycles(rows, columns, b_.rows) + elementsRead / 4;
@@ -150,8 +153,8 @@ class MatMulRoutine final : public Routine<T> {
     const std::int64_t bottom = std::min(top + rectangleRows_, c_.rows);
     const std::int64_t right = std::min(left + rectangleColumns_, c_.columns);
     const std::int64_t width = multiplier_.width;
-    const Panels<T> aPanels{arguments.buffer(packedA_, thread), aWidth, aWidth * block_.depth};
-    const Panels<T> bPanels{arguments.buffer(packedB_, thread), width, width * block_.depth};
+    const Panels<T> aPanels{arguments.buffer(packedA_, thread), aWidth, panelStride(aWidth)};
+    const Panels<T> bPanels{arguments.buffer(packedB_, thread), width, panelStride(width)};
 
     Product<T> product{.aRows = aRows_.data(),
                        .aDepths = aDepths_.data(),

@@ -24,6 +24,56 @@ constexpr std::int64_t lanesOf = hn::MaxLanes(hn::ScalableTag<T>());
 template <class T>
 constexpr std::int64_t panelWidth = tileVectors * lanesOf<T>;
 
+/// Some sums of C, in registers.
+template <int rows, int vectors, class D>
+struct Tile {
+  using T = hn::TFromD<D>;
+  static constexpr std::int64_t lanes = hn::MaxLanes(D());
+
+  template <bool columnwise>
+  HWY_INLINE void compute(const Product<T>& p, std::int64_t row, std::int64_t column, const T* b) {
+    const D d;
+    std::int64_t aRows[rows];
+    HWY_UNROLL(6)
+    for (int i = 0; i < rows; ++i) {
+      aRows[i] = p.aRows[row + i];
+      HWY_UNROLL(4)
+      for (int v = 0; v < vectors; ++v) sums[i][v] = hn::Zero(d);
+    }
+    HWY_UNROLL(4)
+    for (const std::int64_t* k = p.aDepths; k != p.aDepths + p.depth; ++k, b += p.b.rowStride) {
+      hn::Vec<D> right[vectors];
+      HWY_UNROLL(4)
+      for (int v = 0; v < vectors; ++v) right[v] = hn::LoadU(d, b + v * lanes);
+      HWY_UNROLL(6)
+      for (int i = 0; i < rows; ++i) {
+        const T* const a = p.a + *k + aRows[i];
+        HWY_UNROLL(4)
+        for (int v = 0; v < vectors; ++v) {
+          const auto left = columnwise ? hn::LoadU(d, a + column + v * lanes) : hn::Set(d, *a);
+          sums[i][v] = hn::MulAdd(left, right[v], sums[i][v]);
+        }
+      }
+    }
+  }
+
+  template <bool accumulate>
+  HWY_INLINE void store(T* c, const std::int64_t* cRows) const {
+    const D d;
+    HWY_UNROLL(6)
+    for (int i = 0; i < rows; ++i) {
+      T* const to = c + cRows[i];
+      HWY_UNROLL(4)
+      for (int v = 0; v < vectors; ++v) {
+        hn::StoreU(accumulate ? hn::Add(hn::LoadU(d, to + v * lanes), sums[i][v]) : sums[i][v], d,
+                   to + v * lanes);
+      }
+    }
+  }
+
+  hn::Vec<D> sums[rows][vectors];
+};
+
 /// Writes a tile that is cut short by the edge of C, or whose columns are not adjacent.
 template <class T>
 HWY_NOINLINE void scatterTile(const Product<T>& p, const T* tile, std::int64_t row,
@@ -36,115 +86,97 @@ HWY_NOINLINE void scatterTile(const Product<T>& p, const T* tile, std::int64_t r
   }
 }
 
-/// Computes `count` tiles of C, a panel apart, starting at (row, column).
-template <bool columnwise, int rows, int vectors, class D, class T>
-HWY_NOINLINE void multiplyTiles(D d, const Product<T>& p, std::int64_t row, std::int64_t column,
-                                std::int64_t count) {
-  constexpr std::int64_t lanes = hn::MaxLanes(D());
-  const T* panel = p.b.data + column / panelWidth<T> * p.b.panelStride + column % panelWidth<T>;
-  for (; count > 0; --count, column += panelWidth<T>, panel += p.b.panelStride) {
-    const T* a[rows];
-    hn::Vec<D> sums[rows][vectors];
-    HWY_UNROLL(6)
-    for (int i = 0; i < rows; ++i) {
-      a[i] = p.a + p.aRows[row + i] + (columnwise ? column : 0);
-      __builtin_prefetch(p.c + p.cRows[row + i] + (column + vectors * lanes - 1) * p.cColumnStride);
-      HWY_UNROLL(4)
-      for (int v = 0; v < vectors; ++v) sums[i][v] = hn::Zero(d);
-    }
+struct Range {
+  std::int64_t begin;
+  std::int64_t end;
+};
 
-    const T* b = panel;
-    const std::int64_t bStride = p.b.rowStride;
-    const std::int64_t* const end = p.aDepths + p.depth;
-    HWY_UNROLL(2)
-    for (const std::int64_t* k = p.aDepths; k != end; ++k, b += bStride) {
-      hn::Vec<D> right[vectors];
-      HWY_UNROLL(4)
-      for (int v = 0; v < vectors; ++v) right[v] = hn::LoadU(d, b + v * lanes);
-      HWY_UNROLL(6)
-      for (int i = 0; i < rows; ++i) {
-        HWY_UNROLL(4)
-        for (int v = 0; v < vectors; ++v) {
-          const auto left = columnwise ? hn::LoadU(d, a[i] + *k + v * lanes) : hn::Set(d, a[i][*k]);
-          sums[i][v] = hn::MulAdd(left, right[v], sums[i][v]);
-        }
+/// Computes a rectangle of C with tiles of one size, which lie a panel apart. A strip of A stays in
+/// the first-level cache while the panels of B pass by.
+template <bool columnwise, int height, int vectors, class D, class T>
+HWY_NOINLINE void multiplyTiles(const Product<T>& p, Range rows, Range columns) {
+  constexpr std::int64_t width = panelWidth<T>;
+  constexpr std::int64_t tileWidth = vectors * hn::MaxLanes(D());
+  const T* const firstPanel =
+      p.b.data + columns.begin / width * p.b.panelStride + columns.begin % width;
+  const std::int64_t lastWhole = p.cColumnStride == 1 ? p.columns - tileWidth : -1;
+  for (std::int64_t row = rows.begin; row < rows.end; row += height) {
+    const T* panel = firstPanel;
+    for (std::int64_t column = columns.begin; column < columns.end;
+         column += width, panel += p.b.panelStride) {
+      if (p.depth > 64 && column <= lastWhole) {
+        HWY_UNROLL(6)
+        for (int i = 0; i < height; ++i)
+          __builtin_prefetch(p.c + p.cRows[row + i] + column + tileWidth - 1);
+      }
+      Tile<height, vectors, D> tile;
+      tile.template compute<columnwise>(p, row, column, panel);
+      if (HWY_UNLIKELY(column > lastWhole)) {
+        static constexpr std::int64_t spillRows[]{0,         width,     2 * width,
+                                                  3 * width, 4 * width, 5 * width};
+        T spill[height * width];
+        tile.template store<false>(spill, spillRows);
+        scatterTile(p, spill, row, height, column, std::min(tileWidth, p.columns - column));
+      } else if (p.accumulate) {
+        tile.template store<true>(p.c + column, p.cRows + row);
+      } else {
+        tile.template store<false>(p.c + column, p.cRows + row);
       }
     }
-
-    const std::int64_t columns = std::min(vectors * lanes, p.columns - column);
-    const bool whole = columns == vectors * lanes && p.cColumnStride == 1;
-    T* const first = p.c + column;
-    const std::int64_t* const cRows = p.cRows + row;
-    if (whole && p.accumulate) {
-      HWY_UNROLL(6)
-      for (int i = 0; i < rows; ++i) {
-        HWY_UNROLL(4)
-        for (int v = 0; v < vectors; ++v) {
-          sums[i][v] = hn::Add(hn::LoadU(d, first + cRows[i] + v * lanes), sums[i][v]);
-        }
-      }
-    }
-    T tile[rows * panelWidth<T>];
-    HWY_UNROLL(6)
-    for (int i = 0; i < rows; ++i) {
-      T* const c = whole ? first + cRows[i] : tile + i * panelWidth<T>;
-      HWY_UNROLL(4)
-      for (int v = 0; v < vectors; ++v) hn::StoreU(sums[i][v], d, c + v * lanes);
-    }
-    if (!whole) scatterTile(p, tile, row, rows, column, columns);
   }
 }
 
-/// Computes whole rows of C.
-template <bool columnwise, int rows, class T>
-void multiplyStrip(const Product<T>& p, std::int64_t row) {
-  const hn::ScalableTag<T> d;
-  const std::int64_t vectors = columnwise ? p.columns / lanesOf<T> : ceilDiv(p.columns, lanesOf<T>);
-  const std::int64_t panels = vectors / tileVectors;
-  if (panels > 0) multiplyTiles<columnwise, rows, tileVectors>(d, p, row, 0, panels);
-  std::int64_t done = panels * tileVectors;
-  if (tileVectors > 2 && done + 2 <= vectors) {
-    multiplyTiles<columnwise, rows, 2>(d, p, row, done * lanesOf<T>, 1);
-    done += 2;
+/// Computes `strips` times `height` whole rows of C, and returns the next row.
+template <bool columnwise, int height, class T>
+std::int64_t multiplyStrips(const Product<T>& p, std::int64_t row, std::int64_t strips) {
+  if (strips == 0) return row;
+  using D = hn::ScalableTag<T>;
+  constexpr std::int64_t lanes = lanesOf<T>;
+  const Range rows{row, row + strips * height};
+  const std::int64_t end = columnwise ? p.columns / lanes * lanes : roundUp(p.columns, lanes);
+  std::int64_t column = end / panelWidth<T> * panelWidth<T>;
+  if (column > 0) multiplyTiles<columnwise, height, tileVectors, D>(p, rows, {0, column});
+  if (tileVectors > 2 && column + 2 * lanes <= end) {
+    multiplyTiles<columnwise, height, 2, D>(p, rows, {column, column + 1});
+    column += 2 * lanes;
   }
-  if (done < vectors) multiplyTiles<columnwise, rows, 1>(d, p, row, done * lanesOf<T>, 1);
+  if (column < end) multiplyTiles<columnwise, height, 1, D>(p, rows, {column, column + 1});
   if constexpr (columnwise) {
-    for (std::int64_t column = vectors * lanesOf<T>; column < p.columns; ++column) {
-      multiplyTiles<true, rows, 1>(hn::CappedTag<T, 1>(), p, row, column, 1);
+    for (column = end; column < p.columns; ++column) {
+      multiplyTiles<true, height, 1, hn::CappedTag<T, 1>>(p, rows, {column, column + 1});
     }
   }
+  return rows.end;
 }
 
 template <bool columnwise, class T>
 void multiplyBlock(const Product<T>& p) {
-  // Seven and eight rows go as 4 + 3 and 4 + 4: a thin strip has too few sums to hide latency.
   std::int64_t row = 0;
   if constexpr (std::is_same_v<T, float> && !columnwise) {
-    for (; p.rows - row > 8 || p.rows - row == 6; row += 6) multiplyStrip<false, 6>(p, row);
-    for (; p.rows - row >= 4; row += 4) multiplyStrip<false, 4>(p, row);
+    // The last seven or eight rows go as 4 + 3 or 4 + 4: thin tiles cannot hide the FMA's latency.
+    row = multiplyStrips<false, 6>(p, row, (p.rows % 6 == 0 ? p.rows : p.rows - 3) / 6);
+    row = multiplyStrips<false, 4>(p, row, (p.rows - row) / 4);
   }
-  for (; p.rows - row >= 3; row += 3) multiplyStrip<columnwise, 3>(p, row);
-  for (; row < p.rows; ++row) multiplyStrip<columnwise, 1>(p, row);
+  row = multiplyStrips<columnwise, 3>(p, row, (p.rows - row) / 3);
+  multiplyStrips<columnwise, 1>(p, row, p.rows - row);
 }
 
 template <class T>
 void multiply(const Product<T>& whole) {
+  if (CacheBlock::holds(whole.depth, whole.columns)) return multiplyBlock<false>(whole);
   const CacheBlock block(whole.depth, whole.columns, panelWidth<T>);
   for (std::int64_t column = 0; column < whole.columns; column += block.columns) {
     Product<T> part = whole;
     part.columns = std::min(block.columns, whole.columns - column);
     part.b.data += column / panelWidth<T> * whole.b.panelStride;
     part.c += column * whole.cColumnStride;
-    // Once even without any depth, to write the zeros.
-    std::int64_t k = 0;
-    do {
+    for (std::int64_t k = 0; k < whole.depth; k += block.depth) {
       part.depth = std::min(block.depth, whole.depth - k);
       multiplyBlock<false>(part);
-      k += part.depth;
       part.aDepths += part.depth;
       part.b.data += part.depth * whole.b.rowStride;
       part.accumulate = true;
-    } while (k < whole.depth);
+    }
   }
 }
 
@@ -156,77 +188,96 @@ void packElements(Matrix<const T> from, std::int64_t rows, std::int64_t columns,
   }
 }
 
-/// For a matrix whose rows are dense.
-template <class T>
-HWY_INLINE void packRows(Matrix<const T> from, std::int64_t rows, std::int64_t columns,
-                         Matrix<T> to) {
-  const auto copyColumns = [&](auto d, std::int64_t j) HWY_ATTR {
-    for (std::int64_t k = 0; k < rows; ++k) {
-      hn::StoreU(hn::LoadU(d, from.data + k * from.rowStride + j), d,
-                 to.data + k * to.rowStride + j);
+/// For a matrix whose rows are dense. Each row is read from end to end.
+template <class D, class T>
+void packRows(D d, Matrix<const T> from, std::int64_t rows, std::int64_t columns, Panels<T> to) {
+  constexpr std::int64_t lanes = hn::MaxLanes(D());
+  constexpr std::int64_t rowsAhead = 4;
+  const std::int64_t width = to.rowStride;
+  for (std::int64_t k = 0; k < rows; ++k) {
+    const T* in = from.data + k * from.rowStride;
+    T* out = to.data + k * width;
+    std::int64_t left = columns;
+    for (; left >= width; left -= width, in += width, out += to.panelStride) {
+      __builtin_prefetch(in + rowsAhead * from.rowStride);
+      for (std::int64_t j = 0; j < width; j += lanes) hn::StoreU(hn::LoadU(d, in + j), d, out + j);
     }
-    return static_cast<std::int64_t>(hn::Lanes(d));
-  };
-  constexpr hn::CappedTag<T, 4> four;
-  std::int64_t j = 0;
-  while (j + lanesOf<T> <= columns) j += copyColumns(hn::ScalableTag<T>(), j);
-  while (j + std::int64_t{hn::MaxLanes(four)} <= columns) j += copyColumns(four, j);
-  while (j < columns) j += copyColumns(hn::CappedTag<T, 1>(), j);
+    std::int64_t j = 0;
+    for (; j + lanes <= left; j += lanes) hn::StoreU(hn::LoadU(d, in + j), d, out + j);
+    for (; j < left; ++j) out[j] = in[j];
+  }
 }
 
-/// For a matrix whose columns are dense.
+#if HWY_TARGET != HWY_SCALAR
+/// Four floats from `in`, then four from `step` further on, and so on.
+template <class D>
+HWY_INLINE hn::Vec<D> loadFours(D d, const float* in, std::int64_t step) {
+  constexpr std::int64_t fours = hn::MaxLanes(D()) / 4;
+  if constexpr (fours == 1) {
+    return hn::LoadU(d, in);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, loadFours(half, in + fours / 2 * step, step), loadFours(half, in, step));
+  }
+}
+
+/// Transposes one vector's worth of dense columns, and returns their number.
+template <class D>
+std::int64_t packColumns(D d, Matrix<const float> from, std::int64_t rows, Matrix<float> to) {
+  constexpr std::int64_t lanes = hn::MaxLanes(D());
+  const std::int64_t step = from.columnStride;
+  std::int64_t k = 0;
+  for (; k + 4 <= rows; k += 4) {
+    const float* const in = from.data + k;
+    // Four rounds ask for a cache line of each of the next columns.
+    for (int i = 0; i < lanes / 4; ++i) __builtin_prefetch(in + (lanes + k / 4 % 4 + 4 * i) * step);
+    const auto c0 = loadFours(d, in, 4 * step);
+    const auto c1 = loadFours(d, in + step, 4 * step);
+    const auto c2 = loadFours(d, in + 2 * step, 4 * step);
+    const auto c3 = loadFours(d, in + 3 * step, 4 * step);
+    const auto topEven = hn::InterleaveLower(d, c0, c2);
+    const auto topOdd = hn::InterleaveLower(d, c1, c3);
+    const auto bottomEven = hn::InterleaveUpper(d, c0, c2);
+    const auto bottomOdd = hn::InterleaveUpper(d, c1, c3);
+    hn::StoreU(hn::InterleaveLower(d, topEven, topOdd), d, to.from(k, 0).data);
+    hn::StoreU(hn::InterleaveUpper(d, topEven, topOdd), d, to.from(k + 1, 0).data);
+    hn::StoreU(hn::InterleaveLower(d, bottomEven, bottomOdd), d, to.from(k + 2, 0).data);
+    hn::StoreU(hn::InterleaveUpper(d, bottomEven, bottomOdd), d, to.from(k + 3, 0).data);
+  }
+  packElements(from.from(k, 0), rows - k, lanes, to.from(k, 0));
+  return lanes;
+}
+#endif
+
 template <class T>
-void packColumns(Matrix<const T> from, std::int64_t rows, std::int64_t columns, Matrix<T> to) {
+void packPanel(Matrix<const T> from, std::int64_t rows, std::int64_t columns, Matrix<T> to) {
   std::int64_t j = 0;
 #if HWY_TARGET != HWY_SCALAR
   if constexpr (std::is_same_v<T, float>) {
-    const hn::Full128<float> d;
-    const std::int64_t step = from.columnStride;
-    for (; j + 4 <= columns; j += 4) {
-      std::int64_t k = 0;
-      for (; k + 4 <= rows; k += 4) {
-        const float* const in = from.data + j * step + k;
-        const auto c0 = hn::LoadU(d, in);
-        const auto c1 = hn::LoadU(d, in + step);
-        const auto c2 = hn::LoadU(d, in + 2 * step);
-        const auto c3 = hn::LoadU(d, in + 3 * step);
-        const auto upperEven = hn::InterleaveLower(d, c0, c2);
-        const auto upperOdd = hn::InterleaveLower(d, c1, c3);
-        const auto lowerEven = hn::InterleaveUpper(d, c0, c2);
-        const auto lowerOdd = hn::InterleaveUpper(d, c1, c3);
-        float* const out = to.data + k * to.rowStride + j;
-        hn::StoreU(hn::InterleaveLower(d, upperEven, upperOdd), d, out);
-        hn::StoreU(hn::InterleaveUpper(d, upperEven, upperOdd), d, out + to.rowStride);
-        hn::StoreU(hn::InterleaveLower(d, lowerEven, lowerOdd), d, out + 2 * to.rowStride);
-        hn::StoreU(hn::InterleaveUpper(d, lowerEven, lowerOdd), d, out + 3 * to.rowStride);
-      }
-      packElements(from.from(k, j), rows - k, 4, to.from(k, j));
+    while (from.rowStride == 1 && j + 4 <= columns) {
+      j += j + 8 <= columns
+               ? packColumns(hn::CappedTag<T, 8>(), from.from(0, j), rows, to.from(0, j))
+               : packColumns(hn::CappedTag<T, 4>(), from.from(0, j), rows, to.from(0, j));
     }
   }
 #endif
-  packElements(from.from(0, j), rows, columns - j, to.from(0, j));
+  if (j < columns) packElements(from.from(0, j), rows, columns - j, to.from(0, j));
 }
 
 template <class T>
 void pack(Matrix<const T> from, std::int64_t rows, std::int64_t columns, Panels<T> to) {
   const std::int64_t width = to.rowStride;
-  if (columns % width != 0)
-    std::fill_n(to.data + columns / width * to.panelStride, rows * width, 0);
-  // Dense rows go a few at a time, so that each is read from end to end.
-  const std::int64_t band = from.columnStride == 1 ? 8 : rows;
-  for (std::int64_t k = 0; k < rows; k += band) {
-    const std::int64_t height = std::min(band, rows - k);
-    Matrix<T> panel{to.data + k * width, width, 1};
-    for (std::int64_t j = 0; j < columns; j += width, panel.data += to.panelStride) {
-      const std::int64_t count = std::min(width, columns - j);
-      if (from.columnStride == 1) {
-        packRows(from.from(k, j), height, count, panel);
-      } else if (from.rowStride == 1) {
-        packColumns(from.from(k, j), height, count, panel);
-      } else {
-        packElements(from.from(k, j), height, count, panel);
-      }
+  if (columns % width != 0) {
+    std::fill_n(to.data + columns / width * to.panelStride, rows * width, T{});
+  }
+  if (from.columnStride != 1) {
+    for (std::int64_t j = 0; j < columns; j += width, to.data += to.panelStride) {
+      packPanel(from.from(0, j), rows, std::min(width, columns - j), {to.data, width, 1});
     }
+  } else if (width % lanesOf<T> == 0) {
+    packRows(hn::ScalableTag<T>(), from, rows, columns, to);
+  } else {
+    packRows(hn::CappedTag<T, 4>(), from, rows, columns, to);
   }
 }
 

@@ -66,6 +66,7 @@ struct Multiplier {
   std::int64_t width;
 
   /// Copies a matrix into panels of `to.rowStride` columns, and fills the last one up with zeros.
+  /// That number is `width` or a multiple of four.
   void (*pack)(Matrix<const T> from, std::int64_t rows, std::int64_t columns, Panels<T> to);
   void (*multiply)(const Product<T>& product);
   /// As if each column j had an A of its own, j elements further on: a depthwise convolution.
@@ -86,14 +87,25 @@ Multiplier<double> Multiplier<double>::best();
 /// The size of the fewest near-equal parts of `count` that are whole grains and about `limit` at
 /// most.
 constexpr std::int64_t evenPart(std::int64_t count, std::int64_t limit, std::int64_t grain = 1) {
-  return count == 0 ? grain : roundUp(ceilDiv(count, ceilDiv(count, limit)), grain);
+  return roundUp(ceilDiv(count, ceilDiv(count, limit)), grain);
 }
+
+/// Elements from one panel to the next. Panels that are written together then fall in different
+/// sets of the cache.
+constexpr std::int64_t paddedStride(std::int64_t elements) { return roundUp(elements, 32) + 16; }
 
 /// A part of B that stays in the second-level cache while the rows of A pass by.
 struct CacheBlock {
+  static constexpr std::int64_t deepest = 288;
+  static constexpr std::int64_t elements = 64 * 1024;
+
   CacheBlock(std::int64_t allDepth, std::int64_t allColumns, std::int64_t width)
-      : depth(evenPart(allDepth, 384)),
-        columns(evenPart(allColumns, roundUp(64 * 1024 / depth, width), width)) {}
+      : depth(evenPart(allDepth, deepest)),
+        columns(evenPart(allColumns, roundUp(elements / depth, width), width)) {}
+
+  static bool holds(std::int64_t depth, std::int64_t columns) {
+    return depth <= deepest && depth * columns <= elements;
+  }
 
   std::int64_t depth;
   std::int64_t columns;
