@@ -16,8 +16,7 @@ struct Case {
 };
 
 /// Checks all three passes against the one sum that defines them.
-void checkConvolution(Random& random, const Case& c) {
-  const DataType type = randomFloatType(random);
+void checkConvolution(Random& random, const Case& c, DataType type) {
   const Coverage coverage(c.window, c.field);
   const std::int64_t allInputs = c.groups * c.inputs;
   const std::int64_t allOutputs = c.groups * c.outputs;
@@ -68,9 +67,10 @@ TEST(ConvKernel, MatchesAPlainLoopAtAnyRank) {
     Random random(seed);
     const std::int64_t rank = seed % 5;
     const Shape field = random.shape(rank, rank < 3 ? 9 : 4);
-    checkConvolution(random, {random.between(1, 3), field, randomWindow(random, field),
-                              random.oneOf(std::array{1, 1, 2, 3}), random.between(1, 5),
-                              random.between(1, 20)});
+    const Case c{random.between(1, 3),        field,
+                 randomWindow(random, field), random.oneOf(std::array{1, 1, 2, 3}),
+                 random.between(1, 5),        random.between(1, 20)};
+    checkConvolution(random, c, randomFloatType(random));
   }
 }
 
@@ -79,8 +79,9 @@ TEST(ConvKernel, MatchesAPlainLoopWhenDepthwise) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Shape field = random.shape(2, 14);
-    checkConvolution(random, {random.between(1, 3), field, randomWindow(random, field),
-                              random.between(2, 90), 1, 1});
+    const Case c{random.between(1, 3),  field, randomWindow(random, field),
+                 random.between(2, 90), 1,     1};
+    checkConvolution(random, c, randomFloatType(random));
   }
 }
 
@@ -94,7 +95,23 @@ TEST(ConvKernel, MatchesAPlainLoopAcrossChunksAndThreads) {
   for (std::size_t seed = 0; seed < 2 * cases.size(); ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
-    checkConvolution(random, cases[seed % cases.size()]);
+    checkConvolution(random, cases[seed % cases.size()], randomFloatType(random));
+  }
+}
+
+TEST(ConvKernel, MatchesAPlainLoopWhereWinogradPays) {
+  for (int seed = 0; seed < 8; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const Shape field{random.between(13, 26), random.between(13, 26)};
+    const auto padding = [&] { return Shape{random.below(4), random.below(4)}; };
+    const Case c{ceilDiv(1100, elementCount(field)),
+                 field,
+                 {{3, 3}, {1, 1}, {1, 1}, padding(), padding()},
+                 1,
+                 random.between(16, 35),
+                 random.between(16, 35)};
+    checkConvolution(random, c, seed == 0 ? DataType::FLOAT16 : DataType::FLOAT);
   }
 }
 

@@ -40,7 +40,10 @@ std::unique_ptr<Kernel> makeKernel(const program::Conv& conv, const Binding& bin
   const ConvGeometry geometry = geometryOf(conv, binding);
   return bindRoutine(
       binding,
-      [&](const Binding&) { return planDirect<float>(conv.pass, geometry, binding.threads); },
+      [&](const Binding&) {
+        return winogradPays(geometry) ? planWinograd(conv.pass, geometry, binding.threads)
+                                      : planDirect<float>(conv.pass, geometry, binding.threads);
+      },
       [&](const Binding&) { return planDirect<double>(conv.pass, geometry, binding.threads); });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/conv/algorithms.hpp"
+#include "cpu/conv/partial_sums.hpp"
 #include "cpu/matmul/multiplier.hpp"
 #include "cpu/threads.hpp"
 
@@ -33,15 +34,16 @@ class WeightGradient final : public Routine<T> {
     partials_ = this->reserve(rows_ * outputs_, split_.sums - 1);
     if (packsGradient()) {
       const std::int64_t windows = std::ssize(patches_.windows());
-      packed_ = this->reserve(windows * roundUp(columns_, multiplier_.width), split_.threads());
+      packed_ = this->reserve(
+          ceilDiv(columns_, multiplier_.width) * paddedStride(windows * multiplier_.width),
+          split_.threads());
     }
   }
 
   void run(const Arguments<T>& arguments) const override {
     parallelFor(split_.threads(), split_.threads(),
                 [&](std::int64_t, std::int64_t, int thread) { sumShare(arguments, thread); });
-    addPartials(arguments.output, arguments.buffer(partials_), split_.sums - 1,
-                partials_.bytesEach / std::int64_t{sizeof(T)}, rows_ * outputs_, split_.threads());
+    addPartialSums(arguments, partials_, split_.sums - 1, rows_ * outputs_, split_.threads());
   }
 
  private:
@@ -87,8 +89,8 @@ class WeightGradient final : public Routine<T> {
         if (packsGradient()) {
           T* const packed = arguments.buffer(packed_, thread);
           multiplier_.pack({panels.data, outputs_, 1}, chunk.windows, columns_,
-                           {packed, width, width * chunk.windows});
-          panels = {packed, width, width * chunk.windows};
+                           {packed, width, paddedStride(width * chunk.windows)});
+          panels = {packed, width, paddedStride(width * chunk.windows)};
         }
         multiply({.rows = rows_ * (band + 1) / split_.bands - top,
                   .columns = columns_,
@@ -102,17 +104,6 @@ class WeightGradient final : public Routine<T> {
                   .accumulate = i > first});
       }
     }
-  }
-
-  static void addPartials(T* total, const T* partials, std::int64_t count, std::int64_t stride,
-                          std::int64_t size, int threads) {
-    const auto share = [&](std::int64_t begin, std::int64_t end, int) {
-      for (const T* partial = partials; partial != partials + count * stride; partial += stride) {
-#pragma omp simd
-        for (std::int64_t i = begin; i < end; ++i) total[i] += partial[i];
-      }
-    };
-    parallelFor(size, threadsFor(count * size / 2, threads), share);
   }
 
   Multiplier<T> multiplier_ = Multiplier<T>::best();

@@ -1,0 +1,301 @@
+// Images are cut into tiles of 4x4 outputs. Transformed, a tile has 36 points, and the convolution
+// is a separate product over the channels at each point. A chunk of tiles goes through the
+// transform, the products and the transform back while it is in cache.
+
+#include <algorithm>
+#include <utility>
+
+#include "cpu/conv/algorithms.hpp"
+#include "cpu/conv/partial_sums.hpp"
+#include "cpu/conv/winograd_transforms.hpp"
+#include "cpu/matmul/multiplier.hpp"
+#include "cpu/threads.hpp"
+
+namespace abele::cpu {
+namespace {
+
+constexpr std::int64_t kernelSide = 3;
+constexpr std::int64_t outputSide = 4;
+constexpr std::int64_t inputSide = outputSide + kernelSide - 1;
+constexpr std::int64_t taps = kernelSide * kernelSide;
+constexpr std::int64_t points = inputSide * inputSide;
+
+/// The same element of `side` by `side` planes, as a square.
+template <class T>
+Matrix<T> acrossPlanes(T* first, std::int64_t planeSize, std::int64_t side = inputSide) {
+  return {first, side * planeSize, planeSize};
+}
+
+std::int64_t countTiles(const ConvGeometry& geometry) {
+  return geometry.batch * ceilDiv(geometry.sweeps[0].positions, outputSide) *
+         ceilDiv(geometry.sweeps[1].positions, outputSide);
+}
+
+/// Few tiles stay in the nearest cache, but large weights need many to repay fetching them.
+std::int64_t tilesPerChunk(const ConvGeometry& geometry) {
+  return std::clamp<std::int64_t>(geometry.inputs * geometry.outputs / 170, 12, 48);
+}
+
+/// The convolution whose forward pass, with flipped and transposed weights, is the input gradient.
+ConvGeometry reversed(ConvGeometry geometry) {
+  std::swap(geometry.inputs, geometry.outputs);
+  for (Sweep& sweep : geometry.sweeps) {
+    std::swap(sweep.field, sweep.positions);
+    sweep.first = 1 - kernelSide - sweep.first;
+  }
+  return geometry;
+}
+
+/// What all passes share. A plane holds one point of a chunk's tiles, as [tile, channel].
+class Winograd : public Routine<float> {
+ protected:
+  Winograd(const ConvGeometry& geometry, std::int64_t tilesPerChunk, int threads)
+      : geometry_(geometry),
+        tilesPerChunk_(tilesPerChunk),
+        threads_(threadsFor(
+            points * multiplier_.cycles(countTiles(geometry), geometry.outputs, geometry.inputs),
+            threads)),
+        columns_(roundUp(geometry.outputs, multiplier_.lanes)),
+        inputTiles_(tilesOf(geometry.sweeps, inputSide, geometry.inputs)),
+        buffers_(reserve(inputTiles_.bufferSize(), threads_)) {}
+
+  Patches tilesOf(std::vector<Sweep> sweeps, std::int64_t side, std::int64_t channels) const {
+    for (Sweep& sweep : sweeps) {
+      sweep = {sweep.field, ceilDiv(sweep.positions, outputSide), side, outputSide, 1, sweep.first};
+    }
+    return {std::move(sweeps), geometry_.batch, channels, tilesPerChunk_, threads_};
+  }
+
+  std::int64_t mostTiles() const { return std::ssize(inputTiles_.windows()); }
+
+  /// Transforms the tiles at `source` into planes whose rows are `rowStride` apart.
+  static void spread(WinogradTransforms::Transform transform, const Patches& tiles,
+                     std::int64_t side, const float* source, std::int64_t count, float* planes,
+                     std::int64_t planeSize, std::int64_t rowStride) {
+    const std::int64_t channels = tiles.taps()[1];
+    for (std::int64_t tile = 0; tile < count; ++tile) {
+      transform({source + tiles.windows()[tile], tiles.taps()[side], channels},
+                acrossPlanes(planes + tile * rowStride, planeSize), channels, inputSide, inputSide);
+    }
+  }
+
+  const Multiplier<float> multiplier_ = Multiplier<float>::best();
+  const WinogradTransforms transforms_ = WinogradTransforms::best();
+  const ConvGeometry geometry_;
+  const std::int64_t tilesPerChunk_;
+  const int threads_;
+  /// The output channels, in whole vectors.
+  const std::int64_t columns_;
+  const Patches inputTiles_;
+  const Scratch buffers_;
+};
+
+class WinogradCorrelation final : public Winograd {
+ public:
+  /// With `transposed`, the weights are those of the reversed convolution.
+  WinogradCorrelation(const ConvGeometry& geometry, bool transposed, int threads)
+      : Winograd(geometry, tilesPerChunk(geometry), threads),
+        transposed_(transposed),
+        rowStride_(std::max(roundUp(geometry.inputs, multiplier_.lanes), columns_)),
+        planeSize_(paddedStride(mostTiles() * rowStride_)),
+        packedSize_(geometry.inputs * roundUp(geometry.outputs, multiplier_.width)),
+        weightPlaneSize_(paddedStride(packedSize_)),
+        tileRows_(offsetsOf({mostTiles()}, {rowStride_})),
+        channels_(axisRange(0, geometry.inputs)),
+        packed_(reserve(taps * weightPlaneSize_)),
+        weights_(reserve(points * weightPlaneSize_)),
+        planes_(reserve((points + 1) * planeSize_, threads_)) {}
+
+  void run(const Arguments<float>& arguments) const override {
+    transformWeights(arguments);
+    parallelFor(inputTiles_.chunks(), threads_,
+                [&](std::int64_t begin, std::int64_t end, int thread) {
+                  for (std::int64_t i = begin; i < end; ++i)
+                    correlate(arguments, inputTiles_.chunk(i), thread);
+                });
+  }
+
+ private:
+  /// Packs each tap's matrix first: the transform then keeps the panels' order.
+  void transformWeights(const Arguments<float>& arguments) const {
+    const std::int64_t inputs = geometry_.inputs;
+    const std::int64_t outputs = geometry_.outputs;
+    const std::int64_t width = multiplier_.width;
+    const auto share = [&](std::int64_t begin, std::int64_t end, int) {
+      float* const packed = arguments.buffer(packed_) + begin * width * inputs;
+      for (std::int64_t tap = 0; tap < taps; ++tap) {
+        const float* const data =
+            arguments.inputs[1] + (transposed_ ? taps - 1 - tap : tap) * inputs * outputs;
+        const Matrix<const float> matrix{data, transposed_ ? 1 : outputs, transposed_ ? inputs : 1};
+        multiplier_.pack(matrix.from(0, begin * width), inputs,
+                         std::min(end * width, outputs) - begin * width,
+                         {packed + tap * weightPlaneSize_, width, width * inputs});
+      }
+      transforms_.weights(
+          acrossPlanes<const float>(packed, weightPlaneSize_, kernelSide),
+          acrossPlanes(arguments.buffer(weights_) + begin * width * inputs, weightPlaneSize_),
+          (end - begin) * width * inputs, inputSide, inputSide);
+    };
+    parallelFor(ceilDiv(outputs, width), threadsFor(points * packedSize_ / 2, threads_), share);
+  }
+
+  void correlate(const Arguments<float>& arguments, const Patches::Chunk& chunk, int thread) const {
+    // Each product overwrites the plane that the one before it has read.
+    float* const planes = arguments.buffer(planes_, thread);
+    spread(transforms_.input, inputTiles_, inputSide,
+           inputTiles_.load(arguments.inputs[0], chunk, arguments.buffer(buffers_, thread)),
+           chunk.windows, planes + planeSize_, planeSize_, rowStride_);
+    Product<float> product{.rows = chunk.windows,
+                           .columns = columns_,
+                           .depth = geometry_.inputs,
+                           .aRows = tileRows_.data(),
+                           .aDepths = channels_.data(),
+                           .b = {nullptr, multiplier_.width, multiplier_.width * geometry_.inputs},
+                           .cRows = tileRows_.data()};
+    for (std::int64_t point = 0; point < points; ++point) {
+      product.a = planes + (point + 1) * planeSize_;
+      product.b.data = arguments.buffer(weights_) + point * weightPlaneSize_;
+      product.c = planes + point * planeSize_;
+      multiplier_.multiply(product);
+    }
+
+    const std::int64_t height = geometry_.sweeps[0].positions;
+    const std::int64_t width = geometry_.sweeps[1].positions;
+    const std::int64_t channels = geometry_.outputs;
+    const float* tile = planes;
+    for (std::int64_t i = chunk.image; i < chunk.image + chunk.images; ++i) {
+      const Matrix<float> image{arguments.output + i * height * width * channels, width * channels,
+                                channels};
+      for (std::int64_t row = chunk.row; row < chunk.row + chunk.rows; ++row) {
+        const std::int64_t y = row * outputSide;
+        for (std::int64_t x = 0; x < width; x += outputSide, tile += rowStride_) {
+          transforms_.output(acrossPlanes(tile, planeSize_), image.from(y, x), channels,
+                             std::min(outputSide, height - y), std::min(outputSide, width - x));
+        }
+      }
+    }
+  }
+
+  bool transposed_;
+  std::int64_t rowStride_;
+  std::int64_t planeSize_;
+  std::int64_t packedSize_;
+  std::int64_t weightPlaneSize_;
+  Shape tileRows_, channels_;
+  Scratch packed_, weights_, planes_;
+};
+
+/// Each thread sums the products of its own tiles, and transforms the sums back once.
+class WinogradWeightGradient final : public Winograd {
+ public:
+  WinogradWeightGradient(const ConvGeometry& geometry, int threads)
+      : Winograd(geometry, 2 * tilesPerChunk(geometry), threads),
+        sums_(static_cast<int>(std::min<std::int64_t>(threads_, inputTiles_.chunks()))),
+        gradientTiles_(tilesOf(outputField(geometry), outputSide, geometry.outputs)),
+        inputPlaneSize_(paddedStride(mostTiles() * geometry.inputs)),
+        gradientPlaneSize_(paddedStride(mostTiles() * columns_)),
+        sumPlaneSize_(paddedStride(geometry.inputs * columns_)),
+        channels_(axisRange(0, geometry.inputs)),
+        tileRows_(offsetsOf({mostTiles()}, {geometry.inputs})),
+        sumRows_(offsetsOf({geometry.inputs}, {columns_})),
+        gradientBuffers_(reserve(gradientTiles_.bufferSize(), sums_)),
+        inputPlanes_(reserve(points * inputPlaneSize_, sums_)),
+        gradientPlanes_(reserve(points * gradientPlaneSize_, sums_)),
+        sumPlanes_(reserve(points * sumPlaneSize_, sums_)),
+        partials_(reserve(taps * geometry.inputs * geometry.outputs, sums_ - 1)) {}
+
+  void run(const Arguments<float>& arguments) const override {
+    const std::int64_t inputs = geometry_.inputs;
+    const std::int64_t outputs = geometry_.outputs;
+    parallelFor(inputTiles_.chunks(), sums_, [&](std::int64_t begin, std::int64_t end, int thread) {
+      // No transform writes the columns that only fill up a vector.
+      if (columns_ != outputs) {
+        std::fill_n(arguments.buffer(gradientPlanes_, thread), points * gradientPlaneSize_, 0.0F);
+      }
+      for (std::int64_t i = begin; i < end; ++i)
+        addChunk(arguments, inputTiles_.chunk(i), i > begin, thread);
+
+      const float* const sums = arguments.buffer(sumPlanes_, thread);
+      float* const result =
+          thread == 0 ? arguments.output : arguments.buffer(partials_, thread - 1);
+      for (std::int64_t k = 0; k < inputs; ++k) {
+        transforms_.weightGradient(acrossPlanes(sums + k * columns_, sumPlaneSize_),
+                                   acrossPlanes(result + k * outputs, inputs * outputs, kernelSide),
+                                   outputs, kernelSide, kernelSide);
+      }
+    });
+    addPartialSums(arguments, partials_, sums_ - 1, taps * inputs * outputs, threads_);
+  }
+
+ private:
+  static std::vector<Sweep> outputField(const ConvGeometry& geometry) {
+    std::vector<Sweep> sweeps;
+    for (const Sweep& sweep : geometry.sweeps) sweeps.push_back({sweep.positions, sweep.positions});
+    return sweeps;
+  }
+
+  void addChunk(const Arguments<float>& arguments, const Patches::Chunk& chunk, bool accumulate,
+                int thread) const {
+    float* const inputs = arguments.buffer(inputPlanes_, thread);
+    float* const gradients = arguments.buffer(gradientPlanes_, thread);
+    spread(transforms_.input, inputTiles_, inputSide,
+           inputTiles_.load(arguments.inputs[1], chunk, arguments.buffer(buffers_, thread)),
+           chunk.windows, inputs, inputPlaneSize_, geometry_.inputs);
+    spread(
+        transforms_.outputGradient, gradientTiles_, outputSide,
+        gradientTiles_.load(arguments.inputs[0], chunk, arguments.buffer(gradientBuffers_, thread)),
+        chunk.windows, gradients, gradientPlaneSize_, columns_);
+    for (std::int64_t point = 0; point < points; ++point) {
+      multiplier_.multiply(
+          {.rows = geometry_.inputs,
+           .columns = columns_,
+           .depth = chunk.windows,
+           .a = inputs + point * inputPlaneSize_,
+           .aRows = channels_.data(),
+           .aDepths = tileRows_.data(),
+           .b = {gradients + point * gradientPlaneSize_, columns_, multiplier_.width},
+           .c = arguments.buffer(sumPlanes_, thread) + point * sumPlaneSize_,
+           .cRows = sumRows_.data(),
+           .accumulate = accumulate});
+    }
+  }
+
+  int sums_;
+  Patches gradientTiles_;
+  std::int64_t inputPlaneSize_;
+  std::int64_t gradientPlaneSize_;
+  std::int64_t sumPlaneSize_;
+  Shape channels_, tileRows_, sumRows_;
+  Scratch gradientBuffers_, inputPlanes_, gradientPlanes_, sumPlanes_, partials_;
+};
+
+}  // namespace
+
+bool winogradPays(const ConvGeometry& geometry) {
+  const auto isPlain = [](const Sweep& sweep) {
+    return sweep.taps == kernelSide && sweep.stride == 1 && sweep.dilation == 1;
+  };
+  if (geometry.groups != 1 || geometry.sweeps.size() != 2 ||
+      !std::ranges::all_of(geometry.sweeps, isPlain)) {
+    return false;
+  }
+  // Sixteen channels fill the widest vector. The transformed weights, four times the size of the
+  // weights, must be used often enough to repay making them, and must not outgrow the caches.
+  const std::int64_t tiles = countTiles(geometry);
+  const std::int64_t outputs = geometry.batch * elementCount(geometry.shapeOf(&Sweep::positions));
+  const bool halvesProducts = 2 * tiles * points <= outputs * taps;
+  return std::min(geometry.inputs, geometry.outputs) >= 16 && tiles >= 48 && halvesProducts &&
+         geometry.inputs * geometry.outputs <= 256 * 256;
+}
+
+std::unique_ptr<Routine<float>> planWinograd(program::Conv::Pass pass, const ConvGeometry& geometry,
+                                             int threads) {
+  using Pass = program::Conv::Pass;
+  if (pass == Pass::WeightGradient)
+    return std::make_unique<WinogradWeightGradient>(geometry, threads);
+  const bool backward = pass == Pass::InputGradient;
+  return std::make_unique<WinogradCorrelation>(backward ? reversed(geometry) : geometry, backward,
+                                               threads);
+}
+
+}  // namespace abele::cpu
