@@ -37,6 +37,9 @@ struct OnnxNode {
   /// Empty for ai.onnx.
   std::string domain;
   std::string rest;
+
+  /// The graphs among the attributes.
+  std::vector<const OnnxGraph*> subgraphs() const;
 };
 
 /// A size, a symbol such as "batch", or neither.
@@ -94,6 +97,8 @@ struct OnnxModel {
   static OnnxModel load(const std::string& path);
   /// Refuses external data, since bytes have no folder.
   static OnnxModel parse(std::string_view bytes);
+  /// PopART's functions take either. A model holds control characters, and a path does not.
+  static OnnxModel fromBytesOrPath(const std::string& bytesOrPath);
   /// Replaces the file in one step: it is never left half-written. A model of more than `limit`
   /// bytes has its large tensors put beside it, in `path` + ".data" unless that is a source.
   void save(const std::string& path, std::size_t limit = protobufLimit) const;

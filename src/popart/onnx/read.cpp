@@ -2,7 +2,6 @@
 // models, and serialises what is left as `rest`. A field that is present but empty is left, and so
 // is the key of each keyed entry: saving then restores their presence and their order.
 
-#include <algorithm>
 #include <fstream>
 #include <set>
 
@@ -285,15 +284,6 @@ OnnxModel OnnxModel::parse(std::string_view bytes) {
   } catch (const Error& error) {
     fail("cannot load a model from {} bytes: {}", bytes.size(), error.what());
   }
-}
-
-std::vector<OnnxValue> OnnxGraph::fedInputs() const {
-  std::set<std::string_view> initialized;
-  for (const OnnxInitializer& initializer : initializers) initialized.insert(initializer.name);
-  std::vector<OnnxValue> fed;
-  std::ranges::copy_if(inputs, std::back_inserter(fed),
-                       [&](const OnnxValue& input) { return !initialized.contains(input.name); });
-  return fed;
 }
 
 }  // namespace abele
