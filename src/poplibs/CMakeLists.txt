@@ -1,0 +1,1 @@
+abele_layer(poplibs ABOVE poplar)
