@@ -15,6 +15,12 @@ int threadsFor(std::int64_t cycles, int limit) {
   return static_cast<int>(std::clamp<std::int64_t>(cycles / leastCyclesPerThread, 1, limit));
 }
 
+ThreadLimit::ThreadLimit(int threads) : previous_(omp_get_max_threads()) {
+  omp_set_num_threads(threads);
+}
+
+ThreadLimit::~ThreadLimit() { omp_set_num_threads(previous_); }
+
 void detail::runShares(std::int64_t count, int threads, Share share, const void* work) {
   const int runs = static_cast<int>(std::min<std::int64_t>(count, threads));
   if (runs <= 1) {

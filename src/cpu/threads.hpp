@@ -10,6 +10,18 @@ int availableThreads();
 /// How many of `limit` threads are worth waking for work of about this many CPU cycles.
 int threadsFor(std::int64_t cycles, int limit);
 
+/// While it lives, libraries that ask OpenMP how many threads to use are told this number.
+class ThreadLimit {
+ public:
+  explicit ThreadLimit(int threads);
+  ThreadLimit(const ThreadLimit&) = delete;
+  ThreadLimit& operator=(const ThreadLimit&) = delete;
+  ~ThreadLimit();
+
+ private:
+  int previous_;
+};
+
 namespace detail {
 using Share = void (*)(const void* work, std::int64_t begin, std::int64_t end, int thread);
 void runShares(std::int64_t count, int threads, Share share, const void* work);

@@ -1,0 +1,97 @@
+// The loops that a Map is made of. Each does one operation to a block of values.
+//
+// Values are computed in one of three forms: float (for FLOAT, for the 16-bit floats, and for BOOL
+// as 0 or 1), double, and 64-bit integer (for every integer type, extended by its sign or by
+// zeros).
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "program/operations.hpp"
+
+namespace abele::cpu::maps {
+
+/// A Routine may round its count up to a multiple of this, which is a whole number of vectors on
+/// every CPU. So it needs no second loop for the tail, which could give other results.
+constexpr std::int64_t granule = 16;
+
+/// The type that values of `type` are computed in.
+inline DataType computedAs(DataType type) {
+  if (isInteger(type)) return isSigned(type) || sizeOf(type) < 8 ? DataType::INT64 : type;
+  return type == DataType::DOUBLE ? type : DataType::FLOAT;
+}
+
+/// A block of values. Value i is at index `i & mask`, so one that repeats takes little cache.
+struct Source {
+  std::byte* data = nullptr;
+  std::int64_t mask = -1;
+
+  template <class T>
+  const T* at(std::int64_t i) const {
+    return reinterpret_cast<const T*>(data) + (i & mask);
+  }
+};
+
+struct Routine {
+  /// `out` may coincide with a source whose values have the same size.
+  void (*run)(std::byte* out, const Source* in, std::int64_t count) = nullptr;
+  /// A rough cost for each granule, which decides how many threads are worth waking.
+  int cycles = 0;
+
+  explicit operator bool() const { return run != nullptr; }
+};
+
+/// The loops of one reducer on one computed type. They touch exactly the values that they are
+/// given.
+struct Reducing {
+  /// total[i] = reduce(total[i], values[i]).
+  void (*accumulate)(std::byte* total, const std::byte* values, std::int64_t count) = nullptr;
+  /// Reduces dense values along the middle axis.
+  void (*fold)(std::byte* out, const std::byte* values, program::Map::Extent extent) = nullptr;
+};
+
+/// A rectangle of elements in memory. Strides count elements.
+struct Patch {
+  std::byte* data;
+  std::int64_t rowStride;
+  std::int64_t columnStride;
+};
+
+using PatchCopy = void (*)(Patch to, Patch from, std::int64_t rows, std::int64_t columns);
+
+/// `type` is that of the last operand. A 16-bit float's result is still to be rounded.
+Routine operation(program::Opcode opcode, DataType type);
+/// Empty if the computed values stay as they are.
+Routine cast(DataType from, DataType to);
+/// From elements in memory to computed values, and back. Empty if the two are the same.
+Routine widening(DataType type);
+Routine narrowing(DataType type);
+Reducing reducing(program::Reducer reducer, DataType type);
+PatchCopy patchCopy(std::size_t elementBytes);
+/// Copies a source.
+Routine copying(std::size_t valueBytes);
+/// Fills a granule with a source's first value.
+Routine spreading(std::size_t valueBytes);
+
+/// outer(inner(in[0], in[1]), in[2], ...) on floats in one loop, with the bits that two would give.
+/// `position` is the operand of `outer` that `inner` supplies. Empty if there is no such loop.
+Routine chain(program::Opcode outer, program::Opcode inner, int position);
+
+/// What runs on vector instructions, for the best instruction set of this CPU. The functions above
+/// use plain loops wherever these give nothing.
+struct VectorRoutines {
+  Routine (*operation)(program::Opcode opcode, DataType type);
+  Routine (*chain)(program::Opcode outer, program::Opcode inner, int position);
+  /// These take FLOAT16, BFLOAT16 or BOOL. Rounding takes a float to the nearest such value.
+  Routine (*rounding)(DataType type);
+  Routine (*widening)(DataType type);
+  Routine (*narrowing)(DataType type);
+  Routine copying;
+  Reducing (*reducing)(program::Reducer reducer);
+};
+
+const VectorRoutines& vectorRoutines();
+
+}  // namespace abele::cpu::maps

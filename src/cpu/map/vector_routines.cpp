@@ -1,0 +1,385 @@
+// The routines that run on vector instructions.
+
+#include <cstring>
+
+#include "core/error.hpp"
+#include "cpu/map/routines.hpp"
+#include "cpu/simd.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/map/vector_routines.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/map/small_floats-inl.hpp"
+#include "cpu/map/vectors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace abele::cpu::maps::HWY_NAMESPACE {
+namespace {
+
+using program::Opcode;
+using program::Reducer;
+
+static_assert(granule % lanes == 0);
+
+template <auto function, std::size_t... k>
+void floatLoop(std::byte* out, const Source* in, std::int64_t count) {
+  const Source sources[] = {in[k]...};
+  for (std::int64_t i = 0; i < count; i += granule) {
+    const float* const from[] = {sources[k].template at<float>(i)...};
+    float* to = reinterpret_cast<float*>(out) + i;
+#pragma GCC unroll 2
+    for (std::int64_t j = 0; j < granule; j += lanes) {
+      hn::StoreU(function(hn::LoadU(floatTag, from[k] + j)...), floatTag, to + j);
+    }
+  }
+}
+
+template <Floats (*function)(Floats)>
+constexpr Routine unary(int cycles = 2) {
+  return {floatLoop<function, 0>, cycles};
+}
+
+template <Floats (*function)(Floats, Floats)>
+constexpr Routine binary(int cycles = 2) {
+  return {floatLoop<function, 0, 1>, cycles};
+}
+
+// Reductions also combine narrower vectors than Floats, so these four are templates.
+template <class V>
+HWY_INLINE V add(V a, V b) {
+  return hn::Add(a, b);
+}
+template <class V>
+HWY_INLINE V multiply(V a, V b) {
+  return hn::Mul(a, b);
+}
+template <class V>
+HWY_INLINE V smaller(V a, V b) {
+  return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
+}
+template <class V>
+HWY_INLINE V larger(V a, V b) {
+  return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
+}
+
+HWY_INLINE Floats same(Floats x) { return x; }
+HWY_INLINE Floats magnitude(Floats x) { return hn::Abs(x); }
+HWY_INLINE Floats negated(Floats x) { return hn::Neg(x); }
+HWY_INLINE Floats subtract(Floats a, Floats b) { return hn::Sub(a, b); }
+HWY_INLINE Floats subtractFrom(Floats a, Floats b) { return hn::Sub(b, a); }
+HWY_INLINE Floats divide(Floats a, Floats b) { return hn::Div(a, b); }
+HWY_INLINE Floats squareRoot(Floats x) { return hn::Sqrt(x); }
+HWY_INLINE Floats sign(Floats x) {
+  return hn::IfThenElse(hn::Gt(hn::Abs(x), floats(0)), hn::CopySignToAbs(floats(1), x), x);
+}
+
+HWY_INLINE Condition equal(Floats a, Floats b) { return hn::Eq(a, b); }
+// Highway's Ne is false for NaN on some targets.
+HWY_INLINE Condition notEqual(Floats a, Floats b) { return hn::Not(hn::Eq(a, b)); }
+HWY_INLINE Condition less(Floats a, Floats b) { return hn::Lt(a, b); }
+HWY_INLINE Condition lessEqual(Floats a, Floats b) { return hn::Le(a, b); }
+
+template <auto compare>
+HWY_INLINE Floats truthOf(Floats a, Floats b) {
+  return hn::IfThenElseZero(compare(a, b), floats(1));
+}
+HWY_INLINE Floats isNonZero(Floats x) { return truthOf<notEqual>(x, floats(0)); }
+HWY_INLINE Floats isFalse(Floats a) { return hn::Xor(a, floats(1)); }
+HWY_INLINE Floats both(Floats a, Floats b) { return hn::And(a, b); }
+HWY_INLINE Floats either(Floats a, Floats b) { return hn::Or(a, b); }
+HWY_INLINE Floats exactlyOne(Floats a, Floats b) { return hn::Xor(a, b); }
+
+template <auto compare>
+HWY_INLINE Floats selectIf(Floats a, Floats b, Floats yes, Floats no) {
+  return hn::IfThenElse(compare(a, b), yes, no);
+}
+HWY_INLINE Floats select(Floats condition, Floats yes, Floats no) {
+  return selectIf<equal>(condition, floats(0), no, yes);
+}
+
+Routine floatOperation(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::Abs: return unary<magnitude>();
+    case Opcode::Negate: return unary<negated>();
+    case Opcode::Sign: return unary<sign>();
+    case Opcode::Add: return binary<add>();
+    case Opcode::Subtract: return binary<subtract>();
+    case Opcode::Multiply: return binary<multiply>();
+    case Opcode::Divide: return binary<divide>(8);
+    case Opcode::Min: return binary<smaller>();
+    case Opcode::Max: return binary<larger>();
+    case Opcode::Sqrt: return unary<squareRoot>(10);
+    case Opcode::Equal: return binary<truthOf<equal>>();
+    case Opcode::NotEqual: return binary<truthOf<notEqual>>();
+    case Opcode::Less: return binary<truthOf<less>>();
+    case Opcode::LessEqual: return binary<truthOf<lessEqual>>();
+    case Opcode::Not: return unary<isFalse>();
+    case Opcode::And: return binary<both>();
+    case Opcode::Or: return binary<either>();
+    case Opcode::Xor: return binary<exactlyOne>();
+    case Opcode::Select: return {floatLoop<select, 0, 1, 2>, 3};
+    default: return {};
+  }
+}
+
+// The compiler vectorises the next two by itself, given loops of a fixed length over local arrays.
+
+/// Masks and one-hot rows compare indices.
+template <Opcode opcode>
+void compareIntegers(std::byte* out, const Source* in, std::int64_t count) {
+  const Source left = in[0];
+  const Source right = in[1];
+  for (std::int64_t i = 0; i < count; i += granule) {
+    const auto* a = left.at<std::int64_t>(i);
+    const auto* b = right.at<std::int64_t>(i);
+    float* truth = reinterpret_cast<float*>(out) + i;
+    for (std::int64_t j = 0; j < granule; ++j) {
+      const bool holds = opcode == Opcode::Equal      ? a[j] == b[j]
+                         : opcode == Opcode::NotEqual ? a[j] != b[j]
+                         : opcode == Opcode::Less     ? a[j] < b[j]
+                                                      : a[j] <= b[j];
+      truth[j] = holds ? 1.0F : 0.0F;
+    }
+  }
+}
+
+/// Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). The counter's upper two words are zero.
+void philox(std::byte* out, const Source* in, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; i += granule) {
+    const auto* keys = in[0].at<std::uint64_t>(i);
+    const auto* counters = in[1].at<std::uint64_t>(i);
+    std::uint32_t key[2][granule];
+    std::uint32_t word[4][granule];
+    for (std::int64_t j = 0; j < granule; ++j) {
+      key[0][j] = keys[j];
+      key[1][j] = keys[j] >> 32;
+      word[0][j] = counters[j];
+      word[1][j] = counters[j] >> 32;
+      word[2][j] = word[3][j] = 0;
+    }
+    for (int round = 0; round < 10; ++round) {
+      for (std::int64_t j = 0; j < granule; ++j) {
+        const std::uint64_t first = std::uint64_t{0xD2511F53} * word[0][j];
+        const std::uint64_t second = std::uint64_t{0xCD9E8D57} * word[2][j];
+        word[0][j] = static_cast<std::uint32_t>(second >> 32) ^ word[1][j] ^ key[0][j];
+        word[1][j] = second;
+        word[2][j] = static_cast<std::uint32_t>(first >> 32) ^ word[3][j] ^ key[1][j];
+        word[3][j] = first;
+        key[0][j] += 0x9E3779B9;
+        key[1][j] += 0xBB67AE85;
+      }
+    }
+    auto* bits = reinterpret_cast<std::uint64_t*>(out) + i;
+    for (std::int64_t j = 0; j < granule; ++j)
+      bits[j] = std::uint64_t{word[1][j]} << 32 | word[0][j];
+  }
+}
+
+Routine operation(Opcode opcode, DataType type) {
+  if (computedAs(type) == DataType::FLOAT) return floatOperation(opcode);
+  if (opcode == Opcode::Random) return {philox, 150};
+  if (computedAs(type) != DataType::INT64) return {};
+  switch (opcode) {
+    case Opcode::Equal: return {compareIntegers<Opcode::Equal>, 6};
+    case Opcode::NotEqual: return {compareIntegers<Opcode::NotEqual>, 6};
+    case Opcode::Less: return {compareIntegers<Opcode::Less>, 6};
+    case Opcode::LessEqual: return {compareIntegers<Opcode::LessEqual>, 6};
+    default: return {};
+  }
+}
+
+using Binary = Floats (*)(Floats, Floats);
+
+template <Binary outer, Binary inner>
+HWY_INLINE Floats chained(Floats a, Floats b, Floats c) {
+  return outer(inner(a, b), c);
+}
+
+template <Binary outer>
+Routine chainInto(Opcode inner) {
+  switch (inner) {
+    case Opcode::Add: return {floatLoop<chained<outer, add>, 0, 1, 2>, 3};
+    case Opcode::Subtract: return {floatLoop<chained<outer, subtract>, 0, 1, 2>, 3};
+    case Opcode::Multiply: return {floatLoop<chained<outer, multiply>, 0, 1, 2>, 3};
+    default: return {};
+  }
+}
+
+Routine selectBy(Opcode comparison) {
+  switch (comparison) {
+    case Opcode::Equal: return {floatLoop<selectIf<equal>, 0, 1, 2, 3>, 4};
+    case Opcode::Less: return {floatLoop<selectIf<less>, 0, 1, 2, 3>, 4};
+    case Opcode::LessEqual: return {floatLoop<selectIf<lessEqual>, 0, 1, 2, 3>, 4};
+    default: return {};
+  }
+}
+
+Routine chain(Opcode outer, Opcode inner, int position) {
+  switch (outer) {
+    case Opcode::Add: return chainInto<add>(inner);
+    case Opcode::Multiply: return chainInto<multiply>(inner);
+    case Opcode::Subtract:
+      return position == 0 ? chainInto<subtract>(inner) : chainInto<subtractFrom>(inner);
+    case Opcode::Max: return position == 0 ? chainInto<larger>(inner) : Routine{};
+    case Opcode::Select: return position == 0 ? selectBy(inner) : Routine{};
+    default: return {};
+  }
+}
+
+HWY_INLINE Floats fromBool(Ints byte) { return hn::ConvertTo(floatTag, hn::Min(byte, ints(1))); }
+HWY_INLINE Ints toBool(Floats x) { return choose(equal(x, floats(0)), ints(0), ints(1)); }
+
+template <class Bits, Floats (*decode)(Ints)>
+void widen(std::byte* out, const Source* in, std::int64_t count) {
+  const Source source = in[0];
+  for (std::int64_t i = 0; i < count; i += lanes) {
+    const auto bits = hn::LoadU(hn::Rebind<Bits, FloatTag>(), source.at<Bits>(i));
+    hn::StoreU(decode(hn::PromoteTo(intTag, bits)), floatTag, reinterpret_cast<float*>(out) + i);
+  }
+}
+
+template <class Bits, Ints (*encode)(Floats)>
+void narrow(std::byte* out, const Source* in, std::int64_t count) {
+  const hn::Rebind<Bits, FloatTag> tag;
+  const Source source = in[0];
+  for (std::int64_t i = 0; i < count; i += lanes) {
+    const Ints bits = encode(hn::LoadU(floatTag, source.at<float>(i)));
+    hn::StoreU(hn::DemoteTo(tag, bits), tag, reinterpret_cast<Bits*>(out) + i);
+  }
+}
+
+Routine rounding(DataType type) {
+  if (type == DataType::BOOL) return unary<isNonZero>();
+  return type == DataType::FLOAT16 ? unary<roundedToHalf>(6) : unary<roundedToBFloat16>(6);
+}
+
+Routine widening(DataType type) {
+  if (type == DataType::BOOL) return {widen<std::uint8_t, fromBool>, 3};
+  if (type == DataType::BFLOAT16) return {widen<std::uint16_t, fromBFloat16>, 3};
+  return {widen<std::uint16_t, fromHalf>, 8};
+}
+
+Routine narrowing(DataType type) {
+  if (type == DataType::BOOL) return {narrow<std::uint8_t, toBool>, 5};
+  if (type == DataType::BFLOAT16) return {narrow<std::uint16_t, toBFloat16>, 8};
+  return {narrow<std::uint16_t, toHalf>, 10};
+}
+
+template <Reducer reducer>
+struct Reduction {
+  static constexpr hn::CappedTag<float, 1> oneLane{};
+
+  template <class V>
+  static HWY_INLINE V combine(V a, V b) {
+    if constexpr (reducer == Reducer::Add) return add(a, b);
+    if constexpr (reducer == Reducer::Multiply) return multiply(a, b);
+    return reducer == Reducer::Min ? smaller(a, b) : larger(a, b);
+  }
+
+  template <class Tag>
+  static HWY_INLINE auto acrossLanes(Tag tag, hn::Vec<Tag> values) {
+    if constexpr (hn::MaxLanes(tag) == 1) {
+      return values;
+    } else {
+      const hn::Half<Tag> half;
+      return acrossLanes(half, combine(LowerHalf(half, values), UpperHalf(half, values)));
+    }
+  }
+
+  /// Combines `count` vectors that lie `stride` apart, in four chains that the CPU can overlap.
+  template <class Tag>
+  static HWY_INLINE auto down(Tag tag, const float* values, std::int64_t count,
+                              std::int64_t stride) {
+    auto total = hn::LoadU(tag, values);
+    std::int64_t i = 1;
+    if (count >= 4) {
+      auto second = hn::LoadU(tag, values + stride);
+      auto third = hn::LoadU(tag, values + 2 * stride);
+      auto fourth = hn::LoadU(tag, values + 3 * stride);
+      for (i = 4; i + 4 <= count; i += 4) {
+        total = combine(total, hn::LoadU(tag, values + i * stride));
+        second = combine(second, hn::LoadU(tag, values + (i + 1) * stride));
+        third = combine(third, hn::LoadU(tag, values + (i + 2) * stride));
+        fourth = combine(fourth, hn::LoadU(tag, values + (i + 3) * stride));
+      }
+      total = combine(combine(total, second), combine(third, fourth));
+    }
+    for (; i < count; ++i) total = combine(total, hn::LoadU(tag, values + i * stride));
+    return total;
+  }
+
+  static HWY_INLINE float ofRow(const float* row, std::int64_t length) {
+    const std::int64_t vectors = length / lanes;
+    auto total = vectors > 0 ? acrossLanes(floatTag, down(floatTag, row, vectors, lanes))
+                             : hn::LoadU(oneLane, row);
+    for (std::int64_t i = vectors > 0 ? vectors * lanes : 1; i < length; ++i) {
+      total = combine(total, hn::LoadU(oneLane, row + i));
+    }
+    return hn::GetLane(total);
+  }
+
+  static void fold(std::byte* out, const std::byte* values, program::Map::Extent extent) {
+    const auto [outer, reduced, inner] = extent;
+    auto* to = reinterpret_cast<float*>(out);
+    const auto* from = reinterpret_cast<const float*>(values);
+    if (inner == 1) {
+      for (std::int64_t row = 0; row < outer; ++row) to[row] = ofRow(from + row * reduced, reduced);
+      return;
+    }
+    for (std::int64_t slab = 0; slab < outer; ++slab, to += inner, from += reduced * inner) {
+      std::int64_t i = 0;
+      for (; i + lanes <= inner; i += lanes) {
+        hn::StoreU(down(floatTag, from + i, reduced, inner), floatTag, to + i);
+      }
+      for (; i < inner; ++i) to[i] = hn::GetLane(down(oneLane, from + i, reduced, inner));
+    }
+  }
+
+  static void accumulate(std::byte* total, const std::byte* values, std::int64_t count) {
+    auto* to = reinterpret_cast<float*>(total);
+    const auto* from = reinterpret_cast<const float*>(values);
+    std::int64_t i = 0;
+#pragma GCC unroll 2
+    for (; i + lanes <= count; i += lanes) {
+      hn::StoreU(combine(hn::LoadU(floatTag, to + i), hn::LoadU(floatTag, from + i)), floatTag,
+                 to + i);
+    }
+    for (; i < count; ++i) {
+      to[i] = hn::GetLane(combine(hn::LoadU(oneLane, to + i), hn::LoadU(oneLane, from + i)));
+    }
+  }
+
+  static constexpr Reducing loops{accumulate, fold};
+};
+
+Reducing reducing(Reducer reducer) {
+  switch (reducer) {
+    case Reducer::Add: return Reduction<Reducer::Add>::loops;
+    case Reducer::Multiply: return Reduction<Reducer::Multiply>::loops;
+    case Reducer::Min: return Reduction<Reducer::Min>::loops;
+    case Reducer::Max: return Reduction<Reducer::Max>::loops;
+    default: bug("a reducer");
+  }
+}
+
+}  // namespace
+
+const VectorRoutines* routines() {
+  static constexpr VectorRoutines table{operation, chain,         rounding, widening,
+                                        narrowing, unary<same>(), reducing};
+  return &table;
+}
+
+}  // namespace abele::cpu::maps::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace abele::cpu::maps {
+
+HWY_EXPORT(routines);
+
+const VectorRoutines& vectorRoutines() { return *HWY_DYNAMIC_DISPATCH(routines)(); }
+
+}  // namespace abele::cpu::maps
+#endif
