@@ -37,15 +37,16 @@ T negated(T a) {
 template <class T>
 T magnitude(T a) {
   if constexpr (std::is_floating_point_v<T>) return std::abs(a);
-  return a > 0 ? a : std::is_signed_v<T> ? negated(a) : a;
+  return std::is_unsigned_v<T> || a > 0 ? a : negated(a);
 }
 
 /// Zeros and NaN stay as they are.
 template <class T>
 T sign(T a) {
-  return a > 0                                                   ? T{1}
-         : magnitude(a) > 0 || (std::is_integral_v<T> && a != 0) ? static_cast<T>(-1)
-                                                                 : a;
+  if constexpr (std::is_signed_v<T>) {
+    if (a < 0) return -1;
+  }
+  return a > 0 ? 1 : a;
 }
 
 template <class T>

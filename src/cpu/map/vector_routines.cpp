@@ -1,7 +1,5 @@
 // The routines that run on vector instructions.
 
-#include <cstring>
-
 #include "core/error.hpp"
 #include "cpu/map/routines.hpp"
 #include "cpu/simd.hpp"
@@ -11,6 +9,7 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/map/small_floats-inl.hpp"
+#include "cpu/map/vector_math-inl.hpp"
 #include "cpu/map/vectors-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -110,6 +109,14 @@ Routine floatOperation(Opcode opcode) {
     case Opcode::Min: return binary<smaller>();
     case Opcode::Max: return binary<larger>();
     case Opcode::Sqrt: return unary<squareRoot>(10);
+    case Opcode::Exp: return unary<exponential>(16);
+    case Opcode::Expm1: return unary<exponentialLessOne>(16);
+    case Opcode::Log: return unary<logarithm>(24);
+    case Opcode::Log1p: return unary<logarithmOfOnePlus>(28);
+    case Opcode::Tanh: return unary<hyperbolicTangent>(24);
+    case Opcode::Sigmoid: return unary<logistic>(24);
+    case Opcode::Erf: return unary<errorFunction>(40);
+    case Opcode::Erfc: return unary<complementaryErrorFunction>(32);
     case Opcode::Equal: return binary<truthOf<equal>>();
     case Opcode::NotEqual: return binary<truthOf<notEqual>>();
     case Opcode::Less: return binary<truthOf<less>>();
