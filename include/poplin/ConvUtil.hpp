@@ -1,0 +1,5 @@
+// Programs include this for getGradientParams.
+
+#pragma once
+
+#include "poplin/Convolution.hpp"
