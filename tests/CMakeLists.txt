@@ -15,3 +15,21 @@ foreach(layer IN LISTS folders)
     gtest_discover_tests(${layer}_tests TEST_PREFIX ${layer}. DISCOVERY_MODE PRE_TEST)
   endif()
 endforeach()
+
+# Public headers compile as C++17, with nothing but include/ on the path. The default build tries
+# them together, and the target each_header_alone tries them one at a time.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS
+  RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)
+add_library(each_header_alone OBJECT EXCLUDE_FROM_ALL)
+foreach(header IN LISTS headers)
+  file(CONFIGURE OUTPUT headers/${header}.cpp CONTENT "#include <${header}>\n")
+  target_sources(each_header_alone PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/headers/${header}.cpp)
+  string(APPEND all_headers "#include <${header}>\n")
+endforeach()
+file(CONFIGURE OUTPUT headers/all.cpp CONTENT "${all_headers}")
+add_library(all_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/headers/all.cpp)
+foreach(target each_header_alone all_headers)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_compile_options(${target} PRIVATE -O0 -pedantic)
+  set_target_properties(${target} PROPERTIES CXX_STANDARD 17 EXPORT_COMPILE_COMMANDS OFF)
+endforeach()
