@@ -1,6 +1,8 @@
 // How Map, Gather and Scatter move through memory: strides, blocks, reductions and threads.
 
 #include <gmock/gmock.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cmath>
 
@@ -124,6 +126,43 @@ TEST_F(Strides, AnIndexVariableCounts) {
   const View out = machine.zeros(FLOAT, {2, 2, 3});
   machine.run([&](Builder& b) { b.copy(index.repeat(0, 2), out, "iota"); });
   EXPECT_THAT(machine.values<int>(out), ElementsAre(9, 5, 1, 10, 6, 2, 9, 5, 1, 10, 6, 2));
+}
+
+/// Zeros that end where a page begins that must not be touched.
+Array beforeGuardPage(DataType type, const Shape& shape) {
+  const std::int64_t page = sysconf(_SC_PAGESIZE);
+  const auto bytes = static_cast<std::int64_t>(elementCount(shape) * sizeOf(type));
+  const std::int64_t open = roundUp(bytes, page);
+  void* start = mmap(nullptr, open + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  expect(mprotect(start, open, PROT_READ | PROT_WRITE) == 0, "pages for the test");
+  return {type, shape,
+          std::shared_ptr<void>(static_cast<std::byte*>(start) + open - bytes,
+                                [=](void*) { munmap(start, open + page); })};
+}
+
+TEST_F(Strides, NothingRunsPastTheEndOfAnOperand) {
+  Random random(1);
+  for (int trial = 0; trial < 200; ++trial) {
+    useAnyTarget(random);
+    Machine machine;
+    const DataType type = random.oneOf(std::array{FLOAT, FLOAT16, BOOL, INT64});
+    const Shape shape = awkwardShape(random, 8000);
+    const auto guarded = [&](const Shape& of) {
+      return machine.variable(beforeGuardPage(type, of), Machine::Kind::External);
+    };
+    const View in = guarded(shape);
+    const View row = guarded({shape.back()});
+    const View out = guarded(shape);
+    const View maxima = guarded(Shape(shape.begin() + 1, shape.end()));
+    Expression e;
+    const auto larger = e.apply(Opcode::Max, {e.input(0, type), e.input(1, type)});
+    machine.run([&](Builder& b) {
+      b.fill(row, 1, "fill");
+      b.map(e, {larger}, {in, row.broadcastTo(shape)}, {out}, "map");
+      b.reduce(Reducer::Max, out, {0}, maxima, "reduce");
+    });
+    ASSERT_EQ(machine.values<int>(maxima), std::vector<int>(maxima.size(), 1));
+  }
 }
 
 double combine(Reducer reducer, double a, double b) {

@@ -108,9 +108,10 @@ class Author {
           nodes.push_back(e.apply(Opcode::Select, {e.apply(Opcode::Less, {x, y}), nodes[0], y}));
           break;
         default:
-          nodes.push_back(e.apply(random_.oneOf(std::array{Opcode::Add, Opcode::Subtract,
-                                                           Opcode::Multiply, Opcode::Max}),
-                                  {x, y}));
+          nodes.push_back(
+              e.apply(random_.oneOf(std::array{Opcode::Add, Opcode::Subtract, Opcode::Multiply,
+                                               Opcode::Divide, Opcode::Max}),
+                      {x, y}));
       }
     }
     std::vector<Expression::Id> results{nodes.back()};

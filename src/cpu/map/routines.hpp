@@ -75,7 +75,7 @@ Routine copying(std::size_t valueBytes);
 /// Fills a granule with a source's first value.
 Routine spreading(std::size_t valueBytes);
 
-/// outer(inner(in[0], in[1]), in[2], ...) on floats in one loop, with the bits that two would give.
+/// outer(inner(in[0], in[1]), in[2], ...) on floats in one loop, which rounds as two would.
 /// `position` is the operand of `outer` that `inner` supplies. Empty if there is no such loop.
 Routine chain(program::Opcode outer, program::Opcode inner, int position);
 

@@ -130,9 +130,7 @@ Routine floatOperation(Opcode opcode) {
   }
 }
 
-// The compiler vectorises the next two by itself, given loops of a fixed length over local arrays.
-
-/// Masks and one-hot rows compare indices.
+/// Masks and one-hot rows compare indices. The compiler vectorises a loop of a fixed length itself.
 template <Opcode opcode>
 void compareIntegers(std::byte* out, const Source* in, std::int64_t count) {
   const Source left = in[0];
@@ -151,35 +149,43 @@ void compareIntegers(std::byte* out, const Source* in, std::int64_t count) {
   }
 }
 
+using WordTag = hn::ScalableTag<std::uint64_t>;
+using Words = hn::Vec<WordTag>;
+
+/// The whole product of each lane's low 32 bits and the factor.
+HWY_INLINE Words wideProduct(Words words, std::uint32_t factor) {
+#if HWY_TARGET == HWY_SCALAR
+  return hn::Set(WordTag(), (hn::GetLane(words) & 0xffffffff) * factor);
+#else
+  const hn::Repartition<std::uint32_t, WordTag> halves;
+  return hn::MulEven(hn::BitCast(halves, words), hn::Set(halves, factor));
+#endif
+}
+
 /// Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). The counter's upper two words are zero.
+/// Each word is the low half of a lane, and the high half means nothing.
 void philox(std::byte* out, const Source* in, std::int64_t count) {
-  for (std::int64_t i = 0; i < count; i += granule) {
-    const auto* keys = in[0].at<std::uint64_t>(i);
-    const auto* counters = in[1].at<std::uint64_t>(i);
-    std::uint32_t key[2][granule];
-    std::uint32_t word[4][granule];
-    for (std::int64_t j = 0; j < granule; ++j) {
-      key[0][j] = keys[j];
-      key[1][j] = keys[j] >> 32;
-      word[0][j] = counters[j];
-      word[1][j] = counters[j] >> 32;
-      word[2][j] = word[3][j] = 0;
-    }
+  constexpr WordTag tag;
+  for (std::int64_t i = 0; i < count; i += hn::MaxLanes(tag)) {
+    Words key0 = hn::LoadU(tag, in[0].at<std::uint64_t>(i));
+    Words key1 = hn::ShiftRight<32>(key0);
+    Words word0 = hn::LoadU(tag, in[1].at<std::uint64_t>(i));
+    Words word1 = hn::ShiftRight<32>(word0);
+    Words word2 = hn::Zero(tag);
+    Words word3 = hn::Zero(tag);
+#pragma GCC unroll 10
     for (int round = 0; round < 10; ++round) {
-      for (std::int64_t j = 0; j < granule; ++j) {
-        const std::uint64_t first = std::uint64_t{0xD2511F53} * word[0][j];
-        const std::uint64_t second = std::uint64_t{0xCD9E8D57} * word[2][j];
-        word[0][j] = static_cast<std::uint32_t>(second >> 32) ^ word[1][j] ^ key[0][j];
-        word[1][j] = second;
-        word[2][j] = static_cast<std::uint32_t>(first >> 32) ^ word[3][j] ^ key[1][j];
-        word[3][j] = first;
-        key[0][j] += 0x9E3779B9;
-        key[1][j] += 0xBB67AE85;
-      }
+      const Words first = wideProduct(word0, 0xD2511F53);
+      const Words second = wideProduct(word2, 0xCD9E8D57);
+      word0 = hn::Xor(hn::ShiftRight<32>(second), hn::Xor(word1, key0));
+      word2 = hn::Xor(hn::ShiftRight<32>(first), hn::Xor(word3, key1));
+      word1 = second;
+      word3 = first;
+      key0 = hn::Add(key0, hn::Set(tag, 0x9E3779B9));
+      key1 = hn::Add(key1, hn::Set(tag, 0xBB67AE85));
     }
-    auto* bits = reinterpret_cast<std::uint64_t*>(out) + i;
-    for (std::int64_t j = 0; j < granule; ++j)
-      bits[j] = std::uint64_t{word[1][j]} << 32 | word[0][j];
+    const Words bits = hn::Or(hn::ShiftLeft<32>(word1), hn::And(word0, hn::Set(tag, 0xffffffff)));
+    hn::StoreU(bits, tag, reinterpret_cast<std::uint64_t*>(out) + i);
   }
 }
 
@@ -209,6 +215,7 @@ Routine chainInto(Opcode inner) {
     case Opcode::Add: return {floatLoop<chained<outer, add>, 0, 1, 2>, 3};
     case Opcode::Subtract: return {floatLoop<chained<outer, subtract>, 0, 1, 2>, 3};
     case Opcode::Multiply: return {floatLoop<chained<outer, multiply>, 0, 1, 2>, 3};
+    case Opcode::Divide: return {floatLoop<chained<outer, divide>, 0, 1, 2>, 8};
     default: return {};
   }
 }
@@ -228,6 +235,7 @@ Routine chain(Opcode outer, Opcode inner, int position) {
     case Opcode::Multiply: return chainInto<multiply>(inner);
     case Opcode::Subtract:
       return position == 0 ? chainInto<subtract>(inner) : chainInto<subtractFrom>(inner);
+    case Opcode::Divide: return position == 0 ? chainInto<divide>(inner) : Routine{};
     case Opcode::Max: return position == 0 ? chainInto<larger>(inner) : Routine{};
     case Opcode::Select: return position == 0 ? selectBy(inner) : Routine{};
     default: return {};

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <functional>
 #include <set>
 
 #include "program/region.hpp"
@@ -127,6 +126,7 @@ std::int64_t strideAt(const program::Region& region, std::int64_t distance) {
 
 void tileTransposes(Binding& binding) {
   std::vector<Operand*> operands;
+  operands.reserve(binding.inputs.size() + binding.outputs.size());
   for (Operand& input : binding.inputs) operands.push_back(&input);
   for (Operand& output : binding.outputs) operands.push_back(&output);
 
@@ -151,15 +151,17 @@ void tileTransposes(Binding& binding) {
   const std::int64_t rowEdge = rows.tileEdge();
   cuts.insert({columnEdge, rowEdge});
 
-  // One shape that refines every operand's, outermost axis first.
+  // One shape that refines every operand's, outermost axis first and those within a tile last.
   std::vector<Span> axes;
+  std::vector<Span> tile;
   for (auto cut = cuts.rbegin(); *cut > 1; ++cut) {
-    if (*cut % *std::next(cut) != 0) return;
-    axes.push_back({*std::next(cut), *cut});
+    const Span axis{*std::next(cut), *cut};
+    if (axis.outer % axis.inner != 0) return;
+    const bool inTile =
+        axis.outer <= columnEdge || (axis.inner >= rows.inner && axis.outer <= rowEdge);
+    (inTile ? tile : axes).push_back(axis);
   }
-  std::ranges::stable_partition(axes, [&](const Span& axis) {
-    return axis.outer > columnEdge && (axis.inner < rows.inner || axis.outer > rowEdge);
-  });
+  axes.insert(axes.end(), tile.begin(), tile.end());
   for (Operand* operand : operands) {
     const program::Region region = coalesced(*operand);
     operand->shape.clear();
