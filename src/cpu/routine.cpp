@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/element_types.hpp"
+#include "cpu/map/routines.hpp"
 #include "cpu/threads.hpp"
 #include "program/region.hpp"
 
@@ -30,6 +31,15 @@ class DirectKernel final : public Kernel {
   std::unique_ptr<Routine<T>> routine_;
   Arguments<T> arguments_;
 };
+
+/// Whole granules go through the Map kernel's vector loop, and the rest one by one.
+template <class To, class From>
+void convertRun(maps::Routine vectorLoop, From* from, To* to, std::int64_t count) {
+  const std::int64_t whole = count - count % maps::granule;
+  const maps::Source source{reinterpret_cast<std::byte*>(from)};
+  if (whole > 0) vectorLoop.run(reinterpret_cast<std::byte*>(to), &source, whole);
+  for (std::int64_t i = whole; i < count; ++i) to[i] = convert<To>(from[i]);
+}
 
 /// A 16-bit operand's twin in float: without gaps or repeats, and with its axes in the same order.
 template <class Small>
@@ -58,14 +68,14 @@ class FloatTwin {
   std::int64_t size() const { return std::ssize(runStarts_) * runLength_; }
 
   void fill(float* twin, int threads) const {
-    forEachRun(threads, [&](const Small* run, std::int64_t at, std::int64_t count) {
-      for (std::int64_t i = 0; i < count; ++i) twin[at + i] = convert<float>(run[i]);
+    forEachRun(threads, [&](Small* run, std::int64_t at, std::int64_t count) {
+      convertRun(widening_, run, twin + at, count);
     });
   }
 
-  void writeBack(const float* twin, int threads) const {
+  void writeBack(float* twin, int threads) const {
     forEachRun(threads, [&](Small* run, std::int64_t at, std::int64_t count) {
-      for (std::int64_t i = 0; i < count; ++i) run[i] = convert<Small>(twin[at + i]);
+      convertRun(narrowing_, twin + at, run, count);
     });
   }
 
@@ -83,6 +93,8 @@ class FloatTwin {
     parallelFor(size(), threadsFor(size() / 4, threads), share);
   }
 
+  maps::Routine widening_ = maps::widening(dataTypeOf<Small>());
+  maps::Routine narrowing_ = maps::narrowing(dataTypeOf<Small>());
   Small* data_;
   Shape runStarts_;
   std::int64_t runLength_ = 1;
