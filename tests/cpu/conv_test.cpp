@@ -1,3 +1,4 @@
+#include "cpu/conv/algorithms.hpp"
 #include "cpu/float_kernels.hpp"
 
 namespace abele::test {
@@ -111,6 +112,11 @@ TEST(ConvKernel, MatchesAPlainLoopWhereWinogradPays) {
                  1,
                  random.between(16, 35),
                  random.between(16, 35)};
+    const Shape positions = Coverage(c.window, field).positions;
+    ASSERT_TRUE(cpu::winogradPays({c.batch,
+                                   {{field[0], positions[0], 3}, {field[1], positions[1], 3}},
+                                   c.inputs,
+                                   c.outputs}));
     checkConvolution(random, c, seed == 0 ? DataType::FLOAT16 : DataType::FLOAT);
   }
 }

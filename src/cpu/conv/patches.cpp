@@ -72,6 +72,17 @@ Shape Patches::windowsIn(const Shape& strides) const {
   return offsetsOf(shape, strides);
 }
 
+std::pair<std::int64_t, std::int64_t> Patches::extent(const Chunk& chunk) const {
+  const Sweep& sweep = sweeps_[0];
+  const auto offset = [&](std::int64_t image, std::int64_t row) {
+    return image * sourceStrides_[0] +
+           std::clamp<std::int64_t>(row, 0, sweep.field) * sourceStrides_[1];
+  };
+  const std::int64_t top = sweep.first + chunk.row * sweep.stride;
+  return {offset(chunk.image, top),
+          offset(chunk.image + chunk.images - 1, top + reach(sweep, chunk.rows))};
+}
+
 template <class T>
 const T* Patches::load(const T* images, const Chunk& chunk, T* buffer) const {
   const T* image = images + chunk.image * sourceStrides_[0];

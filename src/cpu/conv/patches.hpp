@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "core/shape.hpp"
@@ -47,6 +48,9 @@ class Patches {
 
   /// The elements that `load` needs. None if no window leaves the field.
   std::int64_t bufferSize() const { return padded_ ? imagesPerChunk_ * strides_[0] : 0; }
+
+  /// The offsets [begin, end) of the images that the chunk reads.
+  std::pair<std::int64_t, std::int64_t> extent(const Chunk& chunk) const;
 
   /// Returns the chunk's part of `images`: in place, or copied into `buffer` between zeros.
   template <class T>

@@ -31,6 +31,11 @@ std::int64_t countTiles(const ConvGeometry& geometry) {
          ceilDiv(geometry.sweeps[1].positions, outputSide);
 }
 
+std::vector<Sweep> outputField(std::vector<Sweep> sweeps) {
+  for (Sweep& sweep : sweeps) sweep = {sweep.positions, sweep.positions};
+  return sweeps;
+}
+
 /// Few tiles stay in the nearest cache, but large weights need many to repay fetching them.
 std::int64_t tilesPerChunk(const ConvGeometry& geometry) {
   return std::clamp<std::int64_t>(geometry.inputs * geometry.outputs / 170, 12, 48);
@@ -46,6 +51,30 @@ ConvGeometry reversed(ConvGeometry geometry) {
   return geometry;
 }
 
+/// Fetches a chunk's pixels, a share beside each product. The transforms alone would wait for
+/// memory.
+class Prefetcher {
+ public:
+  Prefetcher(const float* images, const Patches& tiles, std::int64_t chunk) {
+    const auto [begin, end] = tiles.extent(tiles.chunk(std::min(chunk, tiles.chunks() - 1)));
+    next_ = images + begin;
+    end_ = images + end;
+    share_ = ceilDiv(end - begin, points * line);
+  }
+
+  void step() {
+    for (std::int64_t i = 0; i < share_ && next_ < end_; ++i, next_ += line)
+      __builtin_prefetch(next_, 0, 2);
+  }
+
+ private:
+  static constexpr std::int64_t line = 64 / sizeof(float);
+
+  const float* next_;
+  const float* end_;
+  std::int64_t share_;
+};
+
 /// What all passes share. A plane holds one point of a chunk's tiles, as [tile, channel].
 class Winograd : public Routine<float> {
  protected:
@@ -57,6 +86,7 @@ class Winograd : public Routine<float> {
             threads)),
         columns_(roundUp(geometry.outputs, multiplier_.lanes)),
         inputTiles_(tilesOf(geometry.sweeps, inputSide, geometry.inputs)),
+        outputTiles_(tilesOf(outputField(geometry.sweeps), outputSide, geometry.outputs)),
         buffers_(reserve(inputTiles_.bufferSize(), threads_)) {}
 
   Patches tilesOf(std::vector<Sweep> sweeps, std::int64_t side, std::int64_t channels) const {
@@ -87,6 +117,7 @@ class Winograd : public Routine<float> {
   /// The output channels, in whole vectors.
   const std::int64_t columns_;
   const Patches inputTiles_;
+  const Patches outputTiles_;
   const Scratch buffers_;
 };
 
@@ -110,8 +141,7 @@ class WinogradCorrelation final : public Winograd {
     transformWeights(arguments);
     parallelFor(inputTiles_.chunks(), threads_,
                 [&](std::int64_t begin, std::int64_t end, int thread) {
-                  for (std::int64_t i = begin; i < end; ++i)
-                    correlate(arguments, inputTiles_.chunk(i), thread);
+                  for (std::int64_t i = begin; i < end; ++i) correlate(arguments, i, thread);
                 });
   }
 
@@ -139,7 +169,8 @@ class WinogradCorrelation final : public Winograd {
     parallelFor(ceilDiv(outputs, width), threadsFor(points * packedSize_ / 2, threads_), share);
   }
 
-  void correlate(const Arguments<float>& arguments, const Patches::Chunk& chunk, int thread) const {
+  void correlate(const Arguments<float>& arguments, std::int64_t index, int thread) const {
+    const Patches::Chunk chunk = inputTiles_.chunk(index);
     // Each product overwrites the plane that the one before it has read.
     float* const planes = arguments.buffer(planes_, thread);
     spread(transforms_.input, inputTiles_, inputSide,
@@ -152,7 +183,11 @@ class WinogradCorrelation final : public Winograd {
                            .aDepths = channels_.data(),
                            .b = {nullptr, multiplier_.width, multiplier_.width * geometry_.inputs},
                            .cRows = tileRows_.data()};
+    Prefetcher nextInputs(arguments.inputs[0], inputTiles_, index + 1);
+    Prefetcher outputs(arguments.output, outputTiles_, index);
     for (std::int64_t point = 0; point < points; ++point) {
+      nextInputs.step();
+      outputs.step();
       product.a = planes + (point + 1) * planeSize_;
       product.b.data = arguments.buffer(weights_) + point * weightPlaneSize_;
       product.c = planes + point * planeSize_;
@@ -191,14 +226,14 @@ class WinogradWeightGradient final : public Winograd {
   WinogradWeightGradient(const ConvGeometry& geometry, int threads)
       : Winograd(geometry, 2 * tilesPerChunk(geometry), threads),
         sums_(static_cast<int>(std::min<std::int64_t>(threads_, inputTiles_.chunks()))),
-        gradientTiles_(tilesOf(outputField(geometry), outputSide, geometry.outputs)),
+
         inputPlaneSize_(paddedStride(mostTiles() * geometry.inputs)),
         gradientPlaneSize_(paddedStride(mostTiles() * columns_)),
         sumPlaneSize_(paddedStride(geometry.inputs * columns_)),
         channels_(axisRange(0, geometry.inputs)),
         tileRows_(offsetsOf({mostTiles()}, {geometry.inputs})),
         sumRows_(offsetsOf({geometry.inputs}, {columns_})),
-        gradientBuffers_(reserve(gradientTiles_.bufferSize(), sums_)),
+        gradientBuffers_(reserve(outputTiles_.bufferSize(), sums_)),
         inputPlanes_(reserve(points * inputPlaneSize_, sums_)),
         gradientPlanes_(reserve(points * gradientPlaneSize_, sums_)),
         sumPlanes_(reserve(points * sumPlaneSize_, sums_)),
@@ -212,8 +247,7 @@ class WinogradWeightGradient final : public Winograd {
       if (columns_ != outputs) {
         std::fill_n(arguments.buffer(gradientPlanes_, thread), points * gradientPlaneSize_, 0.0F);
       }
-      for (std::int64_t i = begin; i < end; ++i)
-        addChunk(arguments, inputTiles_.chunk(i), i > begin, thread);
+      for (std::int64_t i = begin; i < end; ++i) addChunk(arguments, i, i > begin, thread);
 
       const float* const sums = arguments.buffer(sumPlanes_, thread);
       float* const result =
@@ -228,24 +262,23 @@ class WinogradWeightGradient final : public Winograd {
   }
 
  private:
-  static std::vector<Sweep> outputField(const ConvGeometry& geometry) {
-    std::vector<Sweep> sweeps;
-    for (const Sweep& sweep : geometry.sweeps) sweeps.push_back({sweep.positions, sweep.positions});
-    return sweeps;
-  }
-
-  void addChunk(const Arguments<float>& arguments, const Patches::Chunk& chunk, bool accumulate,
+  void addChunk(const Arguments<float>& arguments, std::int64_t index, bool accumulate,
                 int thread) const {
+    const Patches::Chunk chunk = inputTiles_.chunk(index);
     float* const inputs = arguments.buffer(inputPlanes_, thread);
     float* const gradients = arguments.buffer(gradientPlanes_, thread);
     spread(transforms_.input, inputTiles_, inputSide,
            inputTiles_.load(arguments.inputs[1], chunk, arguments.buffer(buffers_, thread)),
            chunk.windows, inputs, inputPlaneSize_, geometry_.inputs);
     spread(
-        transforms_.outputGradient, gradientTiles_, outputSide,
-        gradientTiles_.load(arguments.inputs[0], chunk, arguments.buffer(gradientBuffers_, thread)),
+        transforms_.outputGradient, outputTiles_, outputSide,
+        outputTiles_.load(arguments.inputs[0], chunk, arguments.buffer(gradientBuffers_, thread)),
         chunk.windows, gradients, gradientPlaneSize_, columns_);
+    Prefetcher nextGradients(arguments.inputs[0], outputTiles_, index + 1);
+    Prefetcher nextInputs(arguments.inputs[1], inputTiles_, index + 1);
     for (std::int64_t point = 0; point < points; ++point) {
+      nextGradients.step();
+      nextInputs.step();
       multiplier_.multiply(
           {.rows = geometry_.inputs,
            .columns = columns_,
@@ -261,7 +294,7 @@ class WinogradWeightGradient final : public Winograd {
   }
 
   int sums_;
-  Patches gradientTiles_;
+
   std::int64_t inputPlaneSize_;
   std::int64_t gradientPlaneSize_;
   std::int64_t sumPlaneSize_;
