@@ -1,6 +1,6 @@
 #include <algorithm>
+#include <array>
 #include <memory>
-#include <span>
 
 #include "cpu/kernel.hpp"
 #include "cpu/pool/windows.hpp"
@@ -19,24 +19,26 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using program::Pool;
-using Taps = std::span<const std::int64_t>;
 
 // These take one vector of channels of one window, whose taps are not empty.
 
-template <class D, class T>
+template <class D, class T, class Taps>
 HWY_INLINE auto largest(D d, const T* input, Taps taps) {
   auto best = hn::LoadU(d, input + taps[0]);
-  for (const std::int64_t tap : taps.subspan(1)) {
-    const auto value = hn::LoadU(d, input + tap);
+  HWY_UNROLL(4)
+  for (std::size_t i = 1, count = taps.size(); i < count; ++i) {
+    const auto value = hn::LoadU(d, input + taps[i]);
     best = hn::IfThenElse(hn::Or(hn::Gt(value, best), hn::IsNaN(value)), value, best);
   }
   return best;
 }
 
-template <class D, class T>
+template <class D, class T, class Taps>
 HWY_INLINE auto sum(D d, const T* input, Taps taps) {
   auto total = hn::LoadU(d, input + taps[0]);
-  for (const std::int64_t tap : taps.subspan(1)) total = hn::Add(total, hn::LoadU(d, input + tap));
+  HWY_UNROLL(4)
+  for (std::size_t i = 1, count = taps.size(); i < count; ++i)
+    total = hn::Add(total, hn::LoadU(d, input + taps[i]));
   return total;
 }
 
@@ -52,7 +54,7 @@ HWY_INLINE auto isMaximum(D d, const T* input, hn::Vec<D> maximum) {
   return hn::Or(hn::Eq(value, maximum), hn::IsNaN(value));
 }
 
-template <class D, class T>
+template <class D, class T, class Taps>
 HWY_INLINE void depositAtMaxima(D d, hn::Vec<D> gradient, hn::Vec<D> maximum, const T* input,
                                 Taps taps, Pool::Ties ties, T* to, bool overwrite) {
   if (ties == Pool::Ties::Shared) {
@@ -62,6 +64,7 @@ HWY_INLINE void depositAtMaxima(D d, hn::Vec<D> gradient, hn::Vec<D> maximum, co
     }
     gradient = hn::Div(gradient, count);
   }
+  HWY_UNROLL(4)
   for (const std::int64_t tap : taps) {
     const auto chosen = isMaximum(d, input + tap, maximum);
     deposit(d, hn::IfThenElseZero(chosen, gradient), to + tap, overwrite);
@@ -107,26 +110,26 @@ class PoolRoutine final : public Routine<T> {
     const bool average = pool_.kind == Pool::Kind::Average;
     const bool overwrite = windows_.partitionImage();
     const Pool::Ties ties = pool_.ties;
-    const auto scaled = [average](auto d, auto value, Taps taps) HWY_ATTR {
+    const auto scaled = [average](auto d, auto value, const auto& taps) HWY_ATTR {
       return average ? hn::Div(value, hn::Set(d, static_cast<T>(taps.size()))) : value;
     };
 
     if (!pool_.gradient && pool_.kind == Pool::Kind::Max) {
-      forEachVector(begin, end, [=](auto d, auto at, auto origin, Taps taps) HWY_ATTR {
+      forEachVector(begin, end, [=](auto d, auto at, auto origin, const auto& taps) HWY_ATTR {
         hn::StoreU(taps.empty() ? hn::Zero(d) : largest(d, first + origin, taps), d, output + at);
       });
     } else if (!pool_.gradient) {
-      forEachVector(begin, end, [=](auto d, auto at, auto origin, Taps taps) HWY_ATTR {
+      forEachVector(begin, end, [=](auto d, auto at, auto origin, const auto& taps) HWY_ATTR {
         hn::StoreU(taps.empty() ? hn::Zero(d) : scaled(d, sum(d, first + origin, taps), taps), d,
                    output + at);
       });
     } else if (pool_.kind == Pool::Kind::Max) {
-      forEachVector(begin, end, [=](auto d, auto at, auto origin, Taps taps) HWY_ATTR {
+      forEachVector(begin, end, [=](auto d, auto at, auto origin, const auto& taps) HWY_ATTR {
         depositAtMaxima(d, hn::LoadU(d, first + at), hn::LoadU(d, maxima + at), input + origin,
                         taps, ties, output + origin, overwrite);
       });
     } else {
-      forEachVector(begin, end, [=](auto d, auto at, auto origin, Taps taps) HWY_ATTR {
+      forEachVector(begin, end, [=](auto d, auto at, auto origin, const auto& taps) HWY_ATTR {
         const auto share = scaled(d, hn::LoadU(d, first + at), taps);
         for (const std::int64_t tap : taps) deposit(d, share, output + origin + tap, overwrite);
       });
@@ -136,7 +139,7 @@ class PoolRoutine final : public Routine<T> {
   /// Calls `visit(d, offset in the pooled tensor, offset in the images, taps)` on the channels of
   /// windows [begin, end) of the batch.
   template <class Visit>
-  void forEachVector(std::int64_t begin, std::int64_t end, Visit visit) const {
+  HWY_FLATTEN void forEachVector(std::int64_t begin, std::int64_t end, Visit visit) const {
     const hn::ScalableTag<T> d;
     const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
     const std::int64_t channels = channels_;
@@ -145,8 +148,13 @@ class PoolRoutine final : public Routine<T> {
     auto window = windows.begin() + begin % std::ssize(windows);
     for (std::int64_t at = begin * channels; at < end * channels; at += channels) {
       const std::int64_t origin = image + window->origin;
-      const Taps taps = window->taps;
+      const auto taps = window->taps;
       std::int64_t c = 0;
+      if (taps.size() == 4) {
+        // The commonest window. With its taps in registers, the loop keeps up with memory.
+        const std::array four{taps[0], taps[1], taps[2], taps[3]};
+        for (; c + lanes <= channels; c += lanes) visit(d, at + c, origin + c, four);
+      }
       for (; c + lanes <= channels; c += lanes) visit(d, at + c, origin + c, taps);
       for (; c < channels; ++c) visit(hn::CappedTag<T, 1>(), at + c, origin + c, taps);
       if (++window == windows.end()) {
