@@ -1,9 +1,7 @@
 #include "popnn/Pooling.hpp"
 
-#include <gmock/gmock.h>
-
-#include "poplibs/arrays.hpp"
 #include "poputil/exceptions.hpp"
+#include "support/graph_test.hpp"
 
 namespace abele::test {
 namespace {
@@ -20,30 +18,31 @@ PoolParams overFive(PoolingType type, std::size_t kernel, unsigned stride, int l
   return {type, {5}, {kernel}, {stride}, {lower}, {upper}, 1, 1, poplar::FLOAT};
 }
 
-/// The pooled values of -2 -2 -5 -1 -3, and the input's gradient when each of them has 6.
-std::pair<Floats, Floats> poolBothWays(const PoolParams& params, bool scaled = false,
-                                       const poplar::OptionFlags& options = {}) {
-  ArrayProgram p;
-  const auto input = p.input(Array::of<float>({1, 1, 5}, {-2, -2, -5, -1, -3}));
-  const auto pooled = pool(p.graph, params, input, p.prog);
-  const auto sixes = p.input(Array::of(shapeOf(pooled), Floats(pooled.numElements(), 6)));
-  const Array forward = p.output(pooled);
-  const Array backward = p.output(
-      params.poolingType == PoolingType::SUM
-          ? poolInputGradient(p.graph, params, 1, sixes, p.prog)
-          : poolInputGradient(p.graph, params, input, pooled, sixes, scaled, p.prog, {}, options));
-  p.run();
-  return {forward.toVector<float>(), backward.toVector<float>()};
-}
+class Pooling : public GraphTest {
+ public:
+  /// The pooled values of -2 -2 -5 -1 -3, and the input's gradient when each of them has 6.
+  std::pair<Floats, Floats> poolBothWays(const PoolParams& params, bool scaled = false,
+                                         const poplar::OptionFlags& options = {}) {
+    const auto x = input(Array::of<float>({1, 1, 5}, {-2, -2, -5, -1, -3}));
+    const auto pooled = pool(graph, params, x, prog);
+    const auto sixes = input(Array::of(shapeOf(pooled), Floats(pooled.numElements(), 6)));
+    const Array forward = result(pooled);
+    const Array backward =
+        result(params.poolingType == PoolingType::SUM
+                   ? poolInputGradient(graph, params, 1, sixes, prog)
+                   : poolInputGradient(graph, params, x, pooled, sixes, scaled, prog, {}, options));
+    return {forward.toVector<float>(), backward.toVector<float>()};
+  }
+};
 
-TEST(Pooling, PaddingTakesNoPart) {
+TEST_F(Pooling, PaddingTakesNoPart) {
   EXPECT_EQ(poolBothWays(overFive(PoolingType::MAX, 2, 2, 3, 0)),
             std::pair(Floats{0, -2, -2, -1}, Floats{6, 6, 0, 6, 0}));
   EXPECT_EQ(poolBothWays(overFive(PoolingType::AVG, 2, 2, 3, 0)),
             std::pair(Floats{0, -2, -3.5, -2}, Floats{6, 3, 3, 3, 3}));
 }
 
-TEST(Pooling, NegativePaddingRemovesElements) {
+TEST_F(Pooling, NegativePaddingRemovesElements) {
   EXPECT_EQ(poolBothWays(overFive(PoolingType::SUM, 2, 1, -1, -1)),
             std::pair(Floats{-7, -6}, Floats{0, 6, 12, 6, 0}));
   EXPECT_EQ(poolBothWays(overFive(PoolingType::MAX, 2, 1, -4, 1)),
@@ -51,7 +50,7 @@ TEST(Pooling, NegativePaddingRemovesElements) {
   EXPECT_EQ(poolBothWays(overFive(PoolingType::MAX, 2, 1, -6, 3)), std::pair(Floats{0}, Floats(5)));
 }
 
-TEST(Pooling, TiesFollowTheChosenRule) {
+TEST_F(Pooling, TiesFollowTheChosenRule) {
   const PoolParams params = overFive(PoolingType::MAX, 3, 3, 0, 0);
   EXPECT_THAT(poolBothWays(params).second, ElementsAre(6, 6, 0, 0, 0));
   EXPECT_THAT(poolBothWays(params, true).second, ElementsAre(3, 3, 0, 0, 0));
@@ -59,24 +58,22 @@ TEST(Pooling, TiesFollowTheChosenRule) {
               ElementsAre(6, 0, 0, 0, 0));
 }
 
-TEST(Pooling, DilationSpreadsTheWindow) {
+TEST_F(Pooling, DilationSpreadsTheWindow) {
   PoolParams params = overFive(PoolingType::SUM, 2, 1, 0, 0);
   params.dilation = {3};
   EXPECT_EQ(poolBothWays(params), std::pair(Floats{-3, -5}, Floats{6, 6, 0, 6, 6}));
 }
 
-TEST(Pooling, ChannelsComeBeforeTheField) {
-  ArrayProgram p;
+TEST_F(Pooling, ChannelsComeBeforeTheField) {
   const PoolParams params(PoolingType::MAX, {2, 2}, {2, 1}, {1, 1}, {0, 0}, {0, 0}, 2, 1,
                           poplar::FLOAT);
-  const auto input = p.input(Array::of<float>({1, 2, 2, 2}, {1, 4, 3, 2, 5, 6, 7, 8}));
-  const Array pooled = p.output(pool(p.graph, params, input, p.prog));
-  p.run();
+  const auto x = input(Array::of<float>({1, 2, 2, 2}, {1, 4, 3, 2, 5, 6, 7, 8}));
+  const Array pooled = result(pool(graph, params, x, prog));
   EXPECT_THAT(pooled.shape(), ElementsAre(1, 2, 1, 2));
   EXPECT_THAT(pooled.toVector<float>(), ElementsAre(3, 4, 7, 8));
 }
 
-TEST(Pooling, RefusesWhatDoesNotFit) {
+TEST_F(Pooling, RefusesWhatDoesNotFit) {
   PoolParams params = overFive(PoolingType::MAX, 6, 1, 0, 0);
   const auto run = [&] { poolBothWays(params); };
   EXPECT_THAT(run, ThrowsMessage<poplibs_error>(HasSubstr("spans 6, but the padded input only 5")));

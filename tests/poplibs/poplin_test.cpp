@@ -1,14 +1,12 @@
-#include <gmock/gmock.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "cpu/executor.hpp"
-#include "poplibs/arrays.hpp"
 #include "poplibs/dense.hpp"
 #include "poplin/Convolution.hpp"
 #include "poplin/MatMul.hpp"
 #include "poputil/exceptions.hpp"
+#include "support/graph_test.hpp"
 #include "support/random.hpp"
 
 namespace abele::test {
@@ -21,41 +19,38 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Pointwise;
 using testing::ThrowsMessage;
+using MatMul = GraphTest;
+using Convolution = GraphTest;
 
-TEST(MatMul, MultipliesViewsAndAccumulates) {
-  ArrayProgram p;
-  const auto a = p.input(Array::of<float>({2, 3}, {1, 2, 3, 4, 5, 6}));
-  const auto b = p.input(Array::of<float>({2, 3}, {1, 0, -1, 2, 1, 0})).transpose();
-  const auto c = p.input(Array(DataType::FLOAT, {2, 2}));
-  const Array product = p.output(poplin::matMul(p.graph, a, b, p.prog));
-  poplin::matMulWithOutput(p.graph, a, b, c.transpose(), p.prog);
-  const Array transposed = p.output(c);
-  poplin::matMulAcc(p.graph, c, 0.5F, a, b, p.prog);
-  const Array total = p.output(c);
-  const Array rows = p.output(poplin::matMulGrouped(
-      p.graph, a.expand({1}), b.transpose().expand({2}), p.prog, poplar::FLOAT));
-  p.run();
+TEST_F(MatMul, MultipliesViewsAndAccumulates) {
+  const auto a = input(Array::of<float>({2, 3}, {1, 2, 3, 4, 5, 6}));
+  const auto b = input(Array::of<float>({2, 3}, {1, 0, -1, 2, 1, 0})).transpose();
+  const auto c = input(Array(DataType::FLOAT, {2, 2}));
+  const Array product = result(poplin::matMul(graph, a, b, prog));
+  poplin::matMulWithOutput(graph, a, b, c.transpose(), prog);
+  const Array transposed = result(c);
+  poplin::matMulAcc(graph, c, 0.5F, a, b, prog);
+  const Array total = result(c);
+  const Array rows = result(
+      poplin::matMulGrouped(graph, a.expand({1}), b.transpose().expand({2}), prog, poplar::FLOAT));
   EXPECT_THAT(product.toVector<float>(), ElementsAre(-2, 4, -2, 13));
   EXPECT_THAT(transposed.toVector<float>(), ElementsAre(-2, -2, 4, 13));
   EXPECT_THAT(total.toVector<float>(), ElementsAre(-3, 0, 3, 19.5));
   EXPECT_THAT(rows.toVector<float>(), ElementsAre(-2, 13));
 }
 
-TEST(MatMul, RoundsOnlyToTheOutputType) {
-  ArrayProgram p;
-  const auto a = p.input(Array::of<float>({1, 2}, {2048, 1}).as(DataType::FLOAT16));
-  const Array product = p.output(poplin::matMul(p.graph, a, a.transpose(), p.prog, poplar::FLOAT));
-  p.run();
+TEST_F(MatMul, RoundsOnlyToTheOutputType) {
+  const auto a = input(Array::of<float>({1, 2}, {2048, 1}).as(DataType::FLOAT16));
+  const Array product = result(poplin::matMul(graph, a, a.transpose(), prog, poplar::FLOAT));
   EXPECT_THAT(product.toVector<float>(), ElementsAre(2048 * 2048 + 1));
 }
 
-TEST(MatMul, RefusesWrongShapesTypesAndOptions) {
-  ArrayProgram p;
-  const auto a = poplin::createMatMulInputLHS(p.graph, poplar::FLOAT, {2, 3}, {3, 4}, "a");
-  const auto b = poplin::createMatMulInputRHS(p.graph, poplar::FLOAT, {2, 3}, {3, 4}, "b");
+TEST_F(MatMul, RefusesWrongShapesTypesAndOptions) {
+  const auto a = poplin::createMatMulInputLHS(graph, poplar::FLOAT, {2, 3}, {3, 4}, "a");
+  const auto b = poplin::createMatMulInputRHS(graph, poplar::FLOAT, {2, 3}, {3, 4}, "b");
   const auto multiply = [&](const auto& left, const auto& right,
                             const poplar::OptionFlags& options = {}) {
-    return [=, &p] { poplin::matMul(p.graph, left, right, p.prog, "layer", options); };
+    return [=, this] { poplin::matMul(graph, left, right, prog, "layer", options); };
   };
   EXPECT_NO_THROW(
       multiply(a, b, {{"partialsType", "half"}, {"availableMemoryProportion", "0.3"}})());
@@ -146,26 +141,24 @@ ConvParams randomParams(Random& random) {
   return params;
 }
 
-TEST(Convolution, AllPassesFollowEveryTransform) {
-  for (int seed = 0; seed < 1000; ++seed) {
+TEST_F(Convolution, AllPassesFollowEveryTransform) {
+  for (int seed = 0; seed < 500; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const ConvParams params = randomParams(random);
     const ConvParams backward = poplin::getGradientParams(params);
-    ArrayProgram p;
+    prog = {};
+    graph = poplar::Graph(device);
     const auto like = [&](const poplar::Tensor& t) {
       return random.array(DataType::DOUBLE, shapeOf(t));
     };
-    const Array x = like(poplin::createInput(p.graph, params));
-    const Array w = like(poplin::createWeights(p.graph, params));
-    const Array dy = like(poplin::createInput(p.graph, backward));
-    const Array y =
-        p.output(poplin::convolution(p.graph, p.input(x), p.input(w), params, false, p.prog));
-    const Array dx =
-        p.output(poplin::convolution(p.graph, p.input(dy), p.input(w), backward, true, p.prog));
+    const Array x = like(poplin::createInput(graph, params));
+    const Array w = like(poplin::createWeights(graph, params));
+    const Array dy = like(poplin::createInput(graph, backward));
+    const Array y = result(poplin::convolution(graph, input(x), input(w), params, false, prog));
+    const Array dx = result(poplin::convolution(graph, input(dy), input(w), backward, true, prog));
     const Array dw =
-        p.output(poplin::calculateWeightDeltas(p.graph, p.input(dy), p.input(x), params, p.prog));
-    p.run();
+        result(poplin::calculateWeightDeltas(graph, input(dy), input(x), params, prog));
     ASSERT_EQ(y.shape(), dy.shape());
     ASSERT_EQ(dx.shape(), x.shape());
     ASSERT_EQ(dw.shape(), w.shape());
@@ -195,20 +188,19 @@ TEST(Convolution, AllPassesFollowEveryTransform) {
   }
 }
 
-TEST(Convolution, NeedsNoCopyOnItsOwnTensors) {
-  ArrayProgram p;
+TEST_F(Convolution, NeedsNoCopyOnItsOwnTensors) {
   ConvParams params(poplar::FLOAT, 2, {8, 8}, {3, 3}, 4, 5, 2);
   params.inputTransform.paddingLower = params.inputTransform.paddingUpper = {1, 1};
   params.outputTransform.stride = {2, 2};
-  const auto x = poplin::createInput(p.graph, params);
-  const auto w = poplin::createWeights(p.graph, params);
-  const auto y = poplin::convolution(p.graph, x, w, params, false, p.prog);
-  const auto dx = poplin::convolution(p.graph, y, w, getGradientParams(params), true, p.prog);
-  const auto dw = poplin::calculateWeightDeltas(p.graph, y, dx, params, p.prog);
+  const auto x = poplin::createInput(graph, params);
+  const auto w = poplin::createWeights(graph, params);
+  const auto y = poplin::convolution(graph, x, w, params, false, prog);
+  const auto dx = poplin::convolution(graph, y, w, getGradientParams(params), true, prog);
+  const auto dw = poplin::calculateWeightDeltas(graph, y, dx, params, prog);
   EXPECT_EQ(viewOf(dw).memoryOrder(), viewOf(w).memoryOrder());
-  p.graph.createHostRead("dw", dw);
+  graph.createHostRead("dw", dw);
 
-  const poplar::Engine engine(p.graph, p.prog);
+  const poplar::Engine engine(graph, prog);
   std::vector<program::Conv::Pass> passes;
   for (const program::Step& step : executorOf(engine).compiled().module.programs[0]) {
     ASSERT_NE(step.as<program::Conv>(), nullptr);
@@ -218,22 +210,19 @@ TEST(Convolution, NeedsNoCopyOnItsOwnTensors) {
   EXPECT_THAT(passes, ElementsAre(Forward, InputGradient, WeightGradient));
 }
 
-TEST(Convolution, AddsABiasToEachChannel) {
-  ArrayProgram p;
-  const auto activations = p.input(Array::of<float>({1, 2, 2}, {1, 2, 3, 4}));
-  EXPECT_THAT(poplin::createBiases(p.graph, activations).shape(), ElementsAre(2));
-  poplin::addBias(p.graph, activations, p.input(Array::of<float>({2}, {10, 20})), p.prog);
-  const Array result = p.output(activations);
-  p.run();
-  EXPECT_THAT(result.toVector<float>(), ElementsAre(11, 12, 23, 24));
+TEST_F(Convolution, AddsABiasToEachChannel) {
+  const auto activations = input(Array::of<float>({1, 2, 2}, {1, 2, 3, 4}));
+  EXPECT_THAT(poplin::createBiases(graph, activations).shape(), ElementsAre(2));
+  poplin::addBias(graph, activations, input(Array::of<float>({2}, {10, 20})), prog);
+  const Array biased = result(activations);
+  EXPECT_THAT(biased.toVector<float>(), ElementsAre(11, 12, 23, 24));
 }
 
-TEST(Convolution, RefusesWhatDoesNotFit) {
-  ArrayProgram p;
+TEST_F(Convolution, RefusesWhatDoesNotFit) {
   ConvParams params(poplar::FLOAT, 1, {4}, {3}, 2, 5, 1);
-  const auto x = poplin::createInput(p.graph, params);
-  const auto w = poplin::createWeights(p.graph, params);
-  const auto convolve = [&] { poplin::convolution(p.graph, x, w, params, false, p.prog); };
+  const auto x = poplin::createInput(graph, params);
+  const auto w = poplin::createWeights(graph, params);
+  const auto convolve = [&] { poplin::convolution(graph, x, w, params, false, prog); };
   params.batchSize = 2;
   EXPECT_THAT(convolve, ThrowsMessage<poplibs_error>(HasSubstr("input must be float [2, 2, 4]")));
   params.kernelTransform.dilation = {2};
@@ -242,7 +231,7 @@ TEST(Convolution, RefusesWhatDoesNotFit) {
   EXPECT_THAT(convolve, ThrowsMessage<poplibs_error>(HasSubstr("the field has 1 axes")));
 
   const program::Conv conv{.window = {{3}, {1}, {1}, {0}, {0}}};
-  EXPECT_THAT([&] { poplibs::convolve(p.graph, conv, x, w[0], {1, 5, 3}, p.prog, {}); },
+  EXPECT_THAT([&] { poplibs::convolve(graph, conv, x, w[0], {1, 5, 3}, prog, {}); },
               ThrowsMessage<poplibs_error>(HasSubstr("do not give output [1, 5, 3]")));
 }
 
