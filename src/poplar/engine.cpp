@@ -103,11 +103,10 @@ std::ptrdiff_t bytesPerCopy(const DataStream& stream) {
   return stream.numElements() * sizeOf(stream.elementType().dataType());
 }
 
-const View& requireSize(const View& view, const std::string& handle, std::ptrdiff_t bytes) {
+void requireSize(const View& view, const std::string& handle, std::ptrdiff_t bytes) {
   const std::ptrdiff_t needed = view.size() * sizeOf(view.type());
   require<tensor_io_state_error>(bytes == needed, "'{}' has {} bytes, but the buffer has {}",
                                  handle, needed, bytes);
-  return view;
 }
 
 }  // namespace
@@ -233,13 +232,15 @@ void Engine::writeTensor(const std::string& handle, const void* begin, const voi
   requireLoaded(*state_, "writeTensor");
   const View& view =
       byHandle<tensor_io_state_error>(state_->interface.writes, handle, "host write");
-  state_->executor.write(requireSize(view, handle, bytesBetween(begin, end)), begin);
+  requireSize(view, handle, bytesBetween(begin, end));
+  state_->executor.write(view, begin);
 }
 
 void Engine::readTensor(const std::string& handle, void* begin, void* end) {
   requireLoaded(*state_, "readTensor");
   const View& view = byHandle<tensor_io_state_error>(state_->interface.reads, handle, "host read");
-  state_->executor.read(requireSize(view, handle, bytesBetween(begin, end)), begin);
+  requireSize(view, handle, bytesBetween(begin, end));
+  state_->executor.read(view, begin);
 }
 
 void Engine::copyToRemoteBuffer(const void* source, const std::string& handle, std::size_t row,

@@ -29,12 +29,22 @@ Any geluGate(const Any& x) {
   return Sigmoid(x * (2 * geluAlpha + 2 * geluAlpha * geluBeta * (x * x)));
 }
 
+/// x * gate(x) has slopes at x and -x that add up to 1. Only for x <= 0 is 1 - gate accurate.
+Any mirrored(const Any& slopeBelowZero, const Any& x) {
+  return Select(1 - slopeBelowZero, slopeBelowZero, x > 0);
+}
+
 Any geluGradient(const Any& input, const Any& dy) {
-  // The gate is exactly 0 or 1 beyond these bounds, and the cube must not overflow.
-  const Any x = Clamp(input, -30, 30);
+  // The gate is exactly 0 below this bound, and the cube must not overflow.
+  const Any x = Max(-Abs(input), -30);
   const Any gate = geluGate(x);
-  const Any slope = 2 * geluAlpha + 6 * geluAlpha * geluBeta * (x * x);
-  return dy * (gate * (1 + x * slope * (1 - gate)));
+  const Any inner = 2 * geluAlpha + 6 * geluAlpha * geluBeta * (x * x);
+  return dy * mirrored(gate * (1 + x * inner * (1 - gate)), input);
+}
+
+Any swishGradient(const Any& input, const Any& dy) {
+  const Any x = -Abs(input);
+  return dy * mirrored(Sigmoid(x) * (1 + x * (1 - Sigmoid(x))), input);
 }
 
 Any geluErfGradient(const Any& x, const Any& dy) {
@@ -61,8 +71,7 @@ constexpr auto definitions = std::to_array<Definition>({
     {"tanh", Tanh, [](const Any& y, const Any& dy) { return dy * ((1 - y) * (1 + y)); }},
     {"gelu", [](const Any& x) { return x * geluGate(x); }, geluGradient},
     {"gelu_erf", GeluErf, geluErfGradient},
-    {"swish", [](const Any& x) { return x * Sigmoid(x); },
-     [](const Any& x, const Any& dy) { return dy * (Sigmoid(x) * (1 + x * (1 - Sigmoid(x)))); }},
+    {"swish", [](const Any& x) { return x * Sigmoid(x); }, swishGradient},
     {"softmax"},
     {"softmax_stable"},
     {"softmax_scaled"},
