@@ -11,9 +11,6 @@ namespace {
 using program::View;
 using Pass = program::Conv::Pass;
 
-Axes activationOrder(std::int64_t rank) { return movingAxis(rank, 1, rank - 1); }
-Axes weightOrder(std::int64_t rank) { return concatenated(axisRange(2, rank), {1, 0}); }
-
 void requireConvShapes(const program::Conv& conv, const Shape& input, const Shape& weights,
                        const Shape& output, const std::string& name) {
   const std::size_t rank = conv.window.kernel.size() + 2;
@@ -30,6 +27,9 @@ void requireConvShapes(const program::Conv& conv, const Shape& input, const Shap
 }
 
 }  // namespace
+
+Axes activationOrder(std::int64_t rank) { return movingAxis(rank, 1, rank - 1); }
+Axes weightOrder(std::int64_t rank) { return concatenated(axisRange(2, rank), {1, 0}); }
 
 poplar::Tensor batchedMatMul(poplar::Graph& graph, const poplar::Tensor& a, const poplar::Tensor& b,
                              poplar::program::Sequence& prog,

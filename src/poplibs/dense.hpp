@@ -24,7 +24,9 @@ poplar::Tensor convolve(poplar::Graph& graph, const program::Conv& conv,
                         const Shape& resultShape, poplar::program::Sequence& prog,
                         const poplar::DebugContext& debugContext);
 
-/// Variables in the step's memory order.
+/// The step's memory orders, and variables that lie in them.
+Axes activationOrder(std::int64_t rank);
+Axes weightOrder(std::int64_t rank);
 poplar::Tensor createConvActivations(poplar::Graph& graph, poplar::Type type, const Shape& shape,
                                      const poplar::DebugContext& debugContext);
 poplar::Tensor createConvWeights(poplar::Graph& graph, poplar::Type type, const Shape& shape,
