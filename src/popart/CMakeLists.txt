@@ -6,4 +6,4 @@ if(NOT TARGET ONNX::onnx)
   add_library(ONNX::onnx_proto ALIAS onnx_proto)
 endif()
 
-abele_layer(popart ABOVE cpu PRIVATE ONNX::onnx_proto)
+abele_layer(popart ABOVE poplibs PRIVATE ONNX::onnx_proto)

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "abele/onnx_model.hpp"
+#include "popart/dataflow.hpp"
+#include "popart/graph.hpp"
+#include "popart/inputshapeinfo.hpp"
+#include "popart/optimizer.hpp"
+#include "popart/patterns/patterns.hpp"
+#include "popart/scheduler_requireoptimal.hpp"
+#include "popart/sessionoptions.hpp"
+
+namespace popart {
+
+/// For an op, the ops that must run before it.
+using OpsBeforeKey = std::map<Op*, std::vector<Op*>>;
+
+/// A model on its way to a program: the graph, and all that decides how it is transformed.
+class Ir {
+ public:
+  enum class ExecutionMode { Inference, Training };
+
+  Ir();
+  Ir(const Ir&) = delete;
+  Ir& operator=(const Ir&) = delete;
+  ~Ir();
+
+  void setOnnxModel(abele::OnnxModel model) { model_ = std::move(model); }
+  void setDataFlow(DataFlow dataFlow) { dataFlow_ = std::move(dataFlow); }
+  void setInputShapeInfo(InputShapeInfo shapes) { inputShapes_ = std::move(shapes); }
+  void setUserOptions(SessionOptions options) { options_ = std::move(options); }
+  void setPatterns(Patterns patterns) { patterns_ = std::move(patterns); }
+  void setExecutionMode(ExecutionMode mode) { mode_ = mode; }
+  void setOptimizer(const Optimizer& optimizer) { optimizer_ = optimizer.clone(); }
+  void setFinalLoss(TensorId loss) { loss_ = std::move(loss); }
+
+  const abele::OnnxModel& getModel() const { return model_; }
+  const DataFlow& getDataFlow() const { return dataFlow_; }
+  const SessionOptions& getSessionOptions() const { return options_; }
+  const Patterns& getPatterns() const { return patterns_; }
+  bool isTraining() const { return mode_ == ExecutionMode::Training; }
+  const Optimizer& getOptimizer() const;
+  const TensorId& getFinalLossId() const { return loss_; }
+  bool isAnchored(const TensorId& id) const { return dataFlow_.isAnchored(id); }
+
+  /// Adds the model's inputs and initializers to the main graph.
+  void registerInputTensors();
+  /// Adds the model's nodes, and folds constants.
+  void constructForwards();
+  /// Does both, and then applies every transform in order.
+  void prepare();
+  void applyTransform(std::size_t transformId, Graph& graph);
+
+  Graph& getMainGraph() { return graph_; }
+  const Graph& getMainGraph() const { return graph_; }
+  const Graph::Ops& getMainGraphOps() const { return graph_.getOps(); }
+  const Tensors& getMainGraphTensors() const { return graph_.getTensors(); }
+  Tensor* getTensor(const TensorId& id) const { return graph_.getTensor(id); }
+  bool containsTensor(const TensorId& id) const { return graph_.getTensors().contains(id); }
+  std::vector<Op*> getOpSchedule(const OpsBeforeKey& constraints = {},
+                                 RequireOptimalSchedule = RequireOptimalSchedule::No) const;
+
+  /// Logs the ops in order, at the Info level.
+  void logIr() const;
+
+  /// The Variables that hold the optimizer's settings, with how each is worked out.
+  std::map<TensorId, abele::OptimizerScalar> optimizerScalars;
+
+ private:
+  abele::OnnxModel model_;
+  DataFlow dataFlow_;
+  InputShapeInfo inputShapes_;
+  SessionOptions options_;
+  Patterns patterns_;
+  ExecutionMode mode_ = ExecutionMode::Training;
+  std::unique_ptr<Optimizer> optimizer_;
+  TensorId loss_;
+  Graph graph_;
+};
+
+}  // namespace popart

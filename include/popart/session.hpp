@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "abele/onnx_model.hpp"
+#include "popart/dataflow.hpp"
+#include "popart/devicemanager.hpp"
+#include "popart/inputshapeinfo.hpp"
+#include "popart/ir.hpp"
+#include "popart/optimizer.hpp"
+#include "popart/patterns/patterns.hpp"
+#include "popart/sessionoptions.hpp"
+#include "popart/stepio.hpp"
+
+namespace abele {
+
+class Executable;
+struct VariableStore;
+
+/// A model as a session takes it: loaded already, the path of a file, or a file's bytes.
+struct ModelSource {
+  ModelSource(OnnxModel loaded) : model(std::move(loaded)) {}
+  ModelSource(const std::string& pathOrBytes);
+  ModelSource(const char* path) : model(OnnxModel::load(path)) {}
+
+  OnnxModel model;
+};
+
+}  // namespace abele
+
+namespace popart {
+
+/// A model compiled for fixed shapes.
+///
+/// Weights and optimizer state have a copy on the host, in the model's layout, and one on the
+/// device, in the layout that the kernels want. A run uses and changes only the device's.
+class Session {
+ public:
+  virtual ~Session();
+
+  /// Makes this session use the other's device copy of the weights, the optimizer state and the
+  /// random state, with no transfers. Call it before prepareDevice. The two must not run at once.
+  void shareWeightsWith(const Session& other);
+
+  /// Compiles the model, and allocates all the memory that runs will need.
+  void prepareDevice();
+  void run(IStepIO& stepIO);
+
+  /// The seed of dropout and other random ops, which otherwise comes from the clock.
+  void setRandomSeed(std::uint64_t seed);
+  std::uint64_t getRandomSeed() const;
+
+  void weightsFromHost();
+  void weightsToHost();
+  /// These three use the host's copy.
+  void readWeights(const WeightsIO& weights) const;
+  void writeWeights(const WeightsIO& weights);
+  void resetHostWeights(const abele::ModelSource& source,
+                        bool ignoreWeightsInModelWithoutCorrespondingHostWeight = false);
+
+  /// The model with the device's weights, and the optimizer's state as further initializers if
+  /// asked.
+  abele::OnnxModel getModel(bool withOptimizerState = false) const;
+  /// Saves the model with that state. A session made from the file goes on where this one stands.
+  void modelToHost(const std::string& path) const;
+
+  bool hasInfo(const TensorId& id) const { return ir_->containsTensor(id); }
+  TensorInfo getInfo(const TensorId& id) const { return ir_->getTensor(id)->info; }
+  /// The buffer that a run needs for an anchor, with leading dimensions of 1 dropped.
+  TensorInfo getAnchorInfo(const TensorId& id) const;
+  const Ir& getIr() const { return *ir_; }
+
+ protected:
+  Session(std::unique_ptr<Ir> ir, std::shared_ptr<DeviceInfo> device);
+  abele::Executable& executable(const char* caller) const;
+
+  std::unique_ptr<Ir> ir_;
+
+ private:
+  Tensor& hostWeight(const TensorId& id, const TensorInfo& offered) const;
+
+  std::shared_ptr<DeviceInfo> device_;
+  std::shared_ptr<abele::VariableStore> store_;
+  std::unique_ptr<abele::Executable> executable_;
+};
+
+class InferenceSession : public Session {
+ public:
+  static std::unique_ptr<InferenceSession> createFromOnnxModel(
+      abele::ModelSource model, const DataFlow& dataFlow, std::shared_ptr<DeviceInfo> device,
+      const InputShapeInfo& inputShapes = {}, const SessionOptions& options = {},
+      const Patterns& patterns = {}, const std::string& name = "inference");
+
+ private:
+  using Session::Session;
+};
+
+class TrainingSession : public Session {
+ public:
+  /// `loss` names a tensor of one element.
+  static std::unique_ptr<TrainingSession> createFromOnnxModel(
+      abele::ModelSource model, const DataFlow& dataFlow, const TensorId& loss,
+      const Optimizer& optimizer, std::shared_ptr<DeviceInfo> device,
+      const InputShapeInfo& inputShapes = {}, const SessionOptions& options = {},
+      const Patterns& patterns = {}, const std::string& name = "training");
+
+  /// Changes the hyper-parameters that are not const. Throws if anything else differs.
+  void updateOptimizerFromHost(const Optimizer* optimizer);
+
+ private:
+  using Session::Session;
+};
+
+}  // namespace popart

@@ -1,0 +1,151 @@
+#include "popart/ir/import.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "core/error_context.hpp"
+#include "popart/ir/registry.hpp"
+#include "popart/tensornames.hpp"
+
+namespace abele {
+namespace {
+
+constexpr std::int64_t oldestOnnxOpset = 6;
+
+std::string describe(const OnnxNode& node) {
+  if (!node.name.empty()) return fmt::format("node '{}' ({})", node.name, node.type);
+  return fmt::format("the {} node that makes {}", node.type, node.outputs);
+}
+
+std::string_view domainOf(const OnnxNode& node) {
+  return node.domain.empty() ? onnxDomain : node.domain;
+}
+
+std::int64_t opsetOf(const OnnxNode& node, const Opsets& opsets) {
+  if (node.domain == ownDomain) return newestOpset;
+  if (domainOf(node) != onnxDomain)
+    return opsets.contains(node.domain) ? opsets.at(node.domain) : 1;
+  const auto found = opsets.find("");
+  require(found != opsets.end(), "the model does not say which version of ai.onnx it uses");
+  require(found->second >= oldestOnnxOpset, "the model has opset {}, and Abele needs {} or later",
+          found->second, oldestOnnxOpset);
+  return found->second;
+}
+
+void requireUnreserved(const std::string& name) {
+  require(!name.empty(), "an input or output of the model has no name");
+  for (const std::string& prefix : popart::reservedPrefixes()) {
+    require(name.find(prefix) == std::string::npos,
+            "the name '{}' contains '{}', which is reserved", name, prefix);
+  }
+}
+
+using Symbols = std::map<std::string, std::int64_t>;
+
+void bindSymbols(const OnnxValue& input, const TensorInfo& given, Symbols& symbols) {
+  require(input.type == DataType::UNDEFINED || input.type == given.dataType(),
+          "input '{}' is {}, but was given as {}", input.name, input.type, given.dataType());
+  if (!input.shape) return;
+  require(std::ssize(*input.shape) == given.rank(), "input '{}' has rank {}, but was given as {}",
+          input.name, input.shape->size(), given.shape());
+  for (int axis = 0; axis < given.rank(); ++axis) {
+    const std::string& symbol = (*input.shape)[axis].symbol;
+    if (!symbol.empty()) symbols.emplace(symbol, given.dim(axis));
+  }
+}
+
+TensorInfo statedInfo(const OnnxValue& input, const Symbols& symbols) {
+  require(
+      input.type != DataType::UNDEFINED && input.shape,
+      "the model does not state input '{}' as a tensor of a supported type and a known rank; give "
+      "its type and shape in InputShapeInfo",
+      input.name);
+  Shape shape;
+  for (const OnnxDimension& dimension : *input.shape) {
+    require(dimension.size || symbols.contains(dimension.symbol),
+            "dimension {} of input '{}' has no fixed size; give its shape in InputShapeInfo",
+            shape.size(), input.name);
+    shape.push_back(dimension.size ? *dimension.size : symbols.at(dimension.symbol));
+  }
+  return {input.type, shape};
+}
+
+Op::Settings settingsOf(Graph& graph, const OnnxNode& node) {
+  Op::Settings settings = graph.currentSettings;
+  settings.name = node.name;
+  settings.position = std::ssize(graph.getOps());
+  return settings;
+}
+
+}  // namespace
+
+void importInputs(Graph& graph, const OnnxGraph& source, const popart::InputShapeInfo& shapes) {
+  const std::vector<OnnxValue> inputs = source.fedInputs();
+  Symbols symbols;
+  for (const auto& [id, info] : shapes.getInfos()) {
+    const auto input = std::ranges::find(inputs, id, &OnnxValue::name);
+    require(input != inputs.end(), "a shape was given for '{}', which is not an input", id);
+    bindSymbols(*input, info, symbols);
+  }
+  for (const OnnxValue& input : inputs) {
+    requireUnreserved(input.name);
+    graph.addTensor(input.name, TensorType::Stream,
+                    shapes.has(input.name) ? shapes.get(input.name) : statedInfo(input, symbols));
+  }
+  for (const OnnxValue& output : source.outputs) requireUnreserved(output.name);
+}
+
+void importInitializer(Graph& graph, const OnnxInitializer& initializer, bool trainable) {
+  const Array& value = initializer.value;
+  require(!initializer.name.empty(), "an initializer has no name");
+  graph.addTensor(initializer.name,
+                  trainable && isFloat(value.type()) ? TensorType::Variable : TensorType::Const,
+                  {value.type(), value.shape()}, value);
+}
+
+bool isSupported(const OnnxNode& node, const Opsets& opsets) {
+  return findOperator(domainOf(node), node.type, opsetOf(node, opsets)) != nullptr;
+}
+
+void importNode(Graph& graph, const OnnxNode& node, const Opsets& opsets) {
+  withContext(
+      [&] { return describe(node); },
+      [&] {
+        const std::int64_t opset = opsetOf(node, opsets);
+        const Operator* definition = findOperator(domainOf(node), node.type, opset);
+        require(definition != nullptr, "the operator is not supported");
+
+        Values inputs;
+        for (const std::string& name : node.inputs) {
+          inputs.emplace_back(graph.getTensors().find(name));
+          require(
+              name.empty() || inputs.back(),
+              "its input '{}' is not an input of the model, an initializer or an earlier output",
+              name);
+        }
+        std::int64_t outputCount = std::ssize(node.outputs);
+        while (outputCount > 0 && node.outputs[outputCount - 1].empty()) --outputCount;
+
+        const SettingsScope scope(settingsOf(graph, node));
+        const Values outputs =
+            instantiate(graph, *definition, opset, inputs, node.attributes, outputCount);
+        for (std::int64_t i = 0; i < outputCount; ++i) {
+          if (!node.outputs[i].empty()) named(outputs[i], node.outputs[i]);
+        }
+      });
+}
+
+void importNodes(Graph& graph, const OnnxGraph& source, const Opsets& opsets) {
+  std::set<std::pair<std::string_view, std::string_view>> seen;
+  std::vector<std::string> unsupported;
+  for (const OnnxNode& node : source.nodes) {
+    if (isSupported(node, opsets) || !seen.emplace(domainOf(node), node.type).second) continue;
+    unsupported.push_back(fmt::format("{} of {} version {}, in {}", node.type, domainOf(node),
+                                      opsetOf(node, opsets), describe(node)));
+  }
+  require(unsupported.empty(), "unsupported operator{}: {}", unsupported.size() > 1 ? "s" : "",
+          fmt::join(unsupported, "; "));
+  for (const OnnxNode& node : source.nodes) importNode(graph, node, opsets);
+}
+
+}  // namespace abele

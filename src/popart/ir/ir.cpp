@@ -1,0 +1,56 @@
+#include "popart/ir.hpp"
+
+#include "core/error.hpp"
+#include "core/log.hpp"
+#include "popart/ir/import.hpp"
+#include "popart/ir/schedule.hpp"
+#include "popart/transforms/prune.hpp"
+#include "popart/transforms/transforms.hpp"
+
+namespace popart {
+
+Ir::Ir() : graph_(*this) {}
+
+Ir::~Ir() = default;
+
+const Optimizer& Ir::getOptimizer() const {
+  abele::require(optimizer_ != nullptr, "there is no optimizer");
+  return *optimizer_;
+}
+
+void Ir::registerInputTensors() {
+  abele::importInputs(graph_, model_.graph, inputShapes_);
+  for (const abele::OnnxInitializer& initializer : model_.graph.initializers) {
+    abele::importInitializer(graph_, initializer, isTraining() || !options_.constantWeights);
+  }
+}
+
+void Ir::constructForwards() {
+  abele::importNodes(graph_, model_.graph, model_.opsets);
+  abele::foldConstants(graph_);
+}
+
+void Ir::prepare() {
+  const auto import = [&] {
+    registerInputTensors();
+    constructForwards();
+  };
+  abele::logPass("import", import, [&] { return abele::toString(graph_); });
+  abele::applyTransforms(graph_);
+}
+
+void Ir::applyTransform(std::size_t transformId, Graph& graph) {
+  abele::require(transformId == Prune::id(), "there is no transform with the id {}", transformId);
+  Prune().apply(graph);
+}
+
+std::vector<Op*> Ir::getOpSchedule(const OpsBeforeKey& constraints, RequireOptimalSchedule) const {
+  return abele::schedule(graph_, constraints);
+}
+
+void Ir::logIr() const {
+  if (abele::logLevel() > abele::LogLevel::Info) return;
+  abele::logAt(abele::LogLevel::Info, "the main graph:\n{}", abele::toString(graph_));
+}
+
+}  // namespace popart

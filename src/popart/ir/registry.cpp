@@ -1,0 +1,87 @@
+#include "popart/ir/registry.hpp"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <utility>
+
+#include "popart/lowering/evaluate.hpp"
+
+namespace abele {
+namespace {
+
+void requireInputCount(const Operator& definition, Values& inputs) {
+  while (!inputs.empty() && !inputs.back()) inputs.pop_back();
+  const auto [least, most] = definition.inputs;
+  require(std::ssize(inputs) >= least, "it needs {} inputs, but has {}", least, inputs.size());
+  require(std::ssize(inputs) <= most, "it takes at most {} inputs, but has {}", most,
+          inputs.size());
+  const std::int64_t required = most == Operator::any ? std::ssize(inputs) : least;
+  for (std::int64_t i = 0; i < required; ++i) {
+    require(static_cast<bool>(inputs[i]), "input {} is required", i);
+  }
+}
+
+void turnIntoAttributes(const Operator& definition, Values& inputs, Attributes& attributes) {
+  for (const auto& [index, attribute] : definition.staticInputs) {
+    if (index >= inputs.size() || !inputs[index]) continue;
+    const Value input = std::exchange(inputs[index], {});
+    require(
+        input->isConstant(),
+        "its '{}' must be known before the model runs, but '{}' depends on an input or a weight",
+        attribute, input->id);
+    attributes[std::string(attribute)] = evaluate(input)[0];
+  }
+}
+
+}  // namespace
+
+const Operator* findOperator(std::string_view domain, std::string_view type, std::int64_t opset) {
+  static const auto byName = [] {
+    std::multimap<std::string_view, const Operator*> index;
+    for (const Operator& definition : builtInOperators())
+      index.emplace(definition.name, &definition);
+    return index;
+  }();
+
+  const Operator* best = nullptr;
+  for (auto [entry, end] = byName.equal_range(type); entry != end; ++entry) {
+    const Operator* candidate = entry->second;
+    if (candidate->domain != domain || candidate->since > opset) continue;
+    if (best == nullptr || candidate->since > best->since) best = candidate;
+  }
+  if (domain != ownDomain) return best;
+  for (const std::string_view other : {onnxDomain, graphcoreDomain}) {
+    if (best == nullptr) best = findOperator(other, type, newestOpset);
+  }
+  return best;
+}
+
+Values instantiate(Graph& graph, const Operator& definition, std::int64_t opset, Values inputs,
+                   Attributes attributes, std::int64_t outputCount) {
+  requireInputCount(definition, inputs);
+  turnIntoAttributes(definition, inputs, attributes);
+
+  auto op = std::make_unique<Op>(
+      popart::OperatorIdentifier{std::string(definition.domain), std::string(definition.name),
+                                 static_cast<unsigned>(opset)},
+      graph.currentSettings);
+  op->definition = &definition;
+  op->attributes = std::move(attributes);
+  for (const Value input : inputs) op->input->slots.push_back(input.get());
+  op->output->slots.resize(outputCount);
+
+  Values outputs;
+  if (definition.expand) {
+    outputs = definition.expand(*op);
+  } else {
+    const Several<TensorInfo> infos = definition.infer(*op);
+    const auto& made = graph.addOp(std::move(op), infos)->output->slots;
+    outputs.assign(made.begin(), made.end());
+  }
+  require(std::ssize(outputs) >= outputCount, "it has {} outputs, but Abele supports {} here",
+          outputCount, outputs.size());
+  return outputs;
+}
+
+}  // namespace abele

@@ -1,0 +1,62 @@
+#include "popart/lowering/lowering.hpp"
+
+#include <algorithm>
+
+#include "core/error_context.hpp"
+#include "popart/ir/operator.hpp"
+
+namespace abele {
+
+poplar::Tensor Lowering::allocate(const TensorInfo& info) const {
+  return allocate(info, axisRange(0, info.rank()));
+}
+
+poplar::Tensor Lowering::allocate(const TensorInfo& info, const Axes& memoryOrder) const {
+  return addVariable(graph, info.dataType(), info.shape(), memoryOrder, name);
+}
+
+poplar::Tensor Lowering::duplicate(const poplar::Tensor& source) const {
+  const program::View& from = viewOf(source);
+  poplar::Tensor copy = allocate({from.type(), from.shape()}, from.memoryOrder());
+  program.add(poplar::program::Copy(source, copy, false, name));
+  return copy;
+}
+
+poplar::Tensor GraphLowering::tensorFor(Value value) {
+  if (!tensors_.contains(value.get())) {
+    expect(value->isConstant() && value->data, "a tensor that is bound, lowered or constant");
+    bind(value, addConstant(graph_, value->data, value->id));
+  }
+  return tensors_.at(value.get());
+}
+
+void GraphLowering::lower(const Op& op, poplar::program::Sequence& program) {
+  Lowering lowering{graph_, program, {}, op.name().empty() ? op.opid.type : op.name()};
+  for (const Value input : Node(op).inputs()) {
+    lowering.inputs.push_back(input ? tensorFor(input) : poplar::Tensor());
+  }
+  const auto results =
+      withContext([&] { return op.str(); }, [&] { return op.definition->lower(op, lowering); });
+  expect(results.size() == op.output->slots.size(), "a result for each output");
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const Value output = op.outTensor(i);
+    const program::View& view = viewOf(results[i]);
+    expect(output.info() == TensorInfo(view.type(), view.shape()), "results as they were inferred");
+    // Each reader of a view that strides cannot express would gather it again.
+    const bool strided = view.size() == 0 || view.asRegion();
+    bind(output, strided ? results[i] : lowering.duplicate(results[i]));
+  }
+}
+
+std::optional<Axes> preferredOrder(Value value) {
+  for (const Op* consumer : value->getConsumers()) {
+    if (!consumer->definition->inputOrder) continue;
+    const auto& slots = consumer->input->slots;
+    const std::size_t index = std::ranges::find(slots, value.get()) - slots.begin();
+    if (auto order = consumer->definition->inputOrder(*consumer, index)) return order;
+  }
+  if (value->layoutSource == nullptr) return std::nullopt;
+  return preferredOrder(value->layoutSource);
+}
+
+}  // namespace abele

@@ -1,0 +1,111 @@
+#include <numeric>
+
+#include "popart/ops/elementwise.hpp"
+#include "popart/ops/families.hpp"
+
+namespace abele::ops {
+namespace {
+
+using enum Takes;
+
+/// Equal operands share the gradient, as in PyTorch.
+Values toTheChosen(Value a, Value b, Value y, Value dy) {
+  const Value share = where(equal(a, b), dy * 0.5, dy);
+  return {where(equal(a, y), share, 0), where(equal(b, y), share, 0)};
+}
+
+Values powerGradient(Value a, Value b, Value y, Value dy) {
+  // The guards keep 0 * infinity out at a = 0.
+  return {where(equal(b, 0), 0, dy * b * call("Power", {a, b - 1})),
+          where(equal(a, 0), 0, dy * y * log(a))};
+}
+
+/// The exponent may have another type than the base.
+Value pow(const Node& n) {
+  const Value base = n.input(0);
+  const Value exponent = n.input(1);
+  if (exponent.scalar() == 2 && exponent.rank() <= base.rank()) return base * base;
+  const bool needsFloat = !isFloat(base.type()) && isFloat(exponent.type());
+  const DataType type = needsFloat ? DataType::DOUBLE : base.type();
+  return cast(call("Power", {cast(base, type), cast(exponent, type)}), base.type());
+}
+
+/// Without `fmod`, the result has the divisor's sign.
+Value mod(const Node& n) {
+  const Value divisor = n.input(1);
+  const Value rest = call("Remainder", n.inputs());
+  if (n.flag("fmod")) return rest;
+  const Value signsDiffer = call("Xor", {less(rest, 0), less(divisor, 0)});
+  return where(equal(rest, 0), rest, where(signsDiffer, rest + divisor, rest));
+}
+
+Value fold(const Node& n, Value (*combine)(Value, Value)) {
+  const Values inputs = n.inputs();
+  return std::accumulate(inputs.begin() + 1, inputs.end(), inputs[0], combine);
+}
+
+Value total(const Node& n) {
+  return fold(n, [](Value a, Value b) { return a + b; });
+}
+
+/// At a bound, the gradient is the input's.
+Value clip(const Node& n) {
+  Value x = n.input();
+  const Value lowest = n.has("min") ? scalarLike(x, n.real("min")) : n.input(1);
+  const Value highest = n.has("max") ? scalarLike(x, n.real("max")) : n.input(2);
+  if (lowest) x = where(less(x, lowest), lowest, x);
+  if (highest) x = where(less(highest, x), highest, x);
+  return x;
+}
+
+}  // namespace
+
+Operators arithmetic() {
+  constexpr Operator::Count several{1, Operator::any};
+  return {
+      unary(
+          "Neg", Numbers, [](Expr x) -> Expr { return expr::Neg(x); },
+          [](Value, Value, Value dy) { return -dy; }),
+      unary(
+          "Abs", Numbers, [](Expr x) -> Expr { return expr::Abs(x); },
+          [](Value x, Value, Value dy) { return dy * call("Sign", x); }),
+      unary("Sign", Numbers, [](Expr x) -> Expr { return expr::Signum(x); }),
+      binary(
+          "Add", Numbers, [](Expr a, Expr b) -> Expr { return a + b; },
+          [](Value, Value, Value, Value dy) { return Values{dy, dy}; }),
+      binary(
+          "Sub", Numbers, [](Expr a, Expr b) -> Expr { return a - b; },
+          [](Value, Value b, Value, Value dy) { return Values{dy, -sumTo(dy, b.shape())}; }),
+      binary(
+          "Mul", Numbers, [](Expr a, Expr b) -> Expr { return a * b; },
+          [](Value a, Value b, Value, Value dy) { return Values{dy * b, dy * a}; }),
+      binary(
+          "Div", Numbers, [](Expr a, Expr b) -> Expr { return a / b; },
+          [](Value, Value b, Value y, Value dy) {
+            return Values{dy / b, -sumTo(dy * y, b.shape()) / b};
+          }),
+      binary(
+          "Power", Numbers, [](Expr a, Expr b) -> Expr { return expr::Pow(a, b); }, powerGradient,
+          ownDomain),
+      binary(
+          "Remainder", Numbers, [](Expr a, Expr b) -> Expr { return expr::Rem(a, b); },
+          [](Value a, Value b, Value y, Value dy) { return Values{dy, dy * (y - a) / b}; },
+          ownDomain),
+      binary(
+          "Maximum", Anything, [](Expr a, Expr b) -> Expr { return expr::Max(a, b); }, toTheChosen,
+          ownDomain),
+      binary(
+          "Minimum", Anything, [](Expr a, Expr b) -> Expr { return expr::Min(a, b); }, toTheChosen,
+          ownDomain),
+      formula("Reciprocal", {}, [](const Node& n) { return 1 / n.input(); }),
+      formula("Pow", {2}, pow),
+      formula("Mod", {2}, mod),
+      formula("Max", several, [](const Node& n) { return fold(n, maximum); }),
+      formula("Min", several, [](const Node& n) { return fold(n, minimum); }),
+      formula("Sum", several, total),
+      formula("Mean", several, [](const Node& n) { return total(n) / n.inputs().size(); }),
+      formula("Clip", {1, 3}, clip),
+  };
+}
+
+}  // namespace abele::ops

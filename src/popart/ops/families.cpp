@@ -1,0 +1,19 @@
+#include "popart/ops/families.hpp"
+
+namespace abele {
+
+const Operators& builtInOperators() {
+  static const Operators all = [] {
+    Operators operators;
+    for (const auto family :
+         {ops::activations, ops::arithmetic, ops::constants, ops::convolutions, ops::indexing,
+          ops::logic, ops::losses, ops::mathFunctions, ops::matrixProducts, ops::normalizations,
+          ops::pooling, ops::random, ops::reductions, ops::reshaping, ops::slicing, ops::state}) {
+      for (Operator& definition : family()) operators.push_back(std::move(definition));
+    }
+    return operators;
+  }();
+  return all;
+}
+
+}  // namespace abele

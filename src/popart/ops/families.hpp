@@ -1,0 +1,26 @@
+// The operators, a file for each family.
+
+#pragma once
+
+#include "popart/ir/registry.hpp"
+
+namespace abele::ops {
+
+Operators activations();
+Operators arithmetic();
+Operators constants();
+Operators convolutions();
+Operators indexing();
+Operators logic();
+Operators losses();
+Operators mathFunctions();
+Operators matrixProducts();
+Operators normalizations();
+Operators pooling();
+Operators random();
+Operators reductions();
+Operators reshaping();
+Operators slicing();
+Operators state();
+
+}  // namespace abele::ops

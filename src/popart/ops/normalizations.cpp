@@ -1,0 +1,150 @@
+// Every norm is Whiten and then ordinary arithmetic. The compiler fuses that with its neighbours,
+// such as a ReLU and a residual sum, in both directions.
+
+#include "popart/ir.hpp"
+#include "popart/lowering/lowering.hpp"
+#include "popart/ops/elementwise.hpp"
+#include "popart/ops/families.hpp"
+#include "popart/ops/window.hpp"
+#include "poplibs/moments.hpp"
+
+namespace abele::ops {
+namespace {
+
+Axes axesOf(const Node& n) { return normaliseAxes(n.ints("axes"), n.input().rank()); }
+
+Value inverseDeviation(Value variance, double epsilon) { return 1 / sqrt(variance + epsilon); }
+
+Value whitenGradient(const Node& n, const Gradients& gradients) {
+  const Axes axes = axesOf(n);
+  const double count = elementCount(pick(n.input().shape(), axes));
+  const Value y = n.output(0);
+  const Value dy = gradients[0] ? gradients[0] : zerosLike(y);
+  // Both sums come before their first use, so that one pass can make the two.
+  const Value total = sum(dy, axes);
+  const Value weighted = sum(dy * y, axes);
+  const Value scale = inverseDeviation(n.output(2), n.real("epsilon"));
+  const Value offset = total / count;
+  const Value slope = weighted / count;
+  Value dx = (dy - offset - y * slope) * scale;
+  if (gradients[1]) dx = dx + gradients[1] / count;
+  if (gradients[2]) dx = dx + y * (gradients[2] * (2 / count) / scale);
+  return dx;
+}
+
+/// Gives (x - mean) / sqrt(variance + epsilon), the mean and the biased variance, over the axes.
+const Operator whitenOperator{
+    .name = "Whiten",
+    .domain = ownDomain,
+    .infer =
+        [](const Node& n) {
+          requireFloat(n.input());
+          Shape kept = n.input().shape();
+          for (const std::int64_t axis : axesOf(n)) kept[axis] = 1;
+          const TensorInfo statistic(n.input().type(), kept);
+          return Several<TensorInfo>{n.input().info(), statistic, statistic};
+        },
+    .gradient = whitenGradient,
+    .lower =
+        [](const Node& n, Lowering& l) {
+          const auto [mean, variance] =
+              poplibs::moments(l.graph, l.inputs[0], axesOf(n), l.program, l.name);
+          const poplar::Tensor scale =
+              poplibs::inverseDeviation(l.graph, variance, n.real("epsilon"), l.program, l.name);
+          return Several<poplar::Tensor>{
+              poplibs::whiten(l.graph, l.inputs[0], mean, scale, l.program, l.name), mean,
+              variance};
+        },
+};
+
+double epsilonOf(const Node& n) { return n.real("epsilon", 1e-5); }
+
+/// In float, for a 16-bit type.
+struct Whitened {
+  Value y;
+  Value mean;
+  Value variance;
+};
+
+Whitened whiten(const Node& n, Value x, const Axes& axes) {
+  const Values outputs =
+      emit(n.graph(), "Whiten", widen(x), {{"axes", axes}, {"epsilon", epsilonOf(n)}}, 3);
+  return {outputs[0], outputs[1], outputs[2]};
+}
+
+Value channelInput(const Node& n, std::size_t index) {
+  return cast(perChannel(n.input(index), n.input()), computeType(n.input().type()));
+}
+
+/// Applies the node's scale and bias, one of each per channel.
+Value rescaled(const Node& n, Value whitened) {
+  const Value scale = channelInput(n, 1);
+  const Value bias = channelInput(n, 2);
+  return cast(whitened * scale + bias, n.input().type());
+}
+
+/// Moves a running statistic towards the batch's, and in training stores it.
+Value updatedStatistic(const Node& n, std::size_t input, Value batch) {
+  const Value old = n.input(input);
+  const double momentum = n.real("momentum", 0.9);
+  const Value blend = detach(channelInput(n, input)) * momentum + detach(batch) * (1 - momentum);
+  const Value updated = cast(reshape(blend, old.shape()), old.type());
+  if (n.graph().getIr().isTraining() && !old->isConstant() &&
+      old->tensorType() != TensorType::Stream) {
+    require(
+        old->tensorType() == TensorType::Variable,
+        "its running statistic '{}' must be an initializer of its own, so that it can be updated",
+        old->id);
+    assign(old, updated);
+  }
+  return updated;
+}
+
+/// Before opset 14 the number of outputs picks the mode. Running statistics are never trained.
+Values batchNormalization(const Node& n) {
+  const Value x = n.input();
+  requireFloat(x);
+  require(n.flag("spatial", true), "'spatial' must be 1");
+  if (n.opset() >= 14 ? !n.flag("training_mode") : n.outputCount() == 1) {
+    const Value scale =
+        channelInput(n, 1) * inverseDeviation(detach(channelInput(n, 4)), epsilonOf(n));
+    return cast((widen(x) - detach(channelInput(n, 3))) * scale + channelInput(n, 2), x.type());
+  }
+  const auto [y, mean, variance] = whiten(n, x, otherAxes({1}, x.rank()));
+  const Value result = rescaled(n, y);
+  const auto likeRunning = [&](Value batch) {
+    return cast(reshape(batch, {x.shape()[1]}), n.input(3).type());
+  };
+  const Shape channels = channelInput(n, 3).shape();
+  return {result, updatedStatistic(n, 3, reshape(mean, channels)),
+          updatedStatistic(n, 4, reshape(variance, channels)), likeRunning(mean),
+          likeRunning(variance)};
+}
+
+Values layerNormalization(const Node& n) {
+  const Value x = n.input();
+  const auto [whitened, mean, variance] = whiten(n, x, axisRange(n.axis(-1), x.rank()));
+  Value y = whitened * cast(n.input(1), whitened.type());
+  if (n.input(2)) y = y + cast(n.input(2), y.type());
+  require(y.shape() == x.shape(), "the scale and the bias must broadcast to {}", x.shape());
+  const DataType stash = dataTypeFromOnnx(n.integer("stash_type", 1));
+  return {cast(y, x.type()), cast(mean, stash),
+          cast(inverseDeviation(variance, epsilonOf(n)), stash)};
+}
+
+Value instanceNormalization(const Node& n) {
+  return rescaled(n, whiten(n, n.input(), axisRange(2, n.input().rank())).y);
+}
+
+}  // namespace
+
+Operators normalizations() {
+  return {
+      whitenOperator,
+      {.name = "BatchNormalization", .inputs = {5}, .expand = batchNormalization},
+      {.name = "LayerNormalization", .inputs = {2, 3}, .expand = layerNormalization},
+      formula("InstanceNormalization", {3}, instanceNormalization),
+  };
+}
+
+}  // namespace abele::ops

@@ -1,0 +1,144 @@
+#include <algorithm>
+
+#include "popart/lowering/lowering.hpp"
+#include "popart/ops/elementwise.hpp"
+#include "popart/ops/families.hpp"
+#include "popart/ops/window.hpp"
+#include "popnn/Pooling.hpp"
+
+namespace abele::ops {
+namespace {
+
+using popnn::PoolingType;
+
+template <class T>
+std::vector<T> converted(const Shape& values) {
+  return {values.begin(), values.end()};
+}
+
+PoolingType typeOf(const Node& n) { return static_cast<PoolingType>(n.integer("type")); }
+
+popnn::pooling::PoolParams paramsOf(const Node& n, const Shape& input) {
+  const program::Window window = windowOf(n, fieldOf(input), n.ints("kernel_shape"));
+  popnn::pooling::PoolParams params(
+      typeOf(n), converted<std::size_t>(fieldOf(input)), converted<std::size_t>(window.kernel),
+      converted<unsigned>(window.stride), converted<int>(window.padLower),
+      converted<int>(window.padUpper), input[1], input[0], poplarType(n.input().type()));
+  params.dilation = converted<unsigned>(window.dilation);
+  return params;
+}
+
+const Operator poolOperator{
+    .name = "Pool",
+    .domain = ownDomain,
+    .infer =
+        [](const Node& n) {
+          const Shape& shape = n.input().shape();
+          const program::Window window = windowOf(n, fieldOf(shape), n.ints("kernel_shape"));
+          requireFloat(n.input());
+          return TensorInfo(n.input().type(), concatenated({shape[0], shape[1]},
+                                                           outputField(window, fieldOf(shape))));
+        },
+    .gradient =
+        [](const Node& n, Value dy) {
+          Attributes attributes = n.attributes();
+          attributes["shape"] = n.input().shape();
+          const bool isMax = typeOf(n) == PoolingType::MAX;
+          return call("PoolGradient", isMax ? Values{dy, n.input(), n.output()} : dy, attributes);
+        },
+    .lower =
+        [](const Node& n, Lowering& l) {
+          return popnn::pooling::pool(l.graph, paramsOf(n, n.input().shape()), l.inputs[0],
+                                      l.program, l.name);
+        },
+};
+
+const Operator poolGradient{
+    .name = "PoolGradient",
+    .domain = ownDomain,
+    .inputs = {1, 3},
+    .infer = [](const Node& n) { return TensorInfo(n.input().type(), n.ints("shape")); },
+    .lower =
+        [](const Node& n, Lowering& l) {
+          const popnn::pooling::PoolParams params = paramsOf(n, n.output().shape());
+          if (typeOf(n) != PoolingType::MAX) {
+            return popnn::pooling::poolInputGradient(l.graph, params, 1, l.inputs[0], l.program,
+                                                     l.name);
+          }
+          // Giving it to every tie would multiply the gradient over an image's flat background.
+          return popnn::pooling::poolInputGradient(l.graph, params, l.inputs[1], l.inputs[2],
+                                                   l.inputs[0], false, l.program, l.name,
+                                                   {{"maxGradientToFirstTie", "true"}});
+        },
+};
+
+Value pool(PoolingType type, Value x, const program::Window& window) {
+  Attributes attributes = attributesOf(window);
+  attributes["type"] = static_cast<std::int64_t>(type);
+  return call("Pool", x, attributes);
+}
+
+program::Window statedWindow(const Node& n) {
+  return windowOf(n, fieldOf(n.input().shape()), n.ints("kernel_shape"));
+}
+
+/// With "ceil_mode", further padding lets a last window hang over the end, unless it would start
+/// there.
+program::Window fullWindow(const Node& n) {
+  program::Window window = statedWindow(n);
+  const Shape field = fieldOf(n.input().shape());
+  for (std::size_t axis = 0; axis < field.size() && n.flag("ceil_mode"); ++axis) {
+    const std::int64_t end = window.padLower[axis] + field[axis];
+    const std::int64_t slack = end + window.padUpper[axis] - reachOf(window, axis);
+    const std::int64_t lastStart = roundUp(std::max<std::int64_t>(slack, 0), window.stride[axis]);
+    if (lastStart < end) window.padUpper[axis] += lastStart - slack;
+  }
+  return window;
+}
+
+Value maxPool(const Node& n) {
+  const Value x = n.input();
+  // Floats hold the 8-bit integers, which ONNX also allows, exactly.
+  const DataType type = sizeOf(x.type()) == 1 ? DataType::FLOAT : x.type();
+  return cast(pool(PoolingType::MAX, cast(x, type), fullWindow(n)), x.type());
+}
+
+Value averagePool(const Node& n) {
+  const Value x = n.input();
+  const program::Window window = fullWindow(n);
+  if (!n.flag("count_include_pad")) return pool(PoolingType::AVG, x, window);
+
+  // The stated padding counts, and what "ceil_mode" adds does not.
+  const program::Window stated = statedWindow(n);
+  program::Window overhang = window;
+  Shape padded{1, 1};
+  for (std::size_t axis = 0; axis < window.kernel.size(); ++axis) {
+    padded.push_back(x.shape()[axis + 2] + stated.padLower[axis] + stated.padUpper[axis]);
+    overhang.padLower[axis] = 0;
+    overhang.padUpper[axis] -= stated.padUpper[axis];
+  }
+  const Value sums = pool(PoolingType::SUM, widen(x), window);
+  const Value counts =
+      pool(PoolingType::SUM, filled(n.graph(), {sums.type(), padded}, 1), overhang);
+  return cast(sums / counts, x.type());
+}
+
+Value overTheField(const Node& n, std::string_view reduction) {
+  const std::int64_t rank = 2 + std::ssize(fieldOf(n.input().shape()));
+  return call(reduction, n.input(), {{"axes", axisRange(2, rank)}});
+}
+
+}  // namespace
+
+Operators pooling() {
+  return {
+      poolOperator,
+      poolGradient,
+      formula("MaxPool", {}, maxPool),
+      formula("AveragePool", {}, averagePool),
+      formula("GlobalMaxPool", {}, [](const Node& n) { return overTheField(n, "ReduceMax"); }),
+      formula("GlobalAveragePool", {}, [](const Node& n) { return overTheField(n, "ReduceMean"); }),
+  };
+}
+
+}  // namespace abele::ops

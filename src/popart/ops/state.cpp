@@ -1,0 +1,31 @@
+// Operators that change Variables.
+
+#include "popart/lowering/lowering.hpp"
+#include "popart/ops/families.hpp"
+
+namespace abele::ops {
+
+Operators state() {
+  return {{
+      .name = "Assign",
+      .domain = ownDomain,
+      .inputs = {2},
+      .infer =
+          [](const Node& n) {
+            const Value variable = n.input(0);
+            require(variable->tensorType() == TensorType::Variable, "'{}' is not a weight",
+                    variable->id);
+            require(variable.info() == n.input(1).info(), "'{}' is {}, and cannot be set to {}",
+                    variable->id, toString(variable.info()), toString(n.input(1).info()));
+            return Several<TensorInfo>();
+          },
+      .lower =
+          [](const Node&, Lowering& l) {
+            l.program.add(poplar::program::Copy(l.inputs[1], l.inputs[0], false, l.name));
+            return Several<poplar::Tensor>();
+          },
+      .modifiesInput = true,
+  }};
+}
+
+}  // namespace abele::ops

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "popart/ir/node.hpp"
+#include "program/operations.hpp"
+
+namespace abele::ops {
+
+/// The spatial dimensions of [N, C, field...].
+Shape fieldOf(const Shape& shape);
+
+/// Reads and checks "strides", "dilations", "pads" and "auto_pad", for a kernel on this field.
+program::Window windowOf(const Node& node, const Shape& field, const Shape& kernel);
+
+/// Attributes from which windowOf gives this window again, and "kernel_shape".
+Attributes attributesOf(const program::Window& window);
+
+/// How far the dilated kernel reaches along an axis.
+std::int64_t reachOf(const program::Window& window, std::size_t axis);
+
+/// Throws if the kernel does not fit the padded field.
+Shape outputField(const program::Window& window, const Shape& field);
+
+/// [C] as [C, 1, ...], to broadcast over the field of x.
+Value perChannel(Value values, Value x);
+
+}  // namespace abele::ops

@@ -1,0 +1,70 @@
+#include "popart/session/executable.hpp"
+
+#include "popart/lowering/lowering.hpp"
+#include "popart/session/step_program.hpp"
+
+namespace abele {
+
+Executable::Executable(const popart::Ir& ir, VariableStore& store) : ir_(ir), streams_(ir) {
+  const poplar::Device device = poplar::Device::createCPUDevice();
+  poplar::Graph graph(device.getTarget());
+  GraphLowering lowering(graph);
+  // The store takes the new entries only once they hold their values.
+  VariableStore extended = store;
+  const Values fresh = bindStoredTensors(graph, lowering, extended);
+
+  poplar::OptionFlags options;
+  for (const auto& [key, value] : ir.getSessionOptions().engineOptions) options.set(key, value);
+  engine_.emplace(graph, stepProgram(ir, graph, lowering, streams_), options);
+  engine_->load(device);
+  streams_.connect(*engine_);
+  for (const Value tensor : fresh) write(tensor, tensor->data);
+  store = std::move(extended);
+}
+
+Values Executable::bindStoredTensors(poplar::Graph& graph, GraphLowering& lowering,
+                                     VariableStore& store) {
+  Values fresh;
+  for (const Value tensor : ir_.getMainGraphTensors().getAll()) {
+    const bool isVariable = tensor->tensorType() == TensorType::Variable;
+    if (!isVariable && tensor->tensorType() != TensorType::Const) continue;
+    const std::optional<Axes> preferred = preferredOrder(tensor);
+    const bool isUsed = !tensor->getConsumers().empty() || ir_.isAnchored(tensor->id);
+    // A constant is used where it lies, unless its consumer wants it in another order.
+    if (isVariable ? !isUsed && !store.entries.contains(tensor->id) : !preferred) continue;
+
+    const bool isShared = isVariable && !ir_.optimizerScalars.contains(tensor->id);
+    VariableStore::Entry entry;
+    if (isShared && store.entries.contains(tensor->id)) {
+      entry = store.entries.at(tensor->id);
+      require(entry.info == tensor.info(),
+              "'{}' is {}, but the session that it is shared with has {}", tensor->id,
+              toString(tensor.info()), toString(entry.info));
+    } else {
+      entry = {tensor.info(), preferred.value_or(axisRange(0, tensor.rank())),
+               Array(tensor.type(), {tensor.size()})};
+      fresh.push_back(tensor);
+      if (isShared) store.entries.emplace(tensor->id, entry);
+    }
+
+    const poplar::Tensor stored =
+        addExternal(graph, entry.storage, tensor.shape(), entry.memoryOrder, tensor->id);
+    lowering.bind(tensor, stored);
+    graph.createHostWrite(tensor->id, stored);
+    graph.createHostRead(tensor->id, stored);
+    if (isVariable) variables_.push_back(tensor);
+  }
+  return fresh;
+}
+
+Array Executable::read(Value variable) {
+  Array value(variable.type(), variable.shape());
+  engine_->readTensor(variable->id, value.bytes(), value.bytes() + value.byteSize());
+  return value;
+}
+
+void Executable::write(Value variable, const Array& value) {
+  engine_->writeTensor(variable->id, value.bytes(), value.bytes() + value.byteSize());
+}
+
+}  // namespace abele

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "popart/ir.hpp"
+#include "popart/ir/value.hpp"
+#include "popart/session/streams.hpp"
+#include "poplar/Engine.hpp"
+
+namespace abele {
+
+class GraphLowering;
+
+/// The device's copy of the Variables, which several sessions may share.
+struct VariableStore {
+  struct Entry {
+    TensorInfo info;
+    Axes memoryOrder;
+    Array storage;
+  };
+
+  std::map<TensorId, Entry> entries;
+  /// Whether weightsFromHost has been called since the host's weights were last reset.
+  bool isCurrent = false;
+  std::uint64_t seed = 0;
+};
+
+/// A prepared Ir, lowered and compiled.
+class Executable {
+ public:
+  /// Variables that are new to the store start with their values on the host.
+  Executable(const popart::Ir& ir, VariableStore& store);
+
+  void run(popart::IStepIO& stepIO) { streams_.run(*engine_, stepIO); }
+
+  /// The Variables that are on the device, which leaves out any that no session uses.
+  const Values& variables() const { return variables_; }
+  Array read(Value variable);
+  void write(Value variable, const Array& value);
+
+ private:
+  /// Returns the tensors that must be written before the first run.
+  Values bindStoredTensors(poplar::Graph& graph, GraphLowering& lowering, VariableStore& store);
+
+  const popart::Ir& ir_;
+  Streams streams_;
+  Values variables_;
+  std::optional<poplar::Engine> engine_;
+};
+
+}  // namespace abele

@@ -1,0 +1,222 @@
+#include "popart/session.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "core/error.hpp"
+#include "popart/ir/random.hpp"
+#include "popart/optimizers/weight_update.hpp"
+#include "popart/session/executable.hpp"
+#include "popart/tensornames.hpp"
+
+// A serialised model always has control characters, such as its fields' tags. A path has none.
+abele::ModelSource::ModelSource(const std::string& pathOrBytes)
+    : model(std::ranges::any_of(pathOrBytes, [](unsigned char c) { return c < ' '; })
+                ? OnnxModel::parse(pathOrBytes)
+                : OnnxModel::load(pathOrBytes)) {}
+
+namespace popart {
+
+using abele::Array;
+using abele::require;
+using abele::Value;
+
+namespace {
+
+std::unique_ptr<Ir> describe(abele::ModelSource source, const DataFlow& dataFlow,
+                             const InputShapeInfo& inputShapes, const SessionOptions& options,
+                             const Patterns& patterns) {
+  auto ir = std::make_unique<Ir>();
+  ir->setOnnxModel(std::move(source.model));
+  ir->setDataFlow(dataFlow);
+  ir->setInputShapeInfo(inputShapes);
+  ir->setUserOptions(options);
+  ir->setPatterns(patterns);
+  return ir;
+}
+
+bool isOptimizerState(const TensorId& id) {
+  return std::ranges::any_of(reservedOptimizerStatePrefixes(),
+                             [&](const std::string& prefix) { return id.starts_with(prefix); });
+}
+
+/// The Variables that weightsFromHost and weightsToHost move.
+abele::Values weightsOf(const abele::Executable& executable) {
+  abele::Values weights = executable.variables();
+  std::erase_if(weights, [](Value variable) {
+    return variable->id == reservedRandomSeedPrefix() ||
+           variable.graph().getIr().optimizerScalars.contains(variable->id);
+  });
+  return weights;
+}
+
+}  // namespace
+
+Session::Session(std::unique_ptr<Ir> ir, std::shared_ptr<DeviceInfo> device)
+    : ir_(std::move(ir)),
+      device_(std::move(device)),
+      store_(std::make_shared<abele::VariableStore>()) {
+  require(device_ != nullptr,
+          "a session needs a device, such as DeviceManager's createCpuDevice()");
+  store_->seed = std::chrono::system_clock::now().time_since_epoch().count();
+  ir_->prepare();
+}
+
+Session::~Session() = default;
+
+void Session::shareWeightsWith(const Session& other) {
+  require(executable_ == nullptr, "call shareWeightsWith before prepareDevice");
+  require(ir_->isTraining() || !ir_->getSessionOptions().constantWeights,
+          "an inference session can share weights only if constantWeights is off");
+  store_ = other.store_;
+}
+
+void Session::prepareDevice() {
+  if (executable_ != nullptr) return;
+  if (Tensor* state = ir_->getMainGraphTensors().find(reservedRandomSeedPrefix())) {
+    state->data = abele::initialRandomState(store_->seed);
+  }
+  executable_ = std::make_unique<abele::Executable>(*ir_, *store_);
+}
+
+abele::Executable& Session::executable(const char* caller) const {
+  require<runtime_error>(executable_ != nullptr, "call prepareDevice before {}", caller);
+  return *executable_;
+}
+
+void Session::run(IStepIO& stepIO) {
+  abele::Executable& prepared = executable("run");
+  require<runtime_error>(
+      store_->isCurrent || !ir_->isTraining() || ir_->getModel().graph.initializers.empty(),
+      "call weightsFromHost before run: the model has weights");
+  prepared.run(stepIO);
+}
+
+void Session::setRandomSeed(std::uint64_t seed) {
+  executable("setRandomSeed");
+  store_->seed = seed;
+  // Through the store, since the random ops may all be in a session that shares it.
+  const auto state = store_->entries.find(reservedRandomSeedPrefix());
+  if (state == store_->entries.end()) return;
+  const Array initial = abele::initialRandomState(seed);
+  std::copy_n(initial.bytes(), initial.byteSize(), state->second.storage.bytes());
+}
+
+std::uint64_t Session::getRandomSeed() const { return store_->seed; }
+
+void Session::weightsFromHost() {
+  abele::Executable& prepared = executable("weightsFromHost");
+  for (const Value weight : weightsOf(prepared)) prepared.write(weight, weight->data);
+  store_->isCurrent = true;
+}
+
+void Session::weightsToHost() {
+  abele::Executable& prepared = executable("weightsToHost");
+  for (const Value weight : weightsOf(prepared)) weight->data = prepared.read(weight);
+}
+
+Tensor& Session::hostWeight(const TensorId& id, const TensorInfo& offered) const {
+  Tensor* weight = ir_->getMainGraphTensors().find(id);
+  require(weight != nullptr && !weight->hasProducer() && weight->data, "'{}' is not a weight", id);
+  require(offered.dataType() == weight->info.dataType() && offered.nelms() == weight->info.nelms(),
+          "weight '{}' is {}, but was given as {}", id, toString(weight->info), toString(offered));
+  return *weight;
+}
+
+void Session::readWeights(const WeightsIO& weights) const {
+  for (const auto& [id, buffer] : weights.buffers()) {
+    const Array& value = hostWeight(id, buffer.info).data;
+    std::copy_n(value.bytes(), value.byteSize(), static_cast<std::byte*>(buffer.data));
+  }
+}
+
+void Session::writeWeights(const WeightsIO& weights) {
+  for (const auto& [id, buffer] : weights.buffers()) {
+    require(hostWeight(id, buffer.info).tensorType() == TensorType::Variable,
+            "'{}' is a constant: only float initializers can be written, and in inference only if "
+            "constantWeights is off",
+            id);
+  }
+  for (const auto& [id, buffer] : weights.buffers()) {
+    Tensor& weight = hostWeight(id, buffer.info);
+    weight.data = Array::copyOf(weight.info.dataType(), weight.info.shape(), buffer.data);
+  }
+}
+
+void Session::resetHostWeights(const abele::ModelSource& source,
+                               bool ignoreWeightsInModelWithoutCorrespondingHostWeight) {
+  require(ir_->isTraining() || !ir_->getSessionOptions().constantWeights,
+          "resetHostWeights needs constantWeights to be off");
+  WeightsIO weights;
+  for (const abele::OnnxInitializer& initializer : source.model.graph.initializers) {
+    const Array& value = initializer.value;
+    if (!isFloat(value.type())) continue;
+    if (ignoreWeightsInModelWithoutCorrespondingHostWeight && !hasInfo(initializer.name)) continue;
+    const TensorInfo info(value.type(), value.shape());
+    require(hostWeight(initializer.name, info).info == info,
+            "weight '{}' has the shape {}, but the model gives it {}", initializer.name,
+            getInfo(initializer.name).shape(), value.shape());
+    weights.insert(initializer.name, {value.bytes(), info});
+  }
+  writeWeights(weights);
+  store_->isCurrent = false;
+}
+
+abele::OnnxModel Session::getModel(bool withOptimizerState) const {
+  abele::Executable& prepared = executable("the model is read from the device");
+  std::map<TensorId, Value> onDevice;
+  for (const Value weight : weightsOf(prepared)) onDevice.emplace(weight->id, weight);
+
+  abele::OnnxModel model = ir_->getModel();
+  for (abele::OnnxInitializer& initializer : model.graph.initializers) {
+    const auto weight = onDevice.extract(initializer.name);
+    if (weight) initializer.value = prepared.read(weight.mapped());
+  }
+  for (const auto& [id, state] : onDevice) {
+    if (withOptimizerState && isOptimizerState(id)) {
+      model.graph.initializers.push_back({id, prepared.read(state)});
+    }
+  }
+  return model;
+}
+
+void Session::modelToHost(const std::string& path) const { getModel(true).save(path); }
+
+TensorInfo Session::getAnchorInfo(const TensorId& id) const {
+  return abele::anchorBufferInfo(*ir_, id);
+}
+
+std::unique_ptr<InferenceSession> InferenceSession::createFromOnnxModel(
+    abele::ModelSource model, const DataFlow& dataFlow, std::shared_ptr<DeviceInfo> device,
+    const InputShapeInfo& inputShapes, const SessionOptions& options, const Patterns& patterns,
+    const std::string& /*name*/) {
+  auto ir = describe(std::move(model), dataFlow, inputShapes, options, patterns);
+  ir->setExecutionMode(Ir::ExecutionMode::Inference);
+  return std::unique_ptr<InferenceSession>(new InferenceSession(std::move(ir), std::move(device)));
+}
+
+std::unique_ptr<TrainingSession> TrainingSession::createFromOnnxModel(
+    abele::ModelSource model, const DataFlow& dataFlow, const TensorId& loss,
+    const Optimizer& optimizer, std::shared_ptr<DeviceInfo> device,
+    const InputShapeInfo& inputShapes, const SessionOptions& options, const Patterns& patterns,
+    const std::string& /*name*/) {
+  auto ir = describe(std::move(model), dataFlow, inputShapes, options, patterns);
+  ir->setFinalLoss(loss);
+  ir->setOptimizer(optimizer);
+  return std::unique_ptr<TrainingSession>(new TrainingSession(std::move(ir), std::move(device)));
+}
+
+void TrainingSession::updateOptimizerFromHost(const Optimizer* optimizer) {
+  require(optimizer != nullptr, "updateOptimizerFromHost was given no optimizer");
+  abele::Executable& prepared = executable("updateOptimizerFromHost");
+  ir_->getOptimizer().validReplacement(*optimizer);
+  ir_->setOptimizer(*optimizer);
+  for (const Value variable : prepared.variables()) {
+    const auto scalar = ir_->optimizerScalars.find(variable->id);
+    if (scalar == ir_->optimizerScalars.end()) continue;
+    variable->data = abele::currentValue(*ir_, scalar->second);
+    prepared.write(variable, variable->data);
+  }
+}
+
+}  // namespace popart

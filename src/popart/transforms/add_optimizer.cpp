@@ -1,0 +1,100 @@
+#include <algorithm>
+
+#include "core/error_context.hpp"
+#include "popart/ir.hpp"
+#include "popart/ir/node.hpp"
+#include "popart/optimizers/weight_update.hpp"
+#include "popart/tensornames.hpp"
+#include "popart/transforms/transforms.hpp"
+
+namespace abele {
+namespace {
+
+using popart::ClipNormSettings;
+
+/// Adds the gradient to a sum that lasts through the batch, and returns that sum.
+Value accumulate(Value weight, Value gradient, Op::Settings& settings) {
+  const DataType type = weight.graph().getIr().getOptimizer().accumulatorType();
+  const Value sum = stateOf(weight, popart::reservedAccumPrefix(), type);
+  {
+    const SettingsScope scope(settings);
+    assign(sum, sum + cast(gradient, sum.type()));
+  }
+  settings.executionContext = popart::ExecutionContext::AccumulateOuterFragment;
+  const SettingsScope scope(settings);
+  assign(sum, zerosLike(sum));
+  return sum;
+}
+
+std::vector<WeightUpdate> findUpdates(Graph& graph) {
+  std::vector<WeightUpdate> updates;
+  for (const Value weight : graph.getTensors().getOfType(TensorType::Variable)) {
+    Value gradient = graph.getTensors().find(popart::getGradId(weight->id));
+    if (!gradient) continue;
+    // Right behind its gradient, an update finds that in the cache, and frees it soonest.
+    Op::Settings settings =
+        gradient->hasProducer() ? gradient->getProducer()->settings : graph.currentSettings;
+    settings.name = weight->id + "/update";
+    if (graph.getIr().getSessionOptions().enableGradientAccumulation) {
+      gradient = accumulate(weight, gradient, settings);
+    }
+    updates.emplace_back(weight, gradient, std::move(settings));
+  }
+  return updates;
+}
+
+std::vector<WeightUpdate*> membersOf(const ClipNormSettings& group,
+                                     std::vector<WeightUpdate>& updates) {
+  std::vector<WeightUpdate*> members;
+  if (group.getMode() == ClipNormSettings::Mode::ClipAllWeights) {
+    for (WeightUpdate& update : updates) members.push_back(&update);
+  }
+  for (const TensorId& id : group.getWeightIds()) {
+    const auto found = std::ranges::find(updates, id, &WeightUpdate::id);
+    require(found != updates.end(), "cannot clip '{}': it is not a weight that is trained", id);
+    members.push_back(&*found);
+  }
+  return members;
+}
+
+void clip(const std::vector<WeightUpdate*>& members, double maxNorm) {
+  Value squares;
+  for (const WeightUpdate* member : members) {
+    const SettingsScope scope(member->settings());
+    const Value own = cast(sumAll(member->proposal * member->proposal), DataType::FLOAT);
+    squares = squares ? squares + own : own;
+  }
+  Value factor;
+  for (WeightUpdate* member : members) {
+    const SettingsScope scope(member->settings());
+    if (!factor) factor = maxNorm / maximum(sqrt(squares), scalarLike(squares, maxNorm));
+    member->proposal = member->proposal * cast(factor, member->proposal.type());
+  }
+}
+
+}  // namespace
+
+void addOptimizer(Graph& graph) {
+  const popart::Optimizer& optimizer = graph.getIr().getOptimizer();
+  for (const TensorId& id : optimizer.weightsWithSpecifics()) {
+    require(graph.getTensors().contains(id) &&
+                graph.getTensor(id)->tensorType() == TensorType::Variable,
+            "the optimizer has values for '{}', which is not a weight of the model", id);
+  }
+
+  std::vector<WeightUpdate> updates = findUpdates(graph);
+  const auto forEachUpdate = [&](void (popart::Optimizer::*half)(WeightUpdate&) const) {
+    for (WeightUpdate& update : updates) {
+      const SettingsScope scope(update.settings());
+      withContext([&] { return fmt::format("the update of '{}'", update.id()); },
+                  [&] { (optimizer.*half)(update); });
+    }
+  };
+  forEachUpdate(&popart::Optimizer::propose);
+  for (const ClipNormSettings& group : optimizer.getClipNormSettings()) {
+    clip(membersOf(group, updates), group.getMaxNorm());
+  }
+  forEachUpdate(&popart::Optimizer::apply);
+}
+
+}  // namespace abele

@@ -1,0 +1,27 @@
+// The transforms of the op graph. transforms.cpp gives their order.
+
+#pragma once
+
+#include "popart/graph.hpp"
+
+namespace abele {
+
+/// Takes an imported graph to one that is ready to be lowered.
+void applyTransforms(popart::Graph& graph);
+
+/// Computes now what depends on constants alone. Views of constants stay, since they cost nothing.
+void foldConstants(popart::Graph& graph);
+
+/// Turns the nodes that exporters write for GELU into one op, whose gradient needs only its input.
+void recogniseGelu(popart::Graph& graph);
+
+/// Removes the ops that neither an anchor, the loss, an update nor a side effect needs.
+void prune(popart::Graph& graph);
+
+/// Adds the gradient of the scaled loss for each tensor that one reaches, as Gradient___<id>.
+void differentiate(popart::Graph& graph);
+
+/// Adds the accumulation of gradients, and the update of each weight that has one.
+void addOptimizer(popart::Graph& graph);
+
+}  // namespace abele
