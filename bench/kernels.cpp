@@ -173,7 +173,7 @@ void maxPool(benchmark::State& state, const Shape& input, bool gradient) {
 }
 
 template <class Function, class... Arguments>
-void add(const std::string& name, Function function, Arguments... arguments) {
+void add(const std::string& name, Function function, const Arguments&... arguments) {
   benchmark::RegisterBenchmark(name.c_str(), function, arguments...)
       ->UseRealTime()
       ->Unit(benchmark::kMicrosecond);

@@ -49,8 +49,8 @@ class FloatTwin {
   explicit FloatTwin(Operand& operand) : data_(operand.as<Small>()) {
     Axes order = axisRange(0, std::ssize(operand.shape));
     std::erase_if(order, [&](std::int64_t axis) { return operand.strides[axis] == 0; });
-    std::ranges::stable_sort(order, std::greater{},
-                             [&](std::int64_t axis) { return std::abs(operand.strides[axis]); });
+    std::ranges::sort(order, std::greater{},
+                      [&](std::int64_t axis) { return std::abs(operand.strides[axis]); });
     const program::Region walk{.shape = pick(operand.shape, order),
                                .strides = pick(operand.strides, order)};
     const Shape dense = rowMajorStrides(walk.shape);

@@ -148,7 +148,7 @@ class Lowering {
 
     const ConvParams::InputTransform& transform = params_.kernelTransform;
     const View source = windowedInput(input);
-    const View inner =
+    View inner =
         convolved(Pass::WeightGradient, trimmed(gradient, output.paddingLower, output.paddingUpper),
                   source, concatenated({shape[0], shape[1]}, window_.kernel));
     if (inner.shape() == shape && std::ranges::count(transform.flip, true) == 0) return inner;
