@@ -70,14 +70,14 @@ class Correlation final : public Routine<T> {
     weightsPerTap_ = geometry.inputs / geometry.groups * geometry.outputs;
     groupStride_ = geometry.outputs / groups_;
 
-    std::int64_t taps = 0;
+    const std::int64_t products = geometry.batch *
+                                  elementCount(geometry.shapeOf(&Sweep::positions)) *
+                                  elementCount(geometry.shapeOf(&Sweep::taps));
+    threads_ = threadsFor(groups_ * multiplier_.cycles(products, columns_, depth_), threads);
+
     std::int64_t bufferSize = 0;
     for (Phase& phase : phases) {
-      std::int64_t windows = geometry.batch;
-      for (const Sweep& sweep : phase.sweeps) windows *= sweep.positions;
-      const std::int64_t depth = std::ssize(phase.taps) * depth_;
-      const int used = threadsFor(groups_ * multiplier_.cycles(windows, columns_, depth), threads);
-      Patches patches(phase.sweeps, geometry.batch, sources, geometry.windowsPerChunk(), used);
+      Patches patches(phase.sweeps, geometry.batch, sources, geometry.windowsPerChunk(), threads_);
 
       Shape depths;
       for (std::size_t tap = 0; tap < phase.taps.size(); ++tap) {
@@ -86,25 +86,27 @@ class Correlation final : public Routine<T> {
       phase.start *= results;
       for (std::int64_t& step : phase.steps) step *= results;
       Shape resultRows = patches.windowsIn(phase.steps);
-      taps = std::max(taps, std::ssize(phase.taps));
+      const Scratch packed =
+          this->reserve(std::ssize(depths) * roundUp(columns_, multiplier_.width), groups_);
+      chunks_ = std::max(chunks_, patches.chunks());
       bufferSize = std::max(bufferSize, patches.bufferSize());
       plans_.push_back(
-          {std::move(phase), std::move(patches), std::move(depths), std::move(resultRows), used});
+          {std::move(phase), std::move(patches), std::move(depths), std::move(resultRows), packed});
     }
-    packed_ = this->reserve(taps * depth_ * roundUp(columns_, multiplier_.width), groups_);
-    buffers_ = this->reserve(bufferSize, threads);
+
+    buffers_ = this->reserve(bufferSize, threads_);
   }
 
   void run(const Arguments<T>& arguments) const override {
-    for (const Plan& plan : plans_) {
-      packWeights(arguments, plan);
-      const auto share = [&](std::int64_t begin, std::int64_t end, int thread) {
-        for (std::int64_t i = begin; i < end; ++i) {
-          correlate(arguments, plan, plan.patches.chunk(i), thread);
+    for (const Plan& plan : plans_) packWeights(arguments, plan);
+    // The phases' chunks cover about the same pixels, so they go together while those are in cache.
+    parallelFor(chunks_, threads_, [&](std::int64_t begin, std::int64_t end, int thread) {
+      for (std::int64_t i = begin; i < end; ++i) {
+        for (const Plan& plan : plans_) {
+          if (i < plan.patches.chunks()) correlate(arguments, plan, plan.patches.chunk(i), thread);
         }
-      };
-      parallelFor(plan.patches.chunks(), plan.threads, share);
-    }
+      }
+    });
   }
 
  private:
@@ -113,7 +115,8 @@ class Correlation final : public Routine<T> {
     Patches patches;
     Shape depths;
     Shape resultRows;
-    int threads;
+    /// The weights of each group.
+    Scratch packed;
   };
 
   void packWeights(const Arguments<T>& arguments, const Plan& plan) const {
@@ -127,11 +130,11 @@ class Correlation final : public Routine<T> {
         weights.data =
             arguments.inputs[1] + plan.phase.taps[tap] * weightsPerTap_ + group * groupStride_;
         multiplier_.pack(weights, depth_, columns_,
-                         {arguments.buffer(packed_, group) + tap * depth_ * width, width,
+                         {arguments.buffer(plan.packed, group) + tap * depth_ * width, width,
                           taps * depth_ * width});
       }
     };
-    parallelFor(groups_ * taps, threadsFor(taps * weightsPerTap_ / 2, plan.threads), share);
+    parallelFor(groups_ * taps, threadsFor(taps * weightsPerTap_ / 2, threads_), share);
   }
 
   void correlate(const Arguments<T>& arguments, const Plan& plan, const Patches::Chunk& chunk,
@@ -145,16 +148,16 @@ class Correlation final : public Routine<T> {
         arguments.output + phase.start + chunk.image * phase.steps[0] + chunk.row * phase.steps[1];
     const auto multiply = depthwise_ ? multiplier_.multiplyColumnwise : multiplier_.multiply;
     for (std::int64_t group = 0; group < groups_; ++group) {
-      multiply(
-          {.rows = chunk.windows,
-           .columns = columns_,
-           .depth = depth,
-           .a = source + group * depth_,
-           .aRows = plan.patches.windows().data(),
-           .aDepths = plan.depths.data(),
-           .b = {arguments.buffer(packed_, group), multiplier_.width, depth * multiplier_.width},
-           .c = result + group * columns_,
-           .cRows = plan.resultRows.data()});
+      multiply({.rows = chunk.windows,
+                .columns = columns_,
+                .depth = depth,
+                .a = source + group * depth_,
+                .aRows = plan.patches.windows().data(),
+                .aDepths = plan.depths.data(),
+                .b = {arguments.buffer(plan.packed, group), multiplier_.width,
+                      depth * multiplier_.width},
+                .c = result + group * columns_,
+                .cRows = plan.resultRows.data()});
     }
   }
 
@@ -169,7 +172,9 @@ class Correlation final : public Routine<T> {
   std::int64_t weightsPerTap_ = 0;
   std::int64_t groupStride_ = 0;
   std::vector<Plan> plans_;
-  Scratch packed_, buffers_;
+  std::int64_t chunks_ = 0;
+  int threads_ = 1;
+  Scratch buffers_;
 };
 
 }  // namespace
