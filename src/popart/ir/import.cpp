@@ -103,8 +103,8 @@ void importInitializer(Graph& graph, const OnnxInitializer& initializer, bool tr
                   {value.type(), value.shape()}, value);
 }
 
-bool isSupported(const OnnxNode& node, const Opsets& opsets) {
-  return findOperator(domainOf(node), node.type, opsetOf(node, opsets)) != nullptr;
+const Operator* findOperator(const OnnxNode& node, const Opsets& opsets) {
+  return findOperator(domainOf(node), node.type, opsetOf(node, opsets));
 }
 
 void importNode(Graph& graph, const OnnxNode& node, const Opsets& opsets) {
@@ -139,7 +139,7 @@ void importNodes(Graph& graph, const OnnxGraph& source, const Opsets& opsets) {
   std::set<std::pair<std::string_view, std::string_view>> seen;
   std::vector<std::string> unsupported;
   for (const OnnxNode& node : source.nodes) {
-    if (isSupported(node, opsets) || !seen.emplace(domainOf(node), node.type).second) continue;
+    if (findOperator(node, opsets) || !seen.emplace(domainOf(node), node.type).second) continue;
     unsupported.push_back(fmt::format("{} of {} version {}, in {}", node.type, domainOf(node),
                                       opsetOf(node, opsets), describe(node)));
   }

@@ -19,7 +19,8 @@ void importInputs(popart::Graph& graph, const OnnxGraph& source,
 /// Adds a Variable if it is `trainable` and floating point, and otherwise a Const.
 void importInitializer(popart::Graph& graph, const OnnxInitializer& initializer, bool trainable);
 
-bool isSupported(const OnnxNode& node, const Opsets& opsets);
+/// The definition that serves the node, or null if Abele has none.
+const Operator* findOperator(const OnnxNode& node, const Opsets& opsets);
 
 /// Adds the node's ops, and gives their results the names of its outputs. Its inputs must be in the
 /// graph already. An error names the node.

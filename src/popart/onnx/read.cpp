@@ -6,7 +6,7 @@
 #include <set>
 
 #include "abele/onnx_model.hpp"
-#include "core/error.hpp"
+#include "core/error_context.hpp"
 #include "core/files.hpp"
 #include "popart/onnx/external_data.hpp"
 #include "popart/onnx/messages.hpp"
@@ -17,14 +17,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Runs `read`, and puts the place in front of any error.
 template <class Read>
 auto within(std::string_view kind, std::string_view name, const Read& read) {
-  try {
-    return read();
-  } catch (const Error& error) {
-    fail("{} '{}': {}", kind, name, error.what());
-  }
+  return withContext([&] { return fmt::format("{} '{}'", kind, name); }, read);
 }
 
 /// UNDEFINED for a type that Abele lacks.
@@ -276,14 +271,13 @@ OnnxModel OnnxModel::load(const std::string& path) {
 }
 
 OnnxModel OnnxModel::parse(std::string_view bytes) {
-  try {
+  const auto place = [&] { return fmt::format("cannot load a model from {} bytes", bytes.size()); };
+  return withContext(place, [&] {
     proto::ModelProto message;
     require(bytes.size() <= protobufLimit && message.ParseFromArray(bytes.data(), bytes.size()),
             notParsed);
     return Reader(std::nullopt).takeModel(message);
-  } catch (const Error& error) {
-    fail("cannot load a model from {} bytes: {}", bytes.size(), error.what());
-  }
+  });
 }
 
 }  // namespace abele

@@ -9,11 +9,8 @@
 #include "popart/session/executable.hpp"
 #include "popart/tensornames.hpp"
 
-// A serialised model always has control characters, such as its fields' tags. A path has none.
 abele::ModelSource::ModelSource(const std::string& pathOrBytes)
-    : model(std::ranges::any_of(pathOrBytes, [](unsigned char c) { return c < ' '; })
-                ? OnnxModel::parse(pathOrBytes)
-                : OnnxModel::load(pathOrBytes)) {}
+    : model(OnnxModel::fromBytesOrPath(pathOrBytes)) {}
 
 namespace popart {
 
