@@ -98,6 +98,7 @@ void importInputs(Graph& graph, const OnnxGraph& source, const popart::InputShap
 void importInitializer(Graph& graph, const OnnxInitializer& initializer, bool trainable) {
   const Array& value = initializer.value;
   require(!initializer.name.empty(), "an initializer has no name");
+  if (!value) return;  // Its type matters only if a node reads it.
   graph.addTensor(initializer.name,
                   trainable && isFloat(value.type()) ? TensorType::Variable : TensorType::Const,
                   {value.type(), value.shape()}, value);
@@ -108,31 +109,30 @@ const Operator* findOperator(const OnnxNode& node, const Opsets& opsets) {
 }
 
 void importNode(Graph& graph, const OnnxNode& node, const Opsets& opsets) {
-  withContext(
-      [&] { return describe(node); },
-      [&] {
-        const std::int64_t opset = opsetOf(node, opsets);
-        const Operator* definition = findOperator(domainOf(node), node.type, opset);
-        require(definition != nullptr, "the operator is not supported");
+  withContext([&] { return describe(node); },
+              [&] {
+                const std::int64_t opset = opsetOf(node, opsets);
+                const Operator* definition = findOperator(domainOf(node), node.type, opset);
+                require(definition != nullptr, "the operator is not supported");
 
-        Values inputs;
-        for (const std::string& name : node.inputs) {
-          inputs.emplace_back(graph.getTensors().find(name));
-          require(
-              name.empty() || inputs.back(),
-              "its input '{}' is not an input of the model, an initializer or an earlier output",
-              name);
-        }
-        std::int64_t outputCount = std::ssize(node.outputs);
-        while (outputCount > 0 && node.outputs[outputCount - 1].empty()) --outputCount;
+                Values inputs;
+                for (const std::string& name : node.inputs) {
+                  inputs.emplace_back(graph.getTensors().find(name));
+                  require(name.empty() || inputs.back(),
+                          "its input '{}' is not an input of the model, an earlier output, or an "
+                          "initializer of a type that Abele has",
+                          name);
+                }
+                std::int64_t outputCount = std::ssize(node.outputs);
+                while (outputCount > 0 && node.outputs[outputCount - 1].empty()) --outputCount;
 
-        const SettingsScope scope(settingsOf(graph, node));
-        const Values outputs =
-            instantiate(graph, *definition, opset, inputs, node.attributes, outputCount);
-        for (std::int64_t i = 0; i < outputCount; ++i) {
-          if (!node.outputs[i].empty()) named(outputs[i], node.outputs[i]);
-        }
-      });
+                const SettingsScope scope(settingsOf(graph, node));
+                const Values outputs =
+                    instantiate(graph, *definition, opset, inputs, node.attributes, outputCount);
+                for (std::int64_t i = 0; i < outputCount; ++i) {
+                  if (!node.outputs[i].empty()) named(outputs[i], node.outputs[i]);
+                }
+              });
 }
 
 void importNodes(Graph& graph, const OnnxGraph& source, const Opsets& opsets) {

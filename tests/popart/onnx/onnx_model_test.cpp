@@ -8,6 +8,7 @@
 
 #include "abele/error.hpp"
 #include "core/files.hpp"
+#include "popart/ir.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace abele {
@@ -124,6 +125,19 @@ TEST(OnnxTensors, DataThatDoesNotFitItsShapeIsRefusedByName) {
   refused(DataType::FLOAT, {1LL << 32, 1LL << 32}, "", "too many elements");
   refused(DataType::UINT8, {2}, int32s({1, 300}), "300");
   refused(DataType::UNDEFINED, {1}, raw("1"), "no data type");
+}
+
+TEST(OnnxTensors, AnUnknownTypeIsAnErrorOnlyWhereItIsRead) {
+  const auto import = [](const string& nodes) {
+    popart::Ir ir;
+    ir.setOnnxModel(OnnxModel::parse(modelWith(field(5, field(2, 8) + field(8, "words")) + nodes)));
+    ir.registerInputTensors();
+    ir.constructForwards();
+  };
+  EXPECT_NO_THROW(import(""));
+  EXPECT_THAT(
+      [&] { import(field(1, field(1, "words") + field(2, "y") + field(4, "Identity"))); },
+      ThrowsMessage<Error>(AllOf(HasSubstr("'words'"), HasSubstr("a type that Abele has"))));
 }
 
 TEST(OnnxFiles, WhatIsNotAModelIsRefused) {
