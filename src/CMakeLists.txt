@@ -13,3 +13,8 @@ add_subdirectory(cpu)
 add_subdirectory(poplar)
 add_subdirectory(poplibs)
 add_subdirectory(popart)
+
+# These layers build programs and run none. Optimising them further only makes Abele slow to build.
+foreach(layer poplar poplibs popart)
+  target_compile_options(abele_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()

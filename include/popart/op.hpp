@@ -7,6 +7,7 @@
 
 #include "abele/onnx_model.hpp"
 #include "popart/operatoridentifier.hpp"
+#include "popart/recomputetype.hpp"
 #include "popart/tensorindex.hpp"
 #include "popart/tensorinfo.hpp"
 
@@ -25,16 +26,25 @@ enum class ExecutionContext {
   AccumulateOuterFragment,
 };
 
+enum class Phase { Forward, Backward, Update };
+
 /// A node of the graph. What it computes is in its definition, and not in a subclass.
 class Op {
  public:
   /// What an op passes on to the ops that are made for it: its expansion, gradient or replacement.
   struct Settings {
     Graph* graph = nullptr;
+    /// The node's name, which may be empty.
     std::string name;
+    /// What errors and profiles call it, such as "node 'fc1' (Gemm)".
+    std::string origin;
     /// Of the ops whose inputs are ready, the lowest position runs first, and then the oldest.
     std::int64_t position = 0;
     ExecutionContext executionContext = ExecutionContext::Normal;
+    Phase phase = Phase::Forward;
+    RecomputeType recomputeType = RecomputeType::Undefined;
+    std::optional<VGraphId> vgraphId;
+    std::optional<PipelineStage> pipelineStage;
   };
 
   Op(OperatorIdentifier identifier, Settings inherited);
@@ -51,7 +61,7 @@ class Op {
   const abele::Operator* definition = nullptr;
 
   const std::string& name() const { return settings.name; }
-  /// Its name and type, for messages.
+  /// For messages.
   std::string str() const;
   Graph& getGraph() const { return *settings.graph; }
 

@@ -44,7 +44,8 @@ class Lookup {
         values_(values.data),
         indexType_(binding.inputs[1].type),
         entries_(binding.inputs[0].shape[0]),
-        throws_(outOfRange == OutOfRange::Throw) {
+        throws_(outOfRange != OutOfRange::Skip),
+        lowest_(outOfRange == OutOfRange::FromEnd ? -entries_ : 0) {
     const auto bytes = static_cast<std::int64_t>(sizeOf(values.type));
     const auto indexBytes = static_cast<std::int64_t>(sizeOf(indexType_));
     entryStride_ = binding.inputs[0].strides[0] * bytes;
@@ -113,17 +114,17 @@ class Lookup {
       return;
     }
     const std::int64_t index = readIndex_(indices);
-    if (index >= -entries_ && index < entries_) return;
+    if (index >= lowest_ && index < entries_) return;
     const std::string text = indexType_ == DataType::UINT64
                                  ? std::to_string(*reinterpret_cast<const std::uint64_t*>(indices))
                                  : std::to_string(index);
     fail("{}: index {} is out of range: an axis of {} entries takes indices from {} to {}", name_,
-         text, entries_, -entries_, entries_ - 1);
+         text, entries_, lowest_, entries_ - 1);
   }
 
   std::byte* entryAt(Offsets at) const {
     std::int64_t index = readIndex_(indices_ + at.indices);
-    if (throws_ && index < 0) index += entries_;
+    if (lowest_ <= index && index < 0) index += entries_;
     return index >= 0 && index < entries_ ? table_ + at.table + index * entryStride_ : nullptr;
   }
 
@@ -151,6 +152,7 @@ class Lookup {
   std::int64_t entries_;
   std::int64_t entryStride_;
   bool throws_;
+  std::int64_t lowest_;
   std::vector<Loop> loops_;
   bool denseRuns_;
   int threads_;

@@ -98,8 +98,10 @@ struct Pool {
 
 /// What Gather and Scatter do with an index that is not in [0, n).
 enum class OutOfRange {
-  /// An index in [-n, 0) counts from the end. Any other throws an Error that names the step.
+  /// Throw an Error that names the step.
   Throw,
+  /// Count one in [-n, 0) from the end, and throw for any other.
+  FromEnd,
   /// Gather gives 0, and Scatter does nothing.
   Skip,
 };

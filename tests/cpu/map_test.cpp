@@ -270,14 +270,14 @@ TEST_F(Strides, GatherAndScatterMatchPlainLoops) {
     const DataType type = random.oneOf(std::array{FLOAT, FLOAT, FLOAT16, DOUBLE, INT32});
     const Reducer reducer =
         random.oneOf(std::array{Reducer::None, Reducer::Add, Reducer::Min, Reducer::Max});
-    const OutOfRange rule = random.chance(0.5) ? OutOfRange::Throw : OutOfRange::Skip;
+    const OutOfRange rule = random.chance(0.5) ? OutOfRange::FromEnd : OutOfRange::Skip;
     const Shape shape = awkwardShape(random, 5000);
     const std::int64_t n = random.between(1, 5);
     Shape held = concatenated({n}, shape);
     if (random.chance(0.7)) held[1] = 1;
     const View table = strided(machine, random, type, held, 0);
     const View wide = table.broadcastTo(concatenated({n}, shape));
-    const double limit = static_cast<double>(rule == OutOfRange::Throw ? n : n + 2);
+    const double limit = static_cast<double>(rule == OutOfRange::FromEnd ? n : n + 2);
     const View indices = strided(machine, random, random.oneOf(std::array{INT8, INT32, INT64}),
                                  shape, 0.4, -limit - 0.9, limit);
     const View updates = strided(machine, random, type, shape, 0, -1.9, 1.9);
@@ -291,7 +291,7 @@ TEST_F(Strides, GatherAndScatterMatchPlainLoops) {
     std::vector<double> expected(chosen.size());
     for (std::size_t i = 0; i < chosen.size(); ++i) {
       auto index = static_cast<std::int64_t>(chosen[i]);
-      if (rule == OutOfRange::Throw && index < 0) index += n;
+      if (rule == OutOfRange::FromEnd && index < 0) index += n;
       if (index < 0 || index >= n) continue;
       const std::int64_t place = places[index * chosen.size() + i];
       expected[i] = before[place];
@@ -320,7 +320,7 @@ TEST(Scatter, NamesABadIndexAndChangesNothing) {
     });
     cpu::Executor& executor = machine.load();
     const std::string message = fmt::format(
-        "lookup: index {} is out of range: an axis of 3 entries takes indices from -3 to 2",
+        "lookup: index {} is out of range: an axis of 3 entries takes indices from 0 to 2",
         type == UINT64 ? "18446744073709551615" : std::to_string(index));
     for (const std::size_t program : {0, 1}) {
       EXPECT_THAT([&] { executor.run(program); }, testing::ThrowsMessage<Error>(message));

@@ -72,11 +72,7 @@ Op::Op(OperatorIdentifier identifier, Settings inherited)
 
 Op::~Op() = default;
 
-std::string Op::str() const {
-  if (!name().empty()) return fmt::format("node '{}' ({})", name(), opid.type);
-  if (!output->hasIndex(0)) return fmt::format("a {} node", opid.type);
-  return fmt::format("the {} node that makes '{}'", opid.type, outId(0));
-}
+std::string Op::str() const { return settings.origin.empty() ? opid.type : settings.origin; }
 
 Graph::Graph(Ir& ir) : currentSettings{.graph = this}, ir_(ir) {}
 

@@ -73,6 +73,7 @@ TensorInfo statedInfo(const OnnxValue& input, const Symbols& symbols) {
 Op::Settings settingsOf(Graph& graph, const OnnxNode& node) {
   Op::Settings settings = graph.currentSettings;
   settings.name = node.name;
+  settings.origin = describe(node);
   settings.position = std::ssize(graph.getOps());
   return settings;
 }

@@ -62,8 +62,10 @@ struct Operator {
   bool isView = false;
   /// It overwrites its first input.
   bool modifiesInput = false;
+  /// It does something besides computing its outputs, so it is never pruned, folded or repeated.
+  bool hasSideEffect = false;
 
-  bool isPure() const { return !modifiesInput; }
+  bool isPure() const { return !modifiesInput && !hasSideEffect; }
 };
 
 /// The gradient of an operator that is constant wherever it is differentiable.

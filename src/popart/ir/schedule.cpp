@@ -115,7 +115,7 @@ std::string toString(const Graph& graph) {
   std::string text;
   for (const Op* op : schedule(graph)) {
     text += fmt::format("  {} ({}) -> ({})  # {}\n", op->opid.type, describe(op->input->tensors()),
-                        describe(op->output->tensors()), op->name());
+                        describe(op->output->tensors()), op->str());
   }
   return text;
 }

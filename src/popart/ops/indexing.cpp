@@ -23,6 +23,10 @@ Shape lookupShape(const Node& n) {
   return shape;
 }
 
+program::OutOfRange outOfRange(const Node& n) {
+  return n.flag("negative", true) ? program::OutOfRange::FromEnd : program::OutOfRange::Throw;
+}
+
 /// y[..., i, ...] = table[..., indices[..., i, ...], ...]
 const Operator take{
     .name = "Take",
@@ -35,8 +39,8 @@ const Operator take{
         },
     .lower =
         [](const Node& n, Lowering& l) {
-          return poplibs::gatherAlong(l.graph, l.inputs[0], l.inputs[1], n.axis(), {}, l.program,
-                                      l.name);
+          return poplibs::gatherAlong(l.graph, l.inputs[0], l.inputs[1], n.axis(), {outOfRange(n)},
+                                      l.program, l.name);
         },
 };
 
@@ -61,7 +65,7 @@ const Operator addAt{
         [](const Node& n, Lowering& l) {
           poplar::Tensor table = l.duplicate(l.inputs[0]);
           poplibs::scatterAlong(l.graph, table, l.inputs[1], l.inputs[2], n.axis(),
-                                {program::Reducer::Add}, l.program, l.name);
+                                {program::Reducer::Add, outOfRange(n)}, l.program, l.name);
           return table;
         },
 };

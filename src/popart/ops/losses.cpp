@@ -19,7 +19,7 @@ Value negativeLogLikelihood(const Node& n, Value logProbabilities) {
                             : filled(n.graph(), {DataType::BOOL, labels.shape()}, 0);
   const Value classes = call("Unsqueeze", where(ignored, 0, labels), {{"axes", Axes{1}}});
   const auto atLabels = [&](Value table) {
-    const Value taken = call("Take", {table, classes}, {{"axis", 1}});
+    const Value taken = call("Take", {table, classes}, {{"axis", 1}, {"negative", 0}});
     return where(ignored, 0, widen(reshape(taken, labels.shape())));
   };
   Value losses = -atLabels(logProbabilities);

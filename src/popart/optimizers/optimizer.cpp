@@ -94,12 +94,12 @@ OptimizerValue Optimizer::value(const std::string& key, const TensorId& weight) 
 
 void Optimizer::validReplacement(const Optimizer& other) const {
   require(other.name_ == name_, "{} cannot replace {}", other.name_, name_);
-  require(other.structure() == structure() && other.accumulatorType_ == accumulatorType_,
-          "the new optimizer must have the old one's modes and state types");
   require(other.clipping_ == clipping_, "the new optimizer must clip as the old one does");
   std::vector<TensorId> weights = weightsWithSpecifics();
   require(other.weightsWithSpecifics() == weights,
           "the new optimizer must have specific values for the same weights: {}", weights);
+  require(other.structure() == structure() && other.accumulatorType_ == accumulatorType_,
+          "the new optimizer must have the old one's modes and state types");
   weights.emplace_back();
   for (const TensorId& weight : weights) {
     for (const auto& [key, unused] : defaults_) {

@@ -34,7 +34,9 @@ std::vector<WeightUpdate> findUpdates(Graph& graph) {
     // Right behind its gradient, an update finds that in the cache, and frees it soonest.
     Op::Settings settings =
         gradient->hasProducer() ? gradient->getProducer()->settings : graph.currentSettings;
-    settings.name = weight->id + "/update";
+    settings.name.clear();
+    settings.origin = fmt::format("the update of '{}'", weight->id);
+    settings.phase = popart::Phase::Update;
     if (graph.getIr().getSessionOptions().enableGradientAccumulation) {
       gradient = accumulate(weight, gradient, settings);
     }
@@ -86,8 +88,7 @@ void addOptimizer(Graph& graph) {
   const auto forEachUpdate = [&](void (popart::Optimizer::*half)(WeightUpdate&) const) {
     for (WeightUpdate& update : updates) {
       const SettingsScope scope(update.settings());
-      withContext([&] { return fmt::format("the update of '{}'", update.id()); },
-                  [&] { (optimizer.*half)(update); });
+      withContext([&] { return update.settings().origin; }, [&] { (optimizer.*half)(update); });
     }
   };
   forEachUpdate(&popart::Optimizer::propose);

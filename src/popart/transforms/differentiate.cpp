@@ -66,7 +66,8 @@ class Backward {
   /// The backward pass runs the forward one's positions in reverse.
   Op::Settings mirrored(Op::Settings settings) const {
     settings.position = 2 * turn_ - settings.position;
-    if (!settings.name.empty()) settings.name += "/gradient";
+    settings.phase = popart::Phase::Backward;
+    settings.origin = "the gradient of " + settings.origin;
     return settings;
   }
 

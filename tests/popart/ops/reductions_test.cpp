@@ -177,6 +177,7 @@ TEST(Operators, Losses) {
   });
   checkRefused({
       {nll, {logs, integers({3}, {0, 2, 0})}, "index 2"},
+      {nll, {logs, integers({3}, {0, -1, 0})}, "index -1"},
       {nll, {logs, integers({2}, {0, 1})}, "need labels of that shape without axis 1"},
       {"BatchNormalization",
        {floats({2, 3}), floats({4}), floats({3}), floats({3}), floats({3})},
