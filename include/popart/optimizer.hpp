@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "popart/clipnormsettings.hpp"
+#include "popart/debugcontext.hpp"
 #include "popart/optimizervalue.hpp"
 #include "popart/tensorinfo.hpp"
 
@@ -41,9 +42,12 @@ class Optimizer {
  public:
   virtual ~Optimizer() = default;
   virtual std::unique_ptr<Optimizer> clone() const = 0;
+  /// "SGD", "Adam" or "Adaptive".
+  std::string type_s() const { return name_; }
 
   /// Gives one weight values of its own. The keys drop "default", as in "learningRate".
   void insertSpecific(const TensorId& weight, const OptimizerParameters& parameters);
+  bool hasSpecific() const { return !specifics_.empty(); }
   bool hasSpecific(const TensorId& weight) const { return specifics_.count(weight) != 0; }
   std::vector<TensorId> weightsWithSpecifics() const;
 
@@ -67,6 +71,7 @@ class Optimizer {
   Optimizer(std::string name, Values defaults, const OptimizerParameters& parameters,
             std::vector<ClipNormSettings> clipping, DataType accumulatorType);
   static OptimizerParameters named(const std::map<std::string, OptimizerValue>& values);
+  void insertValues(const TensorId& weight, const Values& values);
 
   /// The choices, other than hyper-parameters, that shape the update.
   virtual std::vector<int> structure() const = 0;

@@ -18,6 +18,10 @@ struct SessionOptions {
   /// Whether the gradients of micro-batches and replicas are summed or averaged.
   ReductionType accumulationAndReplicationReductionType = ReductionType::Sum;
 
+  /// Abele's own. With FLOAT16 or BFLOAT16, a FLOAT model's convolutions and matrix products, and
+  /// the activations between them, are in that type. Weights, inputs and anchors stay FLOAT.
+  DataType mixedPrecision = DataType::FLOAT;
+
   /// Passed to poplar::Engine. "abele.threads" sets the number of threads.
   std::map<std::string, std::string> engineOptions;
 

@@ -10,19 +10,42 @@ enum class SGDAccumulatorAndMomentum {
   Separate,
 };
 
-/// Keys: defaultLearningRate (0.1), defaultWeightDecay (0), defaultMomentum (0), defaultDampening
-/// (0), defaultVelocityScaling (1), lossScaling (1) and nesterov (0).
+/// Keys: defaultLearningRate, defaultWeightDecay, defaultMomentum, defaultDampening,
+/// defaultVelocityScaling, lossScaling and nesterov.
 class SGD : public Optimizer {
  public:
+  static OptimizerValue getUnsetLearningRate() { return 0.1F; }
+  static OptimizerValue getUnsetWeightDecay() { return 0; }
+  static OptimizerValue getUnsetMomentum() { return 0; }
+  static OptimizerValue getUnsetDampening() { return 0; }
+  static OptimizerValue getUnsetVelocityScaling() { return 1; }
+  static OptimizerValue getUnsetLossScaling() { return 1; }
+  static OptimizerValue getUnsetNesterov() { return 0; }
+
   SGD() : SGD(OptimizerParameters()) {}
   explicit SGD(const OptimizerParameters& parameters, std::vector<ClipNormSettings> clipping = {},
                SGDAccumulatorAndMomentum layout = SGDAccumulatorAndMomentum::Combined,
-               DataType accumType = DataType::UNDEFINED, DataType accl1Type = DataType::UNDEFINED);
+               DataType accumType = DataType::UNDEFINED, DataType accl1Type = DataType::UNDEFINED,
+               const DebugContext& debugContext = {});
   SGD(OptimizerValue learningRate, OptimizerValue weightDecay, OptimizerValue momentum,
       OptimizerValue dampening, OptimizerValue velocityScaling, OptimizerValue lossScaling,
-      OptimizerValue nesterov = {}, std::vector<ClipNormSettings> clipping = {},
+      OptimizerValue nesterov, std::vector<ClipNormSettings> clipping = {},
       SGDAccumulatorAndMomentum layout = SGDAccumulatorAndMomentum::Combined,
-      DataType accumType = DataType::UNDEFINED, DataType accl1Type = DataType::UNDEFINED);
+      DataType accumType = DataType::UNDEFINED, DataType accl1Type = DataType::UNDEFINED,
+      const DebugContext& debugContext = {});
+  SGD(OptimizerValue learningRate, OptimizerValue weightDecay, OptimizerValue momentum,
+      OptimizerValue dampening, OptimizerValue velocityScaling, OptimizerValue lossScaling,
+      std::vector<ClipNormSettings> clipping = {},
+      SGDAccumulatorAndMomentum layout = SGDAccumulatorAndMomentum::Combined,
+      DataType accumType = DataType::UNDEFINED, DataType accl1Type = DataType::UNDEFINED,
+      const DebugContext& debugContext = {})
+      : SGD(learningRate, weightDecay, momentum, dampening, velocityScaling, lossScaling,
+            getUnsetNesterov(), std::move(clipping), layout, accumType, accl1Type, debugContext) {}
+
+  using Optimizer::insertSpecific;
+  void insertSpecific(const TensorId& weight, OptimizerValue learningRate,
+                      OptimizerValue weightDecay, OptimizerValue momentum, OptimizerValue dampening,
+                      OptimizerValue velocityScaling, OptimizerValue nesterov = getUnsetNesterov());
 
   std::unique_ptr<Optimizer> clone() const override { return std::make_unique<SGD>(*this); }
   void propose(abele::WeightUpdate& update) const override;
@@ -40,7 +63,7 @@ class ConstSGD : public SGD {
  public:
   ConstSGD(float learningRate, float weightDecay = 0, float lossScaling = 1,
            std::vector<ClipNormSettings> clipping = {})
-      : SGD(learningRate, weightDecay, 0, 0, 1, lossScaling, 0, std::move(clipping)) {}
+      : SGD(learningRate, weightDecay, 0, 0, 1, lossScaling, std::move(clipping)) {}
 };
 
 }  // namespace popart

@@ -21,6 +21,10 @@ constexpr const char* reservedStashedPrefix() { return "Stashed___"; }
 constexpr const char* reservedRestoredPrefix() { return "Restored___"; }
 constexpr const char* reservedRandomSeedPrefix() { return "RandomSeed___"; }
 constexpr const char* reservedLossScalingPrefix() { return "lossScaling_"; }
+constexpr const char* reservedLossScaleUpdateFactorId() { return "lossScaleUpdateFactor"; }
+constexpr const char* reservedLossScaleUpdateCounterId() { return "lossScaleUpdateCounter"; }
+constexpr const char* reservedFinalLossScaleId() { return "finalLossScale"; }
+constexpr const char* reservedFiniteGradientsId() { return "gradientsAreFinite"; }
 constexpr const char* reservedDefaultScaledLearningRate0Prefix() {
   return "scaledLearningRate0___default___";
 }

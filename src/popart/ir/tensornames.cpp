@@ -3,8 +3,13 @@
 namespace popart {
 
 std::vector<std::string> reservedOptimizerStatePrefixes() {
-  return {reservedAcclPrefix(), reservedAccl1Prefix(), reservedAccl2Prefix(), reservedAccl3Prefix(),
-          reservedStepPrefix()};
+  return {reservedAcclPrefix(),
+          reservedAccl1Prefix(),
+          reservedAccl2Prefix(),
+          reservedAccl3Prefix(),
+          reservedStepPrefix(),
+          reservedLossScaleUpdateFactorId(),
+          reservedLossScaleUpdateCounterId()};
 }
 
 std::vector<std::string> reservedPrefixes() {

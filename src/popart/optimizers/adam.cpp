@@ -1,6 +1,5 @@
 #include "popart/adam.hpp"
 
-#include "core/error.hpp"
 #include "popart/optimizers/weight_update.hpp"
 #include "popart/tensornames.hpp"
 
@@ -22,29 +21,29 @@ Value trustRatio(Value weight, Value step, Value maxWeightNorm) {
 
 Adam::Adam(const OptimizerParameters& parameters, AdamMode mode, WeightDecayMode decayMode,
            DataType accumType, DataType accl1Type, DataType accl2Type,
-           std::vector<ClipNormSettings> clipping, bool scaledOptimizerState)
+           std::vector<ClipNormSettings> clipping, bool scaledOptimizerState,
+           const DebugContext& /*debugContext*/)
     : Optimizer("Adam",
-                {{"learningRate", 0.1F},
-                 {"weightDecay", 0},
-                 {"beta1", 0.9F},
-                 {"beta2", 0.999F},
-                 {"eps", 1e-6F},
-                 {"maxWeightNorm", 10},
-                 {"lossScaling", 1}},
+                {{"learningRate", getUnsetLearningRate()},
+                 {"weightDecay", getUnsetWeightDecay()},
+                 {"beta1", getUnsetBeta1()},
+                 {"beta2", getUnsetBeta2()},
+                 {"eps", getUnsetEps()},
+                 {"maxWeightNorm", getUnsetMaxWeightNorm()},
+                 {"lossScaling", getUnsetLossScaling()}},
                 parameters, std::move(clipping), accumType),
       mode_(mode),
       decayMode_(decayMode),
       firstMomentType_(accl1Type),
-      secondMomentType_(accl2Type) {
-  abele::require(!scaledOptimizerState,
-                 "Adam's scaledOptimizerState is not supported: keep the moments in FLOAT instead");
-}
+      secondMomentType_(accl2Type),
+      scaledState_(scaledOptimizerState) {}
 
 Adam::Adam(OptimizerValue learningRate, OptimizerValue weightDecay, OptimizerValue beta1,
            OptimizerValue beta2, OptimizerValue eps, OptimizerValue lossScaling,
            OptimizerValue maxWeightNorm, AdamMode mode, WeightDecayMode decayMode,
            DataType accumType, DataType accl1Type, DataType accl2Type,
-           std::vector<ClipNormSettings> clipping, bool scaledOptimizerState)
+           std::vector<ClipNormSettings> clipping, bool scaledOptimizerState,
+           const DebugContext& /*debugContext*/)
     : Adam(named({{"learningRate", learningRate},
                   {"weightDecay", weightDecay},
                   {"beta1", beta1},
@@ -55,9 +54,20 @@ Adam::Adam(OptimizerValue learningRate, OptimizerValue weightDecay, OptimizerVal
            mode, decayMode, accumType, accl1Type, accl2Type, std::move(clipping),
            scaledOptimizerState) {}
 
+void Adam::insertSpecific(const TensorId& weight, OptimizerValue learningRate,
+                          OptimizerValue weightDecay, OptimizerValue beta1, OptimizerValue beta2,
+                          OptimizerValue eps, OptimizerValue maxWeightNorm) {
+  insertValues(weight, {{"learningRate", learningRate},
+                        {"weightDecay", weightDecay},
+                        {"beta1", beta1},
+                        {"beta2", beta2},
+                        {"eps", eps},
+                        {"maxWeightNorm", maxWeightNorm}});
+}
+
 std::vector<int> Adam::structure() const {
   return {static_cast<int>(mode_), static_cast<int>(decayMode_), static_cast<int>(firstMomentType_),
-          static_cast<int>(secondMomentType_)};
+          static_cast<int>(secondMomentType_), static_cast<int>(scaledState_)};
 }
 
 void Adam::propose(WeightUpdate& update) const {
@@ -75,6 +85,13 @@ void Adam::apply(WeightUpdate& update) const {
   Value g = update.proposal;
   if (decayMode_ == WeightDecayMode::L2Regularization) g = addScaled(g, decay, weight);
   const bool adaMax = mode_ == AdamMode::AdaMax;
+  Value eps = update.scalar("adamEps", "eps");
+  if (scaledState_) {
+    // The scale cancels in the step, which is a ratio.
+    const Value scale = update.scalar("adamLossScaling", "lossScaling");
+    g = scaled(scale, g);
+    eps = scaled(scale, eps);
+  }
   const Value first = beta1 * update.read(firstState) + (1 - beta1) * g;
   const Value kept = beta2 * update.read(secondState);
   const Value second = adaMax ? maximum(kept, abs(g)) : kept + (1 - beta2) * (g * g);
@@ -89,7 +106,7 @@ void Adam::apply(WeightUpdate& update) const {
     mean = mean * correction(beta1);
     if (!adaMax) square = square * correction(beta2);
   }
-  Value step = mean / ((adaMax ? square : sqrt(square)) + update.scalar("adamEps", "eps"));
+  Value step = mean / ((adaMax ? square : sqrt(square)) + eps);
   if (decayMode_ == WeightDecayMode::Decay) step = addScaled(step, decay, weight);
 
   Value rate = update.scalar("learningRate", "learningRate");

@@ -11,14 +11,15 @@ using abele::WeightUpdate;
 
 Adaptive::Adaptive(const OptimizerParameters& parameters, AdaptiveMode mode,
                    WeightDecayMode decayMode, DataType accumType, DataType accl1Type,
-                   DataType accl2Type, DataType accl3Type, bool rmspropTFVariant)
+                   DataType accl2Type, DataType accl3Type, bool rmspropTFVariant,
+                   const DebugContext& /*debugContext*/)
     : Optimizer("Adaptive",
-                {{"learningRate", 0.01F},
-                 {"weightDecay", 0},
-                 {"alpha", 0.99F},
-                 {"momentum", 0},
-                 {"eps", 1e-6F},
-                 {"lossScaling", 1}},
+                {{"learningRate", getUnsetLearningRate()},
+                 {"weightDecay", getUnsetWeightDecay()},
+                 {"alpha", getUnsetAlpha()},
+                 {"momentum", getUnsetMomentum()},
+                 {"eps", getUnsetEps()},
+                 {"lossScaling", getUnsetLossScaling()}},
                 parameters, {}, accumType),
       mode_(mode),
       decayMode_(decayMode),
@@ -35,7 +36,7 @@ Adaptive::Adaptive(OptimizerValue learningRate, OptimizerValue weightDecay, Opti
                    OptimizerValue momentum, OptimizerValue eps, OptimizerValue lossScaling,
                    AdaptiveMode mode, WeightDecayMode decayMode, DataType accumType,
                    DataType accl1Type, DataType accl2Type, DataType accl3Type,
-                   bool rmspropTFVariant)
+                   bool rmspropTFVariant, const DebugContext& /*debugContext*/)
     : Adaptive(named({{"learningRate", learningRate},
                       {"weightDecay", weightDecay},
                       {"alpha", alpha},
@@ -43,6 +44,16 @@ Adaptive::Adaptive(OptimizerValue learningRate, OptimizerValue weightDecay, Opti
                       {"eps", eps},
                       {"lossScaling", lossScaling}}),
                mode, decayMode, accumType, accl1Type, accl2Type, accl3Type, rmspropTFVariant) {}
+
+void Adaptive::insertSpecific(const TensorId& weight, OptimizerValue learningRate,
+                              OptimizerValue weightDecay, OptimizerValue alpha,
+                              OptimizerValue momentum, OptimizerValue eps) {
+  insertValues(weight, {{"learningRate", learningRate},
+                        {"weightDecay", weightDecay},
+                        {"alpha", alpha},
+                        {"momentum", momentum},
+                        {"eps", eps}});
+}
 
 std::vector<int> Adaptive::structure() const {
   return {static_cast<int>(mode_),      static_cast<int>(decayMode_),

@@ -68,15 +68,20 @@ void Optimizer::set(Values& values, const std::string& key, OptimizerValue value
 }
 
 void Optimizer::insertSpecific(const TensorId& weight, const OptimizerParameters& parameters) {
+  insertValues(weight, {parameters.begin(), parameters.end()});
+}
+
+void Optimizer::insertValues(const TensorId& weight, const Values& values) {
+  require(!weight.empty(), "insertSpecific needs the name of a weight");
   require(!hasSpecific(weight), "{} already has values for '{}'", name_, weight);
-  Values values;
-  for (const auto& [key, value] : parameters) {
+  Values checked;
+  for (const auto& [key, value] : values) {
     require(defaults_.contains(key) && key != "lossScaling",
             "{} has no parameter '{}' for one weight; such keys are like 'learningRate'", name_,
             key);
-    set(values, key, value);
+    set(checked, key, value);
   }
-  specifics_[weight] = std::move(values);
+  specifics_[weight] = std::move(checked);
 }
 
 std::vector<TensorId> Optimizer::weightsWithSpecifics() const {

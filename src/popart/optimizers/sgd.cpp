@@ -80,15 +80,16 @@ bool usesNesterov(const WeightUpdate& update) {
 }  // namespace
 
 SGD::SGD(const OptimizerParameters& parameters, std::vector<ClipNormSettings> clipping,
-         SGDAccumulatorAndMomentum layout, DataType accumType, DataType accl1Type)
+         SGDAccumulatorAndMomentum layout, DataType accumType, DataType accl1Type,
+         const DebugContext& /*debugContext*/)
     : Optimizer("SGD",
-                {{"learningRate", 0.1F},
-                 {"weightDecay", 0},
-                 {"momentum", 0},
-                 {"dampening", 0},
-                 {"velocityScaling", 1},
-                 {"lossScaling", 1},
-                 {"nesterov", 0}},
+                {{"learningRate", getUnsetLearningRate()},
+                 {"weightDecay", getUnsetWeightDecay()},
+                 {"momentum", getUnsetMomentum()},
+                 {"dampening", getUnsetDampening()},
+                 {"velocityScaling", getUnsetVelocityScaling()},
+                 {"lossScaling", getUnsetLossScaling()},
+                 {"nesterov", getUnsetNesterov()}},
                 parameters, std::move(clipping), accumType),
       layout_(layout),
       velocityType_(accl1Type) {}
@@ -96,7 +97,8 @@ SGD::SGD(const OptimizerParameters& parameters, std::vector<ClipNormSettings> cl
 SGD::SGD(OptimizerValue learningRate, OptimizerValue weightDecay, OptimizerValue momentum,
          OptimizerValue dampening, OptimizerValue velocityScaling, OptimizerValue lossScaling,
          OptimizerValue nesterov, std::vector<ClipNormSettings> clipping,
-         SGDAccumulatorAndMomentum layout, DataType accumType, DataType accl1Type)
+         SGDAccumulatorAndMomentum layout, DataType accumType, DataType accl1Type,
+         const DebugContext& /*debugContext*/)
     : SGD(named({{"learningRate", learningRate},
                  {"weightDecay", weightDecay},
                  {"momentum", momentum},
@@ -105,6 +107,18 @@ SGD::SGD(OptimizerValue learningRate, OptimizerValue weightDecay, OptimizerValue
                  {"lossScaling", lossScaling},
                  {"nesterov", nesterov}}),
           std::move(clipping), layout, accumType, accl1Type) {}
+
+void SGD::insertSpecific(const TensorId& weight, OptimizerValue learningRate,
+                         OptimizerValue weightDecay, OptimizerValue momentum,
+                         OptimizerValue dampening, OptimizerValue velocityScaling,
+                         OptimizerValue nesterov) {
+  insertValues(weight, {{"learningRate", learningRate},
+                        {"weightDecay", weightDecay},
+                        {"momentum", momentum},
+                        {"dampening", dampening},
+                        {"velocityScaling", velocityScaling},
+                        {"nesterov", nesterov}});
+}
 
 std::vector<int> SGD::structure() const {
   std::vector choices{static_cast<int>(layout_), static_cast<int>(velocityType_),
