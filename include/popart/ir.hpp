@@ -8,6 +8,7 @@
 
 #include "abele/onnx_model.hpp"
 #include "popart/dataflow.hpp"
+#include "popart/devicemanager.hpp"
 #include "popart/graph.hpp"
 #include "popart/inputshapeinfo.hpp"
 #include "popart/optimizer.hpp"
@@ -16,9 +17,6 @@
 #include "popart/sessionoptions.hpp"
 
 namespace popart {
-
-/// For an op, the ops that must run before it.
-using OpsBeforeKey = std::map<Op*, std::vector<Op*>>;
 
 /// A model on its way to a program: the graph, and all that decides how it is transformed.
 class Ir {
@@ -35,6 +33,7 @@ class Ir {
   void setInputShapeInfo(InputShapeInfo shapes) { inputShapes_ = std::move(shapes); }
   void setUserOptions(SessionOptions options) { options_ = std::move(options); }
   void setPatterns(Patterns patterns) { patterns_ = std::move(patterns); }
+  void setDeviceInfo(const DeviceInfo& device) { device_ = device; }
   void setExecutionMode(ExecutionMode mode) { mode_ = mode; }
   void setOptimizer(const Optimizer& optimizer) { optimizer_ = optimizer.clone(); }
   void setFinalLoss(TensorId loss) { loss_ = std::move(loss); }
@@ -43,6 +42,8 @@ class Ir {
   const DataFlow& getDataFlow() const { return dataFlow_; }
   const SessionOptions& getSessionOptions() const { return options_; }
   const Patterns& getPatterns() const { return patterns_; }
+  /// The CPU device, until another is set.
+  const DeviceInfo* getDeviceInfo() const { return &device_; }
   bool isTraining() const { return mode_ == ExecutionMode::Training; }
   const Optimizer& getOptimizer() const;
   const TensorId& getFinalLossId() const { return loss_; }
@@ -58,6 +59,10 @@ class Ir {
 
   Graph& getMainGraph() { return graph_; }
   const Graph& getMainGraph() const { return graph_; }
+  /// A subgraph, for a CallOp to run. The calls in a model need none: importing inlines them.
+  Graph& createGraph(const std::string& name);
+  /// The main graph, and then the subgraphs.
+  std::vector<const Graph*> getAllGraphs() const;
   const Graph::Ops& getMainGraphOps() const { return graph_.getOps(); }
   const Tensors& getMainGraphTensors() const { return graph_.getTensors(); }
   Tensor* getTensor(const TensorId& id) const { return graph_.getTensor(id); }
@@ -77,10 +82,12 @@ class Ir {
   InputShapeInfo inputShapes_;
   SessionOptions options_;
   Patterns patterns_;
+  DeviceInfo device_{DeviceType::Cpu, 1};
   ExecutionMode mode_ = ExecutionMode::Training;
   std::unique_ptr<Optimizer> optimizer_;
   TensorId loss_;
   Graph graph_;
+  std::vector<std::unique_ptr<Graph>> subgraphs_;
 };
 
 }  // namespace popart

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "abele/onnx_model.hpp"
 #include "popart/operatoridentifier.hpp"
@@ -28,7 +30,21 @@ enum class ExecutionContext {
 
 enum class Phase { Forward, Backward, Update };
 
-/// A node of the graph. What it computes is in its definition, and not in a subclass.
+/// Which of a forward op's tensors a gradient op takes: an input, an output, or an output's
+/// gradient.
+enum class GradOpInType { In, Out, GradOut };
+
+struct GradInOutMapper {
+  /// The gradient op's input, and the forward op's input or output that it is connected to.
+  int iGrad;
+  int iNonGrad;
+  GradOpInType type;
+};
+
+class OpSerialiserBase;
+
+/// A node of the graph. What a built-in op computes is in its definition, and a subclass only marks
+/// it. A custom operator is a subclass that overrides the last group of methods: see opmanager.hpp.
 class Op {
  public:
   /// What an op passes on to the ops that are made for it: its expansion, gradient or replacement.
@@ -48,6 +64,9 @@ class Op {
   };
 
   Op(OperatorIdentifier identifier, Settings inherited);
+  /// The copy is connected to no tensors.
+  Op(const Op& other);
+  Op& operator=(const Op&) = delete;
   virtual ~Op();
 
   OpId id = 0;
@@ -63,17 +82,61 @@ class Op {
   const std::string& name() const { return settings.name; }
   /// For messages.
   std::string str() const;
+  std::string debugName() const { return str(); }
+  const Settings& getSettings() const { return settings; }
   Graph& getGraph() const { return *settings.graph; }
+  Ir& getIr() const;
 
   Tensor* inTensor(InIndex index) const { return input->tensor(index); }
   Tensor* outTensor(OutIndex index) const { return output->tensor(index); }
   const TensorId& inId(InIndex index) const { return input->id(index); }
   const TensorId& outId(OutIndex index) const { return output->id(index); }
 
+  bool hasInput(InIndex index) const { return input->hasIndex(index); }
+  const TensorInfo& inInfo(InIndex index) const;
+  const Shape& inShape(InIndex index) const { return inInfo(index).shape(); }
+  int inRank(InIndex index) const { return inInfo(index).rank(); }
+  /// Until the op is in a graph, this is where setup() declares an output.
+  TensorInfo& outInfo(OutIndex index);
+  const TensorInfo& outInfo(OutIndex index) const;
+  const Shape& outShape(OutIndex index) const { return outInfo(index).shape(); }
+  const std::map<OutIndex, TensorInfo>& declaredOutputs() const { return declaredOutputs_; }
+
+  /// Whether it overwrites that input.
+  virtual bool modifiesIndex(InIndex index) const;
+  /// Whether it does something besides computing its outputs and modifying its inputs.
+  virtual bool hasSideEffect() const;
+  virtual std::vector<const Graph*> getCalledGraphs() const { return {}; }
+  /// Whether running it never, once or twice makes no difference but to its outputs.
+  bool isPure() const;
+
   template <class T>
   bool isConvertibleTo() const {
     return dynamic_cast<const T*>(this) != nullptr;
   }
+
+  // For custom operators.
+  virtual std::unique_ptr<Op> clone() const;
+  /// Assigns each outInfo, from the inInfos.
+  virtual void setup() {}
+  /// The ops that compute the gradients of the inputs. With none, it has no gradient.
+  virtual std::vector<std::unique_ptr<Op>> getGradOps() { return {}; }
+  /// Of a gradient op: its inputs, and for each output the forward input whose gradient that is.
+  virtual const std::vector<GradInOutMapper>& gradInputInfo() const;
+  virtual const std::map<int, int>& gradOutToNonGradIn() const;
+  /// If so it gets two UINT32s, new for each micro-batch, as input getSeedInIndex().
+  virtual bool requiresRandomSeed() const { return false; }
+  virtual InIndex getSeedInIndex() const;
+  /// Adds to what the serialised IR shows of the op.
+  virtual void appendAttributes(OpSerialiserBase& /*serialiser*/) const {}
+  /// These serve outlining on an IPU, and have no effect.
+  virtual void appendOutlineAttributes(OpSerialiserBase& /*serialiser*/) const {}
+  virtual float getSubgraphValue() const { return getLowSubgraphValue(); }
+  static constexpr float getHighSubgraphValue() { return 1000; }
+  static constexpr float getLowSubgraphValue() { return 0.1F; }
+
+ private:
+  std::map<OutIndex, TensorInfo> declaredOutputs_;
 };
 
 }  // namespace popart

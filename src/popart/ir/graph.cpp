@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "popart/ir/operator.hpp"
 
 namespace popart {
 
@@ -64,17 +63,8 @@ std::vector<Tensor*> TensorIndexMap::tensors() const {
   return present;
 }
 
-Op::Op(OperatorIdentifier identifier, Settings inherited)
-    : opid(std::move(identifier)),
-      settings(std::move(inherited)),
-      input(std::make_unique<TensorIndexMap>()),
-      output(std::make_unique<TensorIndexMap>()) {}
-
-Op::~Op() = default;
-
-std::string Op::str() const { return settings.origin.empty() ? opid.type : settings.origin; }
-
-Graph::Graph(Ir& ir) : currentSettings{.graph = this}, ir_(ir) {}
+Graph::Graph(Ir& ir, std::string name)
+    : currentSettings{.graph = this}, ir_(ir), name_(std::move(name)) {}
 
 Graph::~Graph() = default;
 
@@ -93,19 +83,18 @@ Tensor* Graph::addTensor(const TensorId& id, TensorType type, TensorInfo info, a
   return tensor;
 }
 
-Op* Graph::addOp(std::unique_ptr<Op> op, const std::vector<TensorInfo>& outputs) {
-  const std::vector<Tensor*> inputs = op->input->tensors();
-  const bool constant =
-      op->definition->isPure() && std::ranges::all_of(inputs, &Tensor::isConstant);
+Op* Graph::addOp(std::unique_ptr<Op> op, const std::vector<TensorInfo>& infos) {
+  const std::vector<Tensor*> operands = op->input->tensors();
+  const bool constant = op->isPure() && std::ranges::all_of(operands, &Tensor::isConstant);
   op->output->slots.clear();
-  for (const TensorInfo& info : outputs) {
+  for (const TensorInfo& info : infos) {
     op->output->slots.push_back(addTensor({}, TensorType::ActGrad, info));
   }
   for (Tensor* output : op->output->slots) {
     output->producer_ = op.get();
     output->constant_ = constant;
   }
-  for (Tensor* input : inputs) input->consumers_.push_back(op.get());
+  for (Tensor* input : operands) input->consumers_.push_back(op.get());
   const OpId id = op->id = nextOpId_++;
   return ops_.emplace(id, std::move(op)).first->second.get();
 }
@@ -113,6 +102,8 @@ Op* Graph::addOp(std::unique_ptr<Op> op, const std::vector<TensorInfo>& outputs)
 void Graph::eraseOp(Op* op) {
   for (InIndex i = 0; i < std::ssize(op->input->slots); ++i) setInput(op, i, nullptr);
   for (Tensor* output : op->output->tensors()) eraseTensor(output);
+  constraints.erase(op);
+  for (auto& [later, before] : constraints) std::erase(before, op);
   ops_.erase(op->id);
 }
 

@@ -44,6 +44,19 @@ void Ir::applyTransform(std::size_t transformId, Graph& graph) {
   Prune().apply(graph);
 }
 
+Graph& Ir::createGraph(const std::string& name) {
+  for (const Graph* graph : getAllGraphs()) {
+    abele::require(graph->name() != name, "there is a graph named '{}' already", name);
+  }
+  return *subgraphs_.emplace_back(std::make_unique<Graph>(*this, name));
+}
+
+std::vector<const Graph*> Ir::getAllGraphs() const {
+  std::vector<const Graph*> graphs{&graph_};
+  for (const auto& subgraph : subgraphs_) graphs.push_back(subgraph.get());
+  return graphs;
+}
+
 std::vector<Op*> Ir::getOpSchedule(const OpsBeforeKey& constraints, RequireOptimalSchedule) const {
   return abele::schedule(graph_, constraints);
 }

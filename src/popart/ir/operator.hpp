@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -25,6 +26,13 @@ struct Gradients : Values {
   /// For an operator with one output, whose gradient is then never none.
   operator Value() const { return front(); }
 };
+
+/// An Operator::makeOp for a class that adds nothing to Op.
+template <class T>
+std::unique_ptr<Op> makeOpOfClass(const popart::OperatorIdentifier& opid,
+                                  const Op::Settings& settings, const Attributes& /*attributes*/) {
+  return std::make_unique<T>(opid, settings);
+}
 
 /// All there is to know about an operator. It either expands into others, or is a primitive with a
 /// shape rule, a lowering and, if anything can be trained through it, a gradient.
@@ -57,6 +65,11 @@ struct Operator {
   std::function<Several<poplar::Tensor>(const Node&, Lowering&)> lower;
   /// The order in memory that it wants for an input, if it cares.
   std::function<std::optional<Axes>(const Node&, std::size_t input)> inputOrder;
+
+  /// Chooses the class of a primitive's ops, for programs that look for one in the IR.
+  std::function<std::unique_ptr<Op>(const popart::OperatorIdentifier&, const Op::Settings&,
+                                    const Attributes&)>
+      makeOp = makeOpOfClass<Op>;
 
   /// Its outputs may alias its inputs, and cost nothing.
   bool isView = false;

@@ -34,18 +34,25 @@ void turnIntoAttributes(const Operator& definition, Values& inputs, Attributes& 
   }
 }
 
+std::multimap<std::string_view, const Operator*>& operatorsByName() {
+  static auto index = [] {
+    std::multimap<std::string_view, const Operator*> builtIn;
+    for (const Operator& definition : builtInOperators())
+      builtIn.emplace(definition.name, &definition);
+    return builtIn;
+  }();
+  return index;
+}
+
 }  // namespace
 
-const Operator* findOperator(std::string_view domain, std::string_view type, std::int64_t opset) {
-  static const auto byName = [] {
-    std::multimap<std::string_view, const Operator*> index;
-    for (const Operator& definition : builtInOperators())
-      index.emplace(definition.name, &definition);
-    return index;
-  }();
+void registerOperator(const Operator& definition) {
+  operatorsByName().emplace(definition.name, &definition);
+}
 
+const Operator* findOperator(std::string_view domain, std::string_view type, std::int64_t opset) {
   const Operator* best = nullptr;
-  for (auto [entry, end] = byName.equal_range(type); entry != end; ++entry) {
+  for (auto [entry, end] = operatorsByName().equal_range(type); entry != end; ++entry) {
     const Operator* candidate = entry->second;
     if (candidate->domain != domain || candidate->since > opset) continue;
     if (best == nullptr || candidate->since > best->since) best = candidate;
@@ -62,26 +69,27 @@ Values instantiate(Graph& graph, const Operator& definition, std::int64_t opset,
   requireInputCount(definition, inputs);
   turnIntoAttributes(definition, inputs, attributes);
 
-  auto op = std::make_unique<Op>(
-      popart::OperatorIdentifier{std::string(definition.domain), std::string(definition.name),
-                                 static_cast<unsigned>(opset)},
-      graph.currentSettings);
+  std::unique_ptr<Op> op = definition.makeOp(
+      {std::string(definition.domain), std::string(definition.name), static_cast<unsigned>(opset)},
+      graph.currentSettings, attributes);
   op->definition = &definition;
   op->attributes = std::move(attributes);
-  for (const Value input : inputs) op->input->slots.push_back(input.get());
   op->output->slots.resize(outputCount);
 
-  Values outputs;
-  if (definition.expand) {
-    outputs = definition.expand(*op);
-  } else {
-    const Several<TensorInfo> infos = definition.infer(*op);
-    const auto& made = graph.addOp(std::move(op), infos)->output->slots;
-    outputs.assign(made.begin(), made.end());
-  }
+  Values outputs = connect(std::move(op), inputs);
   require(std::ssize(outputs) >= outputCount, "it has {} outputs, but Abele supports {} here",
           outputCount, outputs.size());
   return outputs;
+}
+
+Values connect(std::unique_ptr<Op> op, const Values& inputs) {
+  for (const Value input : inputs) op->input->slots.push_back(input.get());
+  if (op->definition->expand) return op->definition->expand(*op);
+  op->setup();
+  const Several<TensorInfo> infos = op->definition->infer(*op);
+  Graph& graph = op->getGraph();
+  const auto& made = graph.addOp(std::move(op), infos)->output->slots;
+  return std::vector<Value>(made.begin(), made.end());
 }
 
 }  // namespace abele

@@ -11,14 +11,15 @@
 namespace abele {
 namespace {
 
-/// The ops that read the tensor, directly or through views.
-std::unordered_set<Op*> readersOf(const popart::Tensor* tensor) {
+/// The ops that read the tensor, directly or through views, as it is before `modifier` runs.
+std::unordered_set<Op*> readersOf(const popart::Tensor* tensor, const Op* modifier) {
   std::unordered_set<Op*> readers;
   std::vector<const popart::Tensor*> aliases{tensor};
   while (!aliases.empty()) {
     const popart::Tensor* alias = aliases.back();
     aliases.pop_back();
     for (Op* consumer : alias->getConsumers()) {
+      if (consumer == modifier) continue;
       if (!readers.insert(consumer).second || !consumer->definition->isView) continue;
       aliases.insert(aliases.end(), consumer->output->slots.begin(), consumer->output->slots.end());
     }
@@ -31,10 +32,12 @@ std::vector<Op*> predecessorsOf(Op* op) {
   for (const popart::Tensor* input : op->input->tensors()) {
     if (input->hasProducer()) before.push_back(input->getProducer());
   }
-  if (!op->definition->modifiesInput) return before;
-  for (Op* reader : readersOf(op->inTensor(0))) {
-    const bool sameContext = reader->settings.executionContext == op->settings.executionContext;
-    if (sameContext && reader != op) before.push_back(reader);
+  for (popart::InIndex i = 0; i < std::ssize(op->input->slots); ++i) {
+    if (!op->modifiesIndex(i)) continue;
+    for (Op* reader : readersOf(op->inTensor(i), op)) {
+      const bool sameContext = reader->settings.executionContext == op->settings.executionContext;
+      if (sameContext) before.push_back(reader);
+    }
   }
   return before;
 }
@@ -61,7 +64,9 @@ std::vector<Op*> schedule(const Graph& graph, const popart::OpsBeforeKey& constr
   std::unordered_map<Op*, std::vector<Op*>> successors;
   for (const auto& [id, op] : graph.getOps()) {
     std::vector<Op*> before = predecessorsOf(op.get());
-    if (const auto extra = constraints.find(op.get()); extra != constraints.end()) {
+    for (const popart::OpsBeforeKey* given : {&graph.constraints, &constraints}) {
+      const auto extra = given->find(op.get());
+      if (extra == given->end()) continue;
       before.insert(before.end(), extra->second.begin(), extra->second.end());
     }
     for (Op* predecessor : before) successors[predecessor].push_back(op.get());

@@ -31,7 +31,7 @@ poplar::Tensor GraphLowering::tensorFor(Value value) {
 }
 
 void GraphLowering::lower(const Op& op, poplar::program::Sequence& program) {
-  Lowering lowering{graph_, program, {}, op.str()};
+  Lowering lowering{graph_, program, {}, op.str(), *this};
   for (const Value input : Node(op).inputs()) {
     lowering.inputs.push_back(input ? tensorFor(input) : poplar::Tensor());
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -11,6 +12,8 @@
 
 namespace abele {
 
+class GraphLowering;
+
 /// What an operator's lowering works with.
 struct Lowering {
   poplar::Graph& graph;
@@ -19,6 +22,8 @@ struct Lowering {
   std::vector<poplar::Tensor> inputs;
   /// The debug name for steps and variables.
   std::string name;
+  /// What is lowering the op, for one that runs other ops or shares storage with them.
+  GraphLowering& owner;
 
   const program::View& view(std::size_t input = 0) const { return viewOf(inputs[input]); }
   poplar::Tensor tensor(program::View view) const { return tensorOf(graph, std::move(view)); }
@@ -38,6 +43,9 @@ class GraphLowering {
   void bind(Value value, poplar::Tensor tensor) { tensors_[value.get()] = std::move(tensor); }
   poplar::Tensor tensorFor(Value value);
   void lower(const Op& op, poplar::program::Sequence& program);
+
+  /// The storage that RemoteStore and RemoteLoad share, by buffer id.
+  std::unordered_map<std::int64_t, poplar::Tensor> remoteBuffers;
 
  private:
   poplar::Graph& graph_;

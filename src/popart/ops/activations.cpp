@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "popart/lowering/lowering.hpp"
+#include "popart/op/sigmoid.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
 #include "poplibs/softmax.hpp"
@@ -112,12 +113,13 @@ Value overTrailingAxes(const Node& n) {
 
 Operators activations() {
   using enum NonLinearityType;
+  Operator sigmoid = nonLinearity("Sigmoid", [](const Node&) { return SIGMOID; }, true);
+  sigmoid.makeOp = makeOpOfClass<popart::SigmoidOp>;
   return {
       unary(
           "Relu", Takes::Numbers, [](Expr x) -> Expr { return expr::Max(x, 0); },
           [](Value, Value y, Value dy) { return where(less(0, y), dy, 0); }),
-      nonLinearity(
-          "Sigmoid", [](const Node&) { return SIGMOID; }, true),
+      sigmoid,
       nonLinearity(
           "Tanh", [](const Node&) { return TANH; }, true),
       nonLinearity("Gelu", geluForm, false),

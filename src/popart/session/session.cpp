@@ -56,6 +56,7 @@ Session::Session(std::unique_ptr<Ir> ir, std::shared_ptr<DeviceInfo> device)
   require(device_ != nullptr,
           "a session needs a device, such as DeviceManager's createCpuDevice()");
   store_->seed = std::chrono::system_clock::now().time_since_epoch().count();
+  ir_->setDeviceInfo(*device_);
   ir_->prepare();
 }
 
@@ -177,7 +178,9 @@ abele::OnnxModel Session::getModel(bool withOptimizerState) const {
   return model;
 }
 
-void Session::modelToHost(const std::string& path) const { getModel(true).save(path); }
+void Session::modelToHost(const std::string& path) const {
+  getModel(!ir_->getSessionOptions().disableOptimizerStateTensorStreams).save(path);
+}
 
 TensorInfo Session::getAnchorInfo(const TensorId& id) const {
   return abele::anchorBufferInfo(*ir_, id);

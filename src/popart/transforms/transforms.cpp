@@ -6,6 +6,7 @@
 #include "core/log.hpp"
 #include "popart/ir.hpp"
 #include "popart/ir/schedule.hpp"
+#include "popart/session/check_options.hpp"
 #include "popart/tensornames.hpp"
 
 namespace abele {
@@ -30,19 +31,6 @@ constexpr auto pipeline = std::to_array<Transform>({
     {"prune", prune},  // Gradients are made for all inputs. This drops those that nobody wants.
     {"fold-constants", foldConstants, inTraining},
 });
-
-void checkOptions(const Ir& ir) {
-  const popart::SessionOptions& options = ir.getSessionOptions();
-  require(options.accumulationFactor >= 1, "accumulationFactor must be at least 1, but is {}",
-          options.accumulationFactor);
-  require(options.enableGradientAccumulation || options.accumulationFactor == 1,
-          "accumulationFactor is {}, so enableGradientAccumulation must be set",
-          options.accumulationFactor);
-  require(ir.isTraining() || !options.enableGradientAccumulation,
-          "enableGradientAccumulation is for training: use batchesPerStep in inference");
-  require(ir.isTraining() || ir.getDataFlow().nAnchors() > 0,
-          "an inference session needs an anchor: name a tensor to return in its DataFlow");
-}
 
 void checkAnchors(const Ir& ir) {
   for (const TensorId& id : ir.getDataFlow().anchors()) {
