@@ -57,16 +57,16 @@ Axes View::memoryOrder() const {
   if (pieces_.empty()) return order;
   const Shape rowMajor = rowMajorStrides(shape_);
   const std::vector<Piece> aligned = alignTo(shape_, pieces_[0]);
-  Shape widestStride(shape_.size(), 0);
+  // A reshape may have merged several loops into an axis. Its innermost one speaks for it.
+  Shape strides(shape_.size(), 0);
   for (const Piece::Loop& loop : aligned[0].loops) {
-    std::int64_t& widest = widestStride[axisOf(loop, rowMajor)];
-    widest = std::max(widest, std::abs(loop.stride));
+    if (loop.stride != 0) strides[axisOf(loop, rowMajor)] = std::abs(loop.stride);
   }
   // Axes that do not move through memory keep their places.
   Axes places = order;
-  std::erase_if(places, [&](std::int64_t axis) { return widestStride[axis] == 0; });
+  std::erase_if(places, [&](std::int64_t axis) { return strides[axis] == 0; });
   Axes sorted = places;
-  std::ranges::stable_sort(sorted, {}, [&](std::int64_t axis) { return -widestStride[axis]; });
+  std::ranges::stable_sort(sorted, {}, [&](std::int64_t axis) { return -strides[axis]; });
   for (std::size_t i = 0; i < places.size(); ++i) order[places[i]] = sorted[i];
   return order;
 }
