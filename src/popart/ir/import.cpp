@@ -109,6 +109,18 @@ const Operator* findOperator(const OnnxNode& node, const Opsets& opsets) {
   return findOperator(domainOf(node), node.type, opsetOf(node, opsets));
 }
 
+std::set<std::string> staticInputsOf(const OnnxGraph& source, const Opsets& opsets) {
+  std::set<std::string> names;
+  for (const OnnxNode& node : source.nodes) {
+    const Operator* definition = findOperator(node, opsets);
+    if (definition == nullptr) continue;
+    for (const Operator::StaticInput& input : definition->staticInputs) {
+      if (input.index < node.inputs.size()) names.insert(node.inputs[input.index]);
+    }
+  }
+  return names;
+}
+
 void importNode(Graph& graph, const OnnxNode& node, const Opsets& opsets) {
   withContext([&] { return describe(node); },
               [&] {

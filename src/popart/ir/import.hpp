@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 
 #include "abele/onnx_model.hpp"
@@ -21,6 +22,9 @@ void importInitializer(popart::Graph& graph, const OnnxInitializer& initializer,
 
 /// The definition that serves the node, or null if Abele has none.
 const Operator* findOperator(const OnnxNode& node, const Opsets& opsets);
+
+/// The tensors that some node needs before the model runs, such as a Dropout's ratio.
+std::set<std::string> staticInputsOf(const OnnxGraph& source, const Opsets& opsets);
 
 /// Adds the node's ops, and gives their results the names of its outputs. Its inputs must be in the
 /// graph already. An error names the node.

@@ -20,8 +20,11 @@ const Optimizer& Ir::getOptimizer() const {
 
 void Ir::registerInputTensors() {
   abele::importInputs(graph_, model_.graph, inputShapes_);
+  const bool hasVariables = isTraining() || !options_.constantWeights;
+  const std::set<std::string> fixed = abele::staticInputsOf(model_.graph, model_.opsets);
   for (const abele::OnnxInitializer& initializer : model_.graph.initializers) {
-    abele::importInitializer(graph_, initializer, isTraining() || !options_.constantWeights);
+    abele::importInitializer(graph_, initializer,
+                             hasVariables && !fixed.contains(initializer.name));
   }
 }
 
