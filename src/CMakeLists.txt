@@ -13,6 +13,8 @@ add_subdirectory(cpu)
 add_subdirectory(poplar)
 add_subdirectory(poplibs)
 add_subdirectory(popart)
+add_subdirectory(train)
+add_subdirectory(cli)
 
 # These layers build programs and run none. Optimising them further only makes Abele slow to build.
 foreach(layer poplar poplibs popart)

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Trains a convolutional net on handwritten digits, and fails below 97% on held-out samples.
+# usage: ./dev run examples/digits/train.sh FOLDER [SEED]
+set -euo pipefail
+here=$(dirname "$0")
+out=${1:?give a folder for the models}
+seed=${2:-0}
+mkdir -p "$out"
+
+python "$here/../convnet.py" "$out/digits.onnx" --side 8 --seed "$seed"
+abele train "$out/digits.onnx" --data "$here/train.npz" --val "$here/test.npz" \
+  --loss cross-entropy --optimizer adam --lr 0.001 --batch 32 --epochs 30 --seed "$seed" \
+  --out "$out/digits.trained.onnx"
+abele eval "$out/digits.trained.onnx" --data "$here/test.npz" --min-accuracy 97

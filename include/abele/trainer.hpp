@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "abele/dataset.hpp"
+#include "abele/onnx_model.hpp"
+
+namespace abele {
+
+/// Each follows its namesake in PyTorch, defaults included.
+enum class OptimizerKind { Sgd, Adam, AdamW };
+
+struct TrainerOptions {
+  /// "cross-entropy", "mse", or the name of a scalar that the model computes.
+  std::string loss = "cross-entropy";
+  /// The tensor that a built-in loss compares with the labels. Needed if there are several outputs.
+  std::string output;
+  /// For cross-entropy, where the shapes of the output and the labels leave it open.
+  std::optional<int> classAxis;
+
+  OptimizerKind optimizer = OptimizerKind::Adam;
+  double learningRate = 0.001;
+  /// For SGD only. Unless set, 0.
+  std::optional<double> momentum;
+  /// Unless set, 0.01 for AdamW and 0 for the others.
+  std::optional<double> weightDecay;
+
+  /// Samples in a step. Unless set, 64, or the model's own size if it runs at no other.
+  std::optional<std::int64_t> batchSize;
+  /// Decides the order of the samples, and dropout.
+  std::uint64_t seed = 0;
+  /// Unless set, one for each core.
+  std::optional<int> threads;
+};
+
+/// Means over samples, so a short batch counts for less.
+struct Metrics {
+  double loss = 0;
+  /// From 0 to 1. Only cross-entropy has one.
+  std::optional<double> accuracy;
+  std::int64_t samples = 0;
+  /// Compiling is not counted.
+  double seconds = 0;
+};
+
+struct Progress {
+  /// Counts from 1.
+  int epoch = 0;
+  int epochs = 0;
+  std::int64_t samplesPerEpoch = 0;
+  /// Of this epoch so far. Each batch is measured before its update.
+  Metrics training;
+  /// Present at the end of an epoch, if there is validation data.
+  std::optional<Metrics> validation;
+
+  bool endsEpoch() const { return training.samples == samplesPerEpoch; }
+};
+
+/// Trains, evaluates and runs an ONNX model.
+///
+///     abele::Trainer trainer(abele::OnnxModel::load("model.onnx"));
+///     trainer.train(abele::Dataset::load("train.npz"), 2);
+///     trainer.save("trained.onnx");
+///
+/// The model is compiled when a call first needs it, once for each shape of batch. A call checks
+/// all its data before it changes a weight, and throws an Error for what is wrong. Nothing is
+/// printed. Use a Trainer from one thread at a time.
+class Trainer {
+ public:
+  /// Called after each step, and may call the Trainer. Returning false stops training.
+  using Observer = std::function<bool(const Progress&)>;
+
+  explicit Trainer(OnnxModel model, TrainerOptions options = {});
+  Trainer(Trainer&&) noexcept;
+  Trainer& operator=(Trainer&&) noexcept;
+  ~Trainer();
+
+  /// Each epoch uses every sample once, in a new order. A later call carries on, with the
+  /// optimizer's state. Returns the last report of each whole epoch. Throws if training diverges.
+  std::vector<Progress> train(const Dataset& data, int epochs = 1,
+                              const std::optional<Dataset>& validation = std::nullopt,
+                              const Observer& observer = nullptr);
+  /// Takes one step on all these samples, whatever the options' batch size.
+  Metrics trainBatch(const Dataset& batch);
+
+  /// These run in inference mode: batch norm uses its running statistics, and nothing drops out.
+  Metrics evaluate(const Dataset& data);
+  /// Computes the named tensors, or else all outputs. The data needs only the inputs they need.
+  Arrays predict(const Dataset& data, const std::vector<std::string>& outputs = {});
+
+  /// A copy of each floating-point initializer.
+  Arrays weights() const;
+  /// Sets those that are named, and keeps the optimizer's state. An error sets none.
+  void setWeights(const Arrays& weights);
+
+  /// The given model with the current weights, in inference mode.
+  OnnxModel model() const;
+  /// Writes model(). The file is never left half-written.
+  void save(const std::string& path) const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace abele

@@ -1,0 +1,8 @@
+find_package(CLI11 REQUIRED)
+
+add_executable(abele_command main.cpp progress_display.cpp)
+set_target_properties(abele_command PROPERTIES OUTPUT_NAME abele)
+target_include_directories(abele_command PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(abele_command PRIVATE abele CLI11::CLI11 fmt::fmt)
+# Parsing flags takes no time, and optimising CLI11 takes a lot.
+target_compile_options(abele_command PRIVATE -O0)

@@ -1,0 +1,106 @@
+#include "cli/progress_display.hpp"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <iostream>
+#include <string_view>
+
+namespace abele::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::string_view eraseLine = "\r\x1b[K";
+
+bool isTerminal() {
+  const char* kind = std::getenv("TERM");
+  return ::isatty(STDOUT_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+int terminalColumns() {
+  winsize size{};
+  ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+  return size.ws_col > 0 ? size.ws_col : 80;
+}
+
+/// Six characters or so, with at least two significant digits.
+std::string describeLoss(double loss) {
+  const bool extreme = loss != 0 && (std::abs(loss) < 1e-3 || std::abs(loss) >= 1e5);
+  return extreme ? fmt::format("{:.1e}", loss) : fmt::format("{:.4f}", loss);
+}
+
+std::string describeEpoch(const Progress& progress) {
+  return fmt::format("epoch {:{}}/{}", progress.epoch, std::to_string(progress.epochs).size(),
+                     progress.epochs);
+}
+
+std::string describeValidation(const std::optional<Metrics>& metrics) {
+  if (!metrics) return "";
+  return fmt::format("  val {}{}", describeLoss(metrics->loss),
+                     metrics->accuracy ? fmt::format(" {:.2f}%", 100 * *metrics->accuracy) : "");
+}
+
+std::string plainLine(const Progress& progress) {
+  const Metrics& training = progress.training;
+  const std::string place =
+      progress.endsEpoch()
+          ? ""
+          : fmt::format(" at {}%", 100 * training.samples / progress.samplesPerEpoch);
+  return fmt::format("{}{}  {}{}  {}\n", describeEpoch(progress), place, describeQuality(training),
+                     describeValidation(progress.validation), describeSpeed(training));
+}
+
+/// Never fills the last column: a line that has wrapped cannot be erased.
+std::string barLine(const Progress& progress, int columns) {
+  const Metrics& training = progress.training;
+  const std::string left = describeEpoch(progress) + "  ";
+  const std::string right =
+      fmt::format("{:3}%  {}  {}", 100 * training.samples / progress.samplesPerEpoch,
+                  describeQuality(training), describeSpeed(training));
+  // The width leaves room for the figures to grow, so that the bar does not jitter.
+  constexpr int roomForFigures = 54;
+  const std::int64_t width =
+      std::min<std::int64_t>(columns - 1 - std::ssize(left) -
+                                 std::max<std::int64_t>(roomForFigures, std::ssize(right) + 1),
+                             40);
+  if (width < 5) return (left + right).substr(0, columns - 1);
+  const std::int64_t filled = width * training.samples / progress.samplesPerEpoch;
+  return fmt::format("{}{:█<{}}{:░<{}} {}", left, "", filled, "", width - filled, right);
+}
+
+}  // namespace
+
+std::string describeQuality(const Metrics& metrics) {
+  return fmt::format(
+      "loss {}{}", describeLoss(metrics.loss),
+      metrics.accuracy ? fmt::format("  accuracy {:.2f}%", 100 * *metrics.accuracy) : "");
+}
+
+std::string describeSpeed(const Metrics& metrics) {
+  const double speed = static_cast<double>(metrics.samples) / metrics.seconds;
+  return fmt::format("{:.{}f} samples/s", speed, speed < 10 ? 2 : 0);
+}
+
+ProgressDisplay::ProgressDisplay()
+    : onTerminal_(isTerminal()), lastShown_(onTerminal_ ? Clock::time_point() : Clock::now()) {}
+
+ProgressDisplay::~ProgressDisplay() {
+  if (onTerminal_) std::cout << eraseLine << std::flush;
+}
+
+void ProgressDisplay::show(const Progress& progress) {
+  const Clock::time_point now = Clock::now();
+  if (!progress.endsEpoch() && now - lastShown_ < (onTerminal_ ? 100ms : 30s)) return;
+  lastShown_ = now;
+  const bool drawsBar = onTerminal_ && !progress.endsEpoch();
+  std::cout << (onTerminal_ ? eraseLine : "")
+            << (drawsBar ? barLine(progress, terminalColumns()) : plainLine(progress))
+            << std::flush;
+}
+
+}  // namespace abele::cli

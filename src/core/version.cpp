@@ -1,0 +1,7 @@
+#include "abele/version.hpp"
+
+namespace abele {
+
+std::string_view version() { return ABELE_VERSION; }
+
+}  // namespace abele

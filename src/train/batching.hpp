@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "train/network.hpp"
+#include "train/samples.hpp"
+
+namespace abele::train {
+
+/// Cuts samples into batches that a network can run exactly.
+///
+/// Exporters often fix the batch size, in the inputs or deep in the graph. A batch runs at its own
+/// size if the network compiles for that and keeps its samples apart. If not, it is padded to the
+/// network's size, provided that padding cannot change the result.
+class Batching {
+ public:
+  /// Whether the outputs have samples on the first axis, or are one number for the whole batch.
+  enum class Outputs { PerSample, Reduced };
+
+  /// In training, batches have the wanted size or this throws. In inference it is only a wish.
+  Batching(Network& network, const Samples& samples, std::optional<std::int64_t> wanted,
+           Outputs outputs);
+
+  std::vector<Batch> split(std::span<const std::int64_t> order) const;
+
+  /// An output's type, for a batch of one.
+  const TensorType& sampleType(const std::string& output) const { return sampleTypes_.at(output); }
+
+ private:
+  std::int64_t full_ = 0;
+  /// The sizes that the network runs at, for a full batch and for a short last one.
+  std::int64_t paddedFull_ = 0;
+  std::int64_t paddedLast_ = 0;
+  TensorTypes sampleTypes_;
+};
+
+}  // namespace abele::train

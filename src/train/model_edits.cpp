@@ -1,0 +1,178 @@
+#include "train/model_edits.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <set>
+
+namespace abele::train {
+namespace {
+
+using Subgraph = std::shared_ptr<const OnnxGraph>;
+using Names = std::set<std::string>;
+
+bool isOneOf(const OnnxNode& node, std::initializer_list<std::string_view> types) {
+  return std::ranges::find(types, node.type) != types.end();
+}
+
+/// Visits the node, and all nodes in its subgraphs.
+void forNodesWithin(const OnnxNode& node, const std::function<void(const OnnxNode&)>& visit) {
+  visit(node);
+  for (const OnnxGraph* subgraph : node.subgraphs()) {
+    for (const OnnxNode& inner : subgraph->nodes) forNodesWithin(inner, visit);
+  }
+}
+
+/// A subgraph may read any tensor around it.
+void addReads(const OnnxNode& node, Names& reads) {
+  forNodesWithin(
+      node, [&](const OnnxNode& each) { reads.insert(each.inputs.begin(), each.inputs.end()); });
+  reads.erase("");
+}
+
+std::map<std::string, std::size_t> producersOf(const OnnxGraph& graph) {
+  std::map<std::string, std::size_t> producers;
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
+    for (const std::string& output : graph.nodes[i].outputs) producers.emplace(output, i);
+  }
+  producers.erase("");
+  return producers;
+}
+
+bool isTrainingBatchNorm(const OnnxNode& node) {
+  if (node.type != "BatchNormalization") return false;
+  const auto mode = node.attributes.find("training_mode");
+  if (mode == node.attributes.end()) return node.outputs.size() > 1;
+  const auto* flag = std::get_if<std::int64_t>(&mode->second);
+  return flag != nullptr && *flag != 0;
+}
+
+OnnxGraph inInferenceMode(OnnxGraph graph, std::int64_t opset) {
+  Names reads;
+  for (const OnnxNode& node : graph.nodes) addReads(node, reads);
+  for (const OnnxValue& output : graph.outputs) reads.insert(output.name);
+
+  for (OnnxNode& node : std::exchange(graph.nodes, {})) {
+    for (auto& [name, attribute] : node.attributes) {
+      if (auto* subgraph = std::get_if<Subgraph>(&attribute)) {
+        *subgraph = std::make_shared<OnnxGraph>(inInferenceMode(**subgraph, opset));
+      }
+    }
+    if (opset < 7 && isOneOf(node, {"BatchNormalization", "Dropout"})) {
+      node.attributes["is_test"] = std::int64_t{1};
+    }
+    if (node.type == "Dropout" && node.inputs.size() == 3) node.inputs.pop_back();
+    if (isTrainingBatchNorm(node) && node.inputs.size() == 5 && !node.outputs.empty()) {
+      // Means and variances alternate among the other outputs. Their readers get the running ones.
+      for (std::size_t i = 1; i < node.outputs.size(); ++i) {
+        if (!reads.contains(node.outputs[i])) continue;
+        graph.nodes.push_back({"Identity", {node.inputs[4 - i % 2]}, {node.outputs[i]}});
+      }
+      node.outputs.resize(1);
+      node.attributes.erase("training_mode");
+    }
+    graph.nodes.push_back(std::move(node));
+  }
+  return graph;
+}
+
+}  // namespace
+
+std::vector<std::string> outputNames(const OnnxModel& model) {
+  std::vector<std::string> names(model.graph.outputs.size());
+  std::ranges::transform(model.graph.outputs, names.begin(), &OnnxValue::name);
+  return names;
+}
+
+bool computes(const OnnxModel& model, const std::string& tensor) {
+  return producersOf(model.graph).contains(tensor);
+}
+
+OnnxModel partComputing(OnnxModel model, const std::vector<std::string>& tensors) {
+  OnnxGraph& graph = model.graph;
+  const auto producers = producersOf(graph);
+  Names needed;
+  std::set<std::size_t> kept;
+  for (Names pending(tensors.begin(), tensors.end()); !pending.empty();) {
+    const auto tensor = needed.insert(pending.extract(pending.begin())).position;
+    const auto producer = producers.find(*tensor);
+    if (producer != producers.end() && kept.insert(producer->second).second) {
+      addReads(graph.nodes[producer->second], pending);
+    }
+  }
+
+  std::vector<OnnxNode> nodes = std::exchange(graph.nodes, {});
+  for (const std::size_t index : kept) graph.nodes.push_back(std::move(nodes[index]));
+  const auto unneeded = [&](const auto& value) { return !needed.contains(value.name); };
+  std::erase_if(graph.inputs, unneeded);
+  std::erase_if(graph.initializers, unneeded);
+  graph.outputs.clear();
+  for (const std::string& tensor : tensors) graph.outputs.push_back({.name = tensor});
+  return model;
+}
+
+OnnxModel inInferenceMode(OnnxModel model) {
+  if (const auto opset = model.opsets.find(""); opset != model.opsets.end()) {
+    model.graph = inInferenceMode(std::move(model.graph), opset->second);
+  }
+  return model;
+}
+
+bool usesBatchStatistics(const OnnxModel& model) {
+  bool found = false;
+  for (const OnnxNode& node : model.graph.nodes) {
+    forNodesWithin(node, [&](const OnnxNode& each) { found |= isTrainingBatchNorm(each); });
+  }
+  return found;
+}
+
+OnnxModel withoutFinalSoftmax(OnnxModel model, const std::string& output) {
+  auto producers = producersOf(model.graph);
+  // Taking each producer out of the map ends the walk even if the graph has a cycle.
+  for (auto producer = producers.extract(output); !producer.empty();) {
+    OnnxNode& node = model.graph.nodes[producer.mapped()];
+    if (isOneOf(node, {"Softmax", "LogSoftmax"})) {
+      node = {
+          .type = "Identity", .inputs = node.inputs, .outputs = node.outputs, .name = node.name};
+      break;
+    }
+    const bool onlyMoves =
+        isOneOf(node, {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"});
+    if (node.inputs.empty() || !(onlyMoves || node.type == "Cast")) break;
+    producer = producers.extract(node.inputs.front());
+  }
+  return model;
+}
+
+Arrays weightsOf(const OnnxModel& model) {
+  Arrays weights;
+  for (const OnnxInitializer& initializer : model.graph.initializers) {
+    if (isFloat(initializer.value.type())) weights[initializer.name] = initializer.value;
+  }
+  return weights;
+}
+
+OnnxModel withWeights(OnnxModel model, const Arrays& weights) {
+  for (OnnxInitializer& initializer : model.graph.initializers) {
+    if (weights.contains(initializer.name)) initializer.value = weights.at(initializer.name);
+  }
+  return model;
+}
+
+std::string unusedPrefix(const OnnxModel& model) {
+  Names names;
+  for (const OnnxNode& node : model.graph.nodes) {
+    forNodesWithin(node, [&](const OnnxNode& each) {
+      names.insert(each.inputs.begin(), each.inputs.end());
+      names.insert(each.outputs.begin(), each.outputs.end());
+    });
+  }
+  std::string prefix = "loss/";
+  while (std::ranges::any_of(names, [&](const auto& name) { return name.starts_with(prefix); })) {
+    prefix.insert(prefix.begin(), '_');
+  }
+  return prefix;
+}
+
+}  // namespace abele::train

@@ -1,0 +1,86 @@
+#include "train/passes.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "core/shape.hpp"
+
+namespace abele::train {
+
+LossPass::LossPass(Sessions& sessions, Network& network, const Dataset& data,
+                   const TrainerOptions& options)
+    : sessions_(sessions),
+      network_(network),
+      samples_(data, network.model().graph.fedInputs()),
+      batching_(
+          network, samples_, options.batchSize,
+          isBuiltInLoss(options.loss) ? Batching::Outputs::PerSample : Batching::Outputs::Reduced),
+      loss_(makeLoss(network, batching_.sampleType(network.outputs().front()), data, samples_.count,
+                     options)) {
+  const std::vector<std::int64_t> order = axisRange(0, samples_.count);
+  const std::vector<Batch> batches = batching_.split(order);
+  stepFor(batches.front(), gather(batches.front()));
+  if (batches.back().size != batches.front().size) stepFor(batches.back(), gather(batches.back()));
+}
+
+Metrics LossPass::run(std::span<const std::int64_t> order,
+                      const std::function<bool(const Metrics&)>& goOn) const {
+  using Clock = std::chrono::steady_clock;
+  Metrics totals;
+  for (const Batch& batch : batching_.split(order)) {
+    const Clock::time_point start = Clock::now();
+    const Arrays inputs = gather(batch);
+    const std::vector<Array> outputs = stepFor(batch, inputs).run(inputs);
+
+    const auto before = static_cast<double>(totals.samples);
+    const auto added = static_cast<double>(batch.samples.size());
+    const auto mean = [&](double old, double now) {
+      return (old * before + now * added) / (before + added);
+    };
+    totals.loss = mean(totals.loss, outputs.front().toVector<double>().front());
+    if (const std::optional<double> accuracy = loss_->accuracy(batch, outputs)) {
+      totals.accuracy = mean(totals.accuracy.value_or(0), *accuracy);
+    }
+    totals.samples += std::ssize(batch.samples);
+    totals.seconds += std::chrono::duration<double>(Clock::now() - start).count();
+    if (goOn && !goOn(totals)) break;
+  }
+  return totals;
+}
+
+Metrics LossPass::runInOrder() const { return run(axisRange(0, samples_.count)); }
+
+Arrays LossPass::gather(const Batch& batch) const {
+  Arrays inputs = samples_.gather(batch);
+  inputs.merge(loss_->gather(batch));
+  return inputs;
+}
+
+const Step& LossPass::stepFor(const Batch& batch, const Arrays& inputs) const {
+  return sessions_.step(network_, inputs, [&] { return loss_->model(batch.size); });
+}
+
+Arrays predict(Sessions& sessions, Network& network, const Dataset& data,
+               std::optional<std::int64_t> batchSize) {
+  const Samples samples(data, network.model().graph.fedInputs());
+  const Batching batching(network, samples, batchSize, Batching::Outputs::PerSample);
+  Arrays results;
+  for (const std::string& name : network.outputs()) {
+    const auto& [type, shape] = batching.sampleType(name);
+    results[name] = Array(type, batchShape(shape, samples.count));
+  }
+  const std::vector<std::int64_t> order = axisRange(0, samples.count);
+  for (const Batch& batch : batching.split(order)) {
+    const Arrays inputs = samples.gather(batch);
+    const std::vector<Array> outputs =
+        sessions.step(network, inputs, [&] { return network.model(); }).run(inputs);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const std::size_t width = outputs[i].byteSize() / batch.size;
+      std::copy_n(outputs[i].bytes(), batch.samples.size() * width,
+                  results[network.outputs()[i]].bytes() + batch.samples.front() * width);
+    }
+  }
+  return results;
+}
+
+}  // namespace abele::train

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "abele/dataset.hpp"
+#include "abele/onnx_model.hpp"
+
+namespace abele::train {
+
+/// The samples of one step.
+struct Batch {
+  std::span<const std::int64_t> samples;
+  /// How many the model runs on. Copies of the first sample fill the rest.
+  std::int64_t size;
+};
+
+/// The shape of `size` samples, given that of one. A sample may have several rows.
+Shape batchShape(Shape sampleShape, std::int64_t size);
+
+/// An array of the data, as the model wants it.
+struct Feed {
+  std::string name;
+  DataType type;
+  Shape sampleShape;
+  /// Still in the data's type, which may be much smaller.
+  Array values;
+
+  Array gather(const Batch& batch) const;
+};
+
+/// A data set, checked against a model's inputs.
+struct Samples {
+  Samples(const Dataset& data, const std::vector<OnnxValue>& inputs);
+
+  Arrays gather(const Batch& batch) const;
+
+  std::int64_t count = 0;
+  /// The batch size that the inputs declare, unless they leave it open.
+  std::optional<std::int64_t> declaredBatch;
+  std::vector<Feed> feeds;
+};
+
+/// If there is no such array, throws an error that ends in `reason`.
+const Array& findArray(const Dataset& data, const std::string& name, std::string_view reason);
+/// What errors call an array.
+std::string placeOf(const Dataset& data, const std::string& name);
+
+}  // namespace abele::train

@@ -1,0 +1,66 @@
+// All that a Trainer asks of PopART.
+
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "abele/trainer.hpp"
+#include "train/network.hpp"
+
+namespace popart {
+class Session;
+}
+
+namespace abele::train {
+
+/// The types of `tensors`, without compiling any kernel.
+TensorTypes inferTypes(const OnnxModel& model, const TensorTypes& inputs,
+                       const std::vector<std::string>& tensors);
+
+/// A model compiled for inputs of one shape.
+class Step {
+ public:
+  Step(std::shared_ptr<popart::Session> session, std::vector<std::string> outputs)
+      : session_(std::move(session)), outputs_(std::move(outputs)) {}
+
+  /// Returns the model's outputs, in order.
+  std::vector<Array> run(const Arrays& inputs) const;
+
+ private:
+  std::shared_ptr<popart::Session> session_;
+  std::vector<std::string> outputs_;
+};
+
+/// A model's weights, and the steps that are compiled over them. The first training step keeps the
+/// weights on the device, and all later steps use them there.
+class Sessions {
+ public:
+  Sessions(Arrays weights, TrainerOptions options)
+      : weights_(std::move(weights)), options_(std::move(options)) {}
+
+  /// Compiles `makeModel()`, unless this network has a step for such inputs already. In training
+  /// mode the step minimises the model's first output. Valid until the next call of a member.
+  const Step& step(const Network& network, const Arrays& inputs,
+                   const std::function<OnnxModel()>& makeModel);
+
+  Arrays weights() const;
+  /// Each must have the type and shape of the weight that it replaces.
+  void setWeights(const Arrays& weights);
+
+ private:
+  Step compile(const OnnxModel& model, const TensorTypes& inputs, Mode mode);
+  void dropInferenceSteps();
+
+  /// Out of date wherever the keeper has the weight.
+  Arrays weights_;
+  TrainerOptions options_;
+  std::shared_ptr<popart::Session> keeper_;
+  std::map<std::pair<const Network*, TensorTypes>, Step> steps_;
+};
+
+}  // namespace abele::train

@@ -1,0 +1,196 @@
+#include "abele/trainer.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <random>
+#include <set>
+
+#include "core/error.hpp"
+#include "core/shape.hpp"
+#include "train/conversion.hpp"
+#include "train/model_edits.hpp"
+#include "train/passes.hpp"
+
+namespace abele {
+namespace {
+
+using train::LossPass;
+using train::Mode;
+using train::Network;
+
+constexpr std::string_view divergenceAdvice =
+    "lower the learning rate, and check the data for NaN and for very large values";
+
+TrainerOptions checked(TrainerOptions options) {
+  require(std::isnormal(static_cast<float>(options.learningRate)) && options.learningRate > 0,
+          "the learning rate must be a positive number, and is {}", options.learningRate);
+  require(!options.momentum || options.optimizer == OptimizerKind::Sgd,
+          "momentum applies only to the optimizer sgd");
+  const double momentum = options.momentum.value_or(0);
+  require(0 <= momentum && momentum < 1, "momentum must be at least 0 and below 1, and is {}",
+          momentum);
+  const double decay = options.weightDecay.value_or(0);
+  require(std::isfinite(decay) && decay >= 0, "weight decay must be at least 0, and is {}", decay);
+  require(options.batchSize.value_or(1) >= 1, "the batch size must be at least 1, and is {}",
+          options.batchSize.value_or(1));
+  require(options.threads.value_or(1) >= 1, "the number of threads must be at least 1, and is {}",
+          options.threads.value_or(1));
+  return options;
+}
+
+/// The standard fixes what this engine and its seeding give. It does not fix std::shuffle.
+std::vector<std::int64_t> shuffledOrder(std::int64_t count, std::uint64_t seed,
+                                        std::uint64_t epoch) {
+  std::seed_seq words = {seed, seed >> 32, epoch};
+  std::mt19937_64 engine(words);
+  std::vector<std::int64_t> order = axisRange(0, count);
+  for (std::int64_t i = count; i > 1; --i) std::swap(order[i - 1], order[engine() % i]);
+  return order;
+}
+
+bool isFinite(const Array& array) {
+  return std::ranges::all_of(array.toVector<double>(), [](double x) { return std::isfinite(x); });
+}
+
+Arrays cloned(Arrays arrays) {
+  for (auto& [name, array] : arrays) array = array.clone();
+  return arrays;
+}
+
+}  // namespace
+
+class Trainer::State {
+ public:
+  State(OnnxModel given, TrainerOptions chosen)
+      : model(std::move(given)),
+        options(checked(std::move(chosen))),
+        sessions(train::weightsOf(model), options) {}
+
+  LossPass lossPass(Mode mode, const Dataset& data, std::optional<std::int64_t> batchSize) {
+    TrainerOptions passOptions = options;
+    passOptions.batchSize = batchSize;
+    return {sessions, lossNetwork(mode), data, passOptions};
+  }
+
+  Network& predictionNetwork(const std::vector<std::string>& outputs) {
+    return predictionNetworks_.try_emplace(outputs, model, outputs, Mode::Inference).first->second;
+  }
+
+  /// A loss is measured before its update, so it does not show what the last update did.
+  void requireFiniteWeights() const {
+    const Arrays initial = train::weightsOf(model);
+    for (const auto& [name, weight] : sessions.weights()) {
+      require(isFinite(weight) || !isFinite(initial.at(name)),
+              "training diverged: the weight '{}' is no longer finite; {}", name, divergenceAdvice);
+    }
+  }
+
+  const OnnxModel model;
+  const TrainerOptions options;
+  train::Sessions sessions;
+  std::uint64_t epochsBegun = 0;
+
+ private:
+  Network& lossNetwork(Mode mode) {
+    if (!lossNetworks_.contains(mode)) {
+      Network network = train::networkForLoss(model, options, mode);
+      require(mode == Mode::Inference || !train::weightsOf(network.model()).empty(),
+              "the model has nothing to train: '{}' depends on no floating-point initializer",
+              network.outputs().front());
+      lossNetworks_.emplace(mode, std::move(network));
+    }
+    return lossNetworks_.at(mode);
+  }
+
+  std::map<Mode, Network> lossNetworks_;
+  std::map<std::vector<std::string>, Network> predictionNetworks_;
+};
+
+Trainer::Trainer(OnnxModel model, TrainerOptions options)
+    : state_(std::make_unique<State>(std::move(model), std::move(options))) {}
+
+Trainer::Trainer(Trainer&&) noexcept = default;
+Trainer& Trainer::operator=(Trainer&&) noexcept = default;
+Trainer::~Trainer() = default;
+
+std::vector<Progress> Trainer::train(const Dataset& data, int epochs,
+                                     const std::optional<Dataset>& validation,
+                                     const Observer& observer) {
+  require(epochs >= 1, "the number of epochs must be at least 1, and is {}", epochs);
+  const TrainerOptions& options = state_->options;
+  const LossPass training = state_->lossPass(Mode::Training, data, options.batchSize);
+  std::optional<LossPass> validating;
+  if (validation) {
+    validating.emplace(state_->lossPass(Mode::Inference, *validation, options.batchSize));
+  }
+
+  std::vector<Progress> history;
+  bool goOn = true;
+  for (int done = 0; done < epochs && goOn; ++done) {
+    const std::int64_t count = training.sampleCount();
+    training.run(
+        shuffledOrder(count, options.seed, state_->epochsBegun++), [&](const Metrics& totals) {
+          Progress progress{
+              .epoch = done + 1, .epochs = epochs, .samplesPerEpoch = count, .training = totals};
+          require(std::isfinite(totals.loss),
+                  "training diverged: the loss is {} after {} samples of epoch {}; {}",
+                  std::isnan(totals.loss) ? "NaN" : "infinite", totals.samples, progress.epoch,
+                  divergenceAdvice);
+          if (progress.endsEpoch()) {
+            if (validating) progress.validation = validating->runInOrder();
+            history.push_back(progress);
+          }
+          goOn = !observer || observer(progress);
+          return goOn;
+        });
+  }
+  state_->requireFiniteWeights();
+  return history;
+}
+
+Metrics Trainer::trainBatch(const Dataset& batch) {
+  constexpr std::int64_t everything = std::numeric_limits<std::int64_t>::max();
+  const Metrics metrics = state_->lossPass(Mode::Training, batch, everything).runInOrder();
+  require(std::isfinite(metrics.loss), "training diverged: the loss is {}; {}",
+          std::isnan(metrics.loss) ? "NaN" : "infinite", divergenceAdvice);
+  return metrics;
+}
+
+Metrics Trainer::evaluate(const Dataset& data) {
+  return state_->lossPass(Mode::Inference, data, state_->options.batchSize).runInOrder();
+}
+
+Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& outputs) {
+  const std::vector<std::string> names =
+      outputs.empty() ? train::outputNames(state_->model) : outputs;
+  const std::set<std::string> distinct(names.begin(), names.end());
+  Network& network = state_->predictionNetwork({distinct.begin(), distinct.end()});
+  return train::predict(state_->sessions, network, data, state_->options.batchSize);
+}
+
+Arrays Trainer::weights() const { return cloned(state_->sessions.weights()); }
+
+void Trainer::setWeights(const Arrays& weights) {
+  const Arrays known = train::weightsOf(state_->model);
+  Arrays converted;
+  for (const auto& [name, value] : weights) {
+    require(known.contains(name), "the model has no weight named '{}'", name);
+    const Array& weight = known.at(name);
+    require(value && value.shape() == weight.shape(),
+            "the weight '{}' has the shape {}, and its new value has {}", name, weight.shape(),
+            value.shape());
+    train::requireConvertible(value, weight.type(), fmt::format("the new value of '{}'", name));
+    converted[name] = value.as(weight.type());
+  }
+  state_->sessions.setWeights(cloned(converted));
+}
+
+OnnxModel Trainer::model() const {
+  return train::inInferenceMode(train::withWeights(state_->model, weights()));
+}
+
+void Trainer::save(const std::string& path) const { model().save(path); }
+
+}  // namespace abele
