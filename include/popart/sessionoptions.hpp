@@ -71,6 +71,9 @@ struct SessionOptions : IpuTuning {
   bool enablePipelining = false;
   RecomputationType autoRecomputation = RecomputationType::None;
   AutomaticLossScalingSettings automaticLossScalingSettings;
+  /// Abele's own. With FLOAT16 or BFLOAT16, a FLOAT model's convolutions and matrix products, and
+  /// the activations between them, are in that type. Weights, inputs and anchors stay FLOAT.
+  DataType mixedPrecision = DataType::FLOAT;
 
   SyntheticDataMode syntheticDataMode = SyntheticDataMode::Off;
   /// ai.graphcore's GroupNormalization puts channel c in group c % groups.

@@ -73,6 +73,8 @@ struct Operator {
 
   /// Its outputs may alias its inputs, and cost nothing.
   bool isView = false;
+  /// It is a convolution or a matrix product, or is made of them: what 16-bit floats are for.
+  bool isProduct = false;
   /// It overwrites its first input.
   bool modifiesInput = false;
   /// It does something besides computing its outputs, so it is never pruned, folded or repeated.

@@ -42,11 +42,12 @@ void replace(Value old, Value replacement) {
     graph.rename(old.get(), {});
     replacement = named(replacement, id);
   }
-  while (!old->getConsumers().empty()) {
-    Op* consumer = old->getConsumers().back();
-    const auto& slots = consumer->input->slots;
-    graph.setInput(consumer, std::ranges::find(slots, old.get()) - slots.begin(),
-                   replacement.get());
+  while (!old->getConsumers().empty()) redirect(*old->getConsumers().back(), old, replacement);
+}
+
+void redirect(Op& op, Value old, Value replacement) {
+  for (popart::InIndex i = 0; i < std::ssize(op.input->slots); ++i) {
+    if (op.input->slots[i] == old.get()) op.getGraph().setInput(&op, i, replacement.get());
   }
 }
 

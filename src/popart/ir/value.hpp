@@ -82,6 +82,8 @@ Value call(std::string_view type, const Values& inputs, Attributes attributes = 
 Value named(Value value, const TensorId& id);
 /// Makes `replacement` take over the name and the consumers of `old`.
 void replace(Value old, Value replacement);
+/// Makes the op read `replacement` wherever it reads `old`.
+void redirect(Op& op, Value old, Value replacement);
 
 Value constant(Graph& graph, const Array& data);
 /// A constant of rank 0.

@@ -60,6 +60,7 @@ const Operator convolution{
           const bool isWeights = input == 1 && passOf(n) != Pass::WeightGradient;
           return isWeights ? poplibs::weightOrder(rank) : poplibs::activationOrder(rank);
         },
+    .isProduct = true,
 };
 
 Value conv(const Node& n) {

@@ -53,6 +53,7 @@ const Operator batchedMatMul{
         [](const Node&, Lowering& l) {
           return poplibs::batchedMatMul(l.graph, l.inputs[0], l.inputs[1], l.program, l.name);
         },
+    .isProduct = true,
 };
 
 /// As numpy.matmul. Integers go through double, which is exact while sums stay below 2^53.
