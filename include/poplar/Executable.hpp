@@ -1,5 +1,6 @@
 #pragma once
 
+#include <iosfwd>
 #include <memory>
 
 namespace abele {
@@ -16,6 +17,10 @@ class Executable {
   Executable(Executable&&) noexcept;
   Executable& operator=(Executable&&) noexcept;
   ~Executable();
+
+  /// Both throw poplar_error: an Executable holds functions of the process that compiled it.
+  void serialize(std::ostream& stream) const;
+  static Executable deserialize(std::istream& stream);
 
  private:
   friend class Engine;

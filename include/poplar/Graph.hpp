@@ -2,15 +2,20 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
 #include <memory>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "abele/array.hpp"
+#include "poplar/CodeletFileType.hpp"
 #include "poplar/DataStream.hpp"
 #include "poplar/DebugContext.hpp"
 #include "poplar/Device.hpp"
+#include "poplar/GraphElements.hpp"
 #include "poplar/OptionFlags.hpp"
 #include "poplar/Program.hpp"
 #include "poplar/Target.hpp"
@@ -34,6 +39,9 @@ struct replication_factor {
 /// The variables and the host connections that programs work on. An Engine takes a snapshot, so a
 /// graph can grow afterwards.
 class Graph {
+  template <class T>
+  using IfNumber = std::enable_if_t<std::is_arithmetic_v<T> || std::is_enum_v<T>>;
+
  public:
   /// For each tile, intervals of a tensor's elements in row-major order.
   using TileToTensorMapping = std::vector<std::vector<Interval>>;
@@ -136,6 +144,91 @@ class Graph {
   HostFunction addHostFunction(const std::string& handle, ArrayRef<HostFunction::Argument> inputs,
                                ArrayRef<HostFunction::Argument> outputs);
 
+  /// Compiles C++ source, or a .gp file from popc, with the host's compiler (docs/codelets.md).
+  /// Returns false if the graph has these codelets already. Warnings go to `compileOutput`, or else
+  /// to the log. `targetName` has no effect.
+  bool addCodelets(const std::string& path, CodeletFileType type = CodeletFileType::Auto,
+                   const std::string& flags = "", const std::string& targetName = "");
+  bool addCodelets(const std::string& path, CodeletFileType type, const std::string& flags,
+                   std::ostream& compileOutput, const std::string& targetName = "");
+  bool addCodelets(const std::string& path, const std::string& flags) {
+    return addCodelets(path, CodeletFileType::Auto, flags);
+  }
+  /// The source files are linked together, so one may call another's functions.
+  bool addCodelets(ArrayRef<std::string> paths, const std::string& flags = "",
+                   const std::string& targetName = "");
+  bool addCodelets(std::initializer_list<std::string> paths, const std::string& flags = "",
+                   const std::string& targetName = "") {
+    return addCodelets(ArrayRef<std::string>(paths), flags, targetName);
+  }
+  bool addCodelets(std::stringstream& source, const std::string& flags = "",
+                   const std::string& targetName = "");
+  bool addCodelets(std::stringstream& source, const std::string& flags, std::ostream& compileOutput,
+                   const std::string& targetName = "");
+  bool hasCodelet(const std::string& vertexType) const;
+
+  /// A field's name, and what `connect` takes.
+  class ConnectionDesc {
+   public:
+    ConnectionDesc(std::string field, Tensor tensor)
+        : field_(std::move(field)), tensors_{std::move(tensor)} {}
+    ConnectionDesc(std::string field, ArrayRef<Tensor> tensors)
+        : field_(std::move(field)), tensors_(tensors.cloneAsVector()), isList_(true) {}
+    template <class T, class = IfNumber<T>>
+    ConnectionDesc(std::string field, T value)
+        : field_(std::move(field)), value_(numberOf(value)) {}
+
+   private:
+    friend class Graph;
+
+    std::string field_;
+    std::vector<Tensor> tensors_;
+    bool isList_ = false;
+    abele::Array value_;
+  };
+
+  ComputeSet addComputeSet(const DebugContext& debugContext = {});
+  /// Before an Engine is made, the vertex must be mapped and all its edges connected.
+  VertexRef addVertex(ComputeSet computeSet, const std::string& vertexType,
+                      ArrayRef<ConnectionDesc> connections = {});
+  void setTileMapping(VertexRef vertex, unsigned tile);
+
+  /// A scalar field takes one element, a Vector one dimension, and a list of Vectors two.
+  void connect(const FieldRef& field, const Tensor& tensor);
+  /// A tensor for each entry of a list.
+  void connect(const FieldRef& field, ArrayRef<Tensor> tensors);
+  /// Gives an Input a constant.
+  template <class T, class = IfNumber<T>>
+  void connect(const FieldRef& field, T value) {
+    setInitialValue(field, value);
+  }
+  /// The number of entries in a list, or of elements in a Vector of state.
+  void setFieldSize(const FieldRef& field, std::size_t size);
+  std::size_t getFieldSize(const FieldRef& field) const;
+
+  /// What Engine::load sets a field to. Values are converted to the field's type.
+  void setInitialValue(const FieldRef& field, const abele::Array& values);
+  template <class T, class = IfNumber<T>>
+  void setInitialValue(const FieldRef& field, T value) {
+    setInitialValue(field, numberOf(value));
+  }
+  template <class T>
+  void setInitialValue(const FieldRef& field, ArrayRef<T> values) {
+    setInitialValue(field, arrayOf(values.data(), values.size()));
+  }
+  template <class T, class Allocator>
+  void setInitialValue(const FieldRef& field, const std::vector<T, Allocator>& values) {
+    setInitialValue(field, ArrayRef<T>(values));
+  }
+
+  /// Estimates are recorded and returned. They do not change how anything runs.
+  void setPerfEstimate(VertexRef vertex, const VertexPerfEstimate& estimate);
+  void setPerfEstimate(VertexRef vertex, std::uint64_t cycles, std::uint64_t flops = 0) {
+    setPerfEstimate(vertex, VertexPerfEstimate(cycles, flops));
+  }
+  void setCycleEstimate(VertexRef vertex, std::uint64_t cycles) { setPerfEstimate(vertex, cycles); }
+  VertexPerfEstimate getPerfEstimate(VertexRef vertex) const;
+
   /// For Abele's own layers.
   const std::shared_ptr<abele::GraphState>& state() const { return state_; }
 
@@ -145,6 +238,14 @@ class Graph {
   template <class T>
   static abele::Array arrayOf(const T* values, std::size_t count) {
     return abele::Array::copyOf(abele::dataTypeOf<T>(), {static_cast<std::int64_t>(count)}, values);
+  }
+  template <class T>
+  static abele::Array numberOf(T value) {
+    if constexpr (std::is_enum_v<T>) {
+      return numberOf(static_cast<std::underlying_type_t<T>>(value));
+    } else {
+      return arrayOf(&value, 1);
+    }
   }
 
   std::shared_ptr<abele::GraphState> state_;

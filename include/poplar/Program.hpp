@@ -10,6 +10,7 @@
 
 #include "poplar/DataStream.hpp"
 #include "poplar/DebugContext.hpp"
+#include "poplar/GraphElements.hpp"
 #include "poplar/PrintTensor.hpp"
 #include "poplar/SyncType.hpp"
 #include "poplar/Tensor.hpp"
@@ -77,6 +78,12 @@ class Copy : public Program {
        const DebugContext& debugContext = {});
   Copy(const Tensor& source, const RemoteBuffer& destination, const Tensor& rows,
        const DebugContext& debugContext = {});
+};
+
+/// Runs the vertices that the set has when an Engine is made.
+class Execute : public Program {
+ public:
+  explicit Execute(ComputeSet computeSet, const DebugContext& debugContext = {});
 };
 
 /// Says that the tensor's values are no longer needed.

@@ -53,5 +53,6 @@ std::unique_ptr<Kernel> makeKernel(const program::Conv& conv, const Binding& bin
 std::unique_ptr<Kernel> makeKernel(const program::Pool& pool, const Binding& binding);
 std::unique_ptr<Kernel> makeKernel(const program::Gather& gather, const Binding& binding);
 std::unique_ptr<Kernel> makeKernel(const program::Scatter& scatter, const Binding& binding);
+std::unique_ptr<Kernel> makeKernel(const program::Vertices& vertices, const Binding& binding);
 
 }  // namespace abele::cpu

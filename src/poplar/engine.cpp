@@ -117,6 +117,14 @@ Executable::Executable(Executable&&) noexcept = default;
 Executable& Executable::operator=(Executable&&) noexcept = default;
 Executable::~Executable() = default;
 
+void Executable::serialize(std::ostream& /*stream*/) const {
+  abele::fail<poplar_error>("Executable::serialize is not supported; call compileGraph each time");
+}
+
+Executable Executable::deserialize(std::istream& /*stream*/) {
+  abele::fail<poplar_error>("Executable::deserialize is not supported; call compileGraph instead");
+}
+
 Executable compileGraph(const Graph& graph, ArrayRef<program::Program> programs,
                         const OptionFlags& options, const ProgressFunc& progress,
                         const DebugContext& /*debugContext*/) {

@@ -57,6 +57,11 @@ View Builder::temporary(DataType type, const Shape& shape, const std::string& na
   return temporary(type, shape, axisRange(0, std::ssize(shape)), name);
 }
 
+VariableId Builder::initialised(const Array& values, const std::string& name) {
+  variables_.push_back({name, values.type(), values.size(), Variable::Kind::Ordinary, values});
+  return static_cast<VariableId>(variables_.size() - 1);
+}
+
 void Builder::map(const Expression& expression, const std::vector<Expression::Id>& results,
                   const std::vector<View>& inputs, const std::vector<View>& outputs,
                   const std::string& name) {
@@ -149,6 +154,17 @@ void Builder::scatter(Scatter scatter, const View& table, const View& indices, c
   }
   steps_.push_back(std::move(step));
   if (held != table.asRegion()) copyBack(held, table, name);
+}
+
+void Builder::vertices(Vertices vertices, const std::vector<VariableId>& operands,
+                       std::size_t written, const std::string& name) {
+  Step step{.operation = std::move(vertices), .name = name};
+  for (const VariableId id : operands) {
+    expect(variables_[id].kind != Variable::Kind::Index, "operands that have memory");
+    step.inputs.push_back(Region::dense(id, variables_[id].type, {variables_[id].size}));
+  }
+  step.outputs.assign(step.inputs.begin(), step.inputs.begin() + written);
+  steps_.push_back(std::move(step));
 }
 
 void Builder::hostCall(HostCall call, const std::vector<View>& inputs,

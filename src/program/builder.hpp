@@ -27,6 +27,8 @@ class Builder {
   /// A new variable whose axes lie in memory in `order`, or in row-major order.
   View temporary(DataType type, const Shape& shape, const Axes& order, const std::string& name);
   View temporary(DataType type, const Shape& shape, const std::string& name);
+  /// A new flat variable that starts as `values`.
+  VariableId initialised(const Array& values, const std::string& name);
 
   /// outputs[i] = node results[i] of the expression. All views have one shape.
   void map(const Expression& expression, const std::vector<Expression::Id>& results,
@@ -45,6 +47,9 @@ class Builder {
   /// `table` has the rank of `indices` and `updates` plus one, and is broadcast against them here.
   void scatter(Scatter scatter, const View& table, const View& indices, const View& updates,
                const std::string& name);
+  /// The set may write the first `written` of its operands.
+  void vertices(Vertices vertices, const std::vector<VariableId>& operands, std::size_t written,
+                const std::string& name);
   void hostCall(HostCall call, const std::vector<View>& inputs, const std::vector<View>& outputs,
                 const std::string& name);
   /// Marks the variables that the view covers wholly in one piece as holding nothing.

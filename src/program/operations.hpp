@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <variant>
 #include <vector>
 
@@ -121,6 +122,14 @@ struct Scatter {
   OutOfRange outOfRange = OutOfRange::Throw;
 };
 
+struct VertexSet;
+
+/// Runs the user's own code (program/vertex_set.hpp). The inputs are the variables that it touches,
+/// each whole and dense. The outputs are the first of the inputs again: those that it may write.
+struct Vertices {
+  std::shared_ptr<const VertexSet> set;
+};
+
 /// Hands dense operands to a function of the host's. It is never dropped, and keeps its order among
 /// other host calls. Streams, printing and timers are all host calls.
 struct HostCall {
@@ -144,7 +153,7 @@ struct Switch {
   std::vector<std::int64_t> cases;
 };
 
-using Operation = std::variant<Map, MatMul, Conv, Pool, Gather, Scatter, HostCall, Discard, Repeat,
-                               While, Switch>;
+using Operation = std::variant<Map, MatMul, Conv, Pool, Gather, Scatter, Vertices, HostCall,
+                               Discard, Repeat, While, Switch>;
 
 }  // namespace abele::program
