@@ -43,13 +43,18 @@ void GraphLowering::lower(const Op& op, poplar::program::Sequence& program) {
     const program::View& view = viewOf(results[i]);
     expect(output.info() == TensorInfo(view.type(), view.shape()), "results as they were inferred");
     // Each reader of a view that strides cannot express would gather it again.
-    const bool gathersOften = output->getConsumers().size() > 1 && view.size() > 0 && !view.asRegion();
+    const bool gathersOften =
+        output->getConsumers().size() > 1 && view.size() > 0 && !view.asRegion();
     bind(output, gathersOften ? lowering.duplicate(results[i]) : results[i]);
   }
 }
 
 std::optional<Axes> preferredOrder(Value value) {
   for (const Op* consumer : value->getConsumers()) {
+    // A cast keeps the order.
+    if (consumer->opid.type == "Cast") {
+      if (auto order = preferredOrder(consumer->outTensor(0))) return order;
+    }
     if (!consumer->definition->inputOrder) continue;
     const auto& slots = consumer->input->slots;
     const std::size_t index = std::ranges::find(slots, value.get()) - slots.begin();

@@ -7,8 +7,9 @@ const Operators& builtInOperators() {
     Operators operators;
     for (const auto family :
          {ops::activations, ops::arithmetic, ops::constants, ops::convolutions, ops::indexing,
-          ops::logic, ops::losses, ops::mathFunctions, ops::matrixProducts, ops::normalizations,
-          ops::pooling, ops::random, ops::reductions, ops::reshaping, ops::slicing, ops::state}) {
+          ops::logic, ops::losses, ops::lossScaling, ops::mathFunctions, ops::matrixProducts,
+          ops::normalizations, ops::pooling, ops::random, ops::reductions, ops::reshaping,
+          ops::slicing, ops::state}) {
       for (Operator& definition : family()) operators.push_back(std::move(definition));
     }
     return operators;

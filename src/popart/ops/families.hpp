@@ -13,6 +13,7 @@ Operators convolutions();
 Operators indexing();
 Operators logic();
 Operators losses();
+Operators lossScaling();
 Operators mathFunctions();
 Operators matrixProducts();
 Operators normalizations();

@@ -95,8 +95,8 @@ void Adam::apply(WeightUpdate& update) const {
   const Value first = beta1 * update.read(firstState) + (1 - beta1) * g;
   const Value kept = beta2 * update.read(secondState);
   const Value second = adaMax ? maximum(kept, abs(g)) : kept + (1 - beta2) * (g * g);
-  assign(firstState, first);
-  assign(secondState, second);
+  update.store(firstState, first);
+  update.store(secondState, second);
 
   Value mean = first;
   Value square = second;

@@ -70,13 +70,9 @@ void Adaptive::apply(WeightUpdate& update) const {
   const Value decay = update.scalar("weightDecay", "weightDecay");
   const Value rate = update.scalar("learningRate", "learningRate");
   const Value eps = update.scalar("adaptiveEps", "eps");
-  const auto store = [](Value state, Value value) {
-    assign(state, value);
-    return value;
-  };
   const auto average = [&](Value state, Value sample) {
     const Value alpha = update.scalar("adaptiveAlpha", "alpha");
-    return store(state, alpha * update.read(state) + (1 - alpha) * sample);
+    return update.store(state, alpha * update.read(state) + (1 - alpha) * sample);
   };
 
   Value g = update.proposal;
@@ -84,8 +80,9 @@ void Adaptive::apply(WeightUpdate& update) const {
   abele::Array start;
   if (likeTensorFlow_) start = abele::Array::of(weight.shape(), std::vector(weight.size(), 1.0F));
   const Value squares = update.state(reservedAccl1Prefix(), accl1Type_, start);
-  Value square = mode_ == AdaptiveMode::AdaGrad ? store(squares, update.read(squares) + g * g)
-                                                : average(squares, g * g);
+  Value square = mode_ == AdaptiveMode::AdaGrad
+                     ? update.store(squares, update.read(squares) + g * g)
+                     : average(squares, g * g);
   if (mode_ == AdaptiveMode::CenteredRMSProp) {
     const Value mean = average(update.state(reservedAccl2Prefix(), accl2Type_), g);
     square = square - mean * mean;
@@ -101,8 +98,8 @@ void Adaptive::apply(WeightUpdate& update) const {
   }
   if (!update.isOff("momentum")) {
     const Value velocity = update.state(reservedAccl3Prefix(), accl3Type_);
-    step = store(velocity,
-                 update.scalar("adaptiveMomentum", "momentum") * update.read(velocity) + step);
+    step = update.store(
+        velocity, update.scalar("adaptiveMomentum", "momentum") * update.read(velocity) + step);
   }
   if (!likeTensorFlow_) step = rate * step;
   if (decayMode_ == WeightDecayMode::Decay && !update.isOff("weightDecay")) {

@@ -16,7 +16,8 @@ double scaledWeightDecay(Hyperparameters& h) {
   return (1 - h["dampening"]) * h["weightDecay"] * h["velocityScaling"];
 }
 
-/// The terms of the velocity. Their names end in 1 for the Combined layout, and in 2 for Separate.
+/// The terms of the velocity. Most of their names end in 1 for the Combined layout, and in 2 for
+/// Separate.
 class Momentum {
  public:
   Momentum(const WeightUpdate& update, SGDAccumulatorAndMomentum layout, DataType type)
@@ -36,7 +37,7 @@ class Momentum {
 
   Value withDecay(Value x, Value weight) const {
     if (update_.isOff("weightDecay")) return x;
-    return addScaled(x, scalar("scaledWeightDecay", scaledWeightDecay), weight);
+    return addScaled(x, update_.scalar("scaledWeightDecay1", scaledWeightDecay), weight);
   }
 
   Value damped(Value x) const {
@@ -163,8 +164,9 @@ void SGD::apply(WeightUpdate& update) const {
     step = momentum.withDecay(momentum.gradientTerm(), update.weight()) + momentum.damped(velocity);
   }
   const Value weight = update.weight() - scaled(momentum.rate(), step);
-  assign(momentum.velocity(),
-         momentum.combined ? momentum.withDecay(momentum.damped(velocity), weight) : velocity);
+  update.store(momentum.velocity(), momentum.combined
+                                        ? momentum.withDecay(momentum.damped(velocity), weight)
+                                        : velocity);
   update.setWeight(weight);
 }
 

@@ -2,6 +2,7 @@
 
 #include "popart/ir/node.hpp"
 #include "popart/tensornames.hpp"
+#include "popart/util.hpp"
 
 namespace abele {
 namespace {
@@ -18,16 +19,6 @@ Value scalarTensor(Graph& graph, const TensorId& id, OptimizerScalar scalar, Dat
   return cast(graph.getTensor(id), type);
 }
 
-/// A saved model holds the state as initializers, and they are in the graph already.
-Value savedOrNew(Graph& graph, const TensorId& id, const Array& initial) {
-  const TensorInfo info(initial.type(), initial.shape());
-  const Value saved = graph.getTensors().find(id);
-  if (!saved) return graph.addTensor(id, TensorType::Variable, info, initial);
-  require(saved.info() == info, "the model holds '{}' as {}, but this optimizer needs {}", id,
-          toString(saved.info()), toString(info));
-  return saved;
-}
-
 }  // namespace
 
 double Hyperparameters::operator[](const std::string& key) {
@@ -37,6 +28,7 @@ double Hyperparameters::operator[](const std::string& key) {
 }
 
 double Hyperparameters::gradientScale() {
+  readGradientScale_ = true;
   const popart::SessionOptions& options = ir_.getSessionOptions();
   const bool mean = options.accumulationAndReplicationReductionType == popart::ReductionType::Mean;
   return (*this)["lossScaling"] * (mean ? options.getAccumulationFactor() : 1);
@@ -48,8 +40,32 @@ Array currentValue(const popart::Ir& ir, const OptimizerScalar& scalar) {
 }
 
 Value lossScale(Graph& graph, DataType type) {
-  return scalarTensor(graph, fmt::format("{}{}", popart::reservedLossScalingPrefix(), type),
+  return scalarTensor(graph, lossScaleId(type),
                       {.formula = [](Hyperparameters& h) { return h["lossScaling"]; }}, type);
+}
+
+TensorId lossScaleId(DataType type) {
+  return fmt::format("{}{}", popart::reservedLossScalingPrefix(), type);
+}
+
+Values inverseLossScales(const Graph& graph) {
+  Values scalars;
+  for (const auto& [id, scalar] : graph.getIr().optimizerScalars) {
+    Hyperparameters values(graph.getIr(), scalar.weight);
+    scalar.formula(values);
+    const Value tensor = graph.getTensors().find(id);
+    if (tensor && values.readGradientScale()) scalars.push_back(tensor);
+  }
+  return scalars;
+}
+
+Value savedOrNew(Graph& graph, const TensorId& id, const Array& initial) {
+  const TensorInfo info(initial.type(), initial.shape());
+  const Value saved = graph.getTensors().find(id);
+  if (!saved) return graph.addTensor(id, TensorType::Variable, info, initial);
+  require(saved.info() == info, "the model holds '{}' as {}, but this optimizer needs {}", id,
+          toString(saved.info()), toString(info));
+  return saved;
 }
 
 Value stateOf(Value weight, std::string_view prefix, DataType type, const Array& initial) {
@@ -59,6 +75,17 @@ Value stateOf(Value weight, std::string_view prefix, DataType type, const Array&
                                  initial ? initial.as(type) : Array(type, weight.shape()));
   state->layoutSource = weight.get();
   return state;
+}
+
+Value accumulate(Value sum, Value part, Op::Settings& settings) {
+  {
+    const SettingsScope scope(settings);
+    assign(sum, sum + cast(part, sum.type()));
+  }
+  settings.executionContext = popart::ExecutionContext::AccumulateOuterFragment;
+  const SettingsScope scope(settings);
+  assign(sum, zerosLike(sum));
+  return sum;
 }
 
 bool WeightUpdate::isOff(const std::string& key) const {
@@ -85,12 +112,15 @@ Value WeightUpdate::unscaledGradient(std::string_view name) const {
 Value WeightUpdate::countStep() const {
   const Value steps =
       savedOrNew(weight_.graph(), popart::reservedStepPrefix() + id(), Array(DataType::FLOAT, {}));
-  const Value count = steps + 1;
-  assign(steps, count);
-  return read(count);
+  return read(store(steps, steps + 1));
 }
 
 Value WeightUpdate::read(Value value) const { return cast(value, computeType(weight_.type())); }
+
+Value WeightUpdate::store(Value variable, Value value) const {
+  assign(variable, condition ? where(condition, cast(value, variable.type()), variable) : value);
+  return value;
+}
 
 Value scaled(Value scale, Value x) { return scale.scalar() == 1 ? x : scale * x; }
 
@@ -99,3 +129,9 @@ Value addScaled(Value x, Value scale, Value y) {
 }
 
 }  // namespace abele
+
+std::set<popart::Tensor*> popart::getInverseLossScaleTensors(const Graph& graph) {
+  std::set<Tensor*> tensors;
+  for (const abele::Value scalar : abele::inverseLossScales(graph)) tensors.insert(scalar.get());
+  return tensors;
+}

@@ -20,11 +20,13 @@ class Hyperparameters {
   double gradientScale();
 
   bool allConst() const { return allConst_; }
+  bool readGradientScale() const { return readGradientScale_; }
 
  private:
   const popart::Ir& ir_;
   TensorId weight_;
   bool allConst_ = true;
+  bool readGradientScale_ = false;
 };
 
 /// The scalar's value with the Ir's present optimizer, as a FLOAT.
@@ -32,10 +34,21 @@ Array currentValue(const popart::Ir& ir, const OptimizerScalar& scalar);
 
 /// What the loss's own gradient is.
 Value lossScale(Graph& graph, DataType type);
+/// The name of the Variable that it is read from, unless it is const.
+TensorId lossScaleId(DataType type);
+/// The Variables among the optimizer's scalars that take the loss scale out of a gradient.
+Values inverseLossScales(const Graph& graph);
+
+/// A new Variable, or the model's initializer of that name: a saved model holds its state so.
+Value savedOrNew(Graph& graph, const TensorId& id, const Array& initial);
 
 /// The Variable <prefix><weight>, shaped like the weight and of its type if `type` is UNDEFINED.
 /// It starts as the model's initializer of that name, or else as `initial`, or else as zeros.
 Value stateOf(Value weight, std::string_view prefix, DataType type, const Array& initial = {});
+
+/// Adds each micro-batch's part to the Variable `sum`, which is cleared after the batch. Returns
+/// it, and moves `settings` to where it is complete.
+Value accumulate(Value sum, Value part, Op::Settings& settings);
 
 /// What an optimizer writes its rule with. Arithmetic is in float, or in double for such a weight.
 class WeightUpdate {
@@ -55,7 +68,7 @@ class WeightUpdate {
   const Array& initialWeight() const { return weight_->data; }
   /// Summed over micro-batches, and still scaled.
   Value gradient() const { return read(gradient_); }
-  void setWeight(Value value) const { assign(weight_, value); }
+  void setWeight(Value value) const { store(weight_, value); }
 
   /// A constant if the formula reads only const values. Otherwise it is a Variable whose name
   /// starts with `name`, shared by the weights that have no values of their own.
@@ -65,16 +78,20 @@ class WeightUpdate {
   /// The gradient with the scale taken out.
   Value unscaledGradient(std::string_view name) const;
 
-  /// See stateOf. Read it with read(), and write it with assign().
+  /// See stateOf. Read it with read(), and write it with store().
   Value state(std::string_view prefix, DataType type, const Array& initial = {}) const {
     return stateOf(weight_, prefix, type, initial);
   }
   /// Counts this update, and returns how many there have been.
   Value countStep() const;
   Value read(Value value) const;
+  /// Returns the value.
+  Value store(Value variable, Value value) const;
 
   /// What norm clipping scales.
   Value proposal;
+  /// If there is one, a BOOL that says whether anything is stored.
+  Value condition;
 
  private:
   Value weight_;

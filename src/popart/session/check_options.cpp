@@ -1,7 +1,9 @@
 #include "popart/session/check_options.hpp"
 
 #include "core/error.hpp"
+#include "popart/adam.hpp"
 #include "popart/ir.hpp"
+#include "popart/ir/node.hpp"
 
 namespace abele {
 namespace {
@@ -16,9 +18,37 @@ void refuseUnsupported(const popart::SessionOptions& options) {
 
   refuse(options.replicatedGraphCount != 1, "replicatedGraphCount");
 
-  refuse(options.automaticLossScalingSettings.enabled, "automaticLossScalingSettings");
-
   refuse(options.syntheticDataMode != popart::SyntheticDataMode::Off, "syntheticDataMode");
+}
+
+void checkLossScaling(const popart::Ir& ir) {
+  const popart::SessionOptions& options = ir.getSessionOptions();
+  const popart::AutomaticLossScalingSettings& settings = options.automaticLossScalingSettings;
+  require(ir.isTraining(), "automatic loss scaling is for training: turn it off in inference");
+  require(!ir.getOptimizer().lossScaling().isConst(),
+          "automatic loss scaling changes the loss scale, but the optimizer's lossScaling is "
+          "const: give it as ({}, false)",
+          ir.getOptimizer().lossScaling().val());
+  require(!options.enablePipelining || options.enableGradientAccumulation,
+          "automatic loss scaling in a pipeline needs enableGradientAccumulation, so that the "
+          "scale changes only when the pipeline is empty");
+  const auto* adam = dynamic_cast<const popart::Adam*>(&ir.getOptimizer());
+  require(adam == nullptr || !adam->useScaledOptimizerState(),
+          "automatic loss scaling cannot rescale Adam's moments: turn scaledOptimizerState off");
+
+  const bool byList = settings.gradientTensorTrackingMethod ==
+                      popart::GradientTensorTrackingMethod::GradientsOfUserSpecifiedTensors;
+  require(byList || !settings.toTrackTensors,
+          "toTrackTensors needs the gradientTensorTrackingMethod GradientsOfUserSpecifiedTensors");
+  require(!byList || (settings.toTrackTensors && !settings.toTrackTensors->empty()),
+          "GradientsOfUserSpecifiedTensors needs at least one tensor in toTrackTensors");
+  const auto requireFraction = [](std::string_view name, float value) {
+    require(0 <= value && value <= 1, "{} must be in [0, 1], but is {}", name, value);
+  };
+  requireFraction("binEdgeLocation", settings.binEdgeLocation);
+  requireFraction("thresholdUpperCountProportion", settings.thresholdUpperCountProportion);
+  require(settings.updatePeriod >= 1, "updatePeriod must be at least 1, but is {}",
+          settings.updatePeriod);
 }
 
 }  // namespace
@@ -33,6 +63,9 @@ void checkOptions(const popart::Ir& ir) {
           options.accumulationFactor);
   require(ir.isTraining() || !options.enableGradientAccumulation,
           "enableGradientAccumulation is for training: use batchesPerStep in inference");
+  require(computeType(options.mixedPrecision) == DataType::FLOAT,
+          "mixedPrecision must be FLOAT, FLOAT16 or BFLOAT16, but is {}", options.mixedPrecision);
+  if (options.automaticLossScalingSettings.enabled) checkLossScaling(ir);
   require(ir.isTraining() || ir.getDataFlow().nAnchors() > 0,
           "an inference session needs an anchor: name a tensor to return in its DataFlow");
 }

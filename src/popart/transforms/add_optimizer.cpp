@@ -12,20 +12,6 @@ namespace {
 
 using popart::ClipNormSettings;
 
-/// Adds the gradient to a sum that lasts through the batch, and returns that sum.
-Value accumulate(Value weight, Value gradient, Op::Settings& settings) {
-  const DataType type = weight.graph().getIr().getOptimizer().accumulatorType();
-  const Value sum = stateOf(weight, popart::reservedAccumPrefix(), type);
-  {
-    const SettingsScope scope(settings);
-    assign(sum, sum + cast(gradient, sum.type()));
-  }
-  settings.executionContext = popart::ExecutionContext::AccumulateOuterFragment;
-  const SettingsScope scope(settings);
-  assign(sum, zerosLike(sum));
-  return sum;
-}
-
 std::vector<WeightUpdate> findUpdates(Graph& graph) {
   std::vector<WeightUpdate> updates;
   for (const Value weight : graph.getTensors().getOfType(TensorType::Variable)) {
@@ -38,11 +24,26 @@ std::vector<WeightUpdate> findUpdates(Graph& graph) {
     settings.origin = fmt::format("the update of '{}'", weight->id);
     settings.phase = popart::Phase::Update;
     if (graph.getIr().getSessionOptions().enableGradientAccumulation) {
-      gradient = accumulate(weight, gradient, settings);
+      const DataType type = graph.getIr().getOptimizer().accumulatorType();
+      gradient =
+          accumulate(stateOf(weight, popart::reservedAccumPrefix(), type), gradient, settings);
     }
     updates.emplace_back(weight, gradient, std::move(settings));
   }
   return updates;
+}
+
+/// One gradient that is not finite holds back every update.
+void skipUnlessFinite(std::vector<WeightUpdate>& updates) {
+  Value zeroOrNaN;
+  for (const WeightUpdate& update : updates) {
+    const SettingsScope scope(update.settings());
+    const Value own = cast(sumAll(update.gradient() * 0), DataType::FLOAT);
+    zeroOrNaN = zeroOrNaN ? zeroOrNaN + own : own;
+  }
+  const SettingsScope scope(updates.back().settings());
+  const Value finite = named(equal(zeroOrNaN, 0), popart::reservedFiniteGradientsId());
+  for (WeightUpdate& update : updates) update.condition = finite;
 }
 
 std::vector<WeightUpdate*> membersOf(const ClipNormSettings& group,
@@ -85,6 +86,9 @@ void addOptimizer(Graph& graph) {
   }
 
   std::vector<WeightUpdate> updates = findUpdates(graph);
+  if (graph.getIr().getSessionOptions().automaticLossScalingSettings.enabled && !updates.empty()) {
+    skipUnlessFinite(updates);
+  }
   const auto forEachUpdate = [&](void (popart::Optimizer::*half)(WeightUpdate&) const) {
     for (WeightUpdate& update : updates) {
       const SettingsScope scope(update.settings());

@@ -7,6 +7,7 @@
 #include "popart/ir.hpp"
 #include "popart/ir/operator.hpp"
 #include "popart/ir/schedule.hpp"
+#include "popart/op/autolossscaleproxy.hpp"
 #include "popart/optimizers/weight_update.hpp"
 #include "popart/tensornames.hpp"
 #include "popart/transforms/transforms.hpp"
@@ -23,12 +24,14 @@ Value lossOf(const Graph& graph) {
   return loss;
 }
 
-/// The float tensors that depend on a weight, or on a tensor whose gradient is anchored.
+/// The float tensors that depend on a weight, or on a tensor whose gradient is anchored or tracked.
 std::unordered_set<popart::Tensor*> findActive(const Graph& graph, const std::vector<Op*>& order) {
   std::unordered_set<popart::Tensor*> active;
   for (popart::Tensor* tensor : graph.getTensors().getAll()) {
     const bool wanted = tensor->tensorType() == TensorType::Variable ||
-                        graph.getIr().isAnchored(popart::getGradId(tensor->id));
+                        graph.getIr().isAnchored(popart::getGradId(tensor->id)) ||
+                        std::ranges::any_of(tensor->getConsumers(),
+                                            &Op::isConvertibleTo<popart::AutoLossScaleProxyOp>);
     if (wanted && isFloat(tensor->info.dataType())) active.insert(tensor);
   }
   for (const Op* op : order) {

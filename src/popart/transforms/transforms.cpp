@@ -16,6 +16,12 @@ using popart::Ir;
 
 bool always(const Ir& /*ir*/) { return true; }
 bool inTraining(const Ir& ir) { return ir.isTraining(); }
+bool inMixedPrecision(const Ir& ir) {
+  return ir.getSessionOptions().mixedPrecision != DataType::FLOAT;
+}
+bool withLossScaling(const Ir& ir) {
+  return ir.getSessionOptions().automaticLossScalingSettings.enabled;
+}
 bool withPatterns(const Ir& ir) { return ir.getPatterns().recognisesOperators(); }
 
 struct Transform {
@@ -26,9 +32,12 @@ struct Transform {
 
 constexpr auto pipeline = std::to_array<Transform>({
     {"recognise-gelu", recogniseGelu, withPatterns},
+    {"mix-precision", mixPrecision, inMixedPrecision},
+    {"insert-loss-scale-proxies", insertLossScaleProxies, withLossScaling},
     {"differentiate", differentiate, inTraining},
     {"add-optimizer", addOptimizer, inTraining},
     {"prune", prune},  // Gradients are made for all inputs. This drops those that nobody wants.
+    {"scale-loss", scaleLoss, withLossScaling},  // After prune, to track no dead gradient.
     {"fold-constants", foldConstants, inTraining},
 });
 

@@ -18,6 +18,15 @@ void recogniseGelu(popart::Graph& graph);
 /// Removes the ops that neither an anchor, the loss, an update nor a side effect needs.
 void prune(popart::Graph& graph);
 
+/// Moves a FLOAT model's products, and the activations between them, to a 16-bit type.
+void mixPrecision(popart::Graph& graph);
+
+/// Marks the tensors whose gradients the user wants automatic loss scaling to track.
+void insertLossScaleProxies(popart::Graph& graph);
+
+/// Adds the histograms of gradients, and the factor on the loss scale that they steer.
+void scaleLoss(popart::Graph& graph);
+
 /// Adds the gradient of the scaled loss for each tensor that one reaches, as Gradient___<id>.
 void differentiate(popart::Graph& graph);
 

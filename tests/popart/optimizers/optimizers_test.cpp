@@ -125,6 +125,41 @@ TEST(Optimizers, AdamInAllItsForms) {
   }
 }
 
+TEST(Optimizers, ScaledAdamKeepsTheLossScaleInItsStateAlone) {
+  constexpr DataType f = DataType::FLOAT;
+  const auto trained = [](bool scaled) {
+    const auto session =
+        linearSession(Adam(lr, wd, 0.5, 0.75, 0.0625, 8, AdamMode::Adam,
+                           WeightDecayMode::L2Regularization, f, f, f, {}, scaled));
+    for (const Numbers& gradient : gradients) step(*session, gradient);
+    return weightsOf(*session);
+  };
+  const Arrays plain = trained(false);
+  const Arrays scaled = trained(true);
+  for (const auto& [id, factor] :
+       std::map<std::string, double>{{"w", 1}, {"Accl1___w", 8}, {"Accl2___w", 64}}) {
+    Numbers expected = plain.at(id).toVector<double>();
+    for (double& value : expected) value *= factor;
+    EXPECT_EQ(scaled.at(id).toVector<double>(), expected) << id;
+  }
+}
+
+TEST(Optimizers, AHalfWeightIsUpdatedInFloatAndHasStateOfTheAskedType) {
+  SmallModel small;
+  small.input("x", DataType::FLOAT16, {3})
+      .initializer("w", Array::of({3}, start).as(DataType::FLOAT16))
+      .node("MatMul", {"w", "x"}, {"loss"});
+  // In FLOAT16, the square of this gradient and this eps are both 0.
+  Adam adam({}, AdamMode::Adam, WeightDecayMode::Decay, DataType::UNDEFINED, DataType::UNDEFINED);
+  adam.insertSpecific("w", lr, 0, 0.5, 0.75, 1e-9, 10);
+  const auto session =
+      prepared(TrainingSession::createFromOnnxModel(small.model, {}, "loss", adam, cpu()));
+  run(*session, {{"x", Array::of<double>({3}, {1e-4, -1e-4, 0}).as(DataType::FLOAT16)}});
+  expectWeight(*session, "w", {1 - lr, -2 + lr, 0.5});
+  EXPECT_EQ(weightsOf(*session).at("Accl1___w").type(), DataType::FLOAT16);
+  EXPECT_EQ(weightsOf(*session).at("Accl2___w").type(), DataType::FLOAT);
+}
+
 TEST(Optimizers, LambStepsByAShareOfTheWeightsNorm) {
   // The first step of Adam is the gradient's sign, whose norm is sqrt 3. The weights' is sqrt 5.25.
   for (const double limit : {10.0, 1.0}) {

@@ -1,0 +1,124 @@
+// Products are computed in 16 bits, and so is what follows from their results without leaving their
+// range. All else stays in float: sums, exponentials, divisions, and so norms, softmax and losses.
+//
+// Each converted op is wrapped in casts, so every name keeps its type. Where two such ops meet, the
+// second reads the first's narrow result, and the casts between them are left unused.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <unordered_map>
+
+#include "popart/ir.hpp"
+#include "popart/ir/registry.hpp"
+#include "popart/ir/schedule.hpp"
+#include "popart/tensornames.hpp"
+#include "popart/transforms/transforms.hpp"
+
+namespace abele {
+namespace {
+
+constexpr auto followers =
+    std::to_array<std::string_view>({"Add", "Concat", "Gelu", "Maximum", "Minimum", "Mul", "Neg",
+                                     "Pad", "Pool", "Relu", "Sigmoid", "Sub", "Tanh", "Where"});
+
+/// A number beyond this, such as a mask of -3.4e38 or an epsilon, keeps its op in float.
+constexpr double ordinaryRange = 0x1p10;
+
+bool isSingle(Value value) { return value && value.type() == DataType::FLOAT; }
+
+/// The weight or constant that the value is, or is a view of.
+Value storedSource(Value value) {
+  while (value->hasProducer()) {
+    const Op& producer = *value->getProducer();
+    if (!producer.definition->isView || producer.input->n() != 1) return {};
+    value = producer.inTensor(0);
+  }
+  return value->data ? value : Value();
+}
+
+bool isOrdinary(Value stored) {
+  double largest = 0;
+  for (const double x : stored->data.toVector<double>()) largest = std::max(largest, std::abs(x));
+  const bool tiny = stored->isConstant() && largest > 0 && largest < 1 / ordinaryRange;
+  return largest <= ordinaryRange && !tiny;
+}
+
+class PrecisionMixer {
+ public:
+  explicit PrecisionMixer(Graph& graph)
+      : graph_(graph), type_(graph.getIr().getSessionOptions().mixedPrecision) {}
+
+  void run() {
+    for (Op* op : schedule(graph_)) {
+      if (op->definition->isProduct ? isSingle(op->inTensor(0)) : follows(*op)) convert(op);
+    }
+    require(!widened_.empty(),
+            "there is nothing to compute in {}: the model has no FLOAT convolution or matrix "
+            "product",
+            type_);
+    prune(graph_);
+  }
+
+ private:
+  bool follows(const Node& node) const {
+    const Operator& definition = *node.op().definition;
+    if (!definition.isView && std::ranges::count(followers, definition.name) == 0) return false;
+    if (definition.name == "Mul" && node.input(0) == node.input(1)) return false;  // 256 overflows.
+    Values inputs = node.inputs();
+    std::erase_if(inputs, [](Value input) { return !isSingle(input); });
+    const auto isWidened = [&](Value input) { return widened_.contains(input.get()); };
+    return std::ranges::any_of(inputs, isWidened) && std::ranges::all_of(inputs, [&](Value input) {
+             return isWidened(input) || (storedSource(input) && isOrdinary(storedSource(input)));
+           });
+  }
+
+  void convert(Op* op) {
+    const SettingsScope scope(op->settings);
+    const Values results = narrowCopy(*op);
+    for (std::size_t i = 0; i < op->output->slots.size(); ++i) {
+      const Value old = op->outTensor(i);
+      const Value result = cast(results[i], old.type());
+      replace(old, result);
+      if (isSingle(result)) widened_.emplace(result.get(), results[i]);
+    }
+    graph_.eraseOp(op);
+  }
+
+  Values narrowCopy(const Node& node) {
+    Values inputs = node.inputs();
+    for (Value& input : inputs) {
+      if (isSingle(input)) input = narrow(input);
+    }
+    return instantiate(graph_, *node.op().definition, node.opset(), inputs, node.attributes(),
+                       node.outputCount());
+  }
+
+  Value narrow(Value value) {
+    if (!narrowed_.contains(value.get())) narrowed_.emplace(value.get(), makeNarrow(value));
+    return narrowed_.at(value.get());
+  }
+
+  Value makeNarrow(Value value) {
+    // An anchored gradient exists only if the value stays on the way to the loss.
+    if (graph_.getIr().isAnchored(popart::getGradId(value->id))) return cast(value, type_);
+    if (widened_.contains(value.get())) return widened_.at(value.get());
+    // A weight is cast before it is transposed or broadcast, where products look for its layout.
+    if (value->hasProducer() && value->getProducer()->output->n() == 1 && storedSource(value)) {
+      return narrowCopy(*value->getProducer())[0];
+    }
+    return cast(value, type_);
+  }
+
+  Graph& graph_;
+  DataType type_;
+  /// For each float result of a converted op, the narrow one that it is a cast of.
+  std::unordered_map<const popart::Tensor*, Value> widened_;
+  std::unordered_map<const popart::Tensor*, Value> narrowed_;
+};
+
+}  // namespace
+
+void mixPrecision(Graph& graph) { PrecisionMixer(graph).run(); }
+
+}  // namespace abele
