@@ -33,7 +33,8 @@ class Sweeper {
  private:
   bool sweepLeaf(Step& step, VariableSet& live) const {
     const auto isLive = [&](const Region& output) { return live.contains(output.variable); };
-    const bool hasEffect = step.as<program::HostCall>() != nullptr;
+    const bool hasEffect =
+        step.as<program::HostCall>() != nullptr || step.as<program::Trap>() != nullptr;
     if (!hasEffect && std::ranges::none_of(step.outputs, isLive)) return false;
     if (step.as<program::Map>() != nullptr) {
       MapComposer composer;

@@ -35,7 +35,7 @@ Operand operandAt(std::byte* variable, const Region& region) {
           region.shape, region.strides};
 }
 
-/// The one element that steers a While or a Switch.
+/// The one element that steers a While, a Switch or a Trap.
 template <class To>
 To controlValue(const BoundStep& bound) {
   return withElementType(bound.step->inputs[0].type, [&]<class T>() {
@@ -131,6 +131,9 @@ struct Executor::State {
       require(host != nullptr, "{}: the program calls the host, but was run without one",
               step.name);
       host(call->function, bound.inputs, bound.outputs);
+    } else if (const auto* trap = step.as<program::Trap>()) {
+      const auto fault = controlValue<std::size_t>(bound);
+      if (fault != 0) fail("{}: {}", step.name, trap->faults[fault - 1]);
     } else if (const auto* repeat = step.as<program::Repeat>()) {
       for (std::int64_t turn = 0; turn < repeat->count; ++turn) run(bound.bodies[0], host);
     } else if (step.as<program::While>() != nullptr) {

@@ -54,5 +54,7 @@ std::unique_ptr<Kernel> makeKernel(const program::Pool& pool, const Binding& bin
 std::unique_ptr<Kernel> makeKernel(const program::Gather& gather, const Binding& binding);
 std::unique_ptr<Kernel> makeKernel(const program::Scatter& scatter, const Binding& binding);
 std::unique_ptr<Kernel> makeKernel(const program::Vertices& vertices, const Binding& binding);
+std::unique_ptr<Kernel> makeKernel(const program::Sort& sort, const Binding& binding);
+std::unique_ptr<Kernel> makeKernel(const program::Scan& scan, const Binding& binding);
 
 }  // namespace abele::cpu

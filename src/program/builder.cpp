@@ -127,14 +127,14 @@ void Builder::reduce(Reducer reducer, const View& input, const Axes& axes, const
 
 void Builder::compute(Operation operation, const std::vector<View>& inputs,
                       const std::vector<View>& outputs, const std::string& name) {
-  if (std::ranges::all_of(outputs, isEmpty)) return;
+  if (!outputs.empty() && std::ranges::all_of(outputs, isEmpty)) return;
   if (std::ranges::any_of(inputs, isEmpty)) {
     for (const View& output : outputs) fill(output, 0, name);
     return;
   }
-  const bool dense =
-      std::holds_alternative<Conv>(operation) || std::holds_alternative<Pool>(operation);
-  add(std::move(operation), dense ? Layout::Dense : Layout::Strided, inputs, outputs, name);
+  const bool strided =
+      std::holds_alternative<MatMul>(operation) || std::holds_alternative<Gather>(operation);
+  add(std::move(operation), strided ? Layout::Strided : Layout::Dense, inputs, outputs, name);
 }
 
 void Builder::scatter(Scatter scatter, const View& table, const View& indices, const View& updates,

@@ -41,7 +41,7 @@ class Builder {
   void reduce(Reducer reducer, const View& input, const Axes& axes, const View& output,
               const std::string& name);
 
-  /// A MatMul, Conv, Pool or Gather. If an input is empty, the outputs are zeros.
+  /// Any step that has no method of its own. If an input is empty, the outputs are zeros.
   void compute(Operation operation, const std::vector<View>& inputs,
                const std::vector<View>& outputs, const std::string& name);
   /// `table` has the rank of `indices` and `updates` plus one, and is broadcast against them here.

@@ -5,6 +5,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -122,6 +124,34 @@ struct Scatter {
   OutOfRange outOfRange = OutOfRange::Throw;
 };
 
+/// Dense (keys [rows, n]) gives INT64 [rows, k]: where in its row each of the first k keys in order
+/// lies. A Gather then fetches keys or a payload. Equal keys keep their order, and NaN is greatest.
+struct Sort {
+  bool descending = false;
+};
+
+/// Dense [outer, n, inner] gives its running sums along the middle axis, each with its own element.
+/// The type is FLOAT, DOUBLE or a 64-bit integer.
+struct Scan {};
+
+/// Changes how the steps that run after it round and trap. A setting without a value stays as it
+/// is, and an input, one UINT64, seeds the stochastic rounding. The compiler turns it into Maps.
+struct SetFloatBehaviour {
+  enum class HalfOverflow { Infinity, Saturate, NotANumber };
+
+  std::optional<HalfOverflow> halfOverflow;
+  std::optional<bool> stochasticRounding;
+  std::optional<bool> trapInvalid;
+  std::optional<bool> trapDivisionByZero;
+  std::optional<bool> trapOverflow;
+};
+
+/// Throws an Error with faults[i - 1] if its input, one FLOAT, is some i other than zero.
+/// It is never dropped.
+struct Trap {
+  std::vector<std::string> faults;
+};
+
 struct VertexSet;
 
 /// Runs the user's own code (program/vertex_set.hpp). The inputs are the variables that it touches,
@@ -153,7 +183,8 @@ struct Switch {
   std::vector<std::int64_t> cases;
 };
 
-using Operation = std::variant<Map, MatMul, Conv, Pool, Gather, Scatter, Vertices, HostCall,
-                               Discard, Repeat, While, Switch>;
+using Operation =
+    std::variant<Map, MatMul, Conv, Pool, Gather, Scatter, Sort, Scan, SetFloatBehaviour, Trap,
+                 Vertices, HostCall, Discard, Repeat, While, Switch>;
 
 }  // namespace abele::program

@@ -42,9 +42,9 @@ void print(const Sequence& sequence, int indent, std::string& text) {
 }  // namespace
 
 std::string_view kindOf(const Step& step) {
-  constexpr auto names = std::to_array<std::string_view>({"Map", "MatMul", "Conv", "Pool", "Gather",
-                                                          "Scatter", "Vertices", "HostCall",
-                                                          "Discard", "Repeat", "While", "Switch"});
+  constexpr auto names = std::to_array<std::string_view>(
+      {"Map", "MatMul", "Conv", "Pool", "Gather", "Scatter", "Sort", "Scan", "SetFloatBehaviour",
+       "Trap", "Vertices", "HostCall", "Discard", "Repeat", "While", "Switch"});
   static_assert(names.size() == std::variant_size_v<Operation>);
   if (isCopy(step)) return "Copy";
   if (step.as<Map>() != nullptr && step.as<Map>()->reduces()) return "Reduce";
