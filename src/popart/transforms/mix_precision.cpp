@@ -8,6 +8,7 @@
 #include <array>
 #include <cmath>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "popart/ir.hpp"
 #include "popart/ir/registry.hpp"
@@ -44,19 +45,36 @@ bool isOrdinary(Value stored) {
   return largest <= ordinaryRange && !tiny;
 }
 
+/// The float inputs, less the weights and constants that 16 bits can hold.
+Values activationsOf(const Node& node) {
+  Values inputs = node.inputs();
+  std::erase_if(inputs, [](Value input) {
+    return !isSingle(input) || (storedSource(input) && isOrdinary(storedSource(input)));
+  });
+  return inputs;
+}
+
 class PrecisionMixer {
  public:
   explicit PrecisionMixer(Graph& graph)
       : graph_(graph), type_(graph.getIr().getSessionOptions().mixedPrecision) {}
 
   void run() {
-    for (Op* op : schedule(graph_)) {
-      if (op->definition->isProduct ? isSingle(op->inTensor(0)) : follows(*op)) convert(op);
+    const auto isWideProduct = [](const Op* op) {
+      return op->definition->isProduct && isSingle(op->inTensor(0));
+    };
+    const std::vector<Op*> order = schedule(graph_);
+    require(
+        std::ranges::any_of(order, isWideProduct),
+        "there is nothing to compute in {}: the model has no FLOAT convolution or matrix product",
+        type_);
+    for (Op* op : order) {
+      if (isPartOfNorm(*op)) {
+        normalised_.insert(op->outTensor(0));
+      } else if (isWideProduct(op) || follows(*op)) {
+        convert(op);
+      }
     }
-    require(!widened_.empty(),
-            "there is nothing to compute in {}: the model has no FLOAT convolution or matrix "
-            "product",
-            type_);
     prune(graph_);
   }
 
@@ -65,12 +83,19 @@ class PrecisionMixer {
     const Operator& definition = *node.op().definition;
     if (!definition.isView && std::ranges::count(followers, definition.name) == 0) return false;
     if (definition.name == "Mul" && node.input(0) == node.input(1)) return false;  // 256 overflows.
-    Values inputs = node.inputs();
-    std::erase_if(inputs, [](Value input) { return !isSingle(input); });
-    const auto isWidened = [&](Value input) { return widened_.contains(input.get()); };
-    return std::ranges::any_of(inputs, isWidened) && std::ranges::all_of(inputs, [&](Value input) {
-             return isWidened(input) || (storedSource(input) && isOrdinary(storedSource(input)));
-           });
+    const Values inputs = activationsOf(node);
+    return !inputs.empty() && std::ranges::all_of(inputs, [&](Value input) {
+      return widened_.contains(input.get()) || normalised_.contains(input.get());
+    });
+  }
+
+  /// Whitening, or the scale and the bias after it.
+  bool isPartOfNorm(const Node& node) const {
+    const Operator& definition = *node.op().definition;
+    if (definition.name == "Whiten") return true;
+    if (!definition.isView && definition.name != "Mul" && definition.name != "Add") return false;
+    const Values inputs = activationsOf(node);
+    return inputs.size() == 1 && normalised_.contains(inputs[0].get());
   }
 
   void convert(Op* op) {
@@ -115,6 +140,8 @@ class PrecisionMixer {
   /// For each float result of a converted op, the narrow one that it is a cast of.
   std::unordered_map<const popart::Tensor*, Value> widened_;
   std::unordered_map<const popart::Tensor*, Value> narrowed_;
+  /// Results of norms. They are made in float, and are small enough for what follows to be narrow.
+  std::unordered_set<const popart::Tensor*> normalised_;
 };
 
 }  // namespace

@@ -324,7 +324,8 @@ OnnxModel maskedModel(Random& random) {
       .constant("mask", Array::of<double>({2, 2}, {0, lowest, lowest, lowest}).as(FLOAT))
       .node("Conv", {"x", "kernel", "bias"}, {"features"})
       .node("Tanh", {"features"}, {"active"})
-      .node("LayerNormalization", {"active", "gain"}, {"normed"})
+      .node("LayerNormalization", {"active", "gain"}, {"centred"})
+      .node("Relu", {"centred"}, {"normed"})
       .node("Transpose", {"active"}, {"keys"}, {{"perm", Axes{0, 2, 1}}})
       .node("MatMul", {"normed", "keys"}, {"scores"})
       .node("Add", {"scores", "mask"}, {"masked"})
@@ -348,7 +349,7 @@ TEST(MixedPrecision, ProductsAreNarrowAndResultsStayNearFloats) {
     for (const auto& [id, op] : session->getIr().getMainGraphOps()) {
       if (op->output->n() > 0) types[op->opid.type].insert(op->outInfo(0).dataType());
     }
-    for (const auto* narrow : {"Convolution", "BatchedMatMul", "Tanh"}) {
+    for (const auto* narrow : {"Convolution", "BatchedMatMul", "Tanh", "Relu"}) {
       EXPECT_THAT(types[narrow], ElementsAre(type)) << narrow;
     }
     for (const auto* wide : {"Whiten", "Softmax"}) EXPECT_THAT(types[wide], ElementsAre(FLOAT));
