@@ -10,6 +10,7 @@
 namespace poplar {
 
 enum class DataStreamType { HostToDeviceFIFO, DeviceToHostFIFO };
+/// Whether each replica gets values of its own from the host, or all get the same.
 enum class ReplicatedStreamMode { REPLICATE, BROADCAST };
 
 /// A queue between the host and a program. Each Copy moves numElements() values.
@@ -19,24 +20,28 @@ class DataStream {
 
   const std::string& handle() const { return handle_; }
   DataStreamType type() const { return direction_; }
+  ReplicatedStreamMode replicatedMode() const { return mode_; }
   Type elementType() const { return elementType_; }
   std::size_t numElements() const { return numElements_; }
 
   bool operator==(const DataStream& other) const {
-    return handle_ == other.handle_ && direction_ == other.direction_ &&
+    return handle_ == other.handle_ && direction_ == other.direction_ && mode_ == other.mode_ &&
            elementType_ == other.elementType_ && numElements_ == other.numElements_;
   }
 
  private:
   friend class Graph;
-  DataStream(std::string handle, DataStreamType direction, Type elementType, std::size_t count)
+  DataStream(std::string handle, DataStreamType direction, Type elementType, std::size_t count,
+             ReplicatedStreamMode mode = ReplicatedStreamMode::REPLICATE)
       : handle_(std::move(handle)),
         direction_(direction),
+        mode_(mode),
         elementType_(elementType),
         numElements_(count) {}
 
   std::string handle_;
   DataStreamType direction_ = DataStreamType::HostToDeviceFIFO;
+  ReplicatedStreamMode mode_ = ReplicatedStreamMode::REPLICATE;
   Type elementType_;
   std::size_t numElements_ = 0;
 };

@@ -29,12 +29,17 @@ using ProgressFunc = std::function<void(int, int)>;
 using HostCallbackHandle = std::function<void(ArrayRef<const void*>, ArrayRef<void*>)>;
 
 /// Abele's own options are "abele.threads" (0, the default, is all) and "abele.optimise".
+/// "autoReport.all" or "autoReport.outputExecutionProfile" makes the Engine time each step, and
+/// write profile.txt and trace.json to "autoReport.directory" when it is destroyed.
+/// "debug.instrument" times the steps for printProfileSummary alone.
 /// Poplar's hints, such as "debug.*" and "target.*", are accepted.
 Executable compileGraph(const Graph& graph, ArrayRef<program::Program> programs,
                         const OptionFlags& options = {}, const ProgressFunc& progress = {},
                         const DebugContext& debugContext = {});
 
 /// Holds the values of a graph's variables, and runs programs on them.
+///
+/// Callbacks come one at a time, but those of a replicated graph from several threads.
 class Engine {
  public:
   using TimerTimePoint = std::chrono::steady_clock::time_point;
@@ -58,7 +63,7 @@ class Engine {
   void run(unsigned program = 0, const std::string& debugName = "");
   void loadAndRun(const Device& device, unsigned program = 0);
 
-  /// Every Copy uses this buffer.
+  /// Every Copy uses this buffer. It has a part for each replica, unless the stream is broadcast.
   void connectStream(const std::string& handle, void* buffer);
   /// Each Copy uses the next part of the buffer, which starts again after the last.
   void connectStream(const std::string& handle, void* begin, void* end);
@@ -66,13 +71,17 @@ class Engine {
   void connectStream(const std::string& handle, std::vector<T>& buffer) {
     connectStream(handle, buffer.data(), buffer.data() + buffer.size());
   }
+  /// For each Copy it is called for every replica in order, or once if the stream is broadcast.
   void connectStreamToCallback(const std::string& handle, StreamCallbackHandle callback);
+  /// For one replica. A broadcast stream has only replica 0.
+  void connectStream(const std::string& handle, unsigned replica, void* begin, void* end);
   void connectStreamToCallback(const std::string& handle, unsigned replica,
                                StreamCallbackHandle callback);
   void connectHostFunction(const std::string& handle, unsigned replica,
                            HostCallbackHandle function);
 
-  /// Move a tensor's bytes in row-major order. The buffer must have exactly the tensor's size.
+  /// Move a tensor's bytes in row-major order. The buffer holds each replica's in turn, and no
+  /// more.
   void writeTensor(const std::string& handle, const void* begin, const void* end);
   void readTensor(const std::string& handle, void* begin, void* end);
   template <class T>
@@ -90,7 +99,7 @@ class Engine {
   void setPrintTensorStream(std::ostream& stream);
   void setPrintStream(std::ostream& stream) { setPrintTensorStream(stream); }
 
-  /// The memory that variables take, and the measured time of each program.
+  /// The memory that variables take, and the measured time of each program and timed step.
   /// "showVarStorage" lists the variables, and "showExecutionSteps" the compiled steps.
   void printProfileSummary(std::ostream& stream, const OptionFlags& options = {}) const;
   TimerTimePoint getTimeStamp() const { return std::chrono::steady_clock::now(); }

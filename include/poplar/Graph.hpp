@@ -30,7 +30,8 @@ struct GraphState;
 
 namespace poplar {
 
-/// Only 1 is accepted.
+/// How many copies of a graph run at once, each on its share of the cores. It must divide the
+/// target's number of IPUs, and the graph's own target is one replica's part of them.
 struct replication_factor {
   explicit replication_factor(unsigned value) : value(value) {}
   unsigned value;
@@ -54,7 +55,7 @@ class Graph {
   Graph& operator=(Graph&&) = default;
 
   const Target& getTarget() const { return target_; }
-  unsigned getReplicationFactor() const { return 1; }
+  unsigned getReplicationFactor() const;
 
   /// A variable starts as zeros, and must be mapped to tiles before an Engine is made.
   Tensor addVariable(const Type& type, ArrayRef<std::size_t> shape,
@@ -87,6 +88,9 @@ class Graph {
                      const DebugContext& debugContext = {}) {
     return addConstant(type, shape, ArrayRef<T>(values), debugContext);
   }
+
+  /// An UNSIGNED_INT scalar that holds each replica's own number. It must be mapped too.
+  Tensor addReplicationIndexConstant(const DebugContext& debugContext = {});
 
   /// What Engine::load sets the tensor to. Values are converted; a single one is broadcast.
   void setInitialValue(const Tensor& tensor, const abele::Array& values);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -84,6 +85,15 @@ class Copy : public Program {
 class Execute : public Program {
  public:
   explicit Execute(ComputeSet computeSet, const DebugContext& debugContext = {});
+};
+
+/// Copies each replica's source to the destination of the replica that `receivers` maps it to.
+/// Every replica must send once and receive once.
+class CrossReplicaCopy : public Program {
+ public:
+  CrossReplicaCopy(const Tensor& source, const Tensor& destination,
+                   const std::map<unsigned, unsigned>& receivers,
+                   const DebugContext& debugContext = {});
 };
 
 /// Says that the tensor's values are no longer needed.

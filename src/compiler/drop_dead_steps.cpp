@@ -48,6 +48,18 @@ class Sweeper {
   }
 
   bool sweepControl(Step& step, VariableSet& live) const {
+    if (step.as<program::Parallel>() != nullptr) {
+      // The bodies are independent, so they mean what they would one after another.
+      for (Sequence& body : step.bodies) sweep(body, live);
+    } else {
+      sweepEachFromTheEnd(step, live);
+    }
+    return step.as<program::While>() != nullptr ||
+           !std::ranges::all_of(step.bodies, &Sequence::empty);
+  }
+
+  /// Any of the bodies may be the last to run.
+  void sweepEachFromTheEnd(Step& step, VariableSet& live) const {
     VariableSet afterBody = loopCarried(step, module_);
     afterBody.insert(live.begin(), live.end());
     VariableSet before;
@@ -57,8 +69,6 @@ class Sweeper {
       before.merge(inBody);
     }
     live = std::move(before);
-    return step.as<program::While>() != nullptr ||
-           !std::ranges::all_of(step.bodies, &Sequence::empty);
   }
 
   const Module& module_;

@@ -19,8 +19,8 @@ class ExposureFinder {
   }
 
   void walk(const Step& step) {
-    if (step.as<program::Repeat>() != nullptr) {
-      walk(step.bodies[0]);
+    if (step.as<program::Repeat>() != nullptr || step.as<program::Parallel>() != nullptr) {
+      for (const Sequence& body : step.bodies) walk(body);
     } else if (step.as<program::While>() != nullptr) {
       walk(step.bodies[0]);
       read(step);
@@ -78,7 +78,7 @@ VariableSet exposedReads(const Sequence& sequence, const Module& module) {
 }
 
 VariableSet loopCarried(const Step& step, const Module& module) {
-  if (step.as<program::Switch>() != nullptr) return {};
+  if (step.as<program::Switch>() != nullptr || step.as<program::Parallel>() != nullptr) return {};
   VariableSet carried;
   for (const Sequence& body : step.bodies) carried.merge(exposedReads(body, module));
   for (const Region& predicate : step.inputs) carried.insert(predicate.variable);

@@ -86,24 +86,69 @@ class Timeline {
     std::int64_t last = -1;
   };
 
+  /// Moments that come one after another: the module's own, or those of one body of a Parallel.
+  struct Strand {
+    std::size_t parent = 0;
+    /// The Parallel's two moments.
+    Life life;
+    std::vector<std::int64_t> moments;
+  };
+
+  struct Moment {
+    const Step* step;
+    std::size_t strand;
+  };
+
   explicit Timeline(const Module& module) : lives(module.variables.size()), module_(module) {
-    for (const Sequence& sequence : module.programs) walk(sequence);
+    for (const Sequence& sequence : module.programs) walk(sequence, 0);
+    for (Life& life : lives) {
+      if (life.first >= 0) widenToOneStrand(life);
+    }
   }
 
-  /// The step of each moment. A control step has one before its bodies and one after.
-  std::vector<const Step*> moments;
+  /// A control step has one moment before its bodies and one after.
+  std::vector<Moment> moments;
+  /// Each comes after its parent.
+  std::vector<Strand> strands{1};
+  /// By variable. Both ends of a life are in one strand.
   std::vector<Life> lives;
 
  private:
-  void walk(const Sequence& sequence) {
+  void walk(const Sequence& sequence, std::size_t strand) {
     for (const Step& step : sequence) {
-      mark(step);
+      mark(step, strand);
       if (step.bodies.empty()) continue;
       const VariableSet held = heldThroughout(step);
       for (const VariableId variable : held) touch(variable);
-      for (const Sequence& body : step.bodies) walk(body);
-      mark(step);
+      if (step.as<program::Parallel>() != nullptr) {
+        fork(step, strand);
+      } else {
+        for (const Sequence& body : step.bodies) walk(body, strand);
+      }
+      mark(step, strand);
       for (const VariableId variable : held) touch(variable);
+    }
+  }
+
+  void fork(const Step& step, std::size_t parent) {
+    const std::size_t first = strands.size();
+    strands.resize(first + step.bodies.size(), {parent, {.first = std::ssize(moments) - 1}});
+    for (std::size_t i = 0; i < step.bodies.size(); ++i) walk(step.bodies[i], first + i);
+    for (std::size_t i = 0; i < step.bodies.size(); ++i) {
+      strands[first + i].life.last = std::ssize(moments);
+    }
+  }
+
+  /// What enters or leaves a body lives for all of the Parallel, as the others may be at any point.
+  void widenToOneStrand(Life& life) const {
+    while (moments[life.first].strand != moments[life.last].strand) {
+      const std::size_t birthplace = moments[life.first].strand;
+      const std::size_t deathplace = moments[life.last].strand;
+      if (birthplace > deathplace) {
+        life.first = strands[birthplace].life.first;
+      } else {
+        life.last = strands[deathplace].life.last;
+      }
     }
   }
 
@@ -120,8 +165,9 @@ class Timeline {
     return held;
   }
 
-  void mark(const Step& step) {
-    moments.push_back(&step);
+  void mark(const Step& step, std::size_t strand) {
+    strands[strand].moments.push_back(std::ssize(moments));
+    moments.push_back({&step, strand});
     for (const Region& input : step.inputs) touch(input.variable);
     for (const Region& output : step.outputs) touch(output.variable);
   }
@@ -155,34 +201,88 @@ bool canOverwrite(const Step& step, VariableId donor, VariableId heir, const Mod
          std::ranges::all_of(step.outputs, writesInOrder);
 }
 
-void placeInArena(const Module& module, const Timeline& timeline, MemoryPlan& plan) {
-  std::vector<std::vector<VariableId>> births(timeline.moments.size());
-  std::vector<std::vector<VariableId>> deaths(timeline.moments.size());
-  for (VariableId id = 0; id < std::ssize(module.variables); ++id) {
-    if (plan.placements[id].space != Space::Arena) continue;
-    births[timeline.lives[id].first].push_back(id);
-    deaths[timeline.lives[id].last].push_back(id);
+/// Gives each strand an arena of its own, which is one block in its parent's.
+class Placer {
+ public:
+  Placer(const Module& module, const Timeline& timeline, MemoryPlan& plan)
+      : module_(module),
+        timeline_(timeline),
+        plan_(plan),
+        events_(timeline.moments.size()),
+        blocks_(timeline.strands.size()) {}
+
+  void run() {
+    std::vector<VariableId> temporaries;
+    for (VariableId id = 0; id < std::ssize(module_.variables); ++id) {
+      if (plan_.placements[id].space != Space::Arena) continue;
+      temporaries.push_back(id);
+      events_[timeline_.lives[id].first].births.push_back(id);
+      events_[timeline_.lives[id].last].deaths.push_back(id);
+    }
+    for (std::size_t strand = blocks_.size() - 1; strand > 0; --strand) {
+      blocks_[strand].bytes = place(timeline_.strands[strand]);
+      if (blocks_[strand].bytes == 0) continue;
+      events_[timeline_.strands[strand].life.first].forks.push_back(strand);
+      events_[timeline_.strands[strand].life.last].joins.push_back(strand);
+    }
+    plan_.arenaBytes = place(timeline_.strands[0]);
+
+    for (std::size_t strand = 1; strand < blocks_.size(); ++strand) {
+      blocks_[strand].offset += blocks_[timeline_.strands[strand].parent].offset;
+    }
+    for (const VariableId id : temporaries) {
+      offsetOf(id) += blocks_[timeline_.moments[timeline_.lives[id].first].strand].offset;
+    }
   }
 
-  Arena arena;
-  for (std::size_t now = 0; now < timeline.moments.size(); ++now) {
-    for (const VariableId born : births[now]) {
-      const auto donor = std::ranges::find_if(deaths[now], [&](VariableId dying) {
-        return canOverwrite(*timeline.moments[now], dying, born, module);
-      });
-      if (donor == deaths[now].end()) {
-        plan.placements[born].offset = arena.allocate(footprint(module.variables[born]));
-      } else {
-        plan.placements[born].offset = plan.placements[*donor].offset;
-        deaths[now].erase(donor);
+ private:
+  struct Events {
+    std::vector<VariableId> births;
+    std::vector<VariableId> deaths;
+    std::vector<std::size_t> forks;
+    std::vector<std::size_t> joins;
+  };
+
+  struct Block {
+    std::int64_t offset = 0;
+    std::int64_t bytes = 0;
+  };
+
+  /// Gives offsets from the start of the strand's arena, and returns its size.
+  std::int64_t place(const Timeline::Strand& strand) {
+    Arena arena;
+    for (const std::int64_t now : strand.moments) {
+      auto& [births, deaths, forks, joins] = events_[now];
+      for (const VariableId born : births) {
+        const auto donor = std::ranges::find_if(deaths, [&](VariableId dying) {
+          return canOverwrite(*timeline_.moments[now].step, dying, born, module_);
+        });
+        if (donor == deaths.end()) {
+          offsetOf(born) = arena.allocate(footprint(module_.variables[born]));
+        } else {
+          offsetOf(born) = offsetOf(*donor);
+          deaths.erase(donor);
+        }
+      }
+      for (const std::size_t i : forks) blocks_[i].offset = arena.allocate(blocks_[i].bytes);
+      for (const std::size_t i : joins) arena.release(blocks_[i].offset, blocks_[i].bytes);
+      for (const VariableId dead : deaths) {
+        arena.release(offsetOf(dead), footprint(module_.variables[dead]));
       }
     }
-    for (const VariableId dead : deaths[now]) {
-      arena.release(plan.placements[dead].offset, footprint(module.variables[dead]));
-    }
+    return arena.size();
   }
-  plan.arenaBytes = arena.size();
-}
+
+  std::int64_t& offsetOf(VariableId id) { return plan_.placements[id].offset; }
+
+  const Module& module_;
+  const Timeline& timeline_;
+  MemoryPlan& plan_;
+  /// By moment.
+  std::vector<Events> events_;
+  /// By strand.
+  std::vector<Block> blocks_;
+};
 
 }  // namespace
 
@@ -203,7 +303,7 @@ MemoryPlan planMemory(const Module& module, bool share) {
       plan.persistentBytes += footprint(variable);
     }
   }
-  placeInArena(module, timeline, plan);
+  Placer(module, timeline, plan).run();
   return plan;
 }
 

@@ -2,171 +2,47 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
+#include <optional>
 #include <utility>
 
-#include "core/element_types.hpp"
 #include "core/error.hpp"
-#include "cpu/kernel.hpp"
+#include "cpu/collective.hpp"
+#include "cpu/control.hpp"
+#include "cpu/memory.hpp"
+#include "cpu/profile.hpp"
 #include "cpu/threads.hpp"
 
 namespace abele::cpu {
 namespace {
 
 using program::Region;
+using program::Sequence;
 using program::Step;
 using program::Variable;
-using Space = compiler::Placement::Space;
-
-/// A step with its addresses, and either a kernel or what the executor needs to run it itself.
-struct BoundStep {
-  const Step* step = nullptr;
-  std::unique_ptr<Kernel> kernel;
-  std::vector<const std::byte*> inputs;
-  std::vector<std::byte*> outputs;
-  std::vector<std::vector<BoundStep>> bodies;
-};
-
-using BoundSequence = std::vector<BoundStep>;
 
 Array allocate(std::size_t bytes) { return {DataType::UINT8, {static_cast<std::int64_t>(bytes)}}; }
 
-Operand operandAt(std::byte* variable, const Region& region) {
-  return {variable + region.offset * static_cast<std::int64_t>(sizeOf(region.type)), region.type,
-          region.shape, region.strides};
+bool holdsCollective(const Step& step) {
+  return step.as<program::Collective>() != nullptr ||
+         std::ranges::any_of(step.bodies, [](const Sequence& body) {
+           return std::ranges::any_of(body, holdsCollective);
+         });
 }
 
-/// The one element that steers a While, a Switch or a Trap.
-template <class To>
-To controlValue(const BoundStep& bound) {
-  return withElementType(bound.step->inputs[0].type, [&]<class T>() {
-    return convert<To>(*reinterpret_cast<const T*>(bound.inputs[0]));
-  });
+/// The most steps that can run at one time.
+int tracksOf(const Sequence& steps) {
+  int most = 1;
+  for (const Step& step : steps) {
+    int before = 0;
+    for (const Sequence& body : step.bodies) {
+      const int tracks = before + tracksOf(body);
+      most = std::max(most, tracks);
+      if (step.as<program::Parallel>() != nullptr) before = tracks;
+    }
+  }
+  return most;
 }
-
-}  // namespace
-
-struct Executor::State {
-  State(compiler::CompiledModule module, int threadLimit)
-      : compiled(std::move(module)),
-        threads(threadLimit),
-        persistent(allocate(compiled.memory.persistentBytes)),
-        arena(allocate(compiled.memory.arenaBytes)) {
-    const ThreadLimit limit(threads);
-    std::size_t workspaceBytes = 0;
-    for (const program::Sequence& steps : compiled.module.programs) {
-      programs.push_back(bind(steps, workspaceBytes));
-    }
-    workspace = allocate(workspaceBytes);
-    initialise(/*alreadyZero=*/true);
-  }
-
-  void initialise(bool alreadyZero) const {
-    for (program::VariableId id = 0; id < std::ssize(compiled.module.variables); ++id) {
-      if (compiled.memory.placements[id].space != Space::Persistent) continue;
-      const Variable& variable = compiled.module.variables[id];
-      if (variable.data) {
-        std::copy_n(variable.data.bytes(), variable.byteSize(), addressOf(id));
-      } else if (!alreadyZero) {
-        std::memset(addressOf(id), 0, variable.byteSize());
-      }
-    }
-  }
-
-  std::byte* addressOf(program::VariableId id) const {
-    const compiler::Placement& placement = compiled.memory.placements[id];
-    switch (placement.space) {
-      case Space::Data: return compiled.module.variables[id].data.bytes();
-      case Space::Persistent: return persistent.bytes() + placement.offset;
-      case Space::Arena: return arena.bytes() + placement.offset;
-      case Space::None: break;
-    }
-    bug("a variable that has memory");
-  }
-
-  Operand operandOf(const Region& region) const {
-    if (compiled.module.variables[region.variable].kind == Variable::Kind::Index) {
-      return {nullptr, region.type, region.shape, region.strides, region.offset};
-    }
-    return operandAt(addressOf(region.variable), region);
-  }
-
-  BoundSequence bind(const program::Sequence& steps, std::size_t& workspaceBytes) const {
-    BoundSequence sequence;
-    for (const Step& step : steps) {
-      if (step.as<program::Discard>() != nullptr) continue;
-      Binding binding{.threads = threads, .name = step.name};
-      for (const Region& region : step.inputs) binding.inputs.push_back(operandOf(region));
-      for (const Region& region : step.outputs) binding.outputs.push_back(operandOf(region));
-
-      BoundStep& bound = sequence.emplace_back(&step);
-      std::visit(
-          [&](const auto& operation) {
-            if constexpr (requires { makeKernel(operation, binding); }) {
-              bound.kernel = makeKernel(operation, binding);
-              workspaceBytes = std::max(workspaceBytes, bound.kernel->workspaceBytes());
-            }
-          },
-          step.operation);
-      if (bound.kernel) continue;
-      for (const Operand& input : binding.inputs) bound.inputs.push_back(input.data);
-      for (const Operand& output : binding.outputs) bound.outputs.push_back(output.data);
-      for (const auto& body : step.bodies) bound.bodies.push_back(bind(body, workspaceBytes));
-    }
-    return sequence;
-  }
-
-  void run(const BoundSequence& sequence, const Host& host) const {
-    for (const BoundStep& bound : sequence) {
-      if (bound.kernel) {
-        bound.kernel->run(workspace.bytes());
-      } else {
-        runControl(bound, host);
-      }
-    }
-  }
-
-  void runControl(const BoundStep& bound, const Host& host) const {
-    const Step& step = *bound.step;
-    if (const auto* call = step.as<program::HostCall>()) {
-      require(host != nullptr, "{}: the program calls the host, but was run without one",
-              step.name);
-      host(call->function, bound.inputs, bound.outputs);
-    } else if (const auto* trap = step.as<program::Trap>()) {
-      const auto fault = controlValue<std::size_t>(bound);
-      if (fault != 0) fail("{}: {}", step.name, trap->faults[fault - 1]);
-    } else if (const auto* repeat = step.as<program::Repeat>()) {
-      for (std::int64_t turn = 0; turn < repeat->count; ++turn) run(bound.bodies[0], host);
-    } else if (step.as<program::While>() != nullptr) {
-      for (run(bound.bodies[0], host); controlValue<bool>(bound); run(bound.bodies[0], host)) {
-        run(bound.bodies[1], host);
-      }
-    } else if (const auto* choice = step.as<program::Switch>()) {
-      const auto match = std::ranges::find(choice->cases, controlValue<std::int64_t>(bound));
-      run(bound.bodies[match - choice->cases.begin()], host);
-    } else {
-      bug("a kernel for every other step");
-    }
-  }
-
-  /// The piece in its variable, and in a dense copy of its view at `host`.
-  std::pair<Operand, Operand> sidesOf(const program::Piece& piece, DataType type,
-                                      const void* host) const {
-    const Variable& variable = compiled.module.variables[piece.variable];
-    expect(variable.hostVisible || variable.kind != Variable::Kind::Ordinary,
-           "a variable that the host can see");
-    auto* bytes = static_cast<std::byte*>(const_cast<void*>(host));
-    return {operandOf(piece.source(type)), operandAt(bytes, piece.destination(0, type))};
-  }
-
-  compiler::CompiledModule compiled;
-  int threads;
-  Array persistent;
-  Array arena;
-  Array workspace;
-  std::vector<BoundSequence> programs;
-};
-
-namespace {
 
 void copyElements(const Operand& from, const Operand& to, int threads) {
   const auto isDense = [](const Operand& operand) {
@@ -184,43 +60,205 @@ void copyElements(const Operand& from, const Operand& to, int threads) {
 
 }  // namespace
 
-Executor::Executor(compiler::CompiledModule compiled, int threads) {
+struct Executor::State {
+  /// Where a step runs.
+  struct Site {
+    int replica;
+    int threads;
+    Rendezvous::Place* place;
+    int track;
+  };
+
+  State(compiler::CompiledModule module, int threadLimit, bool timed)
+      : compiled(std::move(module)),
+        threads(threadLimit),
+        rendezvous(compiled.module.replicas, threads),
+        programs(compiled.module.programs.size()) {
+    if (timed) profile.emplace();
+    const int replicas = compiled.module.replicas;
+    for (int replica = 0; replica < replicas; ++replica) memories.emplace_back(compiled, replica);
+    for (int replica = 0; replica < replicas; ++replica) {
+      std::size_t workspaceBytes = 0;
+      for (std::size_t i = 0; i < programs.size(); ++i) {
+        programs[i].push_back(bindProgram(compiled.module.programs[i], replica));
+        workspaceBytes = std::max(workspaceBytes, programs[i].back()->workspaceBytes());
+      }
+      workspaces.push_back(allocate(workspaceBytes));
+    }
+  }
+
+  std::unique_ptr<Kernel> bindProgram(const Sequence& steps, int replica) {
+    const Site site{replica, shareOf(threads, memories.size()), &rendezvous.placeOf(steps), 0};
+    if (memories.size() == 1) return bind(steps, site);
+    Kernels kernels;
+    kernels.push_back(calling([this, replica] { memories[replica].copyExternals(); }));
+    kernels.push_back(meeting(site, nullptr));
+    kernels.push_back(bind(steps, site));
+    // Here a replica that has missed a Collective is found out.
+    kernels.push_back(meeting(site, nullptr));
+    return inSequence(std::move(kernels));
+  }
+
+  std::unique_ptr<Kernel> bind(const Sequence& steps, const Site& site) {
+    Kernels kernels;
+    for (const Step& step : steps) {
+      if (step.as<program::Discard>() != nullptr) continue;
+      std::unique_ptr<Kernel> kernel =
+          std::visit([&](const auto& kind) { return bind(kind, step, site); }, step.operation);
+      if (profile) kernel = profile->timed(std::move(kernel), {&step, site.replica, site.track});
+      kernels.push_back(std::move(kernel));
+    }
+    return inSequence(std::move(kernels));
+  }
+
+  template <class Operation>
+  std::unique_ptr<Kernel> bind(const Operation& operation, const Step& step, const Site& site) {
+    const Binding binding = bindingOf(step, site.replica, site.threads);
+    if constexpr (requires { makeKernel(operation, binding); }) {
+      return makeKernel(operation, binding);
+    } else {
+      Kernels bodies;
+      for (const Sequence& body : step.bodies) bodies.push_back(bind(body, site));
+      return makeControlKernel(step, binding, std::move(bodies), rendezvous);
+    }
+  }
+
+  std::unique_ptr<Kernel> bind(const program::Parallel&, const Step& step, const Site& site) {
+    // Each body's Collectives have a place of their own, where they are checked as a program's are.
+    const bool meets = holdsCollective(step);
+    Kernels bodies;
+    int track = site.track;
+    for (const Sequence& body : step.bodies) {
+      const Site share{site.replica, shareOf(site.threads, step.bodies.size()),
+                       &rendezvous.placeOf(body), track};
+      track += tracksOf(body);
+      Kernels kernels;
+      kernels.push_back(bind(body, share));
+      if (meets) kernels.push_back(meeting(share, nullptr));
+      bodies.push_back(inSequence(std::move(kernels)));
+    }
+    Kernels kernels;
+    if (meets) kernels.push_back(meeting(site, &step));
+    kernels.push_back(
+        makeControlKernel(step, {.threads = site.threads}, std::move(bodies), rendezvous));
+    return inSequence(std::move(kernels));
+  }
+
+  std::unique_ptr<Kernel> bind(const program::Collective& collective, const Step& step,
+                               const Site& site) {
+    std::vector<Binding> bindings(memories.size());
+    for (int i = 0; i < std::ssize(bindings); ++i) bindings[i] = bindingOf(step, i, site.threads);
+    Kernels kernels = makeCollectiveKernels(collective, bindings, site.replica);
+    kernels.insert(kernels.begin(), meeting(site, &step));
+    kernels.push_back(meeting(site, &step));
+    return inSequence(std::move(kernels));
+  }
+
+  std::unique_ptr<Kernel> bind(const program::HostCall& call, const Step& step, const Site& site) {
+    const Binding binding = bindingOf(step, site.replica, site.threads);
+    std::vector<const std::byte*> inputs(binding.inputs.size());
+    std::vector<std::byte*> outputs(binding.outputs.size());
+    std::ranges::transform(binding.inputs, inputs.begin(), &Operand::data);
+    std::ranges::transform(binding.outputs, outputs.begin(), &Operand::data);
+    return calling([=, this, &step] {
+      const Host& host = hosts[site.replica];
+      require(host != nullptr, "{}: the program calls the host, but was run without one",
+              step.name);
+      const std::scoped_lock lock(hostMutex);
+      rendezvous.checkpoint();
+      try {
+        host(call.function, inputs, outputs);
+      } catch (...) {
+        // Under the lock, so that the host is not called again.
+        rendezvous.recordFailure();
+        throw;
+      }
+    });
+  }
+
+  std::unique_ptr<Kernel> meeting(const Site& site, const Step* step) {
+    return calling([this, place = site.place, step] { rendezvous.meet(*place, step); });
+  }
+
+  Binding bindingOf(const Step& step, int replica, int share) const {
+    const Memory& memory = memories[replica];
+    Binding binding{.threads = share, .name = step.name};
+    for (const Region& region : step.inputs) binding.inputs.push_back(memory.operandOf(region));
+    for (const Region& region : step.outputs) binding.outputs.push_back(memory.operandOf(region));
+    return binding;
+  }
+
+  /// The piece in its variable, and in a dense copy of its view at `host`.
+  std::pair<Operand, Operand> sidesOf(const program::Piece& piece, DataType type, const void* host,
+                                      int replica) const {
+    const Variable& variable = compiled.module.variables[piece.variable];
+    expect(variable.hostVisible || variable.kind != Variable::Kind::Ordinary,
+           "a variable that the host can see");
+    auto* bytes = static_cast<std::byte*>(const_cast<void*>(host));
+    return {memories.at(replica).operandOf(piece.source(type)),
+            operandAt(bytes, piece.destination(0, type))};
+  }
+
+  compiler::CompiledModule compiled;
+  int threads;
+  Rendezvous rendezvous;
+  std::optional<Profile> profile;
+  /// By replica.
+  std::vector<Memory> memories;
+  std::vector<Array> workspaces;
+  std::span<const Host> hosts;
+  std::mutex hostMutex;
+  /// By program, then by replica.
+  std::vector<Kernels> programs;
+};
+
+Executor::Executor(compiler::CompiledModule compiled, int threads, bool timed) {
   require(threads >= 0, "the number of threads must not be negative, but is {}", threads);
-  state_ = std::make_unique<State>(std::move(compiled), threads > 0 ? threads : availableThreads());
+  state_ = std::make_unique<State>(std::move(compiled), threads > 0 ? threads : availableThreads(),
+                                   timed);
 }
 
 Executor::Executor(Executor&&) noexcept = default;
 Executor& Executor::operator=(Executor&&) noexcept = default;
 Executor::~Executor() = default;
 
-void Executor::run(std::size_t program, const Host& host) {
+void Executor::run(std::size_t program, const Host& host) { run(program, std::span(&host, 1)); }
+
+void Executor::run(std::size_t program, std::span<const Host> hosts) {
+  expect(hosts.size() == state_->memories.size(), "a host for each replica");
   require(program < state_->programs.size(), "there is no program {}: the module has {}", program,
           state_->programs.size());
-  const ThreadLimit limit(state_->threads);
-  state_->run(state_->programs[program], host);
+  state_->hosts = hosts;
+  state_->rendezvous.run([this, program](int replica) {
+    state_->programs[program][replica]->run(state_->workspaces[replica].bytes());
+  });
 }
 
-void Executor::reset() { state_->initialise(/*alreadyZero=*/false); }
+void Executor::reset() {
+  for (const Memory& memory : state_->memories) memory.reset();
+}
 
-void Executor::read(const program::View& view, void* destination) const {
+void Executor::read(const program::View& view, void* destination, int replica) const {
   for (const program::Piece& piece : view.pieces()) {
-    const auto [variable, host] = state_->sidesOf(piece, view.type(), destination);
+    const auto [variable, host] = state_->sidesOf(piece, view.type(), destination, replica);
     copyElements(variable, host, state_->threads);
   }
 }
 
-void Executor::write(const program::View& view, const void* source) {
+void Executor::write(const program::View& view, const void* source, int replica) {
   // Threads would race for an element that the view repeats.
   const int threads = view.isBroadcast() ? 1 : state_->threads;
   for (const program::Piece& piece : view.pieces()) {
     const Variable::Kind kind = state_->compiled.module.variables[piece.variable].kind;
     expect(kind == Variable::Kind::Ordinary || kind == Variable::Kind::External,
            "a variable that can be written");
-    const auto [variable, host] = state_->sidesOf(piece, view.type(), source);
+    const auto [variable, host] = state_->sidesOf(piece, view.type(), source, replica);
     copyElements(host, variable, threads);
   }
 }
 
 const compiler::CompiledModule& Executor::compiled() const { return state_->compiled; }
+
+const Profile* Executor::profile() const { return state_->profile ? &*state_->profile : nullptr; }
 
 }  // namespace abele::cpu

@@ -11,7 +11,10 @@
 
 namespace abele::cpu {
 
+class Profile;
+
 /// Serves a HostCall, given its function's number and the addresses of its dense operands.
+/// Calls come one at a time, but from other threads too if there are replicas or a Parallel.
 using Host = std::function<void(std::int64_t function, std::span<const std::byte* const> inputs,
                                 std::span<std::byte* const> outputs)>;
 
@@ -19,22 +22,27 @@ using Host = std::function<void(std::int64_t function, std::span<const std::byte
 class Executor {
  public:
   /// Variables start with their initial values. With `threads` 0 it uses all that are available.
-  explicit Executor(compiler::CompiledModule compiled, int threads = 0);
+  /// Replicas share the threads equally. With `timed` it keeps a profile.
+  explicit Executor(compiler::CompiledModule compiled, int threads = 0, bool timed = false);
   Executor(Executor&&) noexcept;
   Executor& operator=(Executor&&) noexcept;
   ~Executor();
 
   /// If a step or the host throws, the exception passes through and the executor stays usable.
   void run(std::size_t program, const Host& host = {});
+  /// With a host for each replica. A failure in one ends them all.
+  void run(std::size_t program, std::span<const Host> hosts);
 
   /// Gives Ordinary variables their initial values again.
   void reset();
 
   /// Copies a view of host-visible variables to or from dense, row-major memory.
-  void read(const program::View& view, void* destination) const;
-  void write(const program::View& view, const void* source);
+  void read(const program::View& view, void* destination, int replica = 0) const;
+  void write(const program::View& view, const void* source, int replica = 0);
 
   const compiler::CompiledModule& compiled() const;
+  /// Null unless it is timed.
+  const Profile* profile() const;
 
  private:
   struct State;

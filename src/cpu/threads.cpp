@@ -1,11 +1,136 @@
+// The threads are our own, since OpenMP's end each region at a barrier that all must reach. When
+// another process has a core, every region then costs a time slice. Here a helper is only offered
+// its run, and the caller takes back any that has not begun. Nested teams keep their threads, too.
+
 #include "cpu/threads.hpp"
 
 #include <omp.h>
+#include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
+#include <deque>
 #include <exception>
+#include <memory>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "cpu/event.hpp"
 
 namespace abele::cpu {
+namespace {
+
+struct Job {
+  detail::Share share;
+  const void* work;
+  std::int64_t count;
+  int runs;
+  /// Whether there is a core for each run.
+  bool eager;
+
+  std::exception_ptr perform(int run) const noexcept {
+    try {
+      share(work, count * run / runs, count * (run + 1) / runs, run);
+      return nullptr;
+    } catch (...) {
+      return std::current_exception();
+    }
+  }
+};
+
+/// Where a caller and one helper meet. It has its cache line to itself.
+class alignas(64) Mailbox {
+ public:
+  void offer(const Job& job) {
+    job_ = job;
+    set(State::Offered);
+  }
+
+  /// Does the run here, unless the helper has begun it.
+  void takeBack(int run) {
+    if (claim(State::Idle)) failure_ = job_.perform(run);
+  }
+
+  std::exception_ptr collect() {
+    changed_.waitUntil([&] { return state_ == State::Idle; }, job_.eager);
+    return std::exchange(failure_, nullptr);
+  }
+
+  void close() { set(State::Closed); }
+
+  /// The helper's whole life.
+  void serve(int run) {
+    for (bool eager = false; state_ != State::Closed;) {
+      changed_.waitUntil([&] { return state_ != State::Idle; }, eager);
+      if (!claim(State::Taken)) continue;
+      eager = job_.eager;
+      failure_ = job_.perform(run);
+      set(State::Idle);
+    }
+  }
+
+ private:
+  enum class State { Idle, Offered, Taken, Closed };
+
+  void set(State state) {
+    state_ = state;
+    changed_.notify();
+  }
+
+  bool claim(State next) {
+    State offered = State::Offered;
+    return state_.compare_exchange_strong(offered, next);
+  }
+
+  std::atomic<State> state_ = State::Idle;
+  Event changed_;
+  Job job_{};
+  std::exception_ptr failure_;
+};
+
+/// The helpers of one thread. Run i always goes to the same one, whose caches hold its data.
+class Team {
+ public:
+  Team() = default;
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team() {
+    for (const auto& mailbox : mailboxes_) mailbox->close();
+  }
+
+  void hire(int helpers) {
+    while (std::ssize(mailboxes_) < helpers) {
+      auto mailbox = std::make_shared<Mailbox>();
+      std::thread(&Mailbox::serve, mailbox, static_cast<int>(mailboxes_.size()) + 1).detach();
+      mailboxes_.push_back(std::move(mailbox));
+    }
+  }
+
+  /// Returns the failure of the lowest run.
+  std::exception_ptr perform(const Job& job) {
+    for (int run = 1; run < job.runs; ++run) mailboxes_[run - 1]->offer(job);
+    std::exception_ptr first = job.perform(0);
+    for (int run = 1; run < job.runs; ++run) mailboxes_[run - 1]->takeBack(run);
+    for (int run = 1; run < job.runs; ++run) {
+      const std::exception_ptr failure = mailboxes_[run - 1]->collect();
+      if (!first) first = failure;
+    }
+    return first;
+  }
+
+ private:
+  std::vector<std::shared_ptr<Mailbox>> mailboxes_;
+};
+
+/// A thread needs another team for each parallelFor that it is inside.
+thread_local std::deque<Team> teams;
+thread_local std::size_t depth = 0;
+
+// A forked process has none of its parent's threads.
+const int forkHandler = pthread_atfork(nullptr, nullptr, [] { teams.clear(); });
+
+}  // namespace
 
 int availableThreads() { return omp_get_max_threads(); }
 
@@ -15,33 +140,18 @@ int threadsFor(std::int64_t cycles, int limit) {
   return static_cast<int>(std::clamp<std::int64_t>(cycles / leastCyclesPerThread, 1, limit));
 }
 
-ThreadLimit::ThreadLimit(int threads) : previous_(omp_get_max_threads()) {
-  omp_set_num_threads(threads);
-}
-
-ThreadLimit::~ThreadLimit() { omp_set_num_threads(previous_); }
-
 void detail::runShares(std::int64_t count, int threads, Share share, const void* work) {
   const int runs = static_cast<int>(std::min<std::int64_t>(count, threads));
   if (runs <= 1) {
     if (count > 0) share(work, 0, count, 0);
     return;
   }
-  std::exception_ptr failure;
-  int failedRun = runs;
-  // A loop, so that the runs stay the same if OpenMP grants fewer threads.
-#pragma omp parallel for num_threads(runs) schedule(static, 1)
-  for (int run = 0; run < runs; ++run) {
-    try {
-      share(work, count * run / runs, count * (run + 1) / runs, run);
-    } catch (...) {
-#pragma omp critical(abele_parallel_failure)
-      if (run < failedRun) {
-        failedRun = run;
-        failure = std::current_exception();
-      }
-    }
-  }
+  static const int cores = omp_get_num_procs();
+  Team& team = depth < teams.size() ? teams[depth] : teams.emplace_back();
+  team.hire(runs - 1);
+  ++depth;
+  const std::exception_ptr failure = team.perform({share, work, count, runs, runs <= cores});
+  --depth;
   if (failure) std::rethrow_exception(failure);
 }
 

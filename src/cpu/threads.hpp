@@ -10,18 +10,6 @@ int availableThreads();
 /// How many of `limit` threads are worth waking for work of about this many CPU cycles.
 int threadsFor(std::int64_t cycles, int limit);
 
-/// While it lives, libraries that ask OpenMP how many threads to use are told this number.
-class ThreadLimit {
- public:
-  explicit ThreadLimit(int threads);
-  ThreadLimit(const ThreadLimit&) = delete;
-  ThreadLimit& operator=(const ThreadLimit&) = delete;
-  ~ThreadLimit();
-
- private:
-  int previous_;
-};
-
 namespace detail {
 using Share = void (*)(const void* work, std::int64_t begin, std::int64_t end, int thread);
 void runShares(std::int64_t count, int threads, Share share, const void* work);
@@ -29,7 +17,8 @@ void runShares(std::int64_t count, int threads, Share share, const void* work);
 
 /// Splits [0, count) into at most `threads` near-equal runs, and calls `work(begin, end, thread)`
 /// for each, at the same time. The split depends on these two numbers alone. If `work` throws, the
-/// exception of the lowest run reaches the caller.
+/// exception of the lowest run reaches the caller. Calls may be nested. A run may have to wait for
+/// the caller's own to end, but only while the system gives its thread no core.
 template <class Work>
 void parallelFor(std::int64_t count, int threads, const Work& work) {
   const auto share = [](const void* erased, std::int64_t begin, std::int64_t end, int thread) {

@@ -1,5 +1,6 @@
 // The programs that stay on the device: copies between tensors, and control flow.
 
+#include <algorithm>
 #include <set>
 
 #include "poplar/emission.hpp"
@@ -13,6 +14,7 @@ using abele::programOf;
 using abele::require;
 using abele::stepName;
 using abele::program::Builder;
+using abele::program::Collective;
 using abele::program::Opcode;
 using abele::program::View;
 
@@ -87,11 +89,42 @@ Program switchOf(const Tensor& control, const Switch::Cases& cases, const Progra
   });
 }
 
+/// For each replica, the one that it copies from.
+std::vector<std::vector<int>> sendersOf(const std::map<unsigned, unsigned>& receivers,
+                                        unsigned replicas, const std::string& name) {
+  std::vector<std::vector<int>> senders(replicas);
+  for (const auto& [from, to] : receivers) {
+    if (from < replicas && to < replicas) senders[to].push_back(static_cast<int>(from));
+  }
+  require<control_program_error>(
+      receivers.size() == replicas && std::ranges::none_of(senders, &std::vector<int>::empty),
+      "{}: each of the {} replicas must send once and receive once, but the map is {}", name,
+      replicas, receivers);
+  return senders;
+}
+
+Program crossReplicaCopyOf(const Tensor& source, const Tensor& destination,
+                           const std::map<unsigned, unsigned>& receivers, const std::string& name) {
+  abele::requireMatch(destination, source.elementType(), source.numElements(), name);
+  abele::requireWriteable(destination, name);
+  const Collective copy{Collective::Kind::AllGather,
+                        sendersOf(receivers, source.state().graph->replicas, name)};
+  return programOf([=](Builder& builder, Emitter& emitter) {
+    builder.collective(copy, emitter.view(source, name), emitter.view(destination, name), name);
+  });
+}
+
 }  // namespace
 
 Copy::Copy(const Tensor& source, const Tensor& destination, bool /*dontOutline*/,
            const DebugContext& debugContext)
     : Program(copyOf(source, destination, stepName(debugContext, "Copy"))) {}
+
+CrossReplicaCopy::CrossReplicaCopy(const Tensor& source, const Tensor& destination,
+                                   const std::map<unsigned, unsigned>& receivers,
+                                   const DebugContext& debugContext)
+    : Program(crossReplicaCopyOf(source, destination, receivers,
+                                 stepName(debugContext, "CrossReplicaCopy"))) {}
 
 WriteUndef::WriteUndef(const Tensor& tensor, const DebugContext& debugContext)
     : Program(programOf([=](Builder& builder, Emitter& emitter) {

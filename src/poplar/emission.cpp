@@ -64,6 +64,15 @@ void append(poplar::program::Sequence& sequence, std::function<void(program::Bui
       programOf([emit = std::move(emit)](program::Builder& builder, Emitter&) { emit(builder); }));
 }
 
+Program inParallel(std::vector<Program> programs) {
+  return programOf([programs = std::move(programs)](program::Builder& builder, Emitter& emitter) {
+    std::vector<program::Builder::Body> bodies;
+    bodies.reserve(programs.size());
+    for (const Program& program : programs) bodies.push_back(emitter.body(program));
+    builder.parallel(bodies, "Parallel");
+  });
+}
+
 std::string stepName(const poplar::DebugContext& debugContext, std::string_view kind) {
   const std::string& name = debugContext.getPathName();
   return name.empty() ? std::string(kind) : name;

@@ -15,7 +15,7 @@
 
 namespace abele {
 
-/// An Engine's side of the graph's HostInterface.
+/// An Engine's side of the graph's HostInterface, for one replica.
 struct HostConnections {
   std::map<std::string, poplar::StreamCallbackHandle> streams;
   std::map<std::string, poplar::HostCallbackHandle> functions;

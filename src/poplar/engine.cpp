@@ -1,10 +1,16 @@
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 #include <iostream>
+#include <optional>
 #include <utility>
 
+#include "core/files.hpp"
+#include "core/log.hpp"
 #include "cpu/executor.hpp"
 #include "poplar/emission.hpp"
+#include "poplar/reports.hpp"
+#include "poplar/stream_relay.hpp"
 #include "program/print.hpp"
 
 namespace abele {
@@ -13,7 +19,7 @@ struct ExecutableState {
   compiler::CompiledModule compiled;
   std::vector<HostAction> actions;
   HostInterface interface;
-  int threads;
+  poplar::OptionFlags options;
 };
 
 struct EngineState {
@@ -22,14 +28,50 @@ struct EngineState {
     std::chrono::duration<double> total{};
   };
 
+  EngineState(cpu::Executor executor, std::vector<HostAction> actions, HostInterface interface)
+      : executor(std::move(executor)),
+        actions(std::move(actions)),
+        interface(std::move(interface)) {}
+  /// Writes the reports, if any were asked for.
+  ~EngineState();
+
+  unsigned replicas() const { return connections.size(); }
+  void printSummary(std::ostream& stream, bool byVariable) const;
+
   cpu::Executor executor;
   std::vector<HostAction> actions;
   HostInterface interface;
-  HostConnections connections;
+  /// By replica.
+  std::vector<HostConnections> connections;
+  /// For the streams that are connected for all replicas at once.
+  std::map<std::string, std::shared_ptr<StreamRelay>> relays;
+  std::optional<std::filesystem::path> reportFolder;
   /// By program.
   std::vector<Timing> timings;
   bool loaded = false;
 };
+
+EngineState::~EngineState() {
+  if (!reportFolder) return;
+  try {
+    writeFileAtomically(*reportFolder / "profile.txt",
+                        [&](std::ostream& stream) { printSummary(stream, /*byVariable=*/true); });
+    if (executor.profile() == nullptr) return;
+    writeFileAtomically(*reportFolder / "trace.json",
+                        [&](std::ostream& stream) { writeTrace(stream, *executor.profile()); });
+  } catch (const std::exception& error) {
+    logLine(LogLevel::Error, error.what());
+  }
+}
+
+void EngineState::printSummary(std::ostream& stream, bool byVariable) const {
+  printMemory(stream, executor.compiled(), byVariable);
+  for (std::size_t program = 0; program < timings.size(); ++program) {
+    const auto& [runs, total] = timings[program];
+    stream << fmt::format("Program {}: {} runs in {:.6f} s\n", program, runs, total.count());
+  }
+  if (executor.profile() != nullptr) printTimes(stream, *executor.profile());
+}
 
 const cpu::Executor& executorOf(const poplar::Engine& engine) { return engine.state().executor; }
 
@@ -65,15 +107,32 @@ void checkOptions(const OptionFlags& options) {
   }
 }
 
-int threadsOption(const OptionFlags& options, int otherwise) {
+int threadsOption(const OptionFlags& options) {
   const auto found = options.find("abele.threads");
-  if (found == options.end()) return otherwise;
+  if (found == options.end()) return 0;
   const std::string& text = found->second;
   int threads = -1;
   const char* end = std::from_chars(text.data(), text.data() + text.size(), threads).ptr;
   require<invalid_option>(threads >= 0 && end == text.data() + text.size(),
                           "option 'abele.threads' must be a count, or 0 for all, not '{}'", text);
   return threads;
+}
+
+bool wantsReport(const OptionFlags& options, const std::string& part) {
+  return abele::booleanOption(options, "autoReport." + part,
+                              abele::booleanOption(options, "autoReport.all", false));
+}
+
+/// Makes the folder now, so that a bad one is an error before the runs and not a loss after them.
+std::filesystem::path prepareReportFolder(const OptionFlags& options) {
+  const auto found = options.find("autoReport.directory");
+  const std::string folder = found != options.end() ? found->second : ".";
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  require<invalid_option>(!error, "option 'autoReport.directory': cannot make the folder '{}': {}",
+                          folder, error.message());
+  abele::requireWritable(folder + "/profile.txt");
+  return std::filesystem::absolute(folder);
 }
 
 template <class Exception, class T>
@@ -91,8 +150,18 @@ void requireLoaded(const abele::EngineState& state, std::string_view caller) {
   require<application_runtime_error>(state.loaded, "{}: call Engine::load first", caller);
 }
 
-void requireReplica(unsigned replica) {
-  require<index_error>(replica == 0, "the graph has one replica, and no replica {}", replica);
+abele::HostConnections& connectionsOf(abele::EngineState& state, unsigned replica) {
+  require<index_error>(replica < state.replicas(), "there is no replica {}: the graph has {}",
+                       replica, state.replicas());
+  return state.connections[replica];
+}
+
+const DataStream& streamOf(const abele::EngineState& state, const std::string& handle) {
+  return byHandle<stream_connection_error>(state.interface.streams, handle, "stream");
+}
+
+bool isBroadcast(const DataStream& stream) {
+  return stream.replicatedMode() == ReplicatedStreamMode::BROADCAST;
 }
 
 std::ptrdiff_t bytesBetween(const void* begin, const void* end) {
@@ -103,10 +172,38 @@ std::ptrdiff_t bytesPerCopy(const DataStream& stream) {
   return stream.numElements() * sizeOf(stream.elementType().dataType());
 }
 
-void requireSize(const View& view, const std::string& handle, std::ptrdiff_t bytes) {
-  const std::ptrdiff_t needed = view.size() * sizeOf(view.type());
-  require<tensor_io_state_error>(bytes == needed, "'{}' has {} bytes, but the buffer has {}",
-                                 handle, needed, bytes);
+/// Moves each Copy's elements to or from the next part of the buffer, a multiple of `parts` long.
+StreamCallbackHandle cycleThrough(const DataStream& stream, void* begin, void* end,
+                                  unsigned parts) {
+  const std::ptrdiff_t part = bytesPerCopy(stream);
+  const std::ptrdiff_t whole = bytesBetween(begin, end);
+  require<stream_connection_error>(
+      part == 0 || (whole > 0 && whole % (part * parts) == 0),
+      "stream '{}' moves {} bytes at a time, and a buffer of {} is no multiple of that",
+      stream.handle(), part * parts, whole);
+  const bool inward = stream.type() == DataStreamType::HostToDeviceFIFO;
+  return [=, next = std::ptrdiff_t{0}](void* elements) mutable {
+    std::byte* host = static_cast<std::byte*>(begin) + next;
+    auto* device = static_cast<std::byte*>(elements);
+    std::copy_n(inward ? host : device, part, inward ? device : host);
+    next = next + part < whole ? next + part : 0;
+  };
+}
+
+/// Calls `visit` with each replica and the offset of its part of the host's buffer. Between runs
+/// the replicas have one External between them.
+template <class Visit>
+void forEachCopy(const abele::EngineState& state, const View& view, const std::string& handle,
+                 std::ptrdiff_t bytes, const Visit& visit) {
+  const auto isExternal = [&](const abele::program::Piece& piece) {
+    return state.executor.compiled().module.variables[piece.variable].kind ==
+           abele::program::Variable::Kind::External;
+  };
+  const int copies = std::ranges::all_of(view.pieces(), isExternal) ? 1 : state.replicas();
+  const std::ptrdiff_t each = view.size() * sizeOf(view.type());
+  require<tensor_io_state_error>(bytes == copies * each, "'{}' has {} bytes, but the buffer has {}",
+                                 handle, copies * each, bytes);
+  for (int replica = 0; replica < copies; ++replica) visit(replica, replica * each);
 }
 
 }  // namespace
@@ -129,20 +226,20 @@ Executable compileGraph(const Graph& graph, ArrayRef<program::Program> programs,
                         const OptionFlags& options, const ProgressFunc& progress,
                         const DebugContext& /*debugContext*/) {
   checkOptions(options);
-  const int threads = threadsOption(options, 0);
+  threadsOption(options);
   const bool optimise = abele::booleanOption(options, "abele.optimise", true);
   if (progress) progress(0, 100);
 
   const abele::GraphState& state = *graph.state();
   abele::Emitter emitter(state);
-  abele::program::Module module{state.snapshot()};
+  abele::program::Module module{state.snapshot(), {}, static_cast<int>(state.replicas)};
   for (const program::Program& program : programs) {
     module.programs.push_back(
         abele::program::Builder::build(module.variables, emitter.body(program)));
   }
   Executable executable(std::make_unique<abele::ExecutableState>(
       abele::ExecutableState{abele::compiler::compile(std::move(module), {.optimise = optimise}),
-                             std::move(emitter).actions(), state.host, threads}));
+                             std::move(emitter).actions(), state.host, options}));
   if (progress) progress(100, 100);
   return executable;
 }
@@ -151,18 +248,31 @@ Engine::Engine(Executable&& executable, const OptionFlags& options) {
   checkOptions(options);
   require<poplar_error>(executable.state_ != nullptr,
                         "Engine: the Executable is empty, or another Engine has taken it");
-  const int threads = threadsOption(options, executable.state_->threads);
+  OptionFlags all = executable.state_->options;
+  for (const auto& [key, value] : options) all.set(key, value);
+  const int threads = threadsOption(all);
+  const bool reportsTimes = wantsReport(all, "outputExecutionProfile");
+  const bool timed = reportsTimes || abele::booleanOption(all, "debug.instrument", false);
+  std::optional<std::filesystem::path> reportFolder;
+  if (reportsTimes || wantsReport(all, "outputGraphProfile"))
+    reportFolder = prepareReportFolder(all);
+
   const std::unique_ptr<abele::ExecutableState> taken = std::move(executable.state_);
   state_ = std::make_unique<abele::EngineState>(
-      abele::EngineState{abele::cpu::Executor(std::move(taken->compiled), threads),
-                         std::move(taken->actions), std::move(taken->interface)});
-  state_->timings.resize(state_->executor.compiled().module.programs.size());
-  state_->connections.printStream = &std::cerr;
+      abele::cpu::Executor(std::move(taken->compiled), threads, timed), std::move(taken->actions),
+      std::move(taken->interface));
+  const abele::program::Module& module = state_->executor.compiled().module;
+  state_->timings.resize(module.programs.size());
+  state_->connections.resize(module.replicas);
+  setPrintTensorStream(std::cerr);
   for (const auto& [handle, buffer] : state_->interface.remoteBuffers) {
     const abele::Shape shape{static_cast<std::int64_t>(buffer.getRepeats()),
                              static_cast<std::int64_t>(buffer.numElements())};
-    state_->connections.remoteBuffers[handle] = {buffer.elementType().dataType(), shape};
+    for (abele::HostConnections& replica : state_->connections) {
+      replica.remoteBuffers[handle] = {buffer.elementType().dataType(), shape};
+    }
   }
+  state_->reportFolder = std::move(reportFolder);
 }
 
 Engine::Engine(Engine&&) noexcept = default;
@@ -178,11 +288,17 @@ void Engine::run(unsigned program, const std::string& /*debugName*/) {
   require<application_runtime_error>(program < state_->timings.size(),
                                      "run: the engine has {} programs, and no program {}",
                                      state_->timings.size(), program);
+  std::vector<abele::cpu::Host> hosts;
+  for (abele::HostConnections& replica : state_->connections) {
+    hosts.emplace_back(
+        [this, &replica](std::int64_t action, abele::HostInputs in, abele::HostOutputs out) {
+          state_->actions[action](replica, in, out);
+        });
+  }
+  for (const auto& [handle, relay] : state_->relays) relay->clear();
   const TimerTimePoint start = getTimeStamp();
-  state_->executor.run(
-      program, [this](std::int64_t action, abele::HostInputs inputs, abele::HostOutputs outputs) {
-        state_->actions[action](state_->connections, inputs, outputs);
-      });
+  state_->executor.run(program, hosts);
+  for (const auto& [handle, relay] : state_->relays) relay->requireLevel();
   ++state_->timings[program].runs;
   state_->timings[program].total += getTimeStamp() - start;
 }
@@ -193,80 +309,88 @@ void Engine::loadAndRun(const Device& device, unsigned program) {
 }
 
 void Engine::connectStream(const std::string& handle, void* buffer) {
-  const auto& stream =
-      byHandle<stream_connection_error>(state_->interface.streams, handle, "stream");
+  const DataStream& stream = streamOf(*state_, handle);
   require<stream_connection_error>(buffer != nullptr || stream.numElements() == 0,
                                    "stream '{}': the buffer is null", handle);
-  connectStream(handle, buffer, static_cast<std::byte*>(buffer) + bytesPerCopy(stream));
+  const unsigned parts = isBroadcast(stream) ? 1 : state_->replicas();
+  connectStream(handle, buffer, static_cast<std::byte*>(buffer) + parts * bytesPerCopy(stream));
 }
 
 void Engine::connectStream(const std::string& handle, void* begin, void* end) {
-  const auto& stream =
-      byHandle<stream_connection_error>(state_->interface.streams, handle, "stream");
-  const std::ptrdiff_t part = bytesPerCopy(stream);
-  const std::ptrdiff_t whole = bytesBetween(begin, end);
-  require<stream_connection_error>(
-      part == 0 || (whole > 0 && whole % part == 0),
-      "stream '{}' moves {} bytes at a time, and a buffer of {} is no multiple of that", handle,
-      part, whole);
-  const bool inward = stream.type() == DataStreamType::HostToDeviceFIFO;
-  connectStreamToCallback(handle, [=, next = std::ptrdiff_t{0}](void* elements) mutable {
-    std::byte* host = static_cast<std::byte*>(begin) + next;
-    auto* device = static_cast<std::byte*>(elements);
-    std::copy_n(inward ? host : device, part, inward ? device : host);
-    next = next + part < whole ? next + part : 0;
-  });
+  const DataStream& stream = streamOf(*state_, handle);
+  connectStreamToCallback(
+      handle, cycleThrough(stream, begin, end, isBroadcast(stream) ? 1 : state_->replicas()));
+}
+
+void Engine::connectStream(const std::string& handle, unsigned replica, void* begin, void* end) {
+  connectStreamToCallback(handle, replica, cycleThrough(streamOf(*state_, handle), begin, end, 1));
 }
 
 void Engine::connectStreamToCallback(const std::string& handle, StreamCallbackHandle callback) {
-  byHandle<stream_connection_error>(state_->interface.streams, handle, "stream");
-  state_->connections.streams.insert_or_assign(handle, std::move(callback));
+  const auto relay = std::make_shared<abele::StreamRelay>(streamOf(*state_, handle),
+                                                          state_->replicas(), std::move(callback));
+  state_->relays[handle] = relay;
+  for (unsigned replica = 0; replica < state_->replicas(); ++replica) {
+    // The copy keeps the relay alive if its callback connects the stream anew.
+    state_->connections[replica].streams.insert_or_assign(
+        handle, [=](void* elements) { std::shared_ptr(relay)->transfer(replica, elements); });
+  }
 }
 
 void Engine::connectStreamToCallback(const std::string& handle, unsigned replica,
                                      StreamCallbackHandle callback) {
-  requireReplica(replica);
-  connectStreamToCallback(handle, std::move(callback));
+  abele::HostConnections& connections = connectionsOf(*state_, replica);
+  if (isBroadcast(streamOf(*state_, handle))) {
+    require<stream_connection_error>(replica == 0,
+                                     "stream '{}' is broadcast, so connect replica 0 alone, not {}",
+                                     handle, replica);
+    connectStreamToCallback(handle, std::move(callback));
+    return;
+  }
+  // A callback for all replicas cannot serve only some of them.
+  if (state_->relays.erase(handle) > 0) {
+    for (abele::HostConnections& other : state_->connections) other.streams.erase(handle);
+  }
+  connections.streams.insert_or_assign(handle, std::move(callback));
 }
 
 void Engine::connectHostFunction(const std::string& handle, unsigned replica,
                                  HostCallbackHandle function) {
-  requireReplica(replica);
   byHandle<stream_connection_error>(state_->interface.functions, handle, "host function");
-  state_->connections.functions[handle] = std::move(function);
+  connectionsOf(*state_, replica).functions[handle] = std::move(function);
 }
 
 void Engine::writeTensor(const std::string& handle, const void* begin, const void* end) {
   requireLoaded(*state_, "writeTensor");
   const View& view =
       byHandle<tensor_io_state_error>(state_->interface.writes, handle, "host write");
-  requireSize(view, handle, bytesBetween(begin, end));
-  state_->executor.write(view, begin);
+  forEachCopy(*state_, view, handle, bytesBetween(begin, end), [&](int replica, std::ptrdiff_t at) {
+    state_->executor.write(view, static_cast<const std::byte*>(begin) + at, replica);
+  });
 }
 
 void Engine::readTensor(const std::string& handle, void* begin, void* end) {
   requireLoaded(*state_, "readTensor");
   const View& view = byHandle<tensor_io_state_error>(state_->interface.reads, handle, "host read");
-  requireSize(view, handle, bytesBetween(begin, end));
-  state_->executor.read(view, begin);
+  forEachCopy(*state_, view, handle, bytesBetween(begin, end), [&](int replica, std::ptrdiff_t at) {
+    state_->executor.read(view, static_cast<std::byte*>(begin) + at, replica);
+  });
 }
 
 void Engine::copyToRemoteBuffer(const void* source, const std::string& handle, std::size_t row,
                                 unsigned replica) {
-  requireReplica(replica);
-  const std::span bytes = state_->connections.remoteRow(handle, row);
+  const std::span bytes = connectionsOf(*state_, replica).remoteRow(handle, row);
   std::copy_n(static_cast<const std::byte*>(source), bytes.size(), bytes.begin());
 }
 
 void Engine::copyFromRemoteBuffer(const std::string& handle, void* destination, std::size_t row,
                                   unsigned replica) {
-  requireReplica(replica);
-  std::ranges::copy(state_->connections.remoteRow(handle, row),
+  std::ranges::copy(connectionsOf(*state_, replica).remoteRow(handle, row),
                     static_cast<std::byte*>(destination));
 }
 
 void Engine::setPrintTensorStream(std::ostream& stream) {
-  state_->connections.printStream = &stream;
+  for (abele::HostConnections& replica : state_->connections) replica.printStream = &stream;
 }
 
 void Engine::printProfileSummary(std::ostream& stream, const OptionFlags& options) const {
@@ -274,21 +398,10 @@ void Engine::printProfileSummary(std::ostream& stream, const OptionFlags& option
                              {"showVarStorage", "showExecutionSteps", "showOptimizations",
                               "showPerIpuMemoryUsage", "colours"},
                              "printProfileSummary");
-  const auto& [module, memory] = state_->executor.compiled();
-  stream << fmt::format("Memory: {} bytes that persist, and {} that temporaries share\n",
-                        memory.persistentBytes, memory.arenaBytes);
-  if (abele::booleanOption(options, "showVarStorage", false)) {
-    for (std::size_t id = 0; id < module.variables.size(); ++id) {
-      if (memory.placements[id].space == abele::compiler::Placement::Space::None) continue;
-      stream << fmt::format("{:>14} {}\n", module.variables[id].byteSize(),
-                            module.variables[id].name);
-    }
+  state_->printSummary(stream, abele::booleanOption(options, "showVarStorage", false));
+  if (abele::booleanOption(options, "showExecutionSteps", false)) {
+    stream << toString(state_->executor.compiled().module);
   }
-  for (std::size_t program = 0; program < state_->timings.size(); ++program) {
-    const auto& [runs, total] = state_->timings[program];
-    stream << fmt::format("Program {}: {} runs in {:.6f} s\n", program, runs, total.count());
-  }
-  if (abele::booleanOption(options, "showExecutionSteps", false)) stream << toString(module);
 }
 
 std::string Engine::reportTiming(const TimerTimePoint& start, const TimerTimePoint& end) {

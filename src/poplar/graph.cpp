@@ -113,13 +113,19 @@ View withoutBroadcastAxes(View view) {
 
 Graph::Graph(const Target& target, replication_factor replicas)
     : Graph(std::make_shared<abele::GraphState>(), target, {}) {
-  require<poplar_error>(replicas.value == 1, "replication_factor({}) is not supported, only 1",
-                        replicas.value);
-  state_->target = target;
+  require<poplar_error>(replicas.value > 0 && target.getNumIPUs() % replicas.value == 0,
+                        "the replication factor must divide the target's {} IPUs, but is {}",
+                        target.getNumIPUs(), replicas.value);
+  target_ =
+      target.createVirtualTarget(target.getNumIPUs() / replicas.value, target.getTilesPerIPU());
+  state_->target = target_;
+  state_->replicas = replicas.value;
 }
 
 Graph::Graph(std::shared_ptr<abele::GraphState> state, Target target, std::vector<unsigned> tiles)
     : state_(std::move(state)), target_(std::move(target)), tiles_(std::move(tiles)) {}
+
+unsigned Graph::getReplicationFactor() const { return state_->replicas; }
 
 Tensor Graph::addVariable(const Type& type, ArrayRef<std::size_t> shape,
                           const DebugContext& debugContext) {
@@ -156,6 +162,15 @@ Tensor Graph::addConstant(const Type& type, ArrayRef<std::size_t> shape, const a
   // No mapping can reach the one stored element through an empty tensor.
   if (abele::elementCount(dimensions) == 0) setTileMapping(constant, 0);
   return abele::tensorOf(*this, viewOf(constant).broadcastTo(dimensions)).reinterpret(type);
+}
+
+Tensor Graph::addReplicationIndexConstant(const DebugContext& debugContext) {
+  Tensor index = addConstant(UNSIGNED_INT, {}, 0U, debugContext);
+  Variable& variable = state_->variables.back();
+  variable.perReplica = true;
+  variable.data =
+      abele::Array::of({state_->replicas}, abele::axisRange(0, state_->replicas)).as(variable.type);
+  return index;
 }
 
 void Graph::setInitialValue(const Tensor& tensor, const abele::Array& values) {
@@ -273,12 +288,12 @@ unsigned Graph::convertVirtualTileToPhysicalTile(unsigned tile) const {
 }
 
 DataStream Graph::addHostToDeviceFIFO(const std::string& handle, const Type& type,
-                                      std::size_t count, ReplicatedStreamMode /*mode*/,
+                                      std::size_t count, ReplicatedStreamMode mode,
                                       const OptionFlags& options) {
   requireFits(type, count);
   requireStreamOptions(options);
   return addHandle(state_->host.streams, handle,
-                   {handle, DataStreamType::HostToDeviceFIFO, type, count}, "stream");
+                   {handle, DataStreamType::HostToDeviceFIFO, type, count, mode}, "stream");
 }
 
 DataStream Graph::addDeviceToHostFIFO(const std::string& handle, const Type& type,

@@ -27,7 +27,9 @@ struct HostInterface {
 /// What a graph shares with its virtual graphs and its tensors. It must hold no Tensor and no
 /// Program, since they hold it.
 struct GraphState {
+  /// One replica's.
   poplar::Target target;
+  unsigned replicas = 1;
   std::vector<program::Variable> variables;
   TileMap tiles;
   /// In the order given. An array has the view's size, or one element.

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/error.hpp"
 #include "poplar/Graph.hpp"
@@ -51,6 +52,10 @@ poplar::Tensor indices(poplar::Graph& graph, const Shape& shape);
 
 /// `emit` runs each time that the sequence is compiled, so it must capture by value.
 void append(poplar::program::Sequence& sequence, std::function<void(program::Builder&)> emit);
+
+/// Runs the programs at the same time, each on an equal share of the cores. None may write what
+/// another touches, which compiling checks. Their callbacks come one at a time, from any thread.
+poplar::program::Program inParallel(std::vector<poplar::program::Program> programs);
 
 std::string nameOf(const poplar::DebugContext& debugContext);
 

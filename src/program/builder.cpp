@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <unordered_map>
 #include <utility>
 
 #include "core/error.hpp"
@@ -37,6 +38,34 @@ Axes reductionOrder(const View& input, const Axes& axes) {
   while (innerKept != order.begin() && isKept(innerKept[-1])) --innerKept;
   std::stable_partition(order.begin(), innerKept, isKept);
   return order;
+}
+
+void requireIndependent(const Step& parallel, const std::vector<Variable>& variables) {
+  struct Uses {
+    std::vector<const Region*> reads;
+    std::vector<const Region*> writes;
+  };
+  std::unordered_map<VariableId, Uses> earlier;
+  for (const Sequence& body : parallel.bodies) {
+    forEachStep(body, [&](const Step& step) {
+      const auto requireApart = [&](const Region& region,
+                                    const std::vector<const Region*>& others) {
+        require(
+            std::ranges::none_of(others, [&](auto* other) { return mayOverlap(region, *other); }),
+            "{}: '{}' is written by one body and used by another, at the step '{}'", parallel.name,
+            variables[region.variable].name, step.name);
+      };
+      for (const Region& input : step.inputs) requireApart(input, earlier[input.variable].writes);
+      for (const Region& output : step.outputs) {
+        requireApart(output, earlier[output.variable].reads);
+        requireApart(output, earlier[output.variable].writes);
+      }
+    });
+    forEachStep(body, [&](const Step& step) {
+      for (const Region& input : step.inputs) earlier[input.variable].reads.push_back(&input);
+      for (const Region& output : step.outputs) earlier[output.variable].writes.push_back(&output);
+    });
+  }
 }
 
 }  // namespace
@@ -167,6 +196,11 @@ void Builder::vertices(Vertices vertices, const std::vector<VariableId>& operand
   steps_.push_back(std::move(step));
 }
 
+void Builder::collective(Collective collective, const View& input, const View& output,
+                         const std::string& name) {
+  if (!isEmpty(output)) add(std::move(collective), Layout::Dense, {input}, {output}, name);
+}
+
 void Builder::hostCall(HostCall call, const std::vector<View>& inputs,
                        const std::vector<View>& outputs, const std::string& name) {
   add(call, Layout::Dense, inputs, outputs, name);
@@ -206,12 +240,22 @@ void Builder::switchOn(const View& control, std::vector<std::int64_t> cases,
   steps_.push_back(std::move(step));
 }
 
+void Builder::parallel(const std::vector<Body>& bodies, const std::string& name) {
+  if (bodies.empty()) return;
+  Step step{.operation = Parallel{}, .name = name};
+  for (const Body& body : bodies) step.bodies.push_back(build(variables_, body));
+  requireIndependent(step, variables_);
+  steps_.push_back(std::move(step));
+}
+
 void Builder::add(Operation operation, Layout layout, const std::vector<View>& inputs,
                   const std::vector<View>& outputs, const std::string& name) {
   Step step{.operation = std::move(operation), .name = name};
   for (const View& input : inputs) step.inputs.push_back(readable(input, layout, name));
 
-  const bool worksInPlace = step.as<Map>() != nullptr;
+  const Collective* collective = step.as<Collective>();
+  const bool worksInPlace =
+      step.as<Map>() != nullptr || (collective != nullptr && collective->reducer != Reducer::None);
   const auto isUsable = [&](const Region& output) {
     const auto overlaps = [&](const Region& other) { return mayOverlap(output, other); };
     const auto clashes = [&](const Region& in) {

@@ -50,6 +50,8 @@ class Builder {
   /// The set may write the first `written` of its operands.
   void vertices(Vertices vertices, const std::vector<VariableId>& operands, std::size_t written,
                 const std::string& name);
+  void collective(Collective collective, const View& input, const View& output,
+                  const std::string& name);
   void hostCall(HostCall call, const std::vector<View>& inputs, const std::vector<View>& outputs,
                 const std::string& name);
   /// Marks the variables that the view covers wholly in one piece as holding nothing.
@@ -61,6 +63,8 @@ class Builder {
   /// `bodies` has one entry per case, and then the default.
   void switchOn(const View& control, std::vector<std::int64_t> cases,
                 const std::vector<Body>& bodies, const std::string& name);
+  /// Throws if one body may write what another touches. An empty body still counts as a share.
+  void parallel(const std::vector<Body>& bodies, const std::string& name);
 
  private:
   /// What an operation needs of its operands.

@@ -34,6 +34,8 @@ struct Step {
 struct Module {
   std::vector<Variable> variables;
   std::vector<Sequence> programs;
+  /// How many copies run at once, each with Ordinary variables of its own.
+  int replicas = 1;
 };
 
 /// Whether the step is a Map that only copies its one input to its one output.

@@ -160,8 +160,30 @@ struct Vertices {
   std::shared_ptr<const VertexSet> set;
 };
 
+/// Gives each replica's one dense output from the one dense input of each of its peers. All
+/// replicas must reach the same Collectives in the same order. The output may be the very same
+/// region as the input of a reduction.
+struct Collective {
+  enum class Kind {
+    /// The inputs, combined in the order of the peers. 16-bit floats are combined in float.
+    AllReduce,
+    /// Peer i of n gets the ith of n equal parts of that.
+    ReduceScatter,
+    /// The inputs end to end. With one peer each, it is a copy between replicas.
+    AllGather,
+  };
+
+  Kind kind = Kind::AllReduce;
+  /// By replica. For a reduction they are its group: itself, and others that have the same list.
+  std::vector<std::vector<int>> peers;
+  Reducer reducer = Reducer::None;
+  /// Divides by the number of peers.
+  bool mean = false;
+};
+
 /// Hands dense operands to a function of the host's. It is never dropped, and keeps its order among
-/// other host calls. Streams, printing and timers are all host calls.
+/// other host calls, but for those of another replica or another body of a Parallel. Streams,
+/// printing and timers are all host calls.
 struct HostCall {
   std::int64_t function = 0;
 };
@@ -183,8 +205,12 @@ struct Switch {
   std::vector<std::int64_t> cases;
 };
 
+/// Runs its bodies at the same time, each on an equal share of the device, or in any order.
+/// No body writes what another touches.
+struct Parallel {};
+
 using Operation =
     std::variant<Map, MatMul, Conv, Pool, Gather, Scatter, Sort, Scan, SetFloatBehaviour, Trap,
-                 Vertices, HostCall, Discard, Repeat, While, Switch>;
+                 Vertices, Collective, HostCall, Discard, Repeat, While, Switch, Parallel>;
 
 }  // namespace abele::program

@@ -44,7 +44,8 @@ void print(const Sequence& sequence, int indent, std::string& text) {
 std::string_view kindOf(const Step& step) {
   constexpr auto names = std::to_array<std::string_view>(
       {"Map", "MatMul", "Conv", "Pool", "Gather", "Scatter", "Sort", "Scan", "SetFloatBehaviour",
-       "Trap", "Vertices", "HostCall", "Discard", "Repeat", "While", "Switch"});
+       "Trap", "Vertices", "Collective", "HostCall", "Discard", "Repeat", "While", "Switch",
+       "Parallel"});
   static_assert(names.size() == std::variant_size_v<Operation>);
   if (isCopy(step)) return "Copy";
   if (step.as<Map>() != nullptr && step.as<Map>()->reduces()) return "Reduce";

@@ -18,7 +18,8 @@ struct Variable {
     Ordinary,
     /// `data`, never written.
     Constant,
-    /// Lives in `data`, which other modules may share.
+    /// Lives in `data`, which other modules may share. If a step writes it, each replica but the
+    /// first works on a copy that it takes at the start of each run.
     External,
     /// INT64 element i holds i, and takes no memory. Only a Map can read it.
     Index,
@@ -31,6 +32,8 @@ struct Variable {
   Array data;
   /// The host may read or write it between runs.
   bool hostVisible = false;
+  /// For a Constant: `data` holds `size` elements for each replica in turn.
+  bool perReplica = false;
 
   std::int64_t byteSize() const { return size * static_cast<std::int64_t>(sizeOf(type)); }
 };

@@ -1,4 +1,4 @@
-// The compiler's passes change no bit of what any program does.
+// The compiler's passes and the threads change no bit of what any program does.
 
 #include <gtest/gtest.h>
 
@@ -191,9 +191,42 @@ class Author {
     }
   }
 
+  /// Each body has the use of some matrices of its own, and all write into one more in parts.
+  void parallel(Builder& b, int depth) {
+    const std::int64_t count = random_.between(2, 3);
+    const View joint = machine_.hidden(type_, {count * shape_[0], shape_[1]});
+    const auto partOf = [&](std::int64_t i) {
+      return joint.slice(0, i * shape_[0], (i + 1) * shape_[0]);
+    };
+    std::vector<std::vector<View>> pools(count);
+    for (std::vector<View>& pool : pools) {
+      for (int i = 0; i < 2; ++i) {
+        pool.push_back(machine_.hidden(type_, shape_));
+        if (random_.chance(0.9)) b.copy(source(), pool.back(), "hand over");
+      }
+    }
+    if (random_.chance(0.8)) b.discard(joint);
+    std::vector<Builder::Body> bodies;
+    bodies.reserve(count);
+    for (std::int64_t i = 0; i < count; ++i) {
+      bodies.emplace_back([&, i](Builder& inner) {
+        std::swap(pool_, pools[i]);
+        steps(inner, random_.between(0, 6), depth + 1);
+        inner.copy(source(), partOf(i), "hand back");
+        std::swap(pool_, pools[i]);
+      });
+    }
+    ++parallelDepth_;
+    b.parallel(bodies, "parallel");
+    --parallelDepth_;
+    for (std::int64_t i = 0; i < count; ++i) {
+      b.copy(random_.chance(0.5) ? partOf(i) : random_.oneOf(pools[i]), target(), "collect");
+    }
+  }
+
   void steps(Builder& b, std::int64_t count, int depth) {
     for (; count > 0; --count) {
-      const std::int64_t kind = random_.below(20);
+      const std::int64_t kind = random_.below(22);
       if (kind < 4) {
         const View from = source();
         b.copy(from, target(), "copy");
@@ -205,11 +238,13 @@ class Author {
         matMul(b);
       } else if (kind < 9) {
         lookUp(b);
-      } else if (kind < 11) {
+      } else if (kind < 11 && parallelDepth_ == 0) {
         b.hostCall({elementCount(shape_) * std::int64_t(sizeOf(type_))}, {source()}, {target()},
                    "host");
       } else if (kind < 14 && depth < 2) {
         control(b, depth);
+      } else if (kind < 15 && depth < 2) {
+        parallel(b, depth);
       } else {
         map(b);
       }
@@ -222,6 +257,8 @@ class Author {
   DataType type_;
   View constant_;
   std::vector<View> pool_;
+  /// Host calls stay outside a Parallel, where they would have no one order.
+  int parallelDepth_ = 0;
 };
 
 /// All that the host can see of some runs. A host call's function is its operands' size in bytes.
@@ -277,7 +314,7 @@ TEST(RandomPrograms, GiveTheSameBitsWithAndWithoutThePasses) {
     cpu::Executor& first = machine.load(1, {.optimise = false});
     plain.add(first.compiled());
     const std::vector<std::string> expected = observe(machine, first, author.visible);
-    cpu::Executor& second = machine.load(1);
+    cpu::Executor& second = machine.load(1 + seed % 4);
     optimised.add(second.compiled());
     ASSERT_TRUE(observe(machine, second, author.visible) == expected)
         << "seed " << seed << "\n"

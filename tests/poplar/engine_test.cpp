@@ -170,7 +170,7 @@ TEST_F(EngineTest, VariablesPersistUntilTheNextLoad) {
   EXPECT_REFUSED(engine.readTensor("t", &host[0], &host[1]), tensor_io_state_error, "12 bytes");
   std::ostringstream summary;
   engine.printProfileSummary(summary, {{"showVarStorage", "true"}});
-  EXPECT_THAT(summary.str(), HasSubstr("12 input"));
+  EXPECT_THAT(summary.str(), HasSubstr("12 persistent \"input\""));
   EXPECT_THAT(summary.str(), HasSubstr("Program 1: 2 runs"));
 }
 

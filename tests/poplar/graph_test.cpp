@@ -245,7 +245,7 @@ TEST_F(TileMappingTest, VirtualGraphsRenumberTiles) {
   EXPECT_THAT(second.getTileMapping(t)[1], ElementsAre(Interval(1, 2)));
   EXPECT_EQ(odd.getTopLevelGraph().getTarget().getNumTiles(), 8);
   EXPECT_REFUSED(graph.createVirtualGraph(2).getTileMapping(t), invalid_tile_mapping, "tiles");
-  EXPECT_REFUSED(Graph(device, replication_factor(2)), poplar_error, "replication_factor(2)");
+  EXPECT_REFUSED(Graph(device, replication_factor(3)), poplar_error, "2 IPUs, but is 3");
 }
 
 }  // namespace

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "compiler/compile.hpp"
+#include "cpu/kernel.hpp"
+
+namespace abele::cpu {
+
+/// The region, in a variable that starts at this address.
+Operand operandAt(std::byte* variable, const program::Region& region);
+
+/// Where one replica keeps a compiled module's variables. They start with their initial values.
+class Memory {
+ public:
+  Memory(const compiler::CompiledModule& compiled, int replica);
+
+  Operand operandOf(const program::Region& region) const;
+
+  /// Gives Ordinary variables their initial values again.
+  void reset() const { initialise(/*alreadyZero=*/false); }
+  /// Brings this replica's copies of External variables up to date.
+  void copyExternals() const;
+
+ private:
+  void initialise(bool alreadyZero) const;
+  std::byte* addressOf(program::VariableId id) const;
+
+  const compiler::CompiledModule& compiled_;
+  int replica_;
+  Array persistent_;
+  Array arena_;
+  std::map<program::VariableId, Array> externalCopies_;
+};
+
+}  // namespace abele::cpu
