@@ -92,6 +92,9 @@ class Trainer {
   Metrics evaluate(const Dataset& data);
   /// Computes the named tensors, or else all outputs. The data needs only the inputs they need.
   Arrays predict(const Dataset& data, const std::vector<std::string>& outputs = {});
+  /// The gradients of the loss that `evaluate` gives, for the named inputs, weights or tensors in
+  /// between, or else for all weights. The samples run as one batch, and no weight changes.
+  Arrays gradients(const Dataset& batch, const std::vector<std::string>& tensors = {});
 
   /// A copy of each floating-point initializer.
   Arrays weights() const;

@@ -10,6 +10,7 @@
 #include "core/error.hpp"
 #include "core/shape.hpp"
 #include "train/conversion.hpp"
+#include "train/gradients.hpp"
 #include "train/model_edits.hpp"
 #include "train/passes.hpp"
 
@@ -78,6 +79,10 @@ class Trainer::State {
     return predictionNetworks_.try_emplace(outputs, model, outputs, Mode::Inference).first->second;
   }
 
+  Arrays gradients(const Dataset& batch, const std::vector<std::string>& tensors) {
+    return gradients_.of(tensors, lossNetwork(Mode::Inference), sessions.weights(), batch);
+  }
+
   /// A loss is measured before its update, so it does not show what the last update did.
   void requireFiniteWeights() const {
     const Arrays initial = train::weightsOf(model);
@@ -106,6 +111,7 @@ class Trainer::State {
 
   std::map<Mode, Network> lossNetworks_;
   std::map<std::vector<std::string>, Network> predictionNetworks_;
+  train::Gradients gradients_{model, options};
 };
 
 Trainer::Trainer(OnnxModel model, TrainerOptions options)
@@ -168,6 +174,10 @@ Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& out
   const std::set<std::string> distinct(names.begin(), names.end());
   Network& network = state_->predictionNetwork({distinct.begin(), distinct.end()});
   return train::predict(state_->sessions, network, data, state_->options.batchSize);
+}
+
+Arrays Trainer::gradients(const Dataset& batch, const std::vector<std::string>& tensors) {
+  return state_->gradients(batch, tensors);
 }
 
 Arrays Trainer::weights() const { return cloned(state_->sessions.weights()); }
