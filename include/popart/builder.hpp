@@ -89,7 +89,7 @@ class Builder {
   AiGraphcoreOpset1 aiGraphcoreOpset1() { return {*graph_, Domain::ai_graphcore, 1}; }
 
   /// A node of any operator. An attribute is an integer, a bool, a float, a string, a vector of
-  /// integers, floats or strings, or a ConstVoidData.
+  /// integers, floats or strings, a ConstVoidData, or a subgraph as a `const Builder*`.
   std::vector<TensorId> customOp(const OperatorIdentifier& opid, int opsetVersion,
                                  const std::vector<TensorId>& inputs, unsigned numOutputs,
                                  const std::map<std::string, any>& attributes,
@@ -126,7 +126,7 @@ class Builder {
   /// The scopes, each followed by "/", and then `name`.
   std::string getNameScope(const std::string& name = {}) const;
 
-  /// Gives an attribute, of a kind that customOp takes, to each new node.
+  /// Gives an attribute, of any kind that customOp takes but a subgraph, to each new node.
   void setAttribute(const std::string& name, const any& value);
   void clearAttribute(const std::string& name);
   bool hasAttribute(const std::string& name) const;

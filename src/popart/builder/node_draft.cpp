@@ -125,7 +125,13 @@ NodeDraft& NodeDraft::with(const char* name, const Builder& subgraph) {
 }
 
 NodeDraft& NodeDraft::with(const std::map<std::string, std::any>& attributes) {
-  for (const auto& [name, value] : attributes) set(name, toAttribute(name, value));
+  for (const auto& [name, value] : attributes) {
+    if (const auto* subgraph = std::any_cast<const Builder*>(&value)) {
+      with(name.c_str(), **subgraph);
+    } else {
+      set(name, toAttribute(name, value));
+    }
+  }
   return *this;
 }
 
