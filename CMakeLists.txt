@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Abele VERSION 0.1.0 LANGUAGES C CXX)
 
 option(ABELE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(ABELE_BUILD_PYTHON "Build the Python packages" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -23,6 +24,10 @@ add_compile_options(
 
 include(cmake/Layers.cmake)
 add_subdirectory(src)
+
+if(ABELE_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(ABELE_BUILD_TESTS)
   enable_testing()

@@ -1,11 +1,15 @@
 // Writes the ONNX opset classes of popart::Builder. The build runs it.
 
 #include <exception>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <map>
+#include <span>
 #include <stdexcept>
 
 #include "emit_cpp.hpp"
+#include "emit_python.hpp"
 #include "opsets.hpp"
 
 namespace {
@@ -19,10 +23,16 @@ void write(const std::string& path, const std::string& text) {
 
 int main(int argc, char** argv) try {
   using namespace abele::generator;
-  if (argc != 3) throw std::runtime_error("usage: opset_generator HEADER SOURCE");
+  const std::map<std::string, decltype(&cppHeader)> emitters = {
+      {".hpp", cppHeader}, {".cpp", cppSource}, {".py", pythonModule}};
   const std::vector<Opset> opsets = describeOpsets();
-  write(argv[1], cppHeader(opsets));
-  write(argv[2], cppSource(opsets));
+  for (const std::filesystem::path path : std::span(argv + 1, argc - 1)) {
+    const auto emitter = emitters.find(path.extension());
+    if (emitter == emitters.end()) {
+      throw std::runtime_error("usage: opset_generator [NAME.hpp] [NAME.cpp] [NAME.py]");
+    }
+    write(path, emitter->second(opsets));
+  }
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

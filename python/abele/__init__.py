@@ -1,0 +1,12 @@
+"""Trains and runs ONNX models on CPUs.
+
+trainer = abele.Trainer("model.onnx", learning_rate=1e-4)
+trainer.train(images, labels, epochs=2)
+trainer.save("trained.onnx")
+"""
+
+from abele._core import Error, InternalError, _version
+from abele._trainer import Metrics, Progress, Trainer
+
+__all__ = ["Error", "InternalError", "Metrics", "Progress", "Trainer"]
+__version__ = _version

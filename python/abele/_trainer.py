@@ -1,0 +1,213 @@
+"""abele::Trainer, with keywords and with iterables of batches."""
+
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abele import _core, _data
+from abele._data import Data
+from abele._models import Model, path_or_bytes
+
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Means over samples. Only cross-entropy has an accuracy. `seconds` leaves out compiling."""
+
+    loss: float = 0
+    accuracy: float | None = None
+    samples: int = 0
+    seconds: float = 0
+
+    def __add__(self, other: "Metrics") -> "Metrics":
+        """The metrics of the samples of both."""
+        samples = self.samples + other.samples
+
+        def mean(own: float, others: float) -> float:
+            return (own * self.samples + others * other.samples) / samples
+
+        accuracy = None if other.accuracy is None else mean(self.accuracy or 0, other.accuracy)
+        return Metrics(mean(self.loss, other.loss), accuracy, samples, self.seconds + other.seconds)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`training` covers this epoch so far, and `validation` is measured at its end."""
+
+    epoch: int
+    epochs: int
+    training: Metrics
+    validation: Metrics | None = None
+    ends_epoch: bool = False
+
+
+def _metrics(measured: _core._Metrics) -> Metrics:
+    return Metrics(measured.loss, measured.accuracy, measured.samples, measured.seconds)
+
+
+def _names(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
+class Trainer:
+    """Trains, evaluates and runs an ONNX model, given as a path, as bytes or as a ModelProto.
+
+    `loss` is "cross-entropy", "mse", or the name of a scalar that the model computes. A built-in
+    loss compares `output`, or the only output, with the labels. The optimizers follow PyTorch's,
+    defaults included. Batches have 64 samples unless the model runs only at another size.
+
+    Data is one array, a mapping of arrays by input name, a pair of either and the labels, the path
+    of an .npz file, or an iterable of batches. Calls from several threads take turns.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        loss: str = "cross-entropy",
+        output: str = "",
+        class_axis: int | None = None,
+        optimizer: Literal["sgd", "adam", "adamw"] = "adam",
+        learning_rate: float = 0.001,
+        momentum: float | None = None,
+        weight_decay: float | None = None,
+        batch_size: int | None = None,
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        kinds = _core._OptimizerKind.__members__
+        if optimizer not in kinds:
+            raise _core.Error(f"the optimizer '{optimizer}' is not one of {list(kinds)}")
+        options = _core._TrainerOptions()
+        options.loss = loss
+        options.output = output
+        options.classAxis = class_axis
+        options.optimizer = kinds[optimizer]
+        options.learningRate = learning_rate
+        options.momentum = momentum
+        options.weightDecay = weight_decay
+        options.batchSize = batch_size
+        options.seed = seed
+        options.threads = threads
+        self._trainer = _core._Trainer(path_or_bytes(model), options)
+        self._lock = threading.RLock()  # A callback may use the Trainer.
+
+    def train(
+        self,
+        data: Data,
+        labels: object = None,
+        *,
+        epochs: int = 1,
+        validation: Data = None,
+        callback: Callable[[Progress], bool | None] | None = None,
+    ) -> list[Progress]:
+        """Trains on from where the last call stopped, and returns a report for each whole epoch.
+
+        Arrays are shuffled and cut into batches. An iterable's batches are taken as they come.
+        `callback` is called after each step, and stops training by returning False.
+        """
+        if epochs < 1:
+            raise _core.Error(f"the number of epochs must be at least 1, and is {epochs}")
+        _data.require_repeatable(data, epochs, "the data")
+        _data.require_repeatable(validation, epochs, "the validation data")
+        history: list[Progress] = []
+
+        def report(progress: Progress) -> bool:
+            if progress.ends_epoch:
+                if validation is not None and progress.validation is None:
+                    progress = replace(progress, validation=self.evaluate(validation))
+                history.append(progress)
+            verdict = callback(progress) if callback else None
+            return verdict is None or bool(verdict)
+
+        if (samples := _data.whole(data, labels)) is not None:
+            self._train_on_samples(samples, epochs, validation, report)
+        else:
+            self._train_on_batches(data, epochs, report)
+        return history
+
+    def _train_on_samples(
+        self,
+        samples: _core._Dataset,
+        epochs: int,
+        validation: Data,
+        report: Callable[[Progress], bool],
+    ) -> None:
+        def observe(seen: _core._Progress) -> bool:
+            validated = _metrics(seen.validation) if seen.validation else None
+            training = _metrics(seen.training)
+            return report(Progress(seen.epoch, epochs, training, validated, seen.endsEpoch()))
+
+        if validation is not None:  # The library checks such data before the first step.
+            validation = _data.whole(validation, None, "the validation data")
+        with self._lock:
+            self._trainer.train(samples, epochs, validation, observe)
+
+    def _train_on_batches(
+        self, batches: Data, epochs: int, report: Callable[[Progress], bool]
+    ) -> None:
+        for epoch in range(1, epochs + 1):
+            totals = Metrics()
+            for batch in _data.parts(batches):
+                with self._lock:
+                    totals += _metrics(self._trainer.trainBatch(batch))
+                if not report(Progress(epoch, epochs, totals)):
+                    return
+            if not report(Progress(epoch, epochs, totals, ends_epoch=True)):
+                return
+
+    def train_batch(self, batch: Data, labels: object = None) -> Metrics:
+        """Takes one step on all these samples, and returns the metrics from before the update."""
+        with self._lock:
+            return _metrics(self._trainer.trainBatch(_data.one_batch(batch, labels)))
+
+    def evaluate(self, data: Data, labels: object = None) -> Metrics:
+        """Measures the loss. Batch norm uses its running statistics, and nothing drops out."""
+        with self._lock:
+            measured = map(self._trainer.evaluate, _data.parts(data, labels))
+            return sum(map(_metrics, measured), Metrics())
+
+    def predict(self, data: Data, outputs: str | Sequence[str] = ()) -> Arrays:
+        """Computes the named tensors, or else all the model's outputs, for every sample."""
+        with self._lock:
+            first, *others = (self._trainer.predict(p, _names(outputs)) for p in _data.parts(data))
+        if not others:
+            return first
+        return {name: np.concatenate([part[name] for part in (first, *others)]) for name in first}
+
+    def gradients(
+        self, batch: Data, labels: object = None, *, of: str | Sequence[str] = ()
+    ) -> Arrays:
+        """The gradient of the loss that `evaluate` gives, for the tensors `of` or else all weights.
+
+        Any floating-point tensor can be named: an input, a weight, or one in between. The samples
+        run as one batch, and no weight changes.
+        """
+        with self._lock:
+            return self._trainer.gradients(_data.one_batch(batch, labels), _names(of))
+
+    def weights(self) -> Arrays:
+        """A copy of each floating-point initializer."""
+        with self._lock:
+            return self._trainer.weights()
+
+    def set_weights(self, weights: Mapping[str, object]) -> None:
+        """Sets those that are named, and keeps the optimizer's state. An error sets none."""
+        with self._lock:
+            self._trainer.setWeights(_core._Dataset(dict(weights), "the weights"))
+
+    def model(self) -> bytes:
+        """The given model with the current weights, in inference mode, serialised."""
+        with self._lock:
+            return self._trainer.model()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes `model()`. The file is never left half-written."""
+        with self._lock:
+            self._trainer.save(path)

@@ -1,0 +1,70 @@
+#include "step_io.hpp"
+
+namespace abele::python {
+
+ArrayStepIO::ArrayStepIO(const NamedObjects& inputs, const NamedObjects& outputs)
+    : buffers_(wrap(inputs, Access::ReadInPlace), wrap(outputs, Access::WriteInPlace)) {}
+
+std::map<std::string, popart::IArray&> ArrayStepIO::wrap(const NamedObjects& objects,
+                                                         Access access) {
+  std::map<std::string, popart::IArray&> wrapped;
+  for (const auto& [id, object] : objects) {
+    wrapped.emplace(id, arrays_.emplace_back(toArray(id, object, access)));
+  }
+  return wrapped;
+}
+
+void ArrayStepIO::beginRun(const Transfers& inputs, const Transfers& anchors) {
+  buffers_.enableRuntimeAsserts(runtimeAssertsEnabled());
+  buffers_.beginRun(inputs, anchors);
+  nextSignalCheck_ = Clock::now() + signalPeriod;
+}
+
+popart::ConstVoidData ArrayStepIO::in(const std::string& id, std::int64_t count, bool prefetch) {
+  if (Clock::now() >= nextSignalCheck_.load()) {
+    handleSignals();
+    nextSignalCheck_ = Clock::now() + signalPeriod;
+  }
+  return buffers_.in(id, count, prefetch);
+}
+
+void ArrayStepIO::inComplete(const std::string& id, std::int64_t count) {
+  buffers_.inComplete(id, count);
+}
+
+popart::MutableVoidData ArrayStepIO::out(const std::string& id, std::int64_t count) {
+  return buffers_.out(id, count);
+}
+
+void ArrayStepIO::outComplete(const std::string& id) { buffers_.outComplete(id); }
+
+popart::MutableVoidData CallbackStepIO::hold(const std::string& id, py::handle object,
+                                             Access access) {
+  const Array array = toArray(id, object, access);
+  held_[{std::this_thread::get_id(), id, access}] = array;
+  return {array.bytes(), {array.type(), array.shape()}};
+}
+
+popart::ConstVoidData CallbackStepIO::in(const std::string& id, std::int64_t /*count*/,
+                                         bool prefetch) {
+  const Callback callback;
+  const auto [data, info] = hold(id, callbacks_.attr("input_callback")(id, prefetch), Access::Read);
+  return {data, info};
+}
+
+void CallbackStepIO::inComplete(const std::string& id, std::int64_t /*count*/) {
+  const Callback callback;
+  callbacks_.attr("input_complete_callback")(id);
+}
+
+popart::MutableVoidData CallbackStepIO::out(const std::string& id, std::int64_t /*count*/) {
+  const Callback callback;
+  return hold(id, callbacks_.attr("output_callback")(id), Access::WriteInPlace);
+}
+
+void CallbackStepIO::outComplete(const std::string& id) {
+  const Callback callback;
+  callbacks_.attr("output_complete_callback")(id);
+}
+
+}  // namespace abele::python

@@ -1,0 +1,103 @@
+// The Python class abele.Trainer wraps these, and keeps to one thread at a time.
+
+#include "abele/trainer.hpp"
+
+#include <pybind11/functional.h>
+#include <pybind11/numpy.h>
+
+#include "arrays.hpp"
+
+namespace abele::python {
+namespace {
+
+using Names = std::vector<std::string>;
+
+Dataset makeDataset(const std::map<std::string, py::object>& objects,
+                    const std::string& description) {
+  Arrays arrays;
+  for (const auto& [name, object] : objects) {
+    arrays[name] = toArray(name.empty() ? description : name, object, Access::Read);
+  }
+  return Dataset(std::move(arrays), description);
+}
+
+template <class Work>
+auto withoutGil(const Work& work) {
+  const py::gil_scoped_release released;
+  return work();
+}
+
+std::map<std::string, py::array> toNumpy(const Arrays& arrays) {
+  std::map<std::string, py::array> converted;
+  for (const auto& [name, array] : arrays) converted.emplace(name, python::toNumpy(array));
+  return converted;
+}
+
+}  // namespace
+
+void bindTrainer(py::module_& module) {
+  const py::call_guard<py::gil_scoped_release> released;
+
+  bindEnum<OptimizerKind>(module, "_OptimizerKind", "",
+                          {{"sgd", OptimizerKind::Sgd},
+                           {"adam", OptimizerKind::Adam},
+                           {"adamw", OptimizerKind::AdamW}});
+
+  py::class_<TrainerOptions>(module, "_TrainerOptions")
+      .def(py::init())
+      .ABELE_FIELD(TrainerOptions, loss)
+      .ABELE_FIELD(TrainerOptions, output)
+      .ABELE_FIELD(TrainerOptions, classAxis)
+      .ABELE_FIELD(TrainerOptions, optimizer)
+      .ABELE_FIELD(TrainerOptions, learningRate)
+      .ABELE_FIELD(TrainerOptions, momentum)
+      .ABELE_FIELD(TrainerOptions, weightDecay)
+      .ABELE_FIELD(TrainerOptions, batchSize)
+      .ABELE_FIELD(TrainerOptions, seed)
+      .ABELE_FIELD(TrainerOptions, threads);
+
+  py::class_<Metrics>(module, "_Metrics")
+      .ABELE_FIELD(Metrics, loss)
+      .ABELE_FIELD(Metrics, accuracy)
+      .ABELE_FIELD(Metrics, samples)
+      .ABELE_FIELD(Metrics, seconds);
+
+  py::class_<Progress>(module, "_Progress")
+      .ABELE_FIELD(Progress, epoch)
+      .ABELE_FIELD(Progress, training)
+      .ABELE_FIELD(Progress, validation)
+      .def("endsEpoch", &Progress::endsEpoch);
+
+  py::class_<Dataset>(module, "_Dataset")
+      .def(py::init(&makeDataset))
+      .def_static(
+          "load", [](const std::filesystem::path& path) { return Dataset::load(path); }, released);
+
+  py::class_<Trainer>(module, "_Trainer")
+      .def(py::init([](const py::bytes& model, const TrainerOptions& options) {
+        const std::string source = model;
+        return withoutGil([&] { return Trainer(OnnxModel::fromBytesOrPath(source), options); });
+      }))
+      .def("train", &Trainer::train, released)
+      .def("trainBatch", &Trainer::trainBatch, released)
+      .def("evaluate", &Trainer::evaluate, released)
+      .def("predict",
+           [](Trainer& self, const Dataset& data, const Names& outputs) {
+             return toNumpy(withoutGil([&] { return self.predict(data, outputs); }));
+           })
+      .def("gradients",
+           [](Trainer& self, const Dataset& batch, const Names& tensors) {
+             return toNumpy(withoutGil([&] { return self.gradients(batch, tensors); }));
+           })
+      .def("weights", [](const Trainer& self) { return toNumpy(self.weights()); })
+      .def(
+          "setWeights",
+          [](Trainer& self, const Dataset& weights) { self.setWeights(weights.arrays()); },
+          released)
+      .def("model", [](const Trainer& self) { return py::bytes(self.model().serialize()); })
+      .def(
+          "save", [](const Trainer& self, const std::filesystem::path& path) { self.save(path); },
+          released);
+}
+
+}  // namespace abele::python
