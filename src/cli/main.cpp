@@ -5,6 +5,7 @@
 #include <csignal>
 #include <filesystem>
 #include <iostream>
+#include <limits>
 #include <map>
 
 #include "abele/trainer.hpp"
@@ -142,7 +143,9 @@ void addTrain(CLI::App& app, Arguments& arguments) {
   command.add_option("--lr", options.learningRate, "Learning rate [0.001]");
   command.add_option("--momentum", options.momentum, "For sgd only [0]");
   command.add_option("--weight-decay", options.weightDecay, "[0.01 for adamw, and else 0]");
-  command.add_option("--seed", options.seed, "For shuffling and dropout [0]");
+  command.add_option("--seed", options.seed, "For shuffling and dropout [0]")
+      ->check(
+          CLI::Range(std::int64_t{0}, std::numeric_limits<std::int64_t>::max()).description(""));
 }
 
 void addEval(CLI::App& app, Arguments& arguments) {

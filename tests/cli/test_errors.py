@@ -83,6 +83,7 @@ def test_wrong_data(arrays, message):
         ("--batch 0", "batch size"),
         ("--epochs 0", "epochs"),
         ("--threads 0", "threads"),
+        ("--seed -1", "--seed"),
         ("--loss hinge", "the loss 'hinge' is not cross-entropy, mse or"),
         ("--loss y", "a loss must be one number"),
         ("--loss mse", "which needs [10, 3]"),
