@@ -24,6 +24,7 @@ add_compile_options(
 
 include(cmake/Layers.cmake)
 add_subdirectory(src)
+add_subdirectory(testing EXCLUDE_FROM_ALL)
 
 if(ABELE_BUILD_PYTHON)
   add_subdirectory(python)

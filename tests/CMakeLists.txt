@@ -3,7 +3,7 @@ include(GoogleTest)
 
 # Each folder tests the layer of its name, as one program.
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/src/*)
-foreach(layer IN LISTS folders)
+foreach(layer IN LISTS folders ITEMS testing)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   if(sources AND TARGET abele_${layer})
     add_executable(${layer}_tests ${sources})

@@ -3,6 +3,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "popart/ir/import.hpp"
+#include "popart/ir/inline_calls.hpp"
 #include "popart/ir/schedule.hpp"
 #include "popart/transforms/prune.hpp"
 #include "popart/transforms/transforms.hpp"
@@ -29,7 +30,7 @@ void Ir::registerInputTensors() {
 }
 
 void Ir::constructForwards() {
-  abele::importNodes(graph_, model_.graph, model_.opsets);
+  abele::importNodes(graph_, abele::inlineCalls(model_.graph), model_.opsets);
   abele::foldConstants(graph_);
 }
 

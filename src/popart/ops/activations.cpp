@@ -115,6 +115,8 @@ Operators activations() {
   using enum NonLinearityType;
   Operator sigmoid = nonLinearity("Sigmoid", [](const Node&) { return SIGMOID; }, true);
   sigmoid.makeOp = makeOpOfClass<popart::SigmoidOp>;
+  Operator swish = nonLinearity("Swish", [](const Node&) { return SWISH; }, false);
+  swish.domain = graphcoreDomain;
   return {
       unary(
           "Relu", Takes::Numbers, [](Expr x) -> Expr { return expr::Max(x, 0); },
@@ -123,6 +125,13 @@ Operators activations() {
       nonLinearity(
           "Tanh", [](const Node&) { return TANH; }, true),
       nonLinearity("Gelu", geluForm, false),
+      formula(
+          "Gelu", {},
+          [](const Node& n) { return call("Gelu", n.input(), {{"approximate", "tanh"}}); },
+          graphcoreDomain),
+      formula(
+          "GeluErf", {}, [](const Node& n) { return call("Gelu", n.input()); }, graphcoreDomain),
+      swish,
       nonLinearityGradient,
       // ln(1 + e^x), arranged so that the exponential cannot overflow.
       unary(

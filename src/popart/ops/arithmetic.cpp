@@ -58,6 +58,23 @@ Value clip(const Node& n) {
   return x;
 }
 
+/// In a type that holds the scale: the input's own might round it to 0.
+Value scaled(Value x, double scale) {
+  return (isFloat(x.type()) ? widen(x) : cast(x, DataType::DOUBLE)) * scale;
+}
+
+/// A third and a fourth input stand in for the attributes.
+Value scaledAdd(const Node& n) {
+  requireSameType(n.input(0), n.input(1));
+  const auto term = [&](std::size_t index, std::string_view attribute) {
+    const Value scale = n.input(index + 2);
+    const Value x = scaled(n.input(index), scale ? 1 : n.real(attribute, 1));
+    return scale ? x * cast(scale, x.type()) : x;
+  };
+  const Value first = term(0, "scale0");
+  return cast(first + term(1, "scale1"), n.input().type());
+}
+
 }  // namespace
 
 Operators arithmetic() {
@@ -98,13 +115,18 @@ Operators arithmetic() {
           "Minimum", Anything, [](Expr a, Expr b) -> Expr { return expr::Min(a, b); }, toTheChosen,
           ownDomain),
       formula("Reciprocal", {}, [](const Node& n) { return 1 / n.input(); }),
-      formula("Pow", {2}, pow),
+      {.name = "Pow", .since = 7, .inputs = {2}, .expand = pow},
       formula("Mod", {2}, mod),
       formula("Max", several, [](const Node& n) { return fold(n, maximum); }),
       formula("Min", several, [](const Node& n) { return fold(n, minimum); }),
       formula("Sum", several, total),
       formula("Mean", several, [](const Node& n) { return total(n) / n.inputs().size(); }),
       formula("Clip", {1, 3}, clip),
+      formula(
+          "Scale", {},
+          [](const Node& n) { return cast(scaled(n.input(), n.real("scale")), n.input().type()); },
+          graphcoreDomain),
+      formula("ScaledAdd", {2, 4}, scaledAdd, graphcoreDomain),
   };
 }
 

@@ -80,6 +80,14 @@ Operators constants() {
               [](const Node& n) {
                 return constant(n.graph(), listOf(Shape{n.input().size()}).reshaped({}));
               }),
+      // Zeros serve also where the values are left open.
+      formula(
+          "Init", {0},
+          [](const Node& n) {
+            return filled(n.graph(), {dataTypeFromOnnx(n.integer("data_type")), n.ints("shape")},
+                          0);
+          },
+          graphcoreDomain),
       constantOfShape,
       range,
       positions,

@@ -26,7 +26,6 @@ void requireType(Value value, Takes takes) {
 }  // namespace
 
 TensorInfo broadcastInputs(const Node& node, Takes takes) {
-  require(!node.has("axis"), "opset 6's broadcasting along an 'axis' is not supported");
   requireType(node.input(), takes);
   Shape shape;
   for (const Value input : node.inputs()) {
@@ -59,6 +58,7 @@ Operator binary(std::string_view name, Takes takes, Expr (*formula)(Expr, Expr),
   return {
       .name = name,
       .domain = domain,
+      .since = domain == onnxDomain ? 7 : 1,
       .inputs = {2},
       .infer = [=](const Node& n) { return broadcastInputs(n, takes); },
       .gradient =

@@ -91,11 +91,30 @@ Value gatherElements(const Node& n) {
   return call("Take", {table, indices}, {{"axis", n.axis(0)}});
 }
 
+/// (indices, depth, [off, on]). An index that is out of range turns nothing on.
+Value oneHot(const Node& n) {
+  const std::int64_t depth = n.integer("depth");
+  const Value values = n.input(2);
+  require(depth > 0, "the depth must be positive, but is {}", depth);
+  require(values.shape() == Shape{2}, "the values must be [off, on], but have the shape {}",
+          values.shape());
+  const std::int64_t axis = normaliseAxis(n.integer("axis", -1), n.input().rank() + 1);
+  Value indices = call("Unsqueeze", cast(n.input(), DataType::INT64), {{"axes", Axes{axis}}});
+  if (n.opset() >= 11) indices = where(less(indices, 0), indices + depth, indices);
+  return where(equal(indices, iota(n.graph(), depth, axis, indices.rank())), slice(values, 0, 1, 2),
+               slice(values, 0, 0, 1));
+}
+
 }  // namespace
 
 Operators indexing() {
-  return {take, addAt, formula("Gather", {2}, gather),
-          formula("GatherElements", {2}, gatherElements)};
+  return {
+      take,
+      addAt,
+      formula("Gather", {2}, gather),
+      formula("GatherElements", {2}, gatherElements),
+      {.name = "OneHot", .inputs = {3}, .staticInputs = {{1, "depth"}}, .expand = oneHot},
+  };
 }
 
 }  // namespace abele::ops

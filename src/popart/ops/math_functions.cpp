@@ -32,6 +32,16 @@ Operators mathFunctions() {
       function<expr::Atanh>("Atanh", [](V x, V, V dy) { return dy / (1 - x * x); }),
       function<expr::Erf>(
           "Erf", [](V x, V, V dy) { return dy * exp(-(x * x)) * (2 * std::numbers::inv_sqrtpi); }),
+      unary(
+          "Log1p", Takes::Floats, [](Expr x) -> Expr { return expr::Log1p(x); },
+          [](V x, V, V dy) { return dy / (x + 1); }, graphcoreDomain),
+      binary(
+          "Atan2", Takes::Floats, [](Expr y, Expr x) -> Expr { return expr::Atan2(y, x); },
+          [](V y, V x, V, V dAngle) {
+            const V share = dAngle / (x * x + y * y);
+            return Values{share * x, -share * y};
+          },
+          graphcoreDomain),
       function<expr::Ceil>("Ceil"),
       function<expr::Floor>("Floor"),
       function<expr::NearbyInt>("Round"),

@@ -1,6 +1,8 @@
 // Every norm is Whiten and then ordinary arithmetic. The compiler fuses that with its neighbours,
 // such as a ReLU and a residual sum, in both directions.
 
+#include <algorithm>
+
 #include "popart/ir.hpp"
 #include "popart/lowering/lowering.hpp"
 #include "popart/ops/elementwise.hpp"
@@ -110,7 +112,11 @@ Values batchNormalization(const Node& n) {
         channelInput(n, 1) * inverseDeviation(detach(channelInput(n, 4)), epsilonOf(n));
     return cast((widen(x) - detach(channelInput(n, 3))) * scale + channelInput(n, 2), x.type());
   }
-  const auto [y, mean, variance] = whiten(n, x, otherAxes({1}, x.rank()));
+  auto [y, mean, variance] = whiten(n, x, otherAxes({1}, x.rank()));
+  if (n.op().opid.domain == graphcoreDomain) {
+    const double count = elementCount(pick(x.shape(), otherAxes({1}, x.rank())));
+    variance = variance * (count / std::max(count - 1, 1.0));
+  }
   const Value result = rescaled(n, y);
   const auto likeRunning = [&](Value batch) {
     return cast(reshape(batch, {x.shape()[1]}), n.input(3).type());
@@ -136,12 +142,40 @@ Value instanceNormalization(const Node& n) {
   return rescaled(n, whiten(n, n.input(), axisRange(2, n.input().rank())).y);
 }
 
+/// Also gives the mean and the inverse deviation of each group of each sample.
+Values groupNormalization(const Node& n) {
+  const Value x = n.input();
+  const std::int64_t groups = n.integer("num_groups");
+  require(x.rank() >= 2 && groups > 0 && x.shape()[1] % groups == 0,
+          "the channels of {} cannot be split into {} groups", x.shape(), groups);
+  const bool isStrided = n.graph().getIr().getSessionOptions().groupNormStridedChannelGrouping;
+  const std::int64_t groupAxis = isStrided ? 2 : 1;
+  Shape shape = x.shape();
+  shape[1] /= groups;
+  shape.insert(shape.begin() + groupAxis, groups);
+  const auto [y, mean, variance] =
+      whiten(n, reshape(x, shape), otherAxes({0, groupAxis}, x.rank() + 1));
+  const auto listed = [&](Value statistic) {
+    return cast(reshape(statistic, {statistic.size()}), x.type());
+  };
+  const Value result = rescaled(n, reshape(y, x.shape()));
+  return {result, listed(mean), listed(inverseDeviation(variance, epsilonOf(n)))};
+}
+
 }  // namespace
 
 Operators normalizations() {
   return {
       whitenOperator,
       {.name = "BatchNormalization", .inputs = {5}, .expand = batchNormalization},
+      {.name = "BatchNormalization",
+       .domain = graphcoreDomain,
+       .inputs = {5},
+       .expand = batchNormalization},
+      {.name = "GroupNormalization",
+       .domain = graphcoreDomain,
+       .inputs = {3},
+       .expand = groupNormalization},
       {.name = "LayerNormalization", .inputs = {2, 3}, .expand = layerNormalization},
       formula("InstanceNormalization", {3}, instanceNormalization),
   };

@@ -96,11 +96,44 @@ program::Window fullWindow(const Node& n) {
   return window;
 }
 
-Value maxPool(const Node& n) {
+/// The row-major position in x of each window's first maximum.
+Value positionsOfMaxima(Value x, Value maxima, const program::Window& window) {
+  const Axes field = axisRange(2, x.rank());
+  const auto padded = [&](Value inner, double fill) {
+    return call("Pad", inner,
+                {{"axes", field},
+                 {"pads", concatenated(window.padLower, window.padUpper)},
+                 {"value", fill}});
+  };
+  const Value values = padded(x, 0);
+  const Value positions = padded(reshape(iota(x.graph(), x.size()), x.shape()), x.size());
+  const Shape strides = rowMajorStrides(window.kernel);
+  Value first = scalarLike(positions, x.size());
+  for (std::int64_t tap = 0; tap < elementCount(window.kernel); ++tap) {
+    Shape starts;
+    Shape ends;
+    for (std::size_t i = 0; i < field.size(); ++i) {
+      starts.push_back(tap / strides[i] % window.kernel[i] * window.dilation[i]);
+      ends.push_back(starts[i] + (maxima.shape()[field[i]] - 1) * window.stride[i] + 1);
+    }
+    const Attributes under{
+        {"axes", field}, {"starts", starts}, {"ends", ends}, {"steps", window.stride}};
+    const Value value = call("Slice", values, under);
+    // A NaN is the maximum, and equals nothing.
+    const Value isMaximum = call("Or", {equal(value, maxima), call("IsNaN", value)});
+    first = where(isMaximum, minimum(first, call("Slice", positions, under)), first);
+  }
+  return first;
+}
+
+Values maxPool(const Node& n) {
   const Value x = n.input();
   // Floats hold the 8-bit integers, which ONNX also allows, exactly.
   const DataType type = sizeOf(x.type()) == 1 ? DataType::FLOAT : x.type();
-  return cast(pool(PoolingType::MAX, cast(x, type), fullWindow(n)), x.type());
+  const Value y = cast(pool(PoolingType::MAX, cast(x, type), fullWindow(n)), x.type());
+  if (n.outputCount() < 2) return y;
+  require(!n.flag("storage_order"), "'storage_order' must be 0");
+  return {y, positionsOfMaxima(x, y, fullWindow(n))};
 }
 
 Value averagePool(const Node& n) {
@@ -134,7 +167,7 @@ Operators pooling() {
   return {
       poolOperator,
       poolGradient,
-      formula("MaxPool", {}, maxPool),
+      {.name = "MaxPool", .expand = maxPool},
       formula("AveragePool", {}, averagePool),
       formula("GlobalMaxPool", {}, [](const Node& n) { return overTheField(n, "ReduceMax"); }),
       formula("GlobalAveragePool", {}, [](const Node& n) { return overTheField(n, "ReduceMean"); }),

@@ -1,5 +1,7 @@
 #include "popart/ir/random.hpp"
 
+#include <numbers>
+
 #include "popart/ir.hpp"
 #include "popart/lowering/lowering.hpp"
 #include "popart/ops/elementwise.hpp"
@@ -42,6 +44,31 @@ const Operator dropout{
         },
 };
 
+/// The attributes give what an input, if there is one, does not.
+TensorInfo drawnInfo(const Node& n) {
+  const Value like = n.input();
+  const DataType type =
+      like && !n.has("dtype") ? like.type() : dataTypeFromOnnx(n.integer("dtype", 1));
+  require(isFloat(type), "the result must be floating point, but 'dtype' would be {}", type);
+  return {type, like ? like.shape() : n.ints("shape")};
+}
+
+Value uniform(const Node& n) {
+  const TensorInfo info = drawnInfo(n);
+  const double low = n.real("low", 0);
+  return cast(randomUnits(n, info.shape()) * (n.real("high", 1) - low) + low, info.dataType());
+}
+
+/// By Box and Muller's transform.
+Value normal(const Node& n) {
+  const TensorInfo info = drawnInfo(n);
+  const Value units = randomUnits(n, concatenated({2}, info.shape()));
+  const Value radius = sqrt(log(1 - slice(units, 0, 0, 1)) * -2);
+  const Value standard = radius * call("Cos", slice(units, 0, 1, 2) * (2 * std::numbers::pi));
+  return cast(reshape(standard * n.real("scale", 1) + n.real("mean", 0), info.shape()),
+              info.dataType());
+}
+
 }  // namespace
 
 Operators random() {
@@ -52,6 +79,10 @@ Operators random() {
           ownDomain),
       randomUnit,
       dropout,
+      formula("RandomUniform", {0}, uniform),
+      formula("RandomUniformLike", {}, uniform),
+      formula("RandomNormal", {0}, normal),
+      formula("RandomNormalLike", {}, normal),
   };
 }
 

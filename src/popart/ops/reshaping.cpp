@@ -158,6 +158,7 @@ Operators reshaping() {
   return {
       identity("Identity", onnxDomain, true),
       identity("Detach", graphcoreDomain, false),
+      identity("Nop", graphcoreDomain, false),
       reshapeOperator,
       formula("Flatten", {}, flatten),
       squeeze,
