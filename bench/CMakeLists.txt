@@ -8,3 +8,6 @@ target_link_libraries(kernel_bench PRIVATE abele_cpu benchmark::benchmark DNNL::
 add_executable(loss_scaling_bench EXCLUDE_FROM_ALL loss_scaling.cpp)
 target_compile_definitions(loss_scaling_bench PRIVATE DIGITS="${PROJECT_SOURCE_DIR}/examples/digits")
 target_link_libraries(loss_scaling_bench PRIVATE abele_train)
+
+add_executable(shares_bench EXCLUDE_FROM_ALL shares.cpp)
+target_link_libraries(shares_bench PRIVATE abele_cpu OpenMP::OpenMP_CXX)

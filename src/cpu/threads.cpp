@@ -61,7 +61,7 @@ class alignas(64) Mailbox {
 
   /// The helper's whole life.
   void serve(int run) {
-    for (bool eager = false; state_ != State::Closed;) {
+    for (bool eager = true; state_ != State::Closed;) {
       changed_.waitUntil([&] { return state_ != State::Idle; }, eager);
       if (!claim(State::Taken)) continue;
       eager = job_.eager;

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "popart/ir/replicas.hpp"
 #include "popart/tensornames.hpp"
 
 namespace abele {
@@ -33,7 +34,7 @@ Value randomUnits(const Node& node, const Shape& shape) {
     seed = word(graph,
                 isInteger ? node.integer("seed") : std::bit_cast<std::int64_t>(node.real("seed")));
   }
-  const Value step = reshape(slice(state, 0, 1, 2), {});
+  const Value step = keyOfReplica(reshape(slice(state, 0, 1, 2), {}));
   const Value nodeKey = call("RandomBits", {seed, word(graph, node.op().settings.position)});
   const Value positions = emit(graph, "Positions", {}, {{"shape", shape}})[0];
   return call("RandomUnit", {call("RandomBits", {nodeKey, step}), positions});

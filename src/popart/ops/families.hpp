@@ -8,6 +8,7 @@ namespace abele::ops {
 
 Operators activations();
 Operators arithmetic();
+Operators collectives();
 Operators constants();
 Operators convolutions();
 Operators dynamicSlicing();

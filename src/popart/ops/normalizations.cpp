@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "popart/ir.hpp"
+#include "popart/ir/replicas.hpp"
 #include "popart/lowering/lowering.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
@@ -97,7 +98,8 @@ Value updatedStatistic(const Node& n, std::size_t input, Value batch) {
         old->tensorType() == TensorType::Variable,
         "its running statistic '{}' must be an initializer of its own, so that it can be updated",
         old->id);
-    assign(old, updated);
+    // The replicas keep one statistic between them, as they keep one set of weights.
+    assign(old, meanOverReplicas(updated));
   }
   return updated;
 }

@@ -31,7 +31,8 @@ double Hyperparameters::gradientScale() {
   readGradientScale_ = true;
   const popart::SessionOptions& options = ir_.getSessionOptions();
   const bool mean = options.accumulationAndReplicationReductionType == popart::ReductionType::Mean;
-  return (*this)["lossScaling"] * (mean ? options.getAccumulationFactor() : 1);
+  return (*this)["lossScaling"] *
+         (mean ? options.getAccumulationFactor() * options.getGlobalReplicationFactor() : 1);
 }
 
 Array currentValue(const popart::Ir& ir, const OptimizerScalar& scalar) {

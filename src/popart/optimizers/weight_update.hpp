@@ -66,7 +66,7 @@ class WeightUpdate {
 
   Value weight() const { return read(weight_); }
   const Array& initialWeight() const { return weight_->data; }
-  /// Summed over micro-batches, and still scaled.
+  /// Summed over micro-batches and replicas, and still scaled.
   Value gradient() const { return read(gradient_); }
   void setWeight(Value value) const { store(weight_, value); }
 

@@ -16,8 +16,6 @@ void refuseUnsupported(const popart::SessionOptions& options) {
 
   refuse(options.autoRecomputationEnabled(), "autoRecomputation");
 
-  refuse(options.replicatedGraphCount != 1, "replicatedGraphCount");
-
   refuse(options.syntheticDataMode != popart::SyntheticDataMode::Off, "syntheticDataMode");
 }
 
@@ -51,11 +49,27 @@ void checkLossScaling(const popart::Ir& ir) {
           settings.updatePeriod);
 }
 
+void checkReplicas(const popart::Ir& ir) {
+  // Each replica is a thread.
+  constexpr std::int64_t mostReplicas = 1024;
+  const popart::SessionOptions& options = ir.getSessionOptions();
+  const std::int64_t count = options.replicatedGraphCount;
+  require(1 <= count && count <= mostReplicas, "replicatedGraphCount must be 1 to {}, but is {}",
+          mostReplicas, count);
+  require(options.enableReplicatedGraphs || count == 1,
+          "replicatedGraphCount is {}, so enableReplicatedGraphs must be set", count);
+  const popart::DeviceInfo& device = *ir.getDeviceInfo();
+  require(device.getType() == popart::DeviceType::Cpu || device.getNumIpus() % count == 0,
+          "{} replicas cannot share {} IPUs equally: ask for a device with a multiple of {}", count,
+          device.getNumIpus(), count);
+}
+
 }  // namespace
 
 void checkOptions(const popart::Ir& ir) {
   const popart::SessionOptions& options = ir.getSessionOptions();
   refuseUnsupported(options);
+  checkReplicas(ir);
   require(options.accumulationFactor >= 1, "accumulationFactor must be at least 1, but is {}",
           options.accumulationFactor);
   require(options.enableGradientAccumulation || options.accumulationFactor == 1,

@@ -1,21 +1,35 @@
 #include "popart/session/executable.hpp"
 
+#include <filesystem>
+
 #include "popart/lowering/lowering.hpp"
 #include "popart/session/step_program.hpp"
 
 namespace abele {
+namespace {
+
+poplar::OptionFlags engineOptionsOf(const popart::Ir& ir) {
+  std::map<std::string, std::string> given = ir.getSessionOptions().engineOptions;
+  // A training and an inference session often have the same options, and each has its own reports.
+  std::string& folder = given["autoReport.directory"];
+  folder = std::filesystem::path(folder) / (ir.isTraining() ? "training" : "inference");
+  poplar::OptionFlags options;
+  for (const auto& [key, value] : given) options.set(key, value);
+  return options;
+}
+
+}  // namespace
 
 Executable::Executable(const popart::Ir& ir, VariableStore& store) : ir_(ir), streams_(ir) {
-  const poplar::Device device = poplar::Device::createCPUDevice();
-  poplar::Graph graph(device.getTarget());
+  const auto replicas = static_cast<unsigned>(ir.getSessionOptions().getGlobalReplicationFactor());
+  const poplar::Device device(poplar::Target::createCPUTarget(/*accurateHalf=*/true, replicas));
+  poplar::Graph graph(device, poplar::replication_factor(replicas));
   GraphLowering lowering(graph);
   // The store takes the new entries only once they hold their values.
   VariableStore extended = store;
   const Values fresh = bindStoredTensors(graph, lowering, extended);
 
-  poplar::OptionFlags options;
-  for (const auto& [key, value] : ir.getSessionOptions().engineOptions) options.set(key, value);
-  engine_.emplace(graph, stepProgram(ir, graph, lowering, streams_), options);
+  engine_.emplace(graph, stepProgram(ir, graph, lowering, streams_), engineOptionsOf(ir));
   engine_->load(device);
   streams_.connect(*engine_);
   for (const Value tensor : fresh) write(tensor, tensor->data);

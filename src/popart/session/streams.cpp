@@ -1,6 +1,8 @@
 #include "popart/session/streams.hpp"
 
 #include "core/error.hpp"
+#include "popart/attributenames.hpp"
+#include "popart/inputsettings.hpp"
 #include "popart/session/host_data.hpp"
 
 namespace abele {
@@ -23,15 +25,26 @@ void requireFits(Value tensor, const Data& buffer) {
                                  tensor->id, tensor.shape(), buffer.info.shape());
 }
 
+std::int64_t replicasOf(const popart::Ir& ir) {
+  return ir.getSessionOptions().getGlobalReplicationFactor();
+}
+
+bool isBroadcast(const popart::Ir& ir, const TensorId& input) {
+  const auto& metadata = ir.getModel().metadata;
+  const auto mode = metadata.find(fmt::format("{}/{}", popart::sReplicatedStreamMode, input));
+  return mode != metadata.end() &&
+         mode->second == std::to_string(static_cast<int>(popart::ReplicatedStreamMode::Broadcast));
+}
+
 std::string inputHandle(Value input) { return "input/" + input->id; }
 std::string anchorHandle(Value anchor) { return "anchor/" + anchor->id; }
 
 }  // namespace
 
 TensorInfo inputBufferInfo(const popart::Ir& ir, const TensorId& id) {
-  return stacked(
-      {ir.getDataFlow().batchesPerStep(), ir.getSessionOptions().getAccumulationFactor()},
-      ir.getTensor(id)->info);
+  return stacked({ir.getDataFlow().batchesPerStep(), ir.getSessionOptions().getAccumulationFactor(),
+                  isBroadcast(ir, id) ? 1 : replicasOf(ir)},
+                 ir.getTensor(id)->info);
 }
 
 TensorInfo anchorBufferInfo(const popart::Ir& ir, const TensorId& id) {
@@ -41,6 +54,7 @@ TensorInfo anchorBufferInfo(const popart::Ir& ir, const TensorId& id) {
   Shape leading;
   if (type.id() == AnchorReturnTypeId::All) leading = {batches, microBatches};
   if (type.id() == AnchorReturnTypeId::EveryN) leading = {batches / type.rp(), microBatches};
+  leading.push_back(replicasOf(ir));
   return stacked(leading, ir.getTensor(id)->info);
 }
 
@@ -48,8 +62,10 @@ poplar::program::Program Streams::feed(poplar::Graph& graph, Value input,
                                        const poplar::Tensor& tensor) {
   inputs_.push_back(input);
   inputBuffers_[input->id] = inputBufferInfo(ir_, input->id);
-  const auto stream =
-      graph.addHostToDeviceFIFO(inputHandle(input), tensor.elementType(), input.size());
+  const auto stream = graph.addHostToDeviceFIFO(
+      inputHandle(input), tensor.elementType(), input.size(),
+      isBroadcast(ir_, input->id) ? poplar::ReplicatedStreamMode::BROADCAST
+                                  : poplar::ReplicatedStreamMode::REPLICATE);
   return poplar::program::Copy(stream, tensor, false, input->id);
 }
 
@@ -102,10 +118,11 @@ void Streams::deliver(Anchor& anchor, const void* source) {
 bool Streams::isReturned(const Anchor& anchor) const {
   const popart::AnchorReturnType& type = ir_.getDataFlow().art(anchor.tensor->id);
   const std::int64_t microBatches = ir_.getSessionOptions().getAccumulationFactor();
+  const std::int64_t microBatch = anchor.seen / replicasOf(ir_);
   switch (type.id()) {
     case AnchorReturnTypeId::Final:
-      return anchor.seen + 1 == ir_.getDataFlow().batchesPerStep() * microBatches;
-    case AnchorReturnTypeId::EveryN: return (anchor.seen / microBatches + 1) % type.rp() == 0;
+      return microBatch + 1 == ir_.getDataFlow().batchesPerStep() * microBatches;
+    case AnchorReturnTypeId::EveryN: return (microBatch / microBatches + 1) % type.rp() == 0;
     default: return true;
   }
 }

@@ -30,7 +30,7 @@ class Streams {
  private:
   struct Anchor {
     Value tensor;
-    /// The values that have come in this run.
+    /// The values that have come in this run, from each replica in turn.
     std::int64_t seen = 0;
   };
 

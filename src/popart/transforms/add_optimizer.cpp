@@ -3,6 +3,7 @@
 #include "core/error_context.hpp"
 #include "popart/ir.hpp"
 #include "popart/ir/node.hpp"
+#include "popart/ir/replicas.hpp"
 #include "popart/optimizers/weight_update.hpp"
 #include "popart/tensornames.hpp"
 #include "popart/transforms/transforms.hpp"
@@ -28,7 +29,8 @@ std::vector<WeightUpdate> findUpdates(Graph& graph) {
       gradient =
           accumulate(stateOf(weight, popart::reservedAccumPrefix(), type), gradient, settings);
     }
-    updates.emplace_back(weight, gradient, std::move(settings));
+    const SettingsScope scope(settings);
+    updates.emplace_back(weight, sumOverReplicas(widen(gradient)), std::move(settings));
   }
   return updates;
 }

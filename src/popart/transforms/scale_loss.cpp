@@ -6,6 +6,7 @@
 
 #include "popart/ir.hpp"
 #include "popart/ir/node.hpp"
+#include "popart/ir/replicas.hpp"
 #include "popart/optimizers/weight_update.hpp"
 #include "popart/tensornames.hpp"
 #include "popart/transforms/track_gradients.hpp"
@@ -94,7 +95,7 @@ class LossScaling {
       const Value counts = countsOf(gradient);
       total = total ? total + counts : counts;
     }
-    return total;
+    return sumOverReplicas(total);
   }
 
   /// What the factor is to be multiplied by.

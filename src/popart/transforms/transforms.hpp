@@ -30,7 +30,7 @@ void scaleLoss(popart::Graph& graph);
 /// Adds the gradient of the scaled loss for each tensor that one reaches, as Gradient___<id>.
 void differentiate(popart::Graph& graph);
 
-/// Adds the accumulation of gradients, and the update of each weight that has one.
+/// Adds the sum of gradients over micro-batches and then replicas, and the update of each weight.
 void addOptimizer(popart::Graph& graph);
 
 }  // namespace abele

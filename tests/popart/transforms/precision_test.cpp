@@ -162,6 +162,15 @@ TEST(LossScaling, FollowsTheRuleWithEachMethod) {
   }
 }
 
+TEST(LossScaling, FollowsTheRuleOverAllReplicas) {
+  for (const int factor : {1, 3}) {
+    SessionOptions options = accumulating(scaling(), factor);
+    options.enableReplicatedGraphs = true;
+    options.replicatedGraphCount = 2;
+    expectFollowsTheRule(options);
+  }
+}
+
 TEST(LossScaling, ASkippedStepChangesNothingButTheScale) {
   OptimizerParameters withMomentum = startingAt(4);
   withMomentum["defaultMomentum"] = {0.5, true};
