@@ -11,3 +11,7 @@ target_link_libraries(loss_scaling_bench PRIVATE abele_train)
 
 add_executable(shares_bench EXCLUDE_FROM_ALL shares.cpp)
 target_link_libraries(shares_bench PRIVATE abele_cpu OpenMP::OpenMP_CXX)
+
+add_executable(training_system_bench EXCLUDE_FROM_ALL training_system.cpp)
+target_include_directories(training_system_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(training_system_bench PRIVATE abele_popart)

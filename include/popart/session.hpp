@@ -28,6 +28,14 @@ struct ModelSource {
   OnnxModel model;
 };
 
+/// The memory that a prepared session has planned, besides its weights and optimizer state.
+struct MemorySummary {
+  /// What outlasts a micro-batch, such as a pipeline's stashes.
+  std::int64_t persistentBytes = 0;
+  /// The arena that activations and gradients share.
+  std::int64_t temporaryBytes = 0;
+};
+
 }  // namespace abele
 
 namespace popart {
@@ -70,6 +78,8 @@ class Session {
   TensorInfo getInfo(const TensorId& id) const { return ir_->getTensor(id)->info; }
   /// The buffer that a run needs for an anchor, with leading dimensions of 1 dropped.
   TensorInfo getAnchorInfo(const TensorId& id) const;
+  /// Abele's own. Call it after prepareDevice.
+  abele::MemorySummary getMemorySummary() const;
   const Ir& getIr() const { return *ir_; }
 
  protected:

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/error_context.hpp"
+#include "popart/attributenames.hpp"
 #include "popart/ir/registry.hpp"
 #include "popart/tensornames.hpp"
 
@@ -70,11 +71,28 @@ TensorInfo statedInfo(const OnnxValue& input, const Symbols& symbols) {
   return {input.type, shape};
 }
 
+std::optional<std::int64_t> annotation(const OnnxNode& node, const char* name) {
+  const auto found = node.attributes.find(name);
+  if (found == node.attributes.end()) return std::nullopt;
+  const auto* value = std::get_if<std::int64_t>(&found->second);
+  require(value != nullptr && *value >= 0, "'{}' must be an integer that is not negative", name);
+  return *value;
+}
+
 Op::Settings settingsOf(Graph& graph, const OnnxNode& node) {
   Op::Settings settings = graph.currentSettings;
   settings.name = node.name;
   settings.origin = describe(node);
   settings.position = std::ssize(graph.getOps());
+  if (const auto id = annotation(node, popart::sVirtualGraphAttribute)) settings.vgraphId = id;
+  if (const auto id = annotation(node, popart::sPipelineStageAttribute))
+    settings.pipelineStage = id;
+  if (const auto type = annotation(node, popart::sRecomputeOutputAttribute)) {
+    require(*type <= static_cast<int>(popart::RecomputeType::Recompute),
+            "'{}' must be 0 (Undefined), 1 (Checkpoint) or 2 (Recompute), but is {}",
+            popart::sRecomputeOutputAttribute, *type);
+    settings.recomputeType = static_cast<popart::RecomputeType>(*type);
+  }
   return settings;
 }
 

@@ -43,9 +43,9 @@ void GraphLowering::lower(const Op& op, poplar::program::Sequence& program) {
     const program::View& view = viewOf(results[i]);
     expect(output.info() == TensorInfo(view.type(), view.shape()), "results as they were inferred");
     // Each reader of a view that strides cannot express would gather it again.
-    const bool gathersOften =
-        output->getConsumers().size() > 1 && view.size() > 0 && !view.asRegion();
-    bind(output, gathersOften ? lowering.duplicate(results[i]) : results[i]);
+    const bool mayStayView = op.definition->isView && !op.attributes.contains(sharedViewAttribute);
+    const bool gathers = !mayStayView && view.size() > 0 && !view.asRegion();
+    bind(output, gathers ? lowering.duplicate(results[i]) : results[i]);
   }
 }
 

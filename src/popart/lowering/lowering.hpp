@@ -14,6 +14,9 @@ namespace abele {
 
 class GraphLowering;
 
+/// Marks a view that several ops read. If strides cannot express it, it is gathered once for all.
+inline constexpr const char* sharedViewAttribute = "__shared_view";
+
 /// What an operator's lowering works with.
 struct Lowering {
   poplar::Graph& graph;

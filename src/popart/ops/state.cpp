@@ -6,7 +6,7 @@
 namespace abele::ops {
 
 Operators state() {
-  return {{
+  const Operator assignOperator{
       .name = "Assign",
       .domain = ownDomain,
       .inputs = {2},
@@ -25,7 +25,15 @@ Operators state() {
             return Several<poplar::Tensor>();
           },
       .modifiesInput = true,
-  }};
+  };
+  // A copy of a Variable, which keeps its value when the Variable changes.
+  const Operator snapshot{
+      .name = "Snapshot",
+      .domain = ownDomain,
+      .infer = likeInput,
+      .lower = [](const Node&, Lowering& l) { return l.duplicate(l.inputs[0]); },
+  };
+  return {assignOperator, snapshot};
 }
 
 }  // namespace abele::ops

@@ -12,10 +12,6 @@ void refuseUnsupported(const popart::SessionOptions& options) {
   const auto refuse = [](bool isSet, std::string_view name) {
     require(!isSet, "the session option {} is not supported", name);
   };
-  refuse(options.enablePipelining, "enablePipelining");
-
-  refuse(options.autoRecomputationEnabled(), "autoRecomputation");
-
   refuse(options.syntheticDataMode != popart::SyntheticDataMode::Off, "syntheticDataMode");
 }
 

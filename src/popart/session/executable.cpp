@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "cpu/executor.hpp"
 #include "popart/lowering/lowering.hpp"
 #include "popart/session/step_program.hpp"
 
@@ -69,6 +70,10 @@ Values Executable::bindStoredTensors(poplar::Graph& graph, GraphLowering& loweri
     if (isVariable) variables_.push_back(tensor);
   }
   return fresh;
+}
+
+const compiler::MemoryPlan& Executable::memoryPlan() const {
+  return executorOf(*engine_).compiled().memory;
 }
 
 Array Executable::read(Value variable) {

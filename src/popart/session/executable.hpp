@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 
+#include "compiler/compile.hpp"
 #include "popart/ir.hpp"
 #include "popart/ir/value.hpp"
 #include "popart/session/streams.hpp"
@@ -33,6 +34,8 @@ class Executable {
   Executable(const popart::Ir& ir, VariableStore& store);
 
   void run(popart::IStepIO& stepIO) { streams_.run(*engine_, stepIO); }
+
+  const compiler::MemoryPlan& memoryPlan() const;
 
   /// The Variables that are on the device, which leaves out any that no session uses.
   const Values& variables() const { return variables_; }

@@ -182,6 +182,11 @@ void Session::modelToHost(const std::string& path) const {
   getModel(!ir_->getSessionOptions().disableOptimizerStateTensorStreams).save(path);
 }
 
+abele::MemorySummary Session::getMemorySummary() const {
+  const abele::compiler::MemoryPlan& plan = executable("getMemorySummary").memoryPlan();
+  return {plan.persistentBytes, plan.arenaBytes};
+}
+
 TensorInfo Session::getAnchorInfo(const TensorId& id) const {
   return abele::anchorBufferInfo(*ir_, id);
 }

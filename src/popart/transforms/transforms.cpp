@@ -22,6 +22,7 @@ bool inMixedPrecision(const Ir& ir) {
 bool withLossScaling(const Ir& ir) {
   return ir.getSessionOptions().automaticLossScalingSettings.enabled;
 }
+bool withPipelining(const Ir& ir) { return ir.getSessionOptions().enablePipelining; }
 bool withPatterns(const Ir& ir) { return ir.getPatterns().recognisesOperators(); }
 
 struct Transform {
@@ -32,6 +33,8 @@ struct Transform {
 
 constexpr auto pipeline = std::to_array<Transform>({
     {"recognise-gelu", recogniseGelu, withPatterns},
+    {"place-virtual-graphs", placeVirtualGraphs},  // Before the ops that inherit a place are made.
+    {"number-stages", numberStages, withPipelining},
     {"mix-precision", mixPrecision, inMixedPrecision},
     {"insert-loss-scale-proxies", insertLossScaleProxies, withLossScaling},
     {"differentiate", differentiate, inTraining},
@@ -39,6 +42,10 @@ constexpr auto pipeline = std::to_array<Transform>({
     {"prune", prune},  // Gradients are made for all inputs. This drops those that nobody wants.
     {"scale-loss", scaleLoss, withLossScaling},  // After prune, to track no dead gradient.
     {"fold-constants", foldConstants, inTraining},
+    {"mark-shared-views", markSharedViews},
+    {"mark-recomputation", markRecomputation, inTraining},
+    {"recompute", recompute, inTraining},
+    {"build-pipeline", buildPipeline, withPipelining},
 });
 
 void checkAnchors(const Ir& ir) {

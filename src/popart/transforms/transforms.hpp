@@ -18,6 +18,12 @@ void recogniseGelu(popart::Graph& graph);
 /// Removes the ops that neither an anchor, the loss, an update nor a side effect needs.
 void prune(popart::Graph& graph);
 
+/// Gives each op its virtual graph, or checks those given by hand. Drops unwanted annotations.
+void placeVirtualGraphs(popart::Graph& graph);
+
+/// Gives each forward op its pipeline stage, counted from 0 with no gaps.
+void numberStages(popart::Graph& graph);
+
 /// Moves a FLOAT model's products, and the activations between them, to a 16-bit type.
 void mixPrecision(popart::Graph& graph);
 
@@ -32,5 +38,18 @@ void differentiate(popart::Graph& graph);
 
 /// Adds the sum of gradients over micro-batches and then replicas, and the update of each weight.
 void addOptimizer(popart::Graph& graph);
+
+/// Settles which views get memory of their own. Later transforms change how many ops read a view,
+/// and must not change a layout, since that may change the order of a sum.
+void markSharedViews(popart::Graph& graph);
+
+/// Marks forward ops as Checkpoint or Recompute by autoRecomputation, or checks the manual marks.
+void markRecomputation(popart::Graph& graph);
+
+/// Makes the backward pass compute again what the ops that are marked Recompute gave.
+void recompute(popart::Graph& graph);
+
+/// Puts the backward pass and the updates in pipeline stages, and makes the stages independent.
+void buildPipeline(popart::Graph& graph);
 
 }  // namespace abele
