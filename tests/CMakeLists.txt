@@ -16,6 +16,8 @@ foreach(layer IN LISTS folders ITEMS testing)
   endif()
 endforeach()
 
+add_subdirectory(examples)
+
 # Public headers compile as C++17, with nothing but include/ on the path. The default build tries
 # them together, and the target each_header_alone tries them one at a time.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS

@@ -40,6 +40,8 @@ struct MemorySummary {
 
 namespace popart {
 
+enum class IrSerializationFormat { JSON };
+
 /// A model compiled for fixed shapes.
 ///
 /// Weights and optimizer state have a copy on the host, in the model's layout, and one on the
@@ -81,6 +83,10 @@ class Session {
   /// Abele's own. Call it after prepareDevice.
   abele::MemorySummary getMemorySummary() const;
   const Ir& getIr() const { return *ir_; }
+  /// See irdump.hpp, which also draws it.
+  std::string serializeIr(IrSerializationFormat format = IrSerializationFormat::JSON) const;
+  /// What poplar::Engine::printProfileSummary prints, with the compiled steps and the variables.
+  std::string getSummaryReport() const;
 
  protected:
   Session(std::unique_ptr<Ir> ir, std::shared_ptr<DeviceInfo> device);
@@ -94,6 +100,7 @@ class Session {
   std::shared_ptr<DeviceInfo> device_;
   std::shared_ptr<abele::VariableStore> store_;
   std::unique_ptr<abele::Executable> executable_;
+  std::unique_ptr<IStepIO> syntheticIO_;
 };
 
 class InferenceSession : public Session {

@@ -105,6 +105,9 @@ void bindDataFlow(py::module_& module) {
       .def("isAnchored", &DataFlow::isAnchored, "id"_a)
       .def("art", &DataFlow::art, "id"_a, "An anchor's return type.");
 
+  bindEnum<IrSerializationFormat>(module, "IrSerializationFormat", "The forms of a serialised IR.",
+                                  {{"JSON", IrSerializationFormat::JSON}});
+
   py::class_<InputShapeInfo>(module, "InputShapeInfo",
                              "Types and shapes of inputs, in place of what the model states.")
       .def(py::init())
@@ -235,6 +238,9 @@ void bindSessions(py::module_& module) {
                dynamic_cast<TrainingSession&>(session).updateOptimizerFromHost(rule.get());
              });
            })
+      .def("_serializeIr", inTurn(&Session::serializeIr), "format"_a = IrSerializationFormat::JSON)
+      .def("getSummaryReport", inTurn(&Session::getSummaryReport),
+           "The compiled steps, and the memory that variables take.")
       .def("hasInfo", inTurn(&Session::hasInfo), "id"_a)
       .def("getInfo", inTurn(&Session::getInfo), "id"_a)
       .def("getAnchorInfo", inTurn(&Session::getAnchorInfo), "id"_a,

@@ -34,28 +34,38 @@ void turnIntoAttributes(const Operator& definition, Values& inputs, Attributes& 
   }
 }
 
-std::multimap<std::string_view, const Operator*>& operatorsByName() {
-  static auto index = [] {
-    std::multimap<std::string_view, const Operator*> builtIn;
+using Index = std::multimap<std::string_view, const Operator*>;
+
+const Index& builtInIndex() {
+  static const Index index = [] {
+    Index byName;
     for (const Operator& definition : builtInOperators())
-      builtIn.emplace(definition.name, &definition);
-    return builtIn;
+      byName.emplace(definition.name, &definition);
+    return byName;
   }();
+  return index;
+}
+
+/// Static objects add to this one, perhaps before the built-in definitions are initialised.
+Index& registeredIndex() {
+  static Index index;
   return index;
 }
 
 }  // namespace
 
 void registerOperator(const Operator& definition) {
-  operatorsByName().emplace(definition.name, &definition);
+  registeredIndex().emplace(definition.name, &definition);
 }
 
 const Operator* findOperator(std::string_view domain, std::string_view type, std::int64_t opset) {
   const Operator* best = nullptr;
-  for (auto [entry, end] = operatorsByName().equal_range(type); entry != end; ++entry) {
-    const Operator* candidate = entry->second;
-    if (candidate->domain != domain || candidate->since > opset) continue;
-    if (best == nullptr || candidate->since > best->since) best = candidate;
+  for (const Index* index : {&builtInIndex(), &std::as_const(registeredIndex())}) {
+    for (auto [entry, end] = index->equal_range(type); entry != end; ++entry) {
+      const Operator* candidate = entry->second;
+      if (candidate->domain != domain || candidate->since > opset) continue;
+      if (best == nullptr || candidate->since >= best->since) best = candidate;
+    }
   }
   if (domain != ownDomain) return best;
   for (const std::string_view other : {onnxDomain, graphcoreDomain}) {

@@ -21,6 +21,7 @@ Operators mathFunctions();
 Operators matrixProducts();
 Operators normalizations();
 Operators opset6();
+Operators ordering();
 Operators pooling();
 Operators random();
 Operators reductions();

@@ -8,13 +8,6 @@
 namespace abele {
 namespace {
 
-void refuseUnsupported(const popart::SessionOptions& options) {
-  const auto refuse = [](bool isSet, std::string_view name) {
-    require(!isSet, "the session option {} is not supported", name);
-  };
-  refuse(options.syntheticDataMode != popart::SyntheticDataMode::Off, "syntheticDataMode");
-}
-
 void checkLossScaling(const popart::Ir& ir) {
   const popart::SessionOptions& options = ir.getSessionOptions();
   const popart::AutomaticLossScalingSettings& settings = options.automaticLossScalingSettings;
@@ -64,7 +57,6 @@ void checkReplicas(const popart::Ir& ir) {
 
 void checkOptions(const popart::Ir& ir) {
   const popart::SessionOptions& options = ir.getSessionOptions();
-  refuseUnsupported(options);
   checkReplicas(ir);
   require(options.accumulationFactor >= 1, "accumulationFactor must be at least 1, but is {}",
           options.accumulationFactor);

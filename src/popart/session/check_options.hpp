@@ -4,7 +4,7 @@
 
 namespace abele {
 
-/// Refuses, by name, the session options that contradict each other or that Abele does not have.
+/// Refuses, by name, the session options that contradict each other or the kind of session.
 void checkOptions(const popart::Ir& ir);
 
 }  // namespace abele

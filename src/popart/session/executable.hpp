@@ -35,6 +35,7 @@ class Executable {
 
   void run(popart::IStepIO& stepIO) { streams_.run(*engine_, stepIO); }
 
+  const poplar::Engine& engine() const { return *engine_; }
   const compiler::MemoryPlan& memoryPlan() const;
 
   /// The Variables that are on the device, which leaves out any that no session uses.

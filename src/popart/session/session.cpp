@@ -2,11 +2,16 @@
 
 #include <algorithm>
 #include <chrono>
+#include <filesystem>
+#include <sstream>
 
 #include "core/error.hpp"
+#include "core/files.hpp"
 #include "popart/ir/random.hpp"
+#include "popart/irdump.hpp"
 #include "popart/optimizers/weight_update.hpp"
 #include "popart/session/executable.hpp"
+#include "popart/session/synthetic_io.hpp"
 #include "popart/tensornames.hpp"
 
 abele::ModelSource::ModelSource(const std::string& pathOrBytes)
@@ -47,6 +52,13 @@ abele::Values weightsOf(const abele::Executable& executable) {
   return weights;
 }
 
+void drawIfAsked(const Ir& ir) {
+  const SessionOptions& options = ir.getSessionOptions();
+  if (!options.dotChecks.contains("FINAL") && !options.dotChecks.contains("ALL")) return;
+  abele::writeFileAtomically(std::filesystem::path(options.logDir) / "FINAL.dot",
+                             [&](std::ostream& file) { file << toDot(ir); });
+}
+
 }  // namespace
 
 Session::Session(std::unique_ptr<Ir> ir, std::shared_ptr<DeviceInfo> device)
@@ -58,6 +70,10 @@ Session::Session(std::unique_ptr<Ir> ir, std::shared_ptr<DeviceInfo> device)
   store_->seed = std::chrono::system_clock::now().time_since_epoch().count();
   ir_->setDeviceInfo(*device_);
   ir_->prepare();
+  drawIfAsked(*ir_);
+  if (ir_->getSessionOptions().syntheticDataMode != SyntheticDataMode::Off) {
+    syntheticIO_ = abele::syntheticIO(*ir_);
+  }
 }
 
 Session::~Session() = default;
@@ -87,7 +103,7 @@ void Session::run(IStepIO& stepIO) {
   require<runtime_error>(
       store_->isCurrent || !ir_->isTraining() || ir_->getModel().graph.initializers.empty(),
       "call weightsFromHost before run: the model has weights");
-  prepared.run(stepIO);
+  prepared.run(syntheticIO_ ? *syntheticIO_ : stepIO);
 }
 
 void Session::setRandomSeed(std::uint64_t seed) {
@@ -189,6 +205,16 @@ abele::MemorySummary Session::getMemorySummary() const {
 
 TensorInfo Session::getAnchorInfo(const TensorId& id) const {
   return abele::anchorBufferInfo(*ir_, id);
+}
+
+std::string Session::serializeIr(IrSerializationFormat /*format*/) const { return toJson(*ir_); }
+
+std::string Session::getSummaryReport() const {
+  std::ostringstream report;
+  executable("getSummaryReport")
+      .engine()
+      .printProfileSummary(report, {{"showExecutionSteps", "true"}, {"showVarStorage", "true"}});
+  return report.str();
 }
 
 std::unique_ptr<InferenceSession> InferenceSession::createFromOnnxModel(
