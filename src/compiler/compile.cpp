@@ -25,6 +25,7 @@ constexpr auto pipeline = std::to_array<Pass>({
 }  // namespace
 
 CompiledModule compile(program::Module module, const Options& options) {
+  applyFloatBehaviour(module);
   if (options.optimise) {
     for (const Pass& pass : pipeline) {
       logPass(pass.name, [&] { pass.run(module); }, [&] { return toString(module); });

@@ -7,6 +7,10 @@
 
 namespace abele::compiler {
 
+/// Replaces the SetFloatBehaviour steps by Maps, and makes the other Maps obey them. It is no
+/// optimisation, and comes before those, so that they change no bit of a stochastic rounding.
+void applyFloatBehaviour(program::Module& module);
+
 /// Drops the steps, and the outputs of Maps, whose results nothing can read.
 void dropDeadSteps(program::Module& module);
 

@@ -297,7 +297,13 @@ void Engine::run(unsigned program, const std::string& /*debugName*/) {
   }
   for (const auto& [handle, relay] : state_->relays) relay->clear();
   const TimerTimePoint start = getTimeStamp();
-  state_->executor.run(program, hosts);
+  try {
+    state_->executor.run(program, hosts);
+  } catch (const abele::Error& error) {
+    // A step's own faults, such as a trap, come from a layer that does not know Poplar's types.
+    if (typeid(error) == typeid(abele::Error)) throw application_runtime_error(error.what());
+    throw;
+  }
   for (const auto& [handle, relay] : state_->relays) relay->requireLevel();
   ++state_->timings[program].runs;
   state_->timings[program].total += getTimeStamp() - start;

@@ -1,0 +1,132 @@
+#include <cmath>
+#include <limits>
+
+#include "poplar/CSRFunctions.hpp"
+#include "poplin/MatMul.hpp"
+#include "popops/Cast.hpp"
+#include "popops/ElementWise.hpp"
+#include "popops/Reduce.hpp"
+#include "support/graph_test.hpp"
+
+namespace abele {
+namespace {
+
+using poplar::FLOAT;
+using poplar::HALF;
+using poplar::Tensor;
+using ::testing::ElementsAre;
+using ::testing::IsNan;
+using namespace popops::expr;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+class FloatBehaviour : public test::GraphTest {
+ public:
+  void set(const poplar::FloatingPointBehaviour& behaviour) {
+    setFloatingPointBehaviour(graph, prog, behaviour);
+  }
+  Tensor doubled(const Tensor& x) { return popops::add(graph, x, x, prog); }
+};
+
+TEST_F(FloatBehaviour, OverflowFollowsTheLatestSettingThatRan) {
+  const Tensor x = input(HALF, {3}, {40000, -40000, 3});
+  const Tensor before = doubled(x);
+  set({false, false, false, false, false});
+  const Tensor saturated = doubled(x);
+  poplar::program::Sequence skipped;
+  setFloatingPointBehaviour(graph, skipped, {false, false, false, false, true});
+  prog.add(poplar::program::If(input(poplar::BOOL, {}, {0}), skipped, {}));
+  const Tensor still = doubled(x);
+  prog.add(skipped);
+  const Tensor after = doubled(x);
+
+  EXPECT_THAT(values(before), ElementsAre(infinity, -infinity, 6));
+  EXPECT_THAT(values(saturated), ElementsAre(65504, -65504, 6));
+  EXPECT_THAT(values(still), ElementsAre(65504, -65504, 6));
+  EXPECT_THAT(values(after), ElementsAre(IsNan(), IsNan(), 6));
+}
+
+TEST_F(FloatBehaviour, CastsSumsAndEachOperationOfAFormulaSaturate) {
+  set({false, false, false, false, false});
+  const Tensor x = input(HALF, {1, 2}, {40000, 40000});
+  EXPECT_THAT(values(popops::map(graph, (_1 + _1) * 0.5, {x}, prog)), ElementsAre(32752, 32752));
+  EXPECT_THAT(values(popops::cast(graph, input(FLOAT, {1}, {-1e9}), HALF, prog)),
+              ElementsAre(-65504));
+  EXPECT_THAT(values(popops::reduce(graph, x, {1}, popops::Operation::ADD, prog)),
+              ElementsAre(65504));
+  EXPECT_THAT(values(poplin::matMul(graph, x, x.transpose(), prog)), ElementsAre(65504));
+}
+
+TEST_F(FloatBehaviour, StochasticRoundingPicksANeighbourWithoutBias) {
+  struct Case {
+    double below, above, share;
+  };
+  constexpr std::int64_t count = 8192;
+  setStochasticRounding(graph, prog, true);
+  for (const auto [below, above, share] :
+       {Case{1, 1 + 0x1p-10, 0.25}, Case{1 - 0x1p-11, 1, 0.875}, Case{-2048, -2047, 0.5},
+        Case{0, 0x1p-24, 0.125}, Case{3, 3 + 0x1p-9, 0}}) {
+    const Tensor x = input(FLOAT, {1}, {below + share * (above - below)}).broadcast(count, 0);
+    const std::vector<double> rounded = values(popops::cast(graph, x, HALF, prog));
+    const std::int64_t up = std::ranges::count(rounded, above);
+    EXPECT_EQ(up + std::ranges::count(rounded, below), count) << below;
+    EXPECT_NEAR(static_cast<double>(up) / count, share, share == 0 ? 0 : 0.02) << below;
+  }
+}
+
+TEST_F(FloatBehaviour, StochasticSumsGrowWithTheSameBitsHoweverTheyAreRun) {
+  const Tensor total = input(HALF, {4096}, std::vector<double>(4096, 2048));
+  setStochasticRounding(graph, prog, true);
+  poplar::program::Sequence body;
+  popops::addInPlace(graph, total, 0.25, body);
+  popops::addInPlace(graph, total, 0.25, body);
+  prog.add(poplar::program::Repeat(40, body));
+  graph.createHostRead("total", total);
+  const auto run = [&](const poplar::OptionFlags& options) {
+    poplar::Engine engine = loaded(options);
+    engine.run();
+    Array sums(DataType::FLOAT16, {4096});
+    engine.readTensor("total", sums.bytes(), sums.bytes() + sums.byteSize());
+    return sums.toVector<double>();
+  };
+
+  const std::vector<double> sums = run({{"abele.threads", "1"}});
+  double gain = 0;
+  double squares = 0;
+  for (const double sum : sums) {
+    gain += (sum - 2048) / 4096;
+    squares += std::pow(sum - 2068, 2) / 4096;
+  }
+  EXPECT_NEAR(gain, 20, 0.5);
+  // Eighty independent steps of 2, each with a chance of 1/8.
+  EXPECT_NEAR(squares, 80 * 4 * 7.0 / 64, 4);
+  EXPECT_EQ(run({{"abele.threads", "3"}}), sums);
+  EXPECT_EQ(run({{"abele.optimise", "false"}}), sums);
+}
+
+TEST_F(FloatBehaviour, EachTrapThrowsOnlyWhenItIsOn) {
+  const auto run = [&](const poplar::FloatingPointBehaviour& behaviour, const Any& formula,
+                       const poplar::Type& type, double x) {
+    prog = {};
+    set(behaviour);
+    popops::map(graph, formula, {input(type, {3}, {1, x, 1})}, prog, "formula");
+    loaded().run();
+  };
+  const poplar::FloatingPointBehaviour all;
+  using Fault = poplar::application_runtime_error;
+  EXPECT_REFUSED(run(all, Sqrt(_1), FLOAT, -1), Fault, "formula: floating-point trap: invalid");
+  EXPECT_REFUSED(run(all, 1 / _1, FLOAT, 0), Fault, "division by zero");
+  EXPECT_REFUSED(run(all, 1 / Exp(_1), FLOAT, 100), Fault, "overflow");
+  EXPECT_REFUSED(run(all, _1 * _1, HALF, 300), Fault, "overflow");
+  EXPECT_REFUSED(run({true, true, false, false, true}, _1 * _1, HALF, 300), Fault, "invalid");
+
+  EXPECT_NO_THROW(run({false, true, true, false, true}, Sqrt(_1), FLOAT, -1));
+  EXPECT_NO_THROW(run({true, false, true, false, true}, 1 / _1, FLOAT, 0));
+  EXPECT_NO_THROW(run({true, true, false, false, false}, _1 * _1, HALF, 300));
+  EXPECT_NO_THROW(run(all, _1 + 1, FLOAT, std::nan("")));
+  EXPECT_NO_THROW(run(all, _1 + 1, FLOAT, infinity));
+  EXPECT_NO_THROW(run(all, Select(Sqrt(_1), 0, _1 > 0), FLOAT, -1));
+}
+
+}  // namespace
+}  // namespace abele
