@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -35,6 +36,8 @@ struct GraphState {
   /// In the order given. An array has the view's size, or one element.
   std::vector<std::pair<program::View, Array>> initialValues;
   HostInterface host;
+  /// The key of random numbers that are given no seed, once something has needed it.
+  std::optional<program::View> randomKey;
 
   /// The variables as an Engine starts with them. Throws if one is not mapped.
   std::vector<program::Variable> snapshot() const;
