@@ -36,6 +36,21 @@ struct TrainerOptions {
   std::uint64_t seed = 0;
   /// Unless set, one for each core.
   std::optional<int> threads;
+
+  // These apply to training. Unless the model has a batch norm or dropout, they change results only
+  // by rounding. A batch is divided into `accumulation * replicas` micro-batches.
+
+  /// Micro-batches that run one after another. Unless set, 1, or enough to fill the pipeline.
+  std::optional<std::int64_t> accumulation;
+  /// Parts of the model that work at the same time, each on its share of the cores.
+  int pipelineStages = 1;
+  /// Copies of the model that work at the same time, each on its share of the cores.
+  int replicas = 1;
+  /// Keeps few activations, and computes the others again in the backward pass.
+  bool recompute = false;
+  /// FLOAT16 or BFLOAT16 computes a float model's products and activations in that type. Weights
+  /// stay float. FLOAT16 brings automatic loss scaling, which skips a step that overflows.
+  DataType precision = DataType::FLOAT;
 };
 
 /// Means over samples, so a short batch counts for less.

@@ -22,6 +22,9 @@ constexpr int usageStatus = 2;
 const std::map<std::string, OptimizerKind> optimizers = {
     {"sgd", OptimizerKind::Sgd}, {"adam", OptimizerKind::Adam}, {"adamw", OptimizerKind::AdamW}};
 
+const std::map<std::string, DataType> precisions = {
+    {"f32", DataType::FLOAT}, {"f16", DataType::FLOAT16}, {"bf16", DataType::BFLOAT16}};
+
 struct Arguments {
   std::string model;
   std::string data;
@@ -146,6 +149,21 @@ void addTrain(CLI::App& app, Arguments& arguments) {
   command.add_option("--seed", options.seed, "For shuffling and dropout [0]")
       ->check(
           CLI::Range(std::int64_t{0}, std::numeric_limits<std::int64_t>::max()).description(""));
+  command.add_option(
+      "--accumulate", options.accumulation,
+      "Run a batch as this many micro-batches, in less\nmemory [1, or enough for the pipeline]");
+  command.add_option("--pipeline", options.pipelineStages,
+                     "Split the model into stages that run at once [1]");
+  command.add_option("--replicas", options.replicas,
+                     "Share a batch among copies that run at once [1]");
+  command.add_flag("--recompute", options.recompute,
+                   "Compute activations again, and keep few of them");
+  command
+      .add_option_function<std::string>(
+          "--precision", [&](const std::string& name) { options.precision = precisions.at(name); },
+          "f32, f16 or bf16; weights stay float [f32]")
+      ->check(CLI::IsMember(precisions).description(""))
+      ->type_name("NAME");
 }
 
 void addEval(CLI::App& app, Arguments& arguments) {

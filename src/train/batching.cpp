@@ -8,7 +8,16 @@
 namespace abele::train {
 namespace {
 
-constexpr std::int64_t defaultBatchSize = 64;
+std::int64_t largestPart(std::int64_t count, std::int64_t parts) { return (count - 1) / parts + 1; }
+
+/// Into how many equal parts `count` goes, for parts as near to `size` as can be: no larger, to
+/// keep within memory, or for a batch norm no smaller.
+std::int64_t equalParts(std::int64_t count, std::int64_t size, bool noSmaller) {
+  std::int64_t parts =
+      noSmaller ? std::max<std::int64_t>(count / size, 1) : largestPart(count, size);
+  while (count % parts != 0) parts += noSmaller ? -1 : 1;
+  return parts;
+}
 
 /// How many elements lie before the first axis that differs. Absent if the shapes are equal.
 std::optional<std::int64_t> extentBeforeBatch(const Shape& a, const Shape& b) {
@@ -103,40 +112,59 @@ class SizeProbe {
 }  // namespace
 
 Batching::Batching(Network& network, const Samples& samples, std::optional<std::int64_t> wanted,
-                   Outputs outputs) {
+                   Outputs outputs, std::int64_t microBatches) {
   const bool perSample = outputs == Outputs::PerSample;
-  const SizeProbe probe(network, samples, wanted.value_or(defaultBatchSize), perSample);
+  const bool usesStatistics = usesBatchStatistics(network.model());
+  const bool mayPad = perSample && !usesStatistics;
+  const std::string_view harmed = perSample ? "its batch norm's statistics" : "its own loss";
+  std::int64_t limit = wanted.value_or(defaultBatchSize);
+  const SizeProbe probe(network, samples, largestPart(limit, microBatches), perSample);
   const std::int64_t native = probe.native();
   for (const auto& output : network.outputs()) sampleTypes_[output] = probe.sampleType(output);
 
-  full_ = std::min(wanted.value_or(defaultBatchSize), samples.count);
   const bool mayChoose = !wanted || network.mode() == Mode::Inference;
-  if (mayChoose && !probe.accepts(full_)) full_ = std::min(native, samples.count);
+  if (mayChoose && !probe.accepts(largestPart(std::min(limit, samples.count), microBatches))) {
+    limit = native * microBatches;
+  }
+  full_ = std::min(limit, samples.count);
+  require(limit >= microBatches,
+          "a batch of {} cannot be divided into {} micro-batches (the accumulation times the "
+          "replicas); use a larger batch size",
+          limit, microBatches);
+  require(mayPad || full_ < limit || full_ % microBatches == 0,
+          "a batch of {0} does not divide into {1} equal micro-batches, and padding the model's "
+          "inputs would change {2}; use a batch size that is a multiple of {1}",
+          full_, microBatches, harmed);
 
-  const auto padded = [&](std::int64_t size) {
-    if (probe.accepts(size)) return size;
+  const auto formOf = [&](std::int64_t count) {
+    std::int64_t parts = microBatches;
+    if (!mayPad && (count < full_ || count % parts != 0)) {
+      parts = equalParts(count, largestPart(full_, parts), usesStatistics);
+    }
+    const std::int64_t size = largestPart(count, parts);
+    if (probe.accepts(size)) return Batch{.size = size * parts, .microBatches = parts};
+    const std::int64_t fitting = native * microBatches;
     require(size < native,
-            "the model is fixed at batches of {0} and cannot run on {1} samples; use a batch size "
-            "of {0}, or export it with a dynamic batch axis",
-            native, size);
-    require(perSample && !usesBatchStatistics(network.model()),
+            "the model is fixed at batches of {} and cannot run on {} samples; use a batch size "
+            "of {}, or export it with a dynamic batch axis",
+            native, size, fitting);
+    require(mayPad,
             "the model is fixed at batches of {0}, and padding a batch of {1} would change {2}; "
-            "use a batch size of {0} and a multiple of {0} samples (there are {3}), or export it "
+            "use a batch size of {3} and a multiple of {0} samples (there are {4}), or export it "
             "with a dynamic batch axis",
-            native, size, perSample ? "its batch norm's statistics" : "its own loss",
-            samples.count);
-    return native;
+            native, size, harmed, fitting, samples.count);
+    return Batch{.size = fitting, .microBatches = parts};
   };
-  paddedFull_ = padded(full_);
-  if (samples.count % full_ != 0) paddedLast_ = padded(samples.count % full_);
+  fullForm_ = formOf(full_);
+  if (samples.count % full_ != 0) lastForm_ = formOf(samples.count % full_);
 }
 
 std::vector<Batch> Batching::split(std::span<const std::int64_t> order) const {
   std::vector<Batch> batches;
   for (; std::ssize(order) >= full_; order = order.subspan(full_)) {
-    batches.push_back({order.first(full_), paddedFull_});
+    batches.emplace_back(fullForm_).samples = order.first(full_);
   }
-  if (!order.empty()) batches.push_back({order, paddedLast_});
+  if (!order.empty()) batches.emplace_back(lastForm_).samples = order;
   return batches;
 }
 

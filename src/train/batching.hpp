@@ -11,11 +11,14 @@
 
 namespace abele::train {
 
+inline constexpr std::int64_t defaultBatchSize = 64;
+
 /// Cuts samples into batches that a network can run exactly.
 ///
 /// Exporters often fix the batch size, in the inputs or deep in the graph. A batch runs at its own
 /// size if the network compiles for that and keeps its samples apart. If not, it is padded to the
-/// network's size, provided that padding cannot change the result.
+/// network's size, provided that padding cannot change the result. The same holds for the
+/// micro-batches of a batch, which must all have one size.
 class Batching {
  public:
   /// Whether the outputs have samples on the first axis, or are one number for the whole batch.
@@ -23,7 +26,7 @@ class Batching {
 
   /// In training, batches have the wanted size or this throws. In inference it is only a wish.
   Batching(Network& network, const Samples& samples, std::optional<std::int64_t> wanted,
-           Outputs outputs);
+           Outputs outputs, std::int64_t microBatches = 1);
 
   std::vector<Batch> split(std::span<const std::int64_t> order) const;
 
@@ -32,9 +35,9 @@ class Batching {
 
  private:
   std::int64_t full_ = 0;
-  /// The sizes that the network runs at, for a full batch and for a short last one.
-  std::int64_t paddedFull_ = 0;
-  std::int64_t paddedLast_ = 0;
+  /// How the network runs a full batch, and a short last one. These list no samples.
+  Batch fullForm_{};
+  Batch lastForm_{};
   TensorTypes sampleTypes_;
 };
 

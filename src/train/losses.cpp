@@ -67,6 +67,12 @@ class Extension {
 /// A sum over a batch would overflow in half precision.
 DataType lossType(DataType output) { return output == DataType::DOUBLE ? output : DataType::FLOAT; }
 
+/// What each term of a sample's loss counts for in its micro-batch, however that is padded.
+double shareOf(const Batch& batch, std::int64_t termsPerSample) {
+  return static_cast<double>(batch.microBatches) /
+         static_cast<double>(std::ssize(batch.samples) * termsPerSample);
+}
+
 /// Whether the shapes differ only in axes of size 1, and in leading axes being merged.
 bool sameLayout(Shape a, Shape b) {
   if (elementCount(a) != elementCount(b)) return false;
@@ -90,6 +96,7 @@ struct Comparison {
   std::string place;
 
   const std::string& outputName() const { return network.outputs().front(); }
+  std::string sharesName() const { return network.freePrefix() + "shares"; }
   Shape wholeOutput() const { return batchShape(output.shape, samples); }
 
   [[noreturn]] void refuseShape(const Shape& expected) const {
@@ -154,9 +161,11 @@ class CrossEntropy : public Loss {
     if (scoreShape_ != comparison_.output.shape) {
       scores = graph.reshape(scores, batchShape(scoreShape_, size));
     }
-    const std::string loss =
+    const std::string sum =
         graph.node("SoftmaxCrossEntropyLoss", {scores, graph.input(labels_.name, labels_.type)},
-                   {{"ignore_index", ignored}, {"reduction", "mean"}});
+                   {{"ignore_index", ignored}, {"reduction", "sum"}});
+    const std::string loss =
+        graph.node("Mul", {sum, graph.input(comparison_.sharesName(), lossType(type))});
     const std::string guesses =
         graph.node("ArgMax", {scores}, {{"axis", std::int64_t{1}}, {"keepdims", std::int64_t{0}}});
     return std::move(graph).withOutputs({loss, guesses});
@@ -167,7 +176,10 @@ class CrossEntropy : public Loss {
     auto* first = labels.data<std::int64_t>();
     std::fill(first + std::ssize(batch.samples) * labelsPerSample(), first + labels.size(),
               ignored);
-    return {{labels_.name, labels}};
+    const Array shares = Array::of(
+        {batch.microBatches}, std::vector(batch.microBatches, shareOf(batch, labelsPerSample())));
+    return {{labels_.name, labels},
+            {comparison_.sharesName(), shares.as(lossType(comparison_.output.type))}};
   }
 
   std::optional<double> accuracy(const Batch& batch,
@@ -213,7 +225,8 @@ class MeanSquaredError : public Loss {
         graph.cast(comparison_.outputName(), comparison_.output.type, type), {size, width_});
     const std::string error = graph.node("Sub", {output, graph.input(labels_.name, type)});
     const std::string square = graph.node("Mul", {error, error});
-    const std::string share = graph.node("Mul", {square, graph.input(sharesName(), type)});
+    const std::string share =
+        graph.node("Mul", {square, graph.input(comparison_.sharesName(), type)});
     const std::string loss =
         graph.node("ReduceSum", {share}, {{"axes", Shape{0, 1}}, {"keepdims", std::int64_t{0}}});
     return std::move(graph).withOutputs({loss});
@@ -222,14 +235,12 @@ class MeanSquaredError : public Loss {
   /// Each sample's share of the mean is fed too, and padding has none.
   Arrays gather(const Batch& batch) const override {
     const Array shares(DataType::DOUBLE, {batch.size, 1});
-    const std::int64_t count = std::ssize(batch.samples);
-    std::fill_n(shares.data<double>(), count, 1 / static_cast<double>(count * width_));
-    return {{labels_.name, labels_.gather(batch)}, {sharesName(), shares.as(labels_.type)}};
+    std::fill_n(shares.data<double>(), batch.samples.size(), shareOf(batch, width_));
+    return {{labels_.name, labels_.gather(batch)},
+            {comparison_.sharesName(), shares.as(labels_.type)}};
   }
 
  private:
-  std::string sharesName() const { return comparison_.network.freePrefix() + "shares"; }
-
   Comparison comparison_;
   std::int64_t width_;
   Feed labels_;

@@ -16,7 +16,8 @@ class Loss {
  public:
   virtual ~Loss() = default;
 
-  /// The network's model for batches of `size`. Its first output is the mean loss of the samples.
+  /// The network's model for micro-batches of `size`. The mean of its first output over them is the
+  /// mean loss of the samples.
   virtual OnnxModel model(std::int64_t size) const = 0;
   /// What that model is fed besides the network's own inputs.
   virtual Arrays gather(const Batch&) const { return {}; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <numeric>
 
 #include "core/shape.hpp"
 
@@ -14,13 +15,14 @@ LossPass::LossPass(Sessions& sessions, Network& network, const Dataset& data,
       samples_(data, network.model().graph.fedInputs()),
       batching_(
           network, samples_, options.batchSize,
-          isBuiltInLoss(options.loss) ? Batching::Outputs::PerSample : Batching::Outputs::Reduced),
+          isBuiltInLoss(options.loss) ? Batching::Outputs::PerSample : Batching::Outputs::Reduced,
+          network.mode() == Mode::Training ? microBatchCount(options) : 1),
       loss_(makeLoss(network, batching_.sampleType(network.outputs().front()), data, samples_.count,
                      options)) {
   const std::vector<std::int64_t> order = axisRange(0, samples_.count);
   const std::vector<Batch> batches = batching_.split(order);
   stepFor(batches.front(), gather(batches.front()));
-  if (batches.back().size != batches.front().size) stepFor(batches.back(), gather(batches.back()));
+  if (batches.size() > 1) stepFor(batches.back(), gather(batches.back()));
 }
 
 Metrics LossPass::run(std::span<const std::int64_t> order,
@@ -37,7 +39,8 @@ Metrics LossPass::run(std::span<const std::int64_t> order,
     const auto mean = [&](double old, double now) {
       return (old * before + now * added) / (before + added);
     };
-    totals.loss = mean(totals.loss, outputs.front().toVector<double>().front());
+    const std::vector<double> losses = outputs.front().toVector<double>();
+    totals.loss = mean(totals.loss, std::reduce(losses.begin(), losses.end()) / std::ssize(losses));
     if (const std::optional<double> accuracy = loss_->accuracy(batch, outputs)) {
       totals.accuracy = mean(totals.accuracy.value_or(0), *accuracy);
     }
@@ -57,7 +60,8 @@ Arrays LossPass::gather(const Batch& batch) const {
 }
 
 const Step& LossPass::stepFor(const Batch& batch, const Arrays& inputs) const {
-  return sessions_.step(network_, inputs, [&] { return loss_->model(batch.size); });
+  return sessions_.step(network_, inputs, batch.microBatches,
+                        [&] { return loss_->model(batch.microSize()); });
 }
 
 Arrays predict(Sessions& sessions, Network& network, const Dataset& data,
@@ -73,7 +77,7 @@ Arrays predict(Sessions& sessions, Network& network, const Dataset& data,
   for (const Batch& batch : batching.split(order)) {
     const Arrays inputs = samples.gather(batch);
     const std::vector<Array> outputs =
-        sessions.step(network, inputs, [&] { return network.model(); }).run(inputs);
+        sessions.step(network, inputs, 1, [&] { return network.model(); }).run(inputs);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const std::size_t width = outputs[i].byteSize() / batch.size;
       std::copy_n(outputs[i].bytes(), batch.samples.size() * width,

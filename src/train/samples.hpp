@@ -16,6 +16,10 @@ struct Batch {
   std::span<const std::int64_t> samples;
   /// How many the model runs on. Copies of the first sample fill the rest.
   std::int64_t size;
+  /// The model runs this many times, on equal parts of those.
+  std::int64_t microBatches = 1;
+
+  std::int64_t microSize() const { return size / microBatches; }
 };
 
 /// The shape of `size` samples, given that of one. A sample may have several rows.

@@ -18,6 +18,9 @@
 namespace abele::train {
 namespace {
 
+/// Large enough for the first gradients not to vanish, and small enough for them not to overflow.
+constexpr float firstLossScale = 1024;
+
 std::shared_ptr<popart::DeviceInfo> cpu() {
   return popart::DeviceManager::createDeviceManager().createCpuDevice();
 }
@@ -36,6 +39,7 @@ std::unique_ptr<popart::Optimizer> makeOptimizer(const TrainerOptions& options) 
   };
   setConstant("defaultLearningRate", options.learningRate);
   setConstant("defaultWeightDecay", options.weightDecay.value_or(decoupled ? 0.01 : 0));
+  if (options.precision == DataType::FLOAT16) values["lossScaling"] = {firstLossScale, false};
   if (options.optimizer == OptimizerKind::Sgd) {
     setConstant("defaultMomentum", options.momentum.value_or(0));
     return std::make_unique<popart::SGD>(values, std::vector<popart::ClipNormSettings>(),
@@ -46,6 +50,33 @@ std::unique_ptr<popart::Optimizer> makeOptimizer(const TrainerOptions& options) 
       values, popart::AdamMode::Adam,
       decoupled ? popart::WeightDecayMode::Decay : popart::WeightDecayMode::L2Regularization,
       DataType::UNDEFINED, DataType::FLOAT, DataType::FLOAT);
+}
+
+popart::SessionOptions trainingOptions(const TrainerOptions& wanted, std::int64_t microBatches) {
+  // A short batch that has fewer or more parts than planned runs them one after another.
+  const bool asPlanned = microBatches == microBatchCount(wanted);
+  popart::SessionOptions options;
+  options.replicatedGraphCount = asPlanned ? wanted.replicas : 1;
+  options.enableReplicatedGraphs = options.replicatedGraphCount > 1;
+  options.accumulationFactor = microBatches / options.replicatedGraphCount;
+  options.enableGradientAccumulation = options.accumulationFactor > 1;
+  options.accumulationAndReplicationReductionType = popart::ReductionType::Mean;
+  options.enablePipelining = asPlanned && wanted.pipelineStages > 1;
+  if (options.enablePipelining) options.virtualGraphMode = popart::VirtualGraphMode::Auto;
+  if (wanted.recompute) {
+    options.autoRecomputation = options.enablePipelining ? popart::RecomputationType::Pipeline
+                                                         : popart::RecomputationType::Standard;
+  }
+  options.mixedPrecision = wanted.precision;
+  options.automaticLossScalingSettings.enabled = wanted.precision == DataType::FLOAT16;
+  return options;
+}
+
+std::shared_ptr<popart::DeviceInfo> deviceFor(const popart::SessionOptions& options, int stages) {
+  const std::int64_t shares =
+      (options.enablePipelining ? stages : 1) * options.replicatedGraphCount;
+  return popart::DeviceManager::createDeviceManager().acquireAvailableDevice(
+      static_cast<int>(shares));
 }
 
 }  // namespace
@@ -71,7 +102,7 @@ std::vector<Array> Step::run(const Arrays& inputs) const {
   std::vector<Array> results;
   for (const auto& [name, array] : inputs) feeds.emplace(name, wrappers.emplace_back(array));
   for (const std::string& name : outputs_) {
-    const popart::TensorInfo info = session_->getInfo(name);
+    const popart::TensorInfo info = session_->getAnchorInfo(name);
     anchors.emplace(name,
                     wrappers.emplace_back(results.emplace_back(info.dataType(), info.shape())));
   }
@@ -80,17 +111,23 @@ std::vector<Array> Step::run(const Arrays& inputs) const {
   return results;
 }
 
-const Step& Sessions::step(const Network& network, const Arrays& inputs,
+const Step& Sessions::step(const Network& network, const Arrays& inputs, std::int64_t microBatches,
                            const std::function<OnnxModel()>& makeModel) {
-  std::pair key(&network, TensorTypes());
-  for (const auto& [name, array] : inputs) key.second[name] = {array.type(), array.shape()};
+  TensorTypes types;
+  for (const auto& [name, array] : inputs) {
+    types[name] = {array.type(), array.shape()};
+    types[name].shape.front() /= microBatches;
+  }
+  std::tuple key(&network, types, microBatches);
   if (const auto found = steps_.find(key); found != steps_.end()) return found->second;
-  Step step = compile(withWeights(makeModel(), weights()), key.second, network.mode());
+  Step step = compile(withWeights(makeModel(), weights()), types, microBatches, network.mode());
   return steps_.emplace(std::move(key), std::move(step)).first->second;
 }
 
-Step Sessions::compile(const OnnxModel& model, const TensorTypes& inputs, Mode mode) {
+Step Sessions::compile(const OnnxModel& model, const TensorTypes& inputs, std::int64_t microBatches,
+                       Mode mode) {
   popart::SessionOptions options;
+  if (mode == Mode::Training) options = trainingOptions(options_, microBatches);
   options.constantWeights = mode == Mode::Inference && !keeper_;
   if (options_.threads) options.engineOptions["abele.threads"] = std::to_string(*options_.threads);
   const std::vector<std::string> outputs = outputNames(model);
@@ -99,7 +136,8 @@ Step Sessions::compile(const OnnxModel& model, const TensorTypes& inputs, Mode m
   std::shared_ptr<popart::Session> session;
   if (mode == Mode::Training) {
     session = popart::TrainingSession::createFromOnnxModel(
-        model, flow, outputs.front(), *makeOptimizer(options_), cpu(), shapeInfo(inputs), options);
+        model, flow, outputs.front(), *makeOptimizer(options_),
+        deviceFor(options, options_.pipelineStages), shapeInfo(inputs), options);
   } else {
     session = popart::InferenceSession::createFromOnnxModel(model, flow, cpu(), shapeInfo(inputs),
                                                             options);
@@ -147,7 +185,7 @@ void Sessions::setWeights(const Arrays& weights) {
 
 void Sessions::dropInferenceSteps() {
   std::erase_if(steps_,
-                [](const auto& step) { return step.first.first->mode() != Mode::Training; });
+                [](const auto& step) { return std::get<0>(step.first)->mode() != Mode::Training; });
 }
 
 }  // namespace abele::train

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -22,13 +23,18 @@ namespace abele::train {
 TensorTypes inferTypes(const OnnxModel& model, const TensorTypes& inputs,
                        const std::vector<std::string>& tensors);
 
+/// Into how many micro-batches these options divide a batch of training.
+inline std::int64_t microBatchCount(const TrainerOptions& options) {
+  return options.accumulation.value_or(1) * options.replicas;
+}
+
 /// A model compiled for inputs of one shape.
 class Step {
  public:
   Step(std::shared_ptr<popart::Session> session, std::vector<std::string> outputs)
       : session_(std::move(session)), outputs_(std::move(outputs)) {}
 
-  /// Returns the model's outputs, in order.
+  /// Returns the model's outputs in order, each with the values of all micro-batches.
   std::vector<Array> run(const Arrays& inputs) const;
 
  private:
@@ -45,7 +51,7 @@ class Sessions {
 
   /// Compiles `makeModel()`, unless this network has a step for such inputs already. In training
   /// mode the step minimises the model's first output. Valid until the next call of a member.
-  const Step& step(const Network& network, const Arrays& inputs,
+  const Step& step(const Network& network, const Arrays& inputs, std::int64_t microBatches,
                    const std::function<OnnxModel()>& makeModel);
 
   Arrays weights() const;
@@ -53,14 +59,15 @@ class Sessions {
   void setWeights(const Arrays& weights);
 
  private:
-  Step compile(const OnnxModel& model, const TensorTypes& inputs, Mode mode);
+  Step compile(const OnnxModel& model, const TensorTypes& inputs, std::int64_t microBatches,
+               Mode mode);
   void dropInferenceSteps();
 
   /// Out of date wherever the keeper has the weight.
   Arrays weights_;
   TrainerOptions options_;
   std::shared_ptr<popart::Session> keeper_;
-  std::map<std::pair<const Network*, TensorTypes>, Step> steps_;
+  std::map<std::tuple<const Network*, TensorTypes, std::int64_t>, Step> steps_;
 };
 
 }  // namespace abele::train

@@ -24,6 +24,29 @@ using train::Network;
 constexpr std::string_view divergenceAdvice =
     "lower the learning rate, and check the data for NaN and for very large values";
 
+/// A pipeline of S stages needs 2S - 1 micro-batches to fill, and idles less with more of them.
+TrainerOptions withMicroBatches(TrainerOptions options) {
+  const auto requireCount = [](std::string_view what, std::int64_t count) {
+    require(1 <= count && count <= 1 << 15, "the number of {} must be from 1 to 32768, and is {}",
+            what, count);
+  };
+  requireCount("pipeline stages", options.pipelineStages);
+  requireCount("replicas", options.replicas);
+  requireCount("micro-batches to accumulate", options.accumulation.value_or(1));
+  const std::int64_t stages = options.pipelineStages;
+  const std::int64_t least = 2 * stages - 1;
+  if (!options.accumulation && stages > 1) {
+    const std::int64_t batch = options.batchSize.value_or(train::defaultBatchSize);
+    std::int64_t count = 4 * stages;
+    while (count > least && batch % (count * options.replicas) != 0) --count;
+    options.accumulation = count;
+  }
+  require(options.accumulation.value_or(1) >= least,
+          "a pipeline of {} stages must accumulate at least {} micro-batches, and not {}", stages,
+          least, options.accumulation.value_or(1));
+  return options;
+}
+
 TrainerOptions checked(TrainerOptions options) {
   require(std::isnormal(static_cast<float>(options.learningRate)) && options.learningRate > 0,
           "the learning rate must be a positive number, and is {}", options.learningRate);
@@ -38,7 +61,7 @@ TrainerOptions checked(TrainerOptions options) {
           options.batchSize.value_or(1));
   require(options.threads.value_or(1) >= 1, "the number of threads must be at least 1, and is {}",
           options.threads.value_or(1));
-  return options;
+  return withMicroBatches(std::move(options));
 }
 
 /// The standard fixes what this engine and its seeding give. It does not fix std::shuffle.
