@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <tuple>
 
 #include "popart/adam.hpp"
 #include "popart/adaptive.hpp"
@@ -162,11 +163,22 @@ TEST(LossScaling, FollowsTheRuleWithEachMethod) {
   }
 }
 
-TEST(LossScaling, FollowsTheRuleOverAllReplicas) {
-  for (const int factor : {1, 3}) {
+TEST(LossScaling, FollowsTheRuleInReplicasAndPipelines) {
+  for (const auto& [factor, replicas, pipelined] :
+       {std::tuple(1, 2, false), std::tuple(2, 3, false), std::tuple(3, 1, true),
+        std::tuple(4, 2, true)}) {
+    SCOPED_TRACE(factor);
     SessionOptions options = accumulating(scaling(), factor);
-    options.enableReplicatedGraphs = true;
-    options.replicatedGraphCount = 2;
+    options.enableReplicatedGraphs = replicas > 1;
+    options.replicatedGraphCount = replicas;
+    options.enablePipelining = pipelined;
+    options.virtualGraphMode = VirtualGraphMode::Manual;
+    expectFollowsTheRule(options);
+    options.automaticLossScalingSettings =
+        scaling(GradientsOfUserSpecifiedTensors).automaticLossScalingSettings;
+    options.automaticLossScalingSettings.thresholdUpperCountProportion = 0.3F;
+    options.autoRecomputation =
+        pipelined ? RecomputationType::Pipeline : RecomputationType::RecomputeAll;
     expectFollowsTheRule(options);
   }
 }
@@ -288,6 +300,9 @@ TEST(LossScaling, ImpossibleRequestsSayWhatToChange) {
   refuses(
       Adam(startingAt(1), AdamMode::Adam, WeightDecayMode::Decay, FLOAT, FLOAT, FLOAT, {}, true),
       scaling(), "scaledOptimizerState");
+  SessionOptions pipelined = scaling();
+  pipelined.enablePipelining = true;
+  refuses(SGD(startingAt(1)), pipelined, "needs enableGradientAccumulation");
   refusesSettings({.toTrackTensors = {{"y"}}}, "toTrackTensors needs");
   refusesSettings(listing({}), "at least one tensor");
   refusesSettings(listing({"z"}), "'z', which is not in the model");
