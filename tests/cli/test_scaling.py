@@ -9,13 +9,13 @@ from numpy.testing import assert_allclose
 SGD = ["--optimizer", "sgd", "--lr", 0.1, "--momentum", 0.5, "--epochs", 2]
 
 
-def save_problem(loss="cross-entropy", count=31, size="N", middle="Tanh(h1)"):
+def save_problem(loss="cross-entropy", count=31, size="N", middle="a1 = Tanh(h1)"):
     """Three layers. With a size, a Reshape fixes the batch. The loss "own" is the model's."""
     save_model(
         f"""(float[{size}, 4] x, float[{size}, 3] target) => (float[{size}, 3] y) {{
             flat = Reshape(x, shape)
             h1 = Gemm(flat, w1, b1)
-            a1 = {middle}
+            {middle}
             h2 = MatMul(a1, w2)
             a2 = Sigmoid(h2)
             y = MatMul(a2, w3)
@@ -78,7 +78,20 @@ def test_accumulating_gives_a_rigid_model_a_larger_batch(loss):
         assert figure("accuracy", text) == figure("accuracy", plain_text)
 
 
-@pytest.mark.parametrize("middle", ["Tanh(h1)", "Add(h1, mask) p = Softmax(a1)"])
+def test_a_batch_norm_sees_no_padding():
+    save_model(
+        """(float[N, 4] x) => (float[N, 4] y) {
+            y, m, v = BatchNormalization <training_mode = 1, momentum = 0.0> (x, s, b, mean, var)
+        }""",
+        **{name: np.ones(4, np.float32) for name in ["s", "b", "mean", "var"]},
+    )
+    x = normal(7, 4)
+    np.savez("data.npz", x=x, labels=np.arange(7) % 4)
+    train("--batch", 8, "--replicas", 2)
+    assert_allclose(weights()["mean"], x.mean(axis=0), atol=1e-6)
+
+
+@pytest.mark.parametrize("masked", [False, True])
 @pytest.mark.parametrize(
     ("flags", "tolerance"),
     [
@@ -87,12 +100,9 @@ def test_accumulating_gives_a_rigid_model_a_larger_batch(loss):
         ("--precision f16 --pipeline 2 --replicas 2 --recompute", 2e-3),
     ],
 )
-def test_16_bits_stay_near_float_and_save_the_float_model(flags, tolerance, middle):
-    save_problem(middle=middle)
+def test_16_bits_stay_near_float_and_save_the_float_model(flags, tolerance, masked):
+    save_problem(middle="m = Add(h1, mask) a1 = Softmax(m)" if masked else "a1 = Tanh(h1)")
     model = onnx.load("model.onnx")
-    if "mask" in middle:
-        next(node for node in model.graph.node if node.output == ["h2"]).input[0] = "p"
-        onnx.save(model, "model.onnx")
     assert assert_like_plain(flags, ["--batch", 12], tolerance) > 1e-6
     assert onnx.load("trained.onnx").graph.node == model.graph.node
     [y] = onnx_runtime("trained.onnx", x=normal(2, 4), target=normal(2, 3))
