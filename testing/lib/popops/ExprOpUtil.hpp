@@ -1,0 +1,5 @@
+// Graphcore's tests reach this private header as "../lib/popops/ExprOpUtil.hpp".
+
+#pragma once
+
+#include <popops/ExprOp.hpp>
