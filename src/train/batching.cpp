@@ -136,10 +136,13 @@ Batching::Batching(Network& network, const Samples& samples, std::optional<std::
           "inputs would change {2}; use a batch size that is a multiple of {1}",
           full_, microBatches, harmed);
 
+  // All the data may be less than a batch, and fill too few micro-batches of a fixed size.
+  const std::int64_t fullPart = largestPart(full_, microBatches);
+  const bool underfills = full_ < limit && fullPart < native && !probe.accepts(fullPart);
   const auto formOf = [&](std::int64_t count) {
     std::int64_t parts = microBatches;
-    if (!mayPad && (count < full_ || count % parts != 0)) {
-      parts = equalParts(count, largestPart(full_, parts), usesStatistics);
+    if (!mayPad && (count < full_ || count % parts != 0 || underfills)) {
+      parts = equalParts(count, underfills ? native : fullPart, usesStatistics);
     }
     const std::int64_t size = largestPart(count, parts);
     if (probe.accepts(size)) return Batch{.size = size * parts, .microBatches = parts};

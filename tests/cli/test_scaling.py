@@ -67,11 +67,11 @@ def test_micro_batches_of_padding_alone_count_for_nothing():
     assert_like_plain("--accumulate 4", ["--batch", 10])
 
 
-@pytest.mark.parametrize("loss", ["cross-entropy", "own"])
-def test_accumulating_gives_a_rigid_model_a_larger_batch(loss):
-    save_problem(count=32)
+@pytest.mark.parametrize(("loss", "count"), [("cross-entropy", 31), ("own", 32), ("own", 8)])
+def test_accumulating_gives_a_rigid_model_a_larger_batch(loss, count):
+    save_problem(count=count)
     plain_text, plain = train(*SGD, "--loss", loss, "--batch", 12), weights()
-    save_problem(count=32, size=4)
+    save_problem(count=count, size=4)
     text = train(*SGD, "--loss", loss, "--accumulate", 3)
     assert_allclose(weights()["w1"], plain["w1"], atol=1e-5)
     if loss == "cross-entropy":
