@@ -93,6 +93,15 @@ TEST(PoolKernel, MatchesAPlainLoopAtAnyRank) {
   }
 }
 
+TEST(PoolKernel, MatchesAPlainLoopOnWholeVectorsOfChannels) {
+  for (int seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const Shape field = random.shape(2, 5);
+    checkPooling(random, 2, field, 32, randomWindow(random, field));
+  }
+}
+
 TEST(PoolKernel, MatchesAPlainLoopAcrossThreads) {
   for (int seed = 0; seed < 6; ++seed) {
     SCOPED_TRACE(seed);

@@ -113,6 +113,14 @@ TEST_F(NonLinearityTest, HasTheValuesOfTheTables) {
   EXPECT_NEAR(values(popnn::geluErf(graph, one, prog))[0], 0.8413447, 2e-7);
 }
 
+TEST_F(NonLinearityTest, ALargeTensorOfHalvesGetsTheValuesOfASmallOne) {
+  // From this size on they come from a table.
+  const Tensor small = input(finiteHalves());
+  const Tensor large = input(result(small.broadcast(3, 0)));
+  popnn::nonLinearityInPlace(graph, GELU, large, prog);
+  EXPECT_TRUE(values(large) == values(popnn::gelu(graph, small, prog).broadcast(3, 0)));
+}
+
 TEST_F(NonLinearityTest, SoftmaxIsStableAlongAnyAxis) {
   const double ln3 = std::log(3);
   const Tensor x = input(DOUBLE, {2, 2}, {1000, 1000 + ln3, 1000, 1000});

@@ -147,7 +147,12 @@ class Assembler {
   /// The node as its type lies in memory. An input's bits are never converted on the way.
   ValueId elementsOf(Expression::Id id) {
     const Node& node = nodes_[id];
-    if (node.opcode != Opcode::Input) return convert(narrowing(node.type), valueOf(id), node.type);
+    if (node.opcode != Opcode::Input) {
+      // Narrowing rounds anyway.
+      const bool onlyRounds = node.opcode == Opcode::Cast && isRounded(node.type) &&
+                              nodes_[node.operands[0]].type == DataType::FLOAT;
+      return convert(narrowing(node.type), valueOf(onlyRounds ? node.operands[0] : id), node.type);
+    }
     ValueId& value = loaded_[node.immediate];
     if (value == noValue) {
       value = newValue(rates_[id], sizeOf(node.type));

@@ -69,6 +69,56 @@ class PointwiseKernel final : public Kernel {
   int threads_;
 };
 
+/// A costly function of one 16-bit value, worked out for every such value beforehand.
+class TableKernel final : public Kernel {
+ public:
+  static bool suits(const Map& map, const Binding& binding) {
+    const auto isOneDenseRun = [](const std::vector<Operand>& operands) {
+      return operands.size() == 1 && sizeOf(operands[0].type) == sizeof(Bits) &&
+             operands[0].strides == Shape{1};
+    };
+    return map.size() >= 2 * entries && isOneDenseRun(binding.inputs) &&
+           isOneDenseRun(binding.outputs) &&
+           assemble(map, binding, {usualBlock, usualBlock}).cycles(granule) > 2 * granule;
+  }
+
+  TableKernel(Map map, Binding binding)
+      : size_(map.size()),
+        input_(binding.inputs[0].as<const Bits>()),
+        output_(binding.outputs[0].as<Bits>()),
+        threads_(threadsFor(size_, binding.threads)),
+        table_(entries) {
+    std::iota(table_.begin(), table_.end(), Bits{0});
+    map.extent = {.outer = entries};
+    for (Operand* operand : {binding.inputs.data(), binding.outputs.data()}) {
+      operand->data = reinterpret_cast<std::byte*>(table_.data());
+      operand->shape = {entries};
+    }
+    binding.threads = 1;
+    PointwiseKernel fill(map, binding);
+    const Array frame(DataType::UINT8, {static_cast<std::int64_t>(fill.workspaceBytes())});
+    fill.run(frame.bytes());
+  }
+
+  void run(std::byte* /*workspace*/) override {
+    parallelFor(size_, threads_, [&](std::int64_t begin, std::int64_t end, int /*thread*/) {
+      const Bits* table = table_.data();
+#pragma GCC unroll 8
+      for (std::int64_t i = begin; i < end; ++i) output_[i] = table[input_[i]];
+    });
+  }
+
+ private:
+  using Bits = std::uint16_t;
+  static constexpr std::int64_t entries = 1 << 16;
+
+  std::int64_t size_;
+  const Bits* input_;
+  Bits* output_;
+  int threads_;
+  std::vector<Bits> table_;
+};
+
 /// How a reduction is cut up. It depends on the extent alone, and so does the order of combining.
 ///
 /// A slab is the [reduced, inner] points of one outer index. If slabs are short, a block holds
@@ -272,6 +322,9 @@ class ReducingKernel final : public Kernel {
 
 std::unique_ptr<Kernel> makeKernel(const program::Map& map, const Binding& binding) {
   if (map.reduces()) return std::make_unique<maps::ReducingKernel>(map, binding);
+  if (maps::TableKernel::suits(map, binding)) {
+    return std::make_unique<maps::TableKernel>(map, binding);
+  }
   Binding tiled = binding;
   maps::tileTransposes(tiled);
   return std::make_unique<maps::PointwiseKernel>(map, tiled);

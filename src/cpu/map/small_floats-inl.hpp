@@ -14,6 +14,54 @@
 HWY_BEFORE_NAMESPACE();
 namespace abele::cpu::maps::HWY_NAMESPACE {
 
+template <class Bits, Floats (*decode)(Ints)>
+HWY_INLINE Floats loadAs(const Bits* from) {
+  return decode(hn::PromoteTo(intTag, hn::LoadU(hn::Rebind<Bits, FloatTag>(), from)));
+}
+
+template <class Bits, Ints (*encode)(Floats)>
+HWY_INLINE void storeAs(Floats x, Bits* to) {
+  const hn::Rebind<Bits, FloatTag> tag;
+  hn::StoreU(hn::DemoteTo(tag, encode(x)), tag, to);
+}
+
+/// The bits of a float's magnitude, with the lowest `dropped` rounded off to nearest even.
+template <int dropped>
+HWY_INLINE Ints roundedOff(Floats size) {
+  const Ints odd = hn::And(hn::ShiftRight<dropped>(asInts(size)), ints(1));
+  const Ints bias = hn::Add(odd, ints((1 << (dropped - 1)) - 1));
+  return hn::ShiftRight<dropped>(hn::Add(asInts(size), bias));
+}
+
+HWY_INLINE Ints withSignOf(Floats x, Ints bits) {
+  return hn::Or(bits, hn::And(hn::ShiftRight<16>(asInts(x)), ints(0x8000)));
+}
+
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !defined(HWY_DISABLE_F16C)
+
+// Here Highway's conversions are F16C's instructions, which differ only in keeping a NaN's payload.
+constexpr hn::Rebind<hwy::float16_t, FloatTag> halfTag;
+
+HWY_INLINE Floats withPlainNaN(Floats x) {
+  return hn::IfThenElse(hn::IsNaN(x), hn::CopySignToAbs(floats(notANumber), x), x);
+}
+
+HWY_INLINE Floats loadHalves(const std::uint16_t* from) {
+  const auto halves = hn::LoadU(halfTag, reinterpret_cast<const hwy::float16_t*>(from));
+  return withPlainNaN(hn::PromoteTo(floatTag, halves));
+}
+
+HWY_INLINE void storeHalves(Floats x, std::uint16_t* to) {
+  hn::StoreU(hn::DemoteTo(halfTag, withPlainNaN(x)), halfTag,
+             reinterpret_cast<hwy::float16_t*>(to));
+}
+
+HWY_INLINE Floats roundedToHalf(Floats x) {
+  return hn::PromoteTo(floatTag, hn::DemoteTo(halfTag, withPlainNaN(x)));
+}
+
+#else
+
 /// The bits of a half are in the low part of each lane.
 HWY_INLINE Floats fromHalf(Ints half) {
   const Ints size = hn::And(half, ints(0x7fff));
@@ -35,18 +83,6 @@ HWY_INLINE Floats roundedToHalf(Floats x) {
   return hn::CopySign(hn::IfThenElse(hn::Gt(rounded, floats(65504)), floats(infinity), rounded), x);
 }
 
-/// The bits of a float's magnitude, with the lowest `dropped` rounded off to nearest even.
-template <int dropped>
-HWY_INLINE Ints roundedOff(Floats size) {
-  const Ints odd = hn::And(hn::ShiftRight<dropped>(asInts(size)), ints(1));
-  const Ints bias = hn::Add(odd, ints((1 << (dropped - 1)) - 1));
-  return hn::ShiftRight<dropped>(hn::Add(asInts(size), bias));
-}
-
-HWY_INLINE Ints withSignOf(Floats x, Ints bits) {
-  return hn::Or(bits, hn::And(hn::ShiftRight<16>(asInts(x)), ints(0x8000)));
-}
-
 HWY_INLINE Ints toHalf(Floats x) {
   const Floats size = hn::Abs(x);
   const Ints normal = hn::Min(hn::Sub(roundedOff<13>(size), ints((127 - 15) << 10)), ints(0x7c00));
@@ -55,6 +91,13 @@ HWY_INLINE Ints toHalf(Floats x) {
   const Ints bits = choose(hn::Lt(size, floats(0x1p-14F)), subnormal, normal);
   return withSignOf(x, choose(hn::IsNaN(x), ints(0x7e00), bits));
 }
+
+HWY_INLINE Floats loadHalves(const std::uint16_t* from) {
+  return loadAs<std::uint16_t, fromHalf>(from);
+}
+HWY_INLINE void storeHalves(Floats x, std::uint16_t* to) { storeAs<std::uint16_t, toHalf>(x, to); }
+
+#endif
 
 HWY_INLINE Floats fromBFloat16(Ints bits) { return asFloats(hn::ShiftLeft<16>(bits)); }
 

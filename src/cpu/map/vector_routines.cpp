@@ -245,40 +245,40 @@ Routine chain(Opcode outer, Opcode inner, int position) {
 HWY_INLINE Floats fromBool(Ints byte) { return hn::ConvertTo(floatTag, hn::Min(byte, ints(1))); }
 HWY_INLINE Ints toBool(Floats x) { return choose(equal(x, floats(0)), ints(0), ints(1)); }
 
-template <class Bits, Floats (*decode)(Ints)>
+template <class Bits, Floats (*load)(const Bits*)>
 void widen(std::byte* out, const Source* in, std::int64_t count) {
   const Source source = in[0];
   for (std::int64_t i = 0; i < count; i += lanes) {
-    const auto bits = hn::LoadU(hn::Rebind<Bits, FloatTag>(), source.at<Bits>(i));
-    hn::StoreU(decode(hn::PromoteTo(intTag, bits)), floatTag, reinterpret_cast<float*>(out) + i);
+    hn::StoreU(load(source.at<Bits>(i)), floatTag, reinterpret_cast<float*>(out) + i);
   }
 }
 
-template <class Bits, Ints (*encode)(Floats)>
+template <class Bits, void (*store)(Floats, Bits*)>
 void narrow(std::byte* out, const Source* in, std::int64_t count) {
-  const hn::Rebind<Bits, FloatTag> tag;
   const Source source = in[0];
   for (std::int64_t i = 0; i < count; i += lanes) {
-    const Ints bits = encode(hn::LoadU(floatTag, source.at<float>(i)));
-    hn::StoreU(hn::DemoteTo(tag, bits), tag, reinterpret_cast<Bits*>(out) + i);
+    store(hn::LoadU(floatTag, source.at<float>(i)), reinterpret_cast<Bits*>(out) + i);
   }
 }
 
 Routine rounding(DataType type) {
   if (type == DataType::BOOL) return unary<isNonZero>();
-  return type == DataType::FLOAT16 ? unary<roundedToHalf>(6) : unary<roundedToBFloat16>(6);
+  return type == DataType::FLOAT16 ? unary<roundedToHalf>(4) : unary<roundedToBFloat16>(6);
 }
 
+using std::uint16_t;
+using std::uint8_t;
+
 Routine widening(DataType type) {
-  if (type == DataType::BOOL) return {widen<std::uint8_t, fromBool>, 3};
-  if (type == DataType::BFLOAT16) return {widen<std::uint16_t, fromBFloat16>, 3};
-  return {widen<std::uint16_t, fromHalf>, 8};
+  if (type == DataType::BOOL) return {widen<uint8_t, loadAs<uint8_t, fromBool>>, 3};
+  if (type == DataType::BFLOAT16) return {widen<uint16_t, loadAs<uint16_t, fromBFloat16>>, 3};
+  return {widen<uint16_t, loadHalves>, 3};
 }
 
 Routine narrowing(DataType type) {
-  if (type == DataType::BOOL) return {narrow<std::uint8_t, toBool>, 5};
-  if (type == DataType::BFLOAT16) return {narrow<std::uint16_t, toBFloat16>, 8};
-  return {narrow<std::uint16_t, toHalf>, 10};
+  if (type == DataType::BOOL) return {narrow<uint8_t, storeAs<uint8_t, toBool>>, 5};
+  if (type == DataType::BFLOAT16) return {narrow<uint16_t, storeAs<uint16_t, toBFloat16>>, 8};
+  return {narrow<uint16_t, storeHalves>, 4};
 }
 
 template <Reducer reducer>

@@ -13,6 +13,8 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "cpu/map/small_floats-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace abele::cpu::HWY_NAMESPACE {
 namespace {
@@ -20,14 +22,35 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 using program::Pool;
 
+// Memory holds the vectors' own type, or the bits of halves for whole vectors of floats.
+using HalfBits = std::uint16_t;
+
+template <class D, class T>
+HWY_INLINE auto load(D d, const T* from) {
+  if constexpr (std::is_same_v<T, HalfBits>) {
+    return maps::HWY_NAMESPACE::loadHalves(from);
+  } else {
+    return hn::LoadU(d, from);
+  }
+}
+
+template <class D, class T>
+HWY_INLINE void store(hn::Vec<D> value, D d, T* to) {
+  if constexpr (std::is_same_v<T, HalfBits>) {
+    maps::HWY_NAMESPACE::storeHalves(value, to);
+  } else {
+    hn::StoreU(value, d, to);
+  }
+}
+
 // These take one vector of channels of one window, whose taps are not empty.
 
 template <class D, class T, class Taps>
 HWY_INLINE auto largest(D d, const T* input, Taps taps) {
-  auto best = hn::LoadU(d, input + taps[0]);
+  auto best = load(d, input + taps[0]);
   HWY_UNROLL(4)
   for (std::size_t i = 1, count = taps.size(); i < count; ++i) {
-    const auto value = hn::LoadU(d, input + taps[i]);
+    const auto value = load(d, input + taps[i]);
     best = hn::IfThenElse(hn::Or(hn::Gt(value, best), hn::IsNaN(value)), value, best);
   }
   return best;
@@ -35,22 +58,22 @@ HWY_INLINE auto largest(D d, const T* input, Taps taps) {
 
 template <class D, class T, class Taps>
 HWY_INLINE auto sum(D d, const T* input, Taps taps) {
-  auto total = hn::LoadU(d, input + taps[0]);
+  auto total = load(d, input + taps[0]);
   HWY_UNROLL(4)
   for (std::size_t i = 1, count = taps.size(); i < count; ++i)
-    total = hn::Add(total, hn::LoadU(d, input + taps[i]));
+    total = hn::Add(total, load(d, input + taps[i]));
   return total;
 }
 
 template <class D, class T>
 HWY_INLINE void deposit(D d, hn::Vec<D> value, T* to, bool overwrite) {
-  hn::StoreU(overwrite ? value : hn::Add(hn::LoadU(d, to), value), d, to);
+  store(overwrite ? value : hn::Add(load(d, to), value), d, to);
 }
 
 /// A window with a NaN has that as its maximum.
 template <class D, class T>
 HWY_INLINE auto isMaximum(D d, const T* input, hn::Vec<D> maximum) {
-  const auto value = hn::LoadU(d, input);
+  const auto value = load(d, input);
   return hn::Or(hn::Eq(value, maximum), hn::IsNaN(value));
 }
 
@@ -102,6 +125,8 @@ class PoolRoutine final : public Routine<T> {
   }
 
  private:
+  using Lane = std::conditional_t<std::is_same_v<T, HalfBits>, float, T>;
+
   void runWindows(const Arguments<T>& arguments, std::int64_t begin, std::int64_t end) const {
     const T* const first = arguments.inputs[0];
     const T* const input = arguments.inputs[1];
@@ -111,26 +136,26 @@ class PoolRoutine final : public Routine<T> {
     const bool overwrite = windows_.partitionImage();
     const Pool::Ties ties = pool_.ties;
     const auto scaled = [average](auto d, auto value, const auto& taps) HWY_ATTR {
-      return average ? hn::Div(value, hn::Set(d, static_cast<T>(taps.size()))) : value;
+      return average ? hn::Div(value, hn::Set(d, static_cast<Lane>(taps.size()))) : value;
     };
 
     if (!pool_.gradient && pool_.kind == Pool::Kind::Max) {
       forEachVector(begin, end, [=](auto d, auto at, auto origin, const auto& taps) HWY_ATTR {
-        hn::StoreU(taps.empty() ? hn::Zero(d) : largest(d, first + origin, taps), d, output + at);
+        store(taps.empty() ? hn::Zero(d) : largest(d, first + origin, taps), d, output + at);
       });
     } else if (!pool_.gradient) {
       forEachVector(begin, end, [=](auto d, auto at, auto origin, const auto& taps) HWY_ATTR {
-        hn::StoreU(taps.empty() ? hn::Zero(d) : scaled(d, sum(d, first + origin, taps), taps), d,
-                   output + at);
+        store(taps.empty() ? hn::Zero(d) : scaled(d, sum(d, first + origin, taps), taps), d,
+              output + at);
       });
     } else if (pool_.kind == Pool::Kind::Max) {
       forEachVector(begin, end, [=](auto d, auto at, auto origin, const auto& taps) HWY_ATTR {
-        depositAtMaxima(d, hn::LoadU(d, first + at), hn::LoadU(d, maxima + at), input + origin,
-                        taps, ties, output + origin, overwrite);
+        depositAtMaxima(d, load(d, first + at), load(d, maxima + at), input + origin, taps, ties,
+                        output + origin, overwrite);
       });
     } else {
       forEachVector(begin, end, [=](auto d, auto at, auto origin, const auto& taps) HWY_ATTR {
-        const auto share = scaled(d, hn::LoadU(d, first + at), taps);
+        const auto share = scaled(d, load(d, first + at), taps);
         for (const std::int64_t tap : taps) deposit(d, share, output + origin + tap, overwrite);
       });
     }
@@ -140,7 +165,7 @@ class PoolRoutine final : public Routine<T> {
   /// windows [begin, end) of the batch.
   template <class Visit>
   HWY_FLATTEN void forEachVector(std::int64_t begin, std::int64_t end, Visit visit) const {
-    const hn::ScalableTag<T> d;
+    const hn::ScalableTag<Lane> d;
     const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
     const std::int64_t channels = channels_;
     const auto windows = windows_.all();
@@ -156,7 +181,9 @@ class PoolRoutine final : public Routine<T> {
         for (; c + lanes <= channels; c += lanes) visit(d, at + c, origin + c, four);
       }
       for (; c + lanes <= channels; c += lanes) visit(d, at + c, origin + c, taps);
-      for (; c < channels; ++c) visit(hn::CappedTag<T, 1>(), at + c, origin + c, taps);
+      if constexpr (std::is_same_v<T, Lane>) {
+        for (; c < channels; ++c) visit(hn::CappedTag<T, 1>(), at + c, origin + c, taps);
+      }
       if (++window == windows.end()) {
         window = windows.begin();
         image += imageSize_;
@@ -182,7 +209,27 @@ Planner<T> poolPlanner(const Pool& pool) {
   };
 }
 
+/// Pools halves where they lie, with no copy in float.
+class HalfKernel final : public Kernel {
+ public:
+  HalfKernel(const Pool& pool, const Binding& binding)
+      : routine_(poolPlanner<HalfBits>(pool)(binding)),
+        arguments_{{binding.inputs[0].as<const HalfBits>()}, binding.outputs[0].as<HalfBits>()} {}
+
+  void run(std::byte* /*workspace*/) override { routine_->run(arguments_); }
+
+ private:
+  std::unique_ptr<Routine<HalfBits>> routine_;
+  Arguments<HalfBits> arguments_;
+};
+
 std::unique_ptr<Kernel> bindPool(const Pool& pool, const Binding& binding) {
+  // A gradient may be a sum over windows, which must be rounded only once.
+  const Operand& output = binding.outputs[0];
+  if (output.type == DataType::FLOAT16 && !pool.gradient &&
+      output.shape.back() % maps::HWY_NAMESPACE::lanes == 0) {
+    return std::make_unique<HalfKernel>(pool, binding);
+  }
   return bindRoutine(binding, poolPlanner<float>(pool), poolPlanner<double>(pool));
 }
 
