@@ -15,3 +15,9 @@ target_link_libraries(shares_bench PRIVATE abele_cpu OpenMP::OpenMP_CXX)
 add_executable(training_system_bench EXCLUDE_FROM_ALL training_system.cpp)
 target_include_directories(training_system_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(training_system_bench PRIVATE abele_popart)
+
+add_executable(half_speed_bench EXCLUDE_FROM_ALL half_speed.cpp)
+target_link_libraries(half_speed_bench PRIVATE abele_poplibs)
+
+add_executable(accuracy_bench EXCLUDE_FROM_ALL accuracy.cpp)
+target_link_libraries(accuracy_bench PRIVATE abele_poplibs)
