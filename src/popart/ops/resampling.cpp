@@ -111,11 +111,16 @@ bool isBeforeOpset11(const Node& n) { return n.opset() < 11 || n.op().opid.type 
 double coordinateOf(const Node& n, const Stretch& stretch, std::int64_t i) {
   const std::string mode =
       n.text("coordinate_transformation_mode", isBeforeOpset11(n) ? "asymmetric" : "half_pixel");
-  const double centred = (i + 0.5) / stretch.scale - 0.5;
+  // A scale such as 0.6 is only a float, and its error must not push a whole coordinate below
+  // itself.
+  const auto unscaled = [&](double position) {
+    return static_cast<float>(position / stretch.scale);
+  };
+  const double centred = unscaled(i + 0.5) - 0.5;
   if (mode == "half_pixel") return centred;
   if (mode == "pytorch_half_pixel") return stretch.to > 1 ? centred : 0;
   if (mode == "tf_half_pixel_for_nn") return centred + 0.5;
-  if (mode == "asymmetric") return i / stretch.scale;
+  if (mode == "asymmetric") return unscaled(i);
   require(mode == "align_corners", "the 'coordinate_transformation_mode' {} is not supported",
           mode);
   return stretch.to > 1 ? i * (stretch.from - 1.0) / (stretch.to - 1.0) : 0;

@@ -58,6 +58,7 @@ std::vector<std::int64_t> bytesAcrossCuts(const std::vector<Op*>& ops) {
 
 Op* duplicate(const Op& op, Op::Settings settings) {
   std::unique_ptr<Op> copy = op.clone();
+  copy->definition = op.definition;  // A custom operator's clone() may start afresh.
   copy->settings = std::move(settings);
   copy->input->slots = op.input->slots;
   std::vector<TensorInfo> outputs;
