@@ -90,6 +90,10 @@ TEST(TrainingSystem, RandomCombinationsEqualThePlainRun) {
       plain.options.mixedPrecision = DataType::FLOAT16;
       plain.options.automaticLossScalingSettings.enabled = true;
     }
+    if (random.chance(0.3)) {
+      plain.options.enableReplicatedGraphs = true;
+      plain.options.replicatedGraphCount = plain.ipus = 2;
+    }
 
     Trial trial = plain.recomputing(static_cast<RecomputationType>(random.below(5)));
     if (pipelines) {
