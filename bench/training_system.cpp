@@ -60,7 +60,7 @@ class Training {
   /// The least of several runs, in seconds.
   double time() {
     std::chrono::duration<double> least = std::chrono::hours(1);
-    for (int i = 0; i < 6; ++i) {
+    for (int i = 0; i < 4; ++i) {
       const auto start = std::chrono::steady_clock::now();
       abele::test::run(*session_, inputs_);
       least = std::min<decltype(least)>(least, std::chrono::steady_clock::now() - start);
@@ -132,7 +132,7 @@ void comparePipelining() {
 }
 
 void compareRecomputation() {
-  const Chain chain{.layers = 64, .rows = 4096, .width = 256};
+  const Chain chain{.layers = 64, .rows = 8192, .width = 128};
   SessionOptions options;
   const Figures plain = measure(chain, options);
   options.autoRecomputation = popart::RecomputationType::Standard;

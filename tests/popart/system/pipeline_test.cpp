@@ -227,6 +227,14 @@ TEST(Pipeline, ImpossiblePlacementsAreRefused) {
   expectRefused(placed(on(0, 0), on(1)), "give one to every node, or to none");
   expectRefused(placed(on(0, 0), on(1, 0)), "keep a stage on one");
   expectRefused(placed(on(1), on(0)), "in the later stage 1");
+
+  Trial remote = placed(on(0), on(1));
+  for (const std::int64_t virtualGraph : {0, 1}) {
+    Attributes attributes = on(virtualGraph);
+    attributes["bufferid"] = 3;
+    remote.network.small.node("ai.graphcore:RemoteStore", {"x"}, {}, attributes);
+  }
+  expectRefused(remote, "share remote buffer 3");
 }
 
 }  // namespace
