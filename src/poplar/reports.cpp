@@ -63,7 +63,7 @@ void printTable(std::ostream& stream, const Profile& profile, std::string_view h
     total += entry.total;
   }
   std::vector<std::pair<std::string, Row>> rows(byLabel.begin(), byLabel.end());
-  std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row.second.time; });
+  std::ranges::sort(rows, std::greater(), [](const auto& row) { return row.second.time; });
   stream << fmt::format("\n{:>12} {:>6} {:>10} {:>12}  {}\n", "total ms", "%", "runs", "us a run",
                         heading);
   for (const auto& [label, row] : rows) {
@@ -86,8 +86,8 @@ void printMemory(std::ostream& stream, const compiler::CompiledModule& compiled,
   if (!byVariable) return;
   Axes ids = axisRange(0, std::ssize(module.variables));
   std::erase_if(ids, [&](std::int64_t id) { return memory.placements[id].space == Space::None; });
-  std::ranges::stable_sort(ids, std::greater(),
-                           [&](std::int64_t id) { return module.variables[id].byteSize(); });
+  std::ranges::sort(ids, std::greater(),
+                    [&](std::int64_t id) { return module.variables[id].byteSize(); });
   stream << fmt::format("\n{:>14} {:10} {}\n", "bytes", "storage", "variable");
   for (const std::int64_t id : ids) {
     const program::Variable& variable = module.variables[id];

@@ -59,6 +59,9 @@ TEST(Threads, CoverEachIndexOnceWhenNested) {
 }
 
 TEST(Threads, StartAfreshInAForkedProcess) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer allows no new threads after a fork";
+#endif
   meetOnThreads(3);
   const pid_t child = fork();
   if (child == 0) {
@@ -74,6 +77,7 @@ TEST(Threads, StartAfreshInAForkedProcess) {
 TEST(Parallel, CallsTheHostOneAtATimeAndInEachBodysOrder) {
   Machine machine;
   std::vector<Builder::Body> bodies;
+  bodies.reserve(3);
   for (int i = 0; i < 3; ++i) {
     bodies.emplace_back([&, i](Builder& b) {
       const View count = machine.zeros(INT32, {});

@@ -5,6 +5,7 @@
 #include "cpu/executor.hpp"
 #include "popart/lowering/lowering.hpp"
 #include "popart/session/step_program.hpp"
+#include "popart/tensornames.hpp"
 
 namespace abele {
 namespace {
@@ -74,6 +75,18 @@ Values Executable::bindStoredTensors(poplar::Graph& graph, GraphLowering& loweri
 
 const compiler::MemoryPlan& Executable::memoryPlan() const {
   return executorOf(*engine_).compiled().memory;
+}
+
+void Executable::run(popart::IStepIO& stepIO) {
+  try {
+    streams_.run(*engine_, stepIO);
+  } catch (...) {
+    for (const Value variable : variables_) {
+      if (!variable->id.starts_with(popart::reservedAccumPrefix())) continue;
+      write(variable, Array(variable.type(), variable.shape()));
+    }
+    throw;
+  }
 }
 
 Array Executable::read(Value variable) {

@@ -33,7 +33,8 @@ class Executable {
   /// Variables that are new to the store start with their values on the host.
   Executable(const popart::Ir& ir, VariableStore& store);
 
-  void run(popart::IStepIO& stepIO) { streams_.run(*engine_, stepIO); }
+  /// If it fails, the unfinished batch adds nothing to the next one.
+  void run(popart::IStepIO& stepIO);
 
   const poplar::Engine& engine() const { return *engine_; }
   const compiler::MemoryPlan& memoryPlan() const;

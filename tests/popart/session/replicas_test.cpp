@@ -183,6 +183,18 @@ TEST(Replicas, ShareTheirWeightsWithUnreplicatedSessions) {
               ElementsAre(3, 6));
 }
 
+TEST(Replicas, ForgetTheGradientsOfABatchThatFails) {
+  SmallModel small;
+  small.input("i", DataType::INT64, {1})
+      .initializer("w", floats({10, 20}))
+      .node("Gather", {"w", "i"}, {"y"});
+  const auto session = training(small, {}, spread(2, 2));
+  const auto rows = [](const Shape& values) { return Arrays{{"i", Array::of({4}, values)}}; };
+  EXPECT_THROW(run(*session, rows({0, 0, 9, 0})), Error);
+  run(*session, rows({1, 1, 1, 0}));
+  EXPECT_THAT(weightsOf(*session).at("w").toVector<float>(), ElementsAre(9, 17));
+}
+
 TEST(Replicas, RefuseImpossibleRequests) {
   const auto expectRefused = [](const SessionOptions& options, const char* words) {
     const auto device = DeviceManager::createDeviceManager().acquireAvailableDevice(4);
