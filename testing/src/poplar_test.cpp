@@ -5,8 +5,8 @@ namespace poplar_test {
 
 std::unique_ptr<char[]> allocateHostMemoryForTensor(
     const poplar::Tensor& tensor, const std::string& name, poplar::Graph& graph,
-    boost::optional<poplar::program::Sequence&> upload,
-    boost::optional<poplar::program::Sequence&> download, StreamMap& streams) {
+    const boost::optional<poplar::program::Sequence&>& upload,
+    const boost::optional<poplar::program::Sequence&>& download, StreamMap& streams) {
   const poplar::Type type = tensor.elementType();
   const std::size_t count = tensor.numElements();
   const std::size_t bytes =

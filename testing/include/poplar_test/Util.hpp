@@ -23,8 +23,8 @@ using StreamMap = std::vector<std::pair<std::string, HostMemory>>;
 /// a Copy to it, and their streams are added to `streams`.
 std::unique_ptr<char[]> allocateHostMemoryForTensor(
     const poplar::Tensor& tensor, const std::string& name, poplar::Graph& graph,
-    boost::optional<poplar::program::Sequence&> upload,
-    boost::optional<poplar::program::Sequence&> download, StreamMap& streams);
+    const boost::optional<poplar::program::Sequence&>& upload,
+    const boost::optional<poplar::program::Sequence&>& download, StreamMap& streams);
 
 void attachStreams(poplar::Engine& engine, const StreamMap& streams);
 
