@@ -89,7 +89,7 @@ class Inliner {
       for (std::string& output : node.outputs) {
         if (output.empty()) continue;
         std::string& renamed = names[output];
-        output = renamed = freeName(callee.name + "/" + output);
+        output = renamed = freeName(fmt::format("{}/{}", callee.name, output));
       }
       addInner(std::move(node));
     };

@@ -119,7 +119,7 @@ Operators activations() {
   swish.domain = graphcoreDomain;
   return {
       unary(
-          "Relu", Takes::Numbers, [](Expr x) -> Expr { return expr::Max(x, 0); },
+          "Relu", Takes::Numbers, [](const Expr& x) -> Expr { return expr::Max(x, 0); },
           [](Value, Value y, Value dy) { return where(less(0, y), dy, 0); }),
       sigmoid,
       nonLinearity(
@@ -136,10 +136,12 @@ Operators activations() {
       // ln(1 + e^x), arranged so that the exponential cannot overflow.
       unary(
           "Softplus", Takes::Floats,
-          [](Expr x) -> Expr { return expr::Max(x, 0) + expr::Log1p(expr::Exp(-expr::Abs(x))); },
+          [](const Expr& x) -> Expr {
+            return expr::Max(x, 0) + expr::Log1p(expr::Exp(-expr::Abs(x)));
+          },
           [](Value x, Value, Value dy) { return dy * call("Sigmoid", x); }),
       unary(
-          "Expm1", Takes::Floats, [](Expr x) -> Expr { return expr::Expm1(x); },
+          "Expm1", Takes::Floats, [](const Expr& x) -> Expr { return expr::Expm1(x); },
           [](Value, Value y, Value dy) { return dy * (y + 1); }, graphcoreDomain),
       formula("LeakyRelu", {},
               [](const Node& n) {

@@ -81,39 +81,40 @@ Operators arithmetic() {
   constexpr Operator::Count several{1, Operator::any};
   return {
       unary(
-          "Neg", Numbers, [](Expr x) -> Expr { return expr::Neg(x); },
+          "Neg", Numbers, [](const Expr& x) -> Expr { return expr::Neg(x); },
           [](Value, Value, Value dy) { return -dy; }),
       unary(
-          "Abs", Numbers, [](Expr x) -> Expr { return expr::Abs(x); },
+          "Abs", Numbers, [](const Expr& x) -> Expr { return expr::Abs(x); },
           [](Value x, Value, Value dy) { return dy * call("Sign", x); }),
-      unary("Sign", Numbers, [](Expr x) -> Expr { return expr::Signum(x); }),
+      unary("Sign", Numbers, [](const Expr& x) -> Expr { return expr::Signum(x); }),
       binary(
-          "Add", Numbers, [](Expr a, Expr b) -> Expr { return a + b; },
+          "Add", Numbers, [](const Expr& a, const Expr& b) -> Expr { return a + b; },
           [](Value, Value, Value, Value dy) { return Values{dy, dy}; }),
       binary(
-          "Sub", Numbers, [](Expr a, Expr b) -> Expr { return a - b; },
+          "Sub", Numbers, [](const Expr& a, const Expr& b) -> Expr { return a - b; },
           [](Value, Value b, Value, Value dy) { return Values{dy, -sumTo(dy, b.shape())}; }),
       binary(
-          "Mul", Numbers, [](Expr a, Expr b) -> Expr { return a * b; },
+          "Mul", Numbers, [](const Expr& a, const Expr& b) -> Expr { return a * b; },
           [](Value a, Value b, Value, Value dy) { return Values{dy * b, dy * a}; }),
       binary(
-          "Div", Numbers, [](Expr a, Expr b) -> Expr { return a / b; },
+          "Div", Numbers, [](const Expr& a, const Expr& b) -> Expr { return a / b; },
           [](Value, Value b, Value y, Value dy) {
             return Values{dy / b, -sumTo(dy * y, b.shape()) / b};
           }),
       binary(
-          "Power", Numbers, [](Expr a, Expr b) -> Expr { return expr::Pow(a, b); }, powerGradient,
-          ownDomain),
+          "Power", Numbers, [](const Expr& a, const Expr& b) -> Expr { return expr::Pow(a, b); },
+          powerGradient, ownDomain),
       binary(
-          "Remainder", Numbers, [](Expr a, Expr b) -> Expr { return expr::Rem(a, b); },
+          "Remainder", Numbers,
+          [](const Expr& a, const Expr& b) -> Expr { return expr::Rem(a, b); },
           [](Value a, Value b, Value y, Value dy) { return Values{dy, dy * (y - a) / b}; },
           ownDomain),
       binary(
-          "Maximum", Anything, [](Expr a, Expr b) -> Expr { return expr::Max(a, b); }, toTheChosen,
-          ownDomain),
+          "Maximum", Anything, [](const Expr& a, const Expr& b) -> Expr { return expr::Max(a, b); },
+          toTheChosen, ownDomain),
       binary(
-          "Minimum", Anything, [](Expr a, Expr b) -> Expr { return expr::Min(a, b); }, toTheChosen,
-          ownDomain),
+          "Minimum", Anything, [](const Expr& a, const Expr& b) -> Expr { return expr::Min(a, b); },
+          toTheChosen, ownDomain),
       formula("Reciprocal", {}, [](const Node& n) { return 1 / n.input(); }),
       {.name = "Pow", .since = 7, .inputs = {2}, .expand = pow},
       formula("Mod", {2}, mod),

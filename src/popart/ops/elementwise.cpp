@@ -39,7 +39,7 @@ poplar::Tensor mapInputs(Lowering& lowering, const Expr& formula) {
   return popops::map(lowering.graph, formula, lowering.inputs, lowering.program, lowering.name);
 }
 
-Operator unary(std::string_view name, Takes takes, Expr (*formula)(Expr),
+Operator unary(std::string_view name, Takes takes, Expr (*formula)(const Expr&),
                Value (*gradient)(Value, Value, Value), std::string_view domain) {
   return {
       .name = name,
@@ -53,7 +53,7 @@ Operator unary(std::string_view name, Takes takes, Expr (*formula)(Expr),
   };
 }
 
-Operator binary(std::string_view name, Takes takes, Expr (*formula)(Expr, Expr),
+Operator binary(std::string_view name, Takes takes, Expr (*formula)(const Expr&, const Expr&),
                 Values (*gradient)(Value, Value, Value, Value), std::string_view domain) {
   return {
       .name = name,

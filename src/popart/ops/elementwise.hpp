@@ -20,12 +20,12 @@ TensorInfo broadcastInputs(const Node& node, Takes takes);
 poplar::Tensor mapInputs(Lowering& lowering, const Expr& formula);
 
 /// y = f(x), whose gradient is a function of x, y and dy.
-Operator unary(std::string_view name, Takes takes, Expr (*formula)(Expr x),
+Operator unary(std::string_view name, Takes takes, Expr (*formula)(const Expr& x),
                Value (*gradient)(Value x, Value y, Value dy) = nullptr,
                std::string_view domain = onnxDomain);
 
 /// y = f(a, b), with broadcasting.
-Operator binary(std::string_view name, Takes takes, Expr (*formula)(Expr a, Expr b),
+Operator binary(std::string_view name, Takes takes, Expr (*formula)(const Expr& a, const Expr& b),
                 Values (*gradient)(Value a, Value b, Value y, Value dy) = nullptr,
                 std::string_view domain = onnxDomain);
 

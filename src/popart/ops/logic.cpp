@@ -9,7 +9,7 @@ namespace {
 
 using enum Takes;
 
-Operator comparison(std::string_view name, Expr (*compare)(Expr, Expr)) {
+Operator comparison(std::string_view name, Expr (*compare)(const Expr&, const Expr&)) {
   Operator definition = binary(name, Anything, compare);
   definition.infer = [](const Node& n) {
     return TensorInfo(DataType::BOOL, broadcastInputs(n, Anything).shape());
@@ -63,18 +63,21 @@ const Operator conversion{
 }  // namespace
 
 Operators logic() {
-  const auto both = [](Expr a, Expr b) -> Expr { return expr::And(a, b); };
-  const auto either = [](Expr a, Expr b) -> Expr { return expr::Or(a, b); };
+  const auto both = [](const Expr& a, const Expr& b) -> Expr { return expr::And(a, b); };
+  const auto either = [](const Expr& a, const Expr& b) -> Expr { return expr::Or(a, b); };
   return {
-      comparison("Equal", [](Expr a, Expr b) -> Expr { return expr::Equal(a, b); }),
-      comparison("Less", [](Expr a, Expr b) -> Expr { return expr::Lt(a, b); }),
-      comparison("LessOrEqual", [](Expr a, Expr b) -> Expr { return expr::Lte(a, b); }),
-      comparison("Greater", [](Expr a, Expr b) -> Expr { return expr::Gt(a, b); }),
-      comparison("GreaterOrEqual", [](Expr a, Expr b) -> Expr { return expr::Gte(a, b); }),
-      unary("Not", Bools, [](Expr x) -> Expr { return expr::Not(x); }),
+      comparison("Equal", [](const Expr& a, const Expr& b) -> Expr { return expr::Equal(a, b); }),
+      comparison("Less", [](const Expr& a, const Expr& b) -> Expr { return expr::Lt(a, b); }),
+      comparison("LessOrEqual",
+                 [](const Expr& a, const Expr& b) -> Expr { return expr::Lte(a, b); }),
+      comparison("Greater", [](const Expr& a, const Expr& b) -> Expr { return expr::Gt(a, b); }),
+      comparison("GreaterOrEqual",
+                 [](const Expr& a, const Expr& b) -> Expr { return expr::Gte(a, b); }),
+      unary("Not", Bools, [](const Expr& x) -> Expr { return expr::Not(x); }),
       binary("And", Bools, both),
       binary("Or", Bools, either),
-      binary("Xor", Bools, [](Expr a, Expr b) -> Expr { return expr::NotEqual(a, b); }),
+      binary("Xor", Bools,
+             [](const Expr& a, const Expr& b) -> Expr { return expr::NotEqual(a, b); }),
       formula("IsNaN", {}, [](const Node& n) { return call("Not", equal(n.input(), n.input())); }),
       formula("IsInf", {}, isInfinite),
       select,

@@ -8,7 +8,7 @@ namespace {
 
 template <Expr (*Function)(const Expr&)>
 Operator function(std::string_view name, Value (*gradient)(Value x, Value y, Value dy) = nullptr) {
-  return unary(name, Takes::Floats, [](Expr x) -> Expr { return Function(x); }, gradient);
+  return unary(name, Takes::Floats, [](const Expr& x) -> Expr { return Function(x); }, gradient);
 }
 
 }  // namespace
@@ -33,10 +33,11 @@ Operators mathFunctions() {
       function<expr::Erf>(
           "Erf", [](V x, V, V dy) { return dy * exp(-(x * x)) * (2 * std::numbers::inv_sqrtpi); }),
       unary(
-          "Log1p", Takes::Floats, [](Expr x) -> Expr { return expr::Log1p(x); },
+          "Log1p", Takes::Floats, [](const Expr& x) -> Expr { return expr::Log1p(x); },
           [](V x, V, V dy) { return dy / (x + 1); }, graphcoreDomain),
       binary(
-          "Atan2", Takes::Floats, [](Expr y, Expr x) -> Expr { return expr::Atan2(y, x); },
+          "Atan2", Takes::Floats,
+          [](const Expr& y, const Expr& x) -> Expr { return expr::Atan2(y, x); },
           [](V y, V x, V, V dAngle) {
             const V share = dAngle / (x * x + y * y);
             return Values{share * x, -share * y};

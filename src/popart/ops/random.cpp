@@ -75,8 +75,8 @@ Operators random() {
   return {
       binary(
           "RandomBits", Takes::Integers,
-          [](Expr key, Expr counter) -> Expr { return expr::Random(key, counter); }, nullptr,
-          ownDomain),
+          [](const Expr& key, const Expr& counter) -> Expr { return expr::Random(key, counter); },
+          nullptr, ownDomain),
       randomUnit,
       dropout,
       formula("RandomUniform", {0}, uniform),
