@@ -2,9 +2,10 @@
 
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,13 @@ from abele._data import Data
 from abele._models import Model, path_or_bytes
 
 Arrays = dict[str, NDArray[Any]]
+_T = TypeVar("_T")
+
+_PRECISIONS = {
+    "f32": _core.DataType.FLOAT,
+    "f16": _core.DataType.FLOAT16,
+    "bf16": _core.DataType.BFLOAT16,
+}
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,12 @@ def _metrics(measured: _core._Metrics) -> Metrics:
     return Metrics(measured.loss, measured.accuracy, measured.samples, measured.seconds)
 
 
+def _choice(option: str, name: str, choices: Mapping[str, _T]) -> _T:
+    if name not in choices:
+        raise _core.Error(f"the {option} '{name}' is not one of {list(choices)}")
+    return choices[name]
+
+
 def _names(names: str | Sequence[str]) -> Sequence[str]:
     return [names] if isinstance(names, str) else names
 
@@ -61,6 +75,10 @@ class Trainer:
     `loss` is "cross-entropy", "mse", or the name of a scalar that the model computes. A built-in
     loss compares `output`, or the only output, with the labels. The optimizers follow PyTorch's,
     defaults included. Batches have 64 samples unless the model runs only at another size.
+
+    Training divides a batch into `accumulation * replicas` micro-batches. Replicas and pipeline
+    stages work at the same time, on shares of the cores. `recompute` trades time for memory.
+    `precision` is that of products and activations, and "f16" brings automatic loss scaling.
 
     Data is one array, a mapping of arrays by input name, a pair of either and the labels, the path
     of an .npz file, or an iterable of batches. Calls from several threads take turns.
@@ -80,23 +98,38 @@ class Trainer:
         batch_size: int | None = None,
         seed: int = 0,
         threads: int | None = None,
+        accumulation: int | None = None,
+        pipeline_stages: int = 1,
+        replicas: int = 1,
+        recompute: bool = False,
+        precision: Literal["f32", "f16", "bf16"] = "f32",
     ) -> None:
-        kinds = _core._OptimizerKind.__members__
-        if optimizer not in kinds:
-            raise _core.Error(f"the optimizer '{optimizer}' is not one of {list(kinds)}")
         options = _core._TrainerOptions()
         options.loss = loss
         options.output = output
         options.classAxis = class_axis
-        options.optimizer = kinds[optimizer]
+        options.optimizer = _choice("optimizer", optimizer, _core._OptimizerKind.__members__)
         options.learningRate = learning_rate
         options.momentum = momentum
         options.weightDecay = weight_decay
         options.batchSize = batch_size
         options.seed = seed
         options.threads = threads
+        options.accumulation = accumulation
+        options.pipelineStages = pipeline_stages
+        options.replicas = replicas
+        options.recompute = recompute
+        options.precision = _choice("precision", precision, _PRECISIONS)
         self._trainer = _core._Trainer(path_or_bytes(model), options)
         self._lock = threading.RLock()  # A callback may use the Trainer.
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except (_core.poplar_exception, _core.poplibs_exception) as error:
+                raise _core.Error(*error.args) from None
 
     def train(
         self,
@@ -146,7 +179,7 @@ class Trainer:
 
         if validation is not None:  # The library checks such data before the first step.
             validation = _data.whole(validation, None, "the validation data")
-        with self._lock:
+        with self._turn():
             self._trainer.train(samples, epochs, validation, observe)
 
     def _train_on_batches(
@@ -155,7 +188,7 @@ class Trainer:
         for epoch in range(1, epochs + 1):
             totals = Metrics()
             for batch in _data.parts(batches):
-                with self._lock:
+                with self._turn():
                     totals += _metrics(self._trainer.trainBatch(batch))
                 if not report(Progress(epoch, epochs, totals)):
                     return
@@ -164,18 +197,18 @@ class Trainer:
 
     def train_batch(self, batch: Data, labels: object = None) -> Metrics:
         """Takes one step on all these samples, and returns the metrics from before the update."""
-        with self._lock:
+        with self._turn():
             return _metrics(self._trainer.trainBatch(_data.one_batch(batch, labels)))
 
     def evaluate(self, data: Data, labels: object = None) -> Metrics:
         """Measures the loss. Batch norm uses its running statistics, and nothing drops out."""
-        with self._lock:
+        with self._turn():
             measured = map(self._trainer.evaluate, _data.parts(data, labels))
             return sum(map(_metrics, measured), Metrics())
 
     def predict(self, data: Data, outputs: str | Sequence[str] = ()) -> Arrays:
         """Computes the named tensors, or else all the model's outputs, for every sample."""
-        with self._lock:
+        with self._turn():
             first, *others = (self._trainer.predict(p, _names(outputs)) for p in _data.parts(data))
         if not others:
             return first
@@ -189,25 +222,25 @@ class Trainer:
         Any floating-point tensor can be named: an input, a weight, or one in between. The samples
         run as one batch, and no weight changes.
         """
-        with self._lock:
+        with self._turn():
             return self._trainer.gradients(_data.one_batch(batch, labels), _names(of))
 
     def weights(self) -> Arrays:
         """A copy of each floating-point initializer."""
-        with self._lock:
+        with self._turn():
             return self._trainer.weights()
 
     def set_weights(self, weights: Mapping[str, object]) -> None:
         """Sets those that are named, and keeps the optimizer's state. An error sets none."""
-        with self._lock:
+        with self._turn():
             self._trainer.setWeights(_core._Dataset(dict(weights), "the weights"))
 
     def model(self) -> bytes:
         """The given model with the current weights, in inference mode, serialised."""
-        with self._lock:
+        with self._turn():
             return self._trainer.model()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes `model()`. The file is never left half-written."""
-        with self._lock:
+        with self._turn():
             self._trainer.save(path)

@@ -25,6 +25,7 @@ void bindTensors(py::module_& module);
 void bindOptions(py::module_& module);
 void bindOptimizers(py::module_& module);
 void bindBuilder(py::module_& module);
+void bindIr(py::module_& module);
 void bindSessions(py::module_& module);
 void bindTrainer(py::module_& module);
 

@@ -57,6 +57,7 @@ PYBIND11_MODULE(_core, module) {
   bindOptions(module);
   bindOptimizers(module);
   bindBuilder(module);
+  bindIr(module);
   bindSessions(module);
   bindTrainer(module);
 }

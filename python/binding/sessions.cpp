@@ -58,11 +58,11 @@ struct WeightArrays {
 // The settings are copied, since another thread may change them once the GIL is released.
 // NOLINTBEGIN(performance-unnecessary-value-param)
 SharedSession makeSession(const py::bytes& model, DataFlow dataFlow, const TensorId& loss,
-                          const Optimizer* optimizer, std::shared_ptr<DeviceInfo> device,
-                          InputShapeInfo shapes, Patterns patterns, SessionOptions options,
-                          const std::string& name) {
+                          std::optional<const Optimizer*> optimizer,
+                          std::shared_ptr<DeviceInfo> device, InputShapeInfo shapes,
+                          Patterns patterns, SessionOptions options, const std::string& name) {
   const std::string source = model;
-  const std::unique_ptr<Optimizer> rule = optimizer != nullptr ? optimizer->clone() : nullptr;
+  const std::unique_ptr<Optimizer> rule = optimizer ? (*optimizer)->clone() : nullptr;
   const py::gil_scoped_release released;
   if (!rule) {
     return {InferenceSession::createFromOnnxModel(source, dataFlow, device, shapes, options,
@@ -153,6 +153,10 @@ void bindReservedNames(py::module_& module) {
   ABELE_PREFIX(DefaultScaledLearningRate0);
   ABELE_PREFIX(SpecificScaledLearningRate0);
 #undef ABELE_PREFIX
+  module.def("reservedFinalLossScaleId", &reservedFinalLossScaleId,
+             "The loss scale in use, under automatic loss scaling.");
+  module.def("reservedLossScaleUpdateFactorId", &reservedLossScaleUpdateFactorId);
+  module.def("reservedFiniteGradientsId", &reservedFiniteGradientsId);
   module.def("reservedPrefixes", &reservedPrefixes,
              "What the names of a model's inputs and outputs may not contain.");
   module.def("reservedOptimizerStatePrefixes", &reservedOptimizerStatePrefixes,
@@ -166,6 +170,12 @@ void bindSessions(py::module_& module) {
   bindDataFlow(module);
   bindBuffers(module);
   bindReservedNames(module);
+
+  py::class_<MemorySummary>(
+      module, "MemorySummary",
+      "What a prepared session has planned, besides its weights and optimizer state.")
+      .def_readonly("persistentBytes", &MemorySummary::persistentBytes)
+      .def_readonly("temporaryBytes", &MemorySummary::temporaryBytes);
 
   py::class_<SharedSession>(module, "_Session")
       .def(py::init(&makeSession), "model"_a, "dataFlow"_a, "loss"_a, "optimizer"_a, "device"_a,
@@ -241,6 +251,10 @@ void bindSessions(py::module_& module) {
       .def("_serializeIr", inTurn(&Session::serializeIr), "format"_a = IrSerializationFormat::JSON)
       .def("getSummaryReport", inTurn(&Session::getSummaryReport),
            "The compiled steps, and the memory that variables take.")
+      .def("getMemorySummary", inTurn(&Session::getMemorySummary))
+      .def(
+          "getIr", [](const SharedSession& self) { return &self.session->getIr(); },
+          py::return_value_policy::reference_internal)
       .def("hasInfo", inTurn(&Session::hasInfo), "id"_a)
       .def("getInfo", inTurn(&Session::getInfo), "id"_a)
       .def("getAnchorInfo", inTurn(&Session::getAnchorInfo), "id"_a,

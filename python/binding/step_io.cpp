@@ -40,8 +40,12 @@ void ArrayStepIO::outComplete(const std::string& id) { buffers_.outComplete(id);
 
 popart::MutableVoidData CallbackStepIO::hold(const std::string& id, py::handle object,
                                              Access access) {
-  const Array array = toArray(id, object, access);
-  held_[{std::this_thread::get_id(), id, access}] = array;
+  Array& array = held_[{std::this_thread::get_id(), id, access}];
+  try {
+    array = toArray(id, object, access);
+  } catch (const Error& error) {
+    throw popart::runtime_error(error.what());  // Poplar would report a plain Error as its own.
+  }
   return {array.bytes(), {array.type(), array.shape()}};
 }
 

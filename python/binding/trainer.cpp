@@ -54,7 +54,12 @@ void bindTrainer(py::module_& module) {
       .ABELE_FIELD(TrainerOptions, weightDecay)
       .ABELE_FIELD(TrainerOptions, batchSize)
       .ABELE_FIELD(TrainerOptions, seed)
-      .ABELE_FIELD(TrainerOptions, threads);
+      .ABELE_FIELD(TrainerOptions, threads)
+      .ABELE_FIELD(TrainerOptions, accumulation)
+      .ABELE_FIELD(TrainerOptions, pipelineStages)
+      .ABELE_FIELD(TrainerOptions, replicas)
+      .ABELE_FIELD(TrainerOptions, recompute)
+      .ABELE_FIELD(TrainerOptions, precision);
 
   py::class_<Metrics>(module, "_Metrics")
       .ABELE_FIELD(Metrics, loss)

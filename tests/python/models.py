@@ -5,8 +5,8 @@ import numpy as np
 import popart
 
 
-def device():
-    return popart.DeviceManager().createCpuDevice()
+def device(ipus=1):
+    return popart.DeviceManager().acquireAvailableDevice(ipus)
 
 
 def options(**fields):
@@ -16,10 +16,10 @@ def options(**fields):
     return made
 
 
-def inference(builder, anchors, batches=1, **fields):
+def inference(builder, anchors, batches=1, ipus=1, **fields):
     flow = popart.DataFlow(batches, anchors)
     session = popart.InferenceSession(
-        builder.getModelProto(), flow, device(), userOptions=options(**fields)
+        builder.getModelProto(), flow, device(ipus), userOptions=options(**fields)
     )
     session.prepareDevice()
     return session

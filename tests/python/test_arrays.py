@@ -1,4 +1,5 @@
 import array
+import ctypes
 import gc
 import weakref
 
@@ -38,6 +39,23 @@ def test_types_survive_the_round_trip(dtype):
     x = X.astype(dtype)
     y = run(doubling(popart.TensorInfo(x).data_type()), x=x)["Add:0"]
     assert y.dtype == dtype
+    assert (y == x + x).all()
+
+
+def test_bfloat16_comes_through_dlpack_although_numpy_lacks_it():
+    class AsBFloat16:
+        def __init__(self, values):
+            self.bits = values.view(np.uint16)
+
+        def __dlpack__(self, **_):
+            capsule = self.bits.__dlpack__()
+            address_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+            tensor = address_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+            ctypes.c_uint8.from_address(tensor + 20).value = 4  # dtype.code = kDLBfloat
+            return capsule
+
+    x, y = X.astype(ml_dtypes.bfloat16), np.zeros((2, 3), ml_dtypes.bfloat16)
+    doubling("BFLOAT16").run(popart.PyStepIO({"x": AsBFloat16(x)}, {"Add:0": AsBFloat16(y)}))
     assert (y == x + x).all()
 
 

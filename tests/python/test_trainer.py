@@ -62,6 +62,21 @@ def test_data_comes_in_many_forms(trainer, data):
     close(trainer.weights()["w"], W - 0.5 * X.T @ score_gradient(W))
 
 
+@pytest.mark.parametrize(
+    ("options", "tolerance"),
+    [
+        ({"accumulation": 2, "recompute": True, "threads": 1}, 1e-5),
+        ({"replicas": 2}, 1e-5),
+        ({"pipeline_stages": 2}, 1e-5),
+        ({"precision": "bf16"}, 1e-2),
+    ],
+)
+def test_ways_to_train_differ_only_by_rounding(options, tolerance):
+    trainer = abele.Trainer(model(), optimizer="sgd", learning_rate=1, **options)
+    trainer.train(X, LABELS)
+    np.testing.assert_allclose(trainer.weights()["w"], W - X.T @ score_gradient(W), atol=tolerance)
+
+
 def test_an_iterator_gives_a_step_for_each_batch(trainer):
     seen = []
     [report] = trainer.train(iter(BATCHES), validation=BATCHES, callback=seen.append)
@@ -140,6 +155,15 @@ def test_threads_take_turns(trainer):
     for _ in range(20):
         w = w - 0.5 * X.T @ score_gradient(w)
     close(trainer.weights()["w"], w)
+
+
+def test_a_fault_within_a_step_is_an_error_too():
+    lookup = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        net (int64[N] token) => (float[N, 4] y) { y = Gather(w, token) }""")
+    lookup.graph.initializer.append(onnx.numpy_helper.from_array(W, "w"))
+    with pytest.raises(abele.Error, match="7"):
+        abele.Trainer(lookup).predict(np.array([0, 7]))
 
 
 def test_mistakes_are_named(trainer):
