@@ -31,7 +31,9 @@ endforeach()
 file(CONFIGURE OUTPUT headers/all.cpp CONTENT "${all_headers}")
 add_library(all_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/headers/all.cpp)
 foreach(target each_header_alone all_headers)
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(${target} PRIVATE
+    ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include)
+  add_dependencies(${target} abele_popart)  # It generates a header.
   target_compile_options(${target} PRIVATE -O0 -pedantic)
   set_target_properties(${target} PROPERTIES CXX_STANDARD 17 EXPORT_COMPILE_COMMANDS OFF)
 endforeach()
