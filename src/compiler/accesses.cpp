@@ -32,6 +32,11 @@ void Accesses::remove(const Step& step, std::int64_t position) {
   });
 }
 
+void Accesses::rename(program::VariableId from, program::VariableId to) {
+  reads_[to].merge(std::exchange(reads_[from], {}));
+  writes_[to].merge(std::exchange(writes_[from], {}));
+}
+
 bool Accesses::readBetween(program::VariableId variable, std::int64_t after, std::int64_t before) {
   return anyBetween(reads(variable), after, before);
 }

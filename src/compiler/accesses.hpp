@@ -15,6 +15,8 @@ class Accesses {
 
   void add(const program::Step& step, std::int64_t position);
   void remove(const program::Step& step, std::int64_t position);
+  /// Makes every access to one variable an access to another.
+  void rename(program::VariableId from, program::VariableId to);
 
   const Positions& reads(program::VariableId variable) { return reads_[variable]; }
   const Positions& writes(program::VariableId variable) { return writes_[variable]; }

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <span>
+#include <unordered_set>
+#include <utility>
 
 #include "compiler/accesses.hpp"
 #include "compiler/liveness.hpp"
@@ -40,7 +42,7 @@ class Elider {
          Sequence& steps)
       : module_(module), temporary_(temporary), uses_(uses), steps_(steps) {
     for (std::int64_t i = 0; i < std::ssize(steps_); ++i) accesses_.add(steps_[i], i);
-    forEachRegion(steps_, [&](const Region& region) { ++usesHere_[region.variable]; });
+    forEachRegion(steps_, [&](Region& region) { usesHere_[region.variable].insert(&region); });
   }
 
   void run() {
@@ -73,7 +75,8 @@ class Elider {
   /// Whether the region is a whole temporary that only this sequence uses.
   bool isLocal(const Region& region) {
     const VariableId id = region.variable;
-    return temporary_[id] && uses_[id] == usesHere_[id] && isWhole(region, module_.variables[id]);
+    return temporary_[id] && uses_[id] == std::ssize(usesHere_[id]) &&
+           isWhole(region, module_.variables[id]);
   }
 
   /// The copy is the destination's only write, and the source stays as it is until the last read.
@@ -107,29 +110,26 @@ class Elider {
   /// Makes every use of the variable a use of `home`, and forgets the copy.
   void replace(VariableId variable, const Region& home, std::int64_t copy) {
     accesses_.remove(steps_[copy], copy);
-    Accesses::Positions users = accesses_.reads(variable);
-    users.insert(accesses_.writes(variable).begin(), accesses_.writes(variable).end());
-    for (const std::int64_t position : users) {
-      accesses_.remove(steps_[position], position);
-      const std::span user(&steps_[position], 1);
-      forEachRegion(user, [&](Region& region) {
-        if (region.variable != variable) return;
-        region.variable = home.variable;
-        region.offset += home.offset;
-        ++uses_[home.variable];
-        ++usesHere_[home.variable];
-      });
-      accesses_.add(steps_[position], position);
+    accesses_.rename(variable, home.variable);
+    const std::span elided(&steps_[copy], 1);
+    forEachRegion(elided, [&](Region& region) {
+      usesHere_[region.variable].erase(&region);
+      --uses_[region.variable];
+    });
+    // Only its own regions are visited, since a step of vertices may have very many others.
+    for (Region* region : std::exchange(usesHere_[variable], {})) {
+      region->variable = home.variable;
+      region->offset += home.offset;
+      usesHere_[home.variable].insert(region);
+      ++uses_[home.variable];
     }
-    --uses_[home.variable];
-    --usesHere_[home.variable];
   }
 
   const Module& module_;
   const std::vector<bool>& temporary_;
   std::vector<std::int64_t>& uses_;
   Sequence& steps_;
-  std::unordered_map<VariableId, std::int64_t> usesHere_;
+  std::unordered_map<VariableId, std::unordered_set<Region*>> usesHere_;
   Accesses accesses_;
 };
 
