@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <queue>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -40,24 +41,20 @@ bool stridesNest(const Region& region) {
 }
 
 std::int64_t distinctElements(std::initializer_list<const View*> views) {
-  std::vector<std::tuple<program::VariableId, std::int64_t, std::int64_t>> runs;
+  Footprint footprint;
   for (const View* view : views) {
-    for (const Piece& piece : view->pieces()) {
-      forEachRun(piece.source(view->type()), [&](std::int64_t begin, std::int64_t end) {
-        runs.emplace_back(piece.variable, begin, end);
-      });
-    }
+    for (const Piece& piece : view->pieces()) footprint.add(piece);
   }
-  std::ranges::sort(runs);
-  std::int64_t count = 0;
-  std::int64_t counted = 0;
-  program::VariableId current = -1;
-  for (const auto& [variable, begin, end] : runs) {
-    if (std::exchange(current, variable) != variable) counted = 0;
-    count += std::max(end, counted) - std::max(begin, counted);
-    counted = std::max(counted, end);
+  return std::move(footprint).distinctElements();
+}
+
+/// The offset of the index that is `position`th in row-major order.
+std::int64_t offsetAt(std::int64_t position, const Shape& shape, const Shape& strides) {
+  std::int64_t offset = 0;
+  for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) {
+    offset += position % shape[axis] * strides[axis];
   }
-  return count;
+  return offset;
 }
 
 }  // namespace
@@ -71,13 +68,99 @@ void forEachRun(const Region& region,
     starts.shape.pop_back();
   }
   for (std::int64_t run = 0, count = starts.size(); run < count; ++run) {
-    std::int64_t begin = starts.offset;
-    for (std::int64_t axis = std::ssize(starts.shape), rest = run; axis-- > 0;) {
-      begin += rest % starts.shape[axis] * starts.strides[axis];
-      rest /= starts.shape[axis];
-    }
+    const std::int64_t begin = starts.offset + offsetAt(run, starts.shape, starts.strides);
     visit(begin, begin + length);
   }
+}
+
+bool Footprint::Block::fold() {
+  if (strides.empty() || strides.back() != first.end - first.begin) return false;
+  first.end = first.begin + counts.back() * strides.back();
+  counts.pop_back();
+  strides.pop_back();
+  return true;
+}
+
+void Footprint::add(const ElementRun& run) {
+  if (run.begin < run.end) blocks_.push_back({run});
+}
+
+void Footprint::add(const Piece& piece) {
+  Region region = inMemoryOrder(piece.source(DataType::UINT8));
+  Block block{{piece.variable, region.offset, region.offset + 1},
+              std::move(region.shape),
+              std::move(region.strides)};
+  block.fold();
+  add(std::move(block));
+}
+
+void Footprint::add(Block block) {
+  if (block.counts.size() < 2 || stridesNest({.shape = block.counts, .strides = block.strides})) {
+    blocks_.push_back(std::move(block));
+    return;
+  }
+  // Its runs would not ascend, so each turn of the outer loop becomes a block.
+  Block inner{block.first,
+              {block.counts.begin() + 1, block.counts.end()},
+              {block.strides.begin() + 1, block.strides.end()}};
+  for (std::int64_t turn = 0; turn < block.counts[0]; ++turn) {
+    add(inner);
+    inner.first.begin += block.strides[0];
+    inner.first.end += block.strides[0];
+  }
+}
+
+bool Footprint::joinNeighbours() {
+  const auto patternOf = [](const Block& block) {
+    return std::tie(block.first.variable, block.counts, block.strides);
+  };
+  std::ranges::sort(blocks_, {}, [](const Block& block) {
+    return std::tie(block.first.variable, block.counts, block.strides, block.first.begin);
+  });
+  std::vector<Block> joined;
+  for (Block& block : blocks_) {
+    if (!joined.empty() && joined.back().first.end == block.first.begin &&
+        patternOf(joined.back()) == patternOf(block)) {
+      joined.back().first.end = block.first.end;
+    } else {
+      joined.push_back(std::move(block));
+    }
+  }
+  blocks_ = std::move(joined);
+  bool folded = false;
+  for (Block& block : blocks_) folded = block.fold() || folded;
+  return folded;
+}
+
+void Footprint::sweep(const std::function<void(const ElementRun&)>& visit) && {
+  while (joinNeighbours()) {
+  }
+  // Each block's next run: its variable, its start, the block, and its place in the block.
+  using Cursor = std::tuple<program::VariableId, std::int64_t, const Block*, std::int64_t>;
+  std::priority_queue<Cursor, std::vector<Cursor>, std::greater<>> cursors;
+  for (const Block& block : blocks_)
+    cursors.emplace(block.first.variable, block.first.begin, &block, 0);
+  while (!cursors.empty()) {
+    const auto [variable, begin, block, place] = cursors.top();
+    cursors.pop();
+    visit({variable, begin, begin + block->first.end - block->first.begin});
+    if (place + 1 == elementCount(block->counts)) continue;
+    cursors.emplace(variable,
+                    block->first.begin + offsetAt(place + 1, block->counts, block->strides), block,
+                    place + 1);
+  }
+}
+
+std::int64_t Footprint::distinctElements() && {
+  std::int64_t count = 0;
+  std::int64_t counted = 0;
+  program::VariableId current = -1;
+  std::move(*this).sweep([&](const ElementRun& run) {
+    if (std::exchange(current, run.variable) != run.variable) counted = 0;
+    count += std::max(run.end, counted) - std::max(run.begin, counted);
+    counted = std::max(counted, run.end);
+  });
+  return count;
 }
 
 bool repeatsAnElement(const View& view) {

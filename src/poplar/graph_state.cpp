@@ -28,7 +28,7 @@ void store(std::span<const Piece::Loop> loops, std::byte* to, const std::byte* f
 std::vector<Variable> GraphState::snapshot() const {
   for (program::VariableId id = 0; id < std::ssize(variables); ++id) {
     require<poplar::invalid_tile_mapping>(
-        tiles.seemsComplete(id),
+        tiles.isComplete(id),
         "'{}' ({} elements of {}) is not wholly mapped to tiles; call setTileMapping on it",
         variables[id].name, variables[id].size, poplarType(variables[id].type));
   }

@@ -85,18 +85,14 @@ TileRuns sortedAndJoined(TileRuns runs) {
 }  // namespace
 
 void TileMap::addVariable(std::int64_t size, std::int64_t tile) {
-  entries_.push_back({size, tile == TileRun::unmapped ? 0 : size, {{0, tile}}});
+  entries_.push_back({size, {{0, tile}}});
 }
 
 void TileMap::assign(const View& view, TileRuns runs) {
   std::erase_if(runs, [](const TileRun& run) { return run.tile == TileRun::unmapped; });
   const auto shared = std::make_shared<const TileRuns>(sortedAndJoined(std::move(runs)));
-  for (const Piece& piece : view.pieces()) {
-    Entry& entry = entries_[piece.variable];
-    entry.pending.push_back({piece, shared});
-    forEachPart(piece, *shared,
-                [&](const Piece& part, std::int64_t) { entry.assigned += sizeOf(part); });
-  }
+  for (const Piece& piece : view.pieces())
+    entries_[piece.variable].pending.push_back({piece, shared});
 }
 
 void TileMap::copy(const View& from, const View& to) {
@@ -120,8 +116,18 @@ TileRuns TileMap::runsOf(const View& view) {
   return sortedAndJoined(std::move(runs));
 }
 
-bool TileMap::seemsComplete(program::VariableId variable) const {
-  return entries_[variable].assigned >= entries_[variable].size;
+bool TileMap::isComplete(program::VariableId variable) const {
+  const Entry& entry = entries_[variable];
+  Footprint mapped;
+  std::int64_t end = entry.size;
+  for (auto run = entry.tileFrom.rbegin(); run != entry.tileFrom.rend(); end = run++->first) {
+    if (run->second != TileRun::unmapped) mapped.add(ElementRun{variable, run->first, end});
+  }
+  for (const Assignment& assignment : entry.pending) {
+    forEachPart(assignment.piece, *assignment.runs,
+                [&](const Piece& part, std::int64_t) { mapped.add(part); });
+  }
+  return std::move(mapped).distinctElements() == entry.size;
 }
 
 /// The variable's newest assignment, if that gave each element of this very piece one tile.

@@ -36,8 +36,8 @@ class TileMap {
 
   /// Covers the whole view, with unmapped runs where need be.
   TileRuns runsOf(const program::View& view);
-  /// False only if some element is certainly unmapped.
-  bool seemsComplete(program::VariableId variable) const;
+  /// Whether every element has a tile.
+  bool isComplete(program::VariableId variable) const;
 
  private:
   struct Assignment {
@@ -47,8 +47,6 @@ class TileMap {
 
   struct Entry {
     std::int64_t size;
-    /// Elements that were given a tile, counting repeats.
-    std::int64_t assigned;
     /// The tile of the elements from each offset to the next.
     std::map<std::int64_t, std::int64_t> tileFrom;
     /// Newer than `tileFrom`, oldest first.
