@@ -21,3 +21,9 @@ target_link_libraries(half_speed_bench PRIVATE abele_poplibs)
 
 add_executable(accuracy_bench EXCLUDE_FROM_ALL accuracy.cpp)
 target_link_libraries(accuracy_bench PRIVATE abele_poplibs)
+
+add_executable(codelets_bench EXCLUDE_FROM_ALL codelets.cpp)
+target_include_directories(codelets_bench PRIVATE ${PROJECT_SOURCE_DIR}/examples/heat)
+target_compile_definitions(codelets_bench PRIVATE HEAT="${PROJECT_SOURCE_DIR}/examples/heat")
+target_compile_options(codelets_bench PRIVATE -O3)
+target_link_libraries(codelets_bench PRIVATE abele_poplar OpenMP::OpenMP_CXX)

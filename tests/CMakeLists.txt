@@ -18,6 +18,25 @@ endforeach()
 
 add_subdirectory(examples)
 
+set(test_cache ${CMAKE_CURRENT_BINARY_DIR}/cache)
+set_property(SOURCE poplar/codelets_test.cpp PROPERTY COMPILE_DEFINITIONS
+  TEST_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}" TEST_CACHE="${test_cache}")
+
+# The heat example is built as a program for the IPU is: with the public headers, the names of
+# Graphcore's libraries, and popc.
+add_executable(heat ${PROJECT_SOURCE_DIR}/examples/heat/main.cpp)
+set_target_properties(heat PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)
+target_include_directories(heat PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_compile_options(heat PRIVATE -O0)
+target_link_directories(heat PRIVATE ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+target_link_libraries(heat PRIVATE -lpoplar -lpopops -lpopnn -lpoplin -lpoprand -lpoputil -lpopart -lgcl)
+add_dependencies(heat abele)
+add_test(NAME heat.popc COMMAND popc --target ipu2 -O2 ${PROJECT_SOURCE_DIR}/examples/heat/stencil.codelet -o stencil.gp)
+add_test(NAME heat.AgreesWithAPlainLoop COMMAND heat stencil.gp)
+set_tests_properties(heat.popc PROPERTIES FIXTURES_SETUP stencil ENVIRONMENT XDG_CACHE_HOME=${test_cache})
+set_tests_properties(heat.AgreesWithAPlainLoop PROPERTIES
+  FIXTURES_REQUIRED stencil ENVIRONMENT XDG_CACHE_HOME=${test_cache})
+
 # Public headers compile as C++17, with nothing but include/ on the path. The default build tries
 # them together, and the target each_header_alone tries them one at a time.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS

@@ -32,6 +32,8 @@ using HostInputs = std::span<const std::byte* const>;
 using HostOutputs = std::span<std::byte* const>;
 using HostAction = std::function<void(HostConnections&, HostInputs, HostOutputs)>;
 
+struct EmittedComputeSet;
+
 /// Turns the programs of one graph into steps, and collects what their HostCalls do.
 class Emitter {
  public:
@@ -45,11 +47,15 @@ class Emitter {
   const program::View& view(const poplar::Tensor& tensor, std::string_view caller) const {
     return viewOf(graph_, tensor, caller);
   }
+  const GraphState& graph() const { return graph_; }
   const HostInterface& host() const { return graph_.host; }
 
   program::HostCall add(HostAction action);
   /// By HostCall::function.
   std::vector<HostAction> actions() && { return std::move(actions_); }
+
+  /// By ComputeSet::getId.
+  std::map<unsigned, std::shared_ptr<const EmittedComputeSet>> computeSets;
 
  private:
   const GraphState& graph_;

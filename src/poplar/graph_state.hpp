@@ -13,6 +13,8 @@
 
 namespace abele {
 
+class VertexGraph;
+
 /// All that the host can reach by a handle.
 struct HostInterface {
   template <class T>
@@ -38,6 +40,8 @@ struct GraphState {
   HostInterface host;
   /// The key of random numbers that are given no seed, once something has needed it.
   std::optional<program::View> randomKey;
+  /// Null until codelets or a compute set are added.
+  std::shared_ptr<VertexGraph> vertices;
 
   /// The variables as an Engine starts with them. Throws if one is not mapped.
   std::vector<program::Variable> snapshot() const;

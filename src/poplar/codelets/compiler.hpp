@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "poplar/codelets/workshop.hpp"
+
+namespace abele::codelets {
+
+struct Compiled {
+  /// In the cache, under a name that depends on the content alone. headers/abele/codelet_table.hpp
+  /// says what it exports.
+  std::filesystem::path library;
+  /// The compiler's, if it had to run.
+  std::string warnings;
+};
+
+Compiled compile(const Workshop& workshop, const Sources& sources);
+
+}  // namespace abele::codelets

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "poplar/codelets/headers/abele/codelet_table.hpp"
+
+namespace abele::codelets {
+
+/// Compiled codelets, loaded into this process.
+class Library {
+ public:
+  explicit Library(const std::filesystem::path& path);
+
+  /// The vertex class of this name, or null. Template arguments may be written in any of the usual
+  /// ways: "V<half,unsigned,Op::ADD,3>" finds "V<_Float16, unsigned int, (Op)0, 3U>".
+  const ClassInfo* find(std::string_view name) const;
+  std::vector<std::string> names() const;
+  /// The classes are valid for as long as a copy of this lives.
+  const std::shared_ptr<void>& code() const { return code_; }
+
+ private:
+  std::string canonical(std::string_view name) const;
+
+  std::shared_ptr<void> code_;
+  std::map<std::string, std::string> aliases_;
+  /// By canonical name.
+  std::map<std::string, const ClassInfo*> classes_;
+};
+
+}  // namespace abele::codelets
