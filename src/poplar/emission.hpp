@@ -4,6 +4,8 @@
 #include <functional>
 #include <iosfwd>
 #include <map>
+#include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -54,6 +56,8 @@ class Emitter {
   /// By HostCall::function.
   std::vector<HostAction> actions() && { return std::move(actions_); }
 
+  /// The streams that the emitted steps copy, which must be connected before they run.
+  std::set<std::string> streams;
   /// By ComputeSet::getId.
   std::map<unsigned, std::shared_ptr<const EmittedComputeSet>> computeSets;
 

@@ -20,6 +20,8 @@ struct ExecutableState {
   std::vector<HostAction> actions;
   HostInterface interface;
   poplar::OptionFlags options;
+  /// By program.
+  std::vector<std::set<std::string>> streamsUsed;
 };
 
 struct EngineState {
@@ -48,6 +50,7 @@ struct EngineState {
   std::optional<std::filesystem::path> reportFolder;
   /// By program.
   std::vector<Timing> timings;
+  std::vector<std::set<std::string>> streamsUsed;
   bool loaded = false;
 };
 
@@ -233,13 +236,15 @@ Executable compileGraph(const Graph& graph, ArrayRef<program::Program> programs,
   const abele::GraphState& state = *graph.state();
   abele::Emitter emitter(state);
   abele::program::Module module{state.snapshot(), {}, static_cast<int>(state.replicas)};
+  std::vector<std::set<std::string>> streamsUsed;
   for (const program::Program& program : programs) {
     module.programs.push_back(
         abele::program::Builder::build(module.variables, emitter.body(program)));
+    streamsUsed.push_back(std::exchange(emitter.streams, {}));
   }
-  Executable executable(std::make_unique<abele::ExecutableState>(
-      abele::ExecutableState{abele::compiler::compile(std::move(module), {.optimise = optimise}),
-                             std::move(emitter).actions(), state.host, options}));
+  Executable executable(std::make_unique<abele::ExecutableState>(abele::ExecutableState{
+      abele::compiler::compile(std::move(module), {.optimise = optimise}),
+      std::move(emitter).actions(), state.host, options, std::move(streamsUsed)}));
   if (progress) progress(100, 100);
   return executable;
 }
@@ -262,6 +267,7 @@ Engine::Engine(Executable&& executable, const OptionFlags& options) {
       abele::cpu::Executor(std::move(taken->compiled), threads, timed), std::move(taken->actions),
       std::move(taken->interface));
   const abele::program::Module& module = state_->executor.compiled().module;
+  state_->streamsUsed = std::move(taken->streamsUsed);
   state_->timings.resize(module.programs.size());
   state_->connections.resize(module.replicas);
   setPrintTensorStream(std::cerr);
@@ -288,6 +294,12 @@ void Engine::run(unsigned program, const std::string& /*debugName*/) {
   require<application_runtime_error>(program < state_->timings.size(),
                                      "run: the engine has {} programs, and no program {}",
                                      state_->timings.size(), program);
+  // A replica that never reaches a Copy needs no connection of its own.
+  for (const std::string& handle : state_->streamsUsed[program]) {
+    const auto connects = [&](const auto& replica) { return replica.streams.contains(handle); };
+    require<stream_connection_error>(std::ranges::any_of(state_->connections, connects),
+                                     "stream '{}' is not connected", handle);
+  }
   std::vector<abele::cpu::Host> hosts;
   for (abele::HostConnections& replica : state_->connections) {
     hosts.emplace_back(

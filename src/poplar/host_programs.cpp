@@ -58,13 +58,14 @@ Program streamCopy(const DataStream& stream, const Tensor& tensor, DataStreamTyp
   abele::requireMatch(tensor, stream.elementType(), stream.numElements(), name);
   const auto transfer = [=](HostConnections& host, HostInputs inputs, HostOutputs outputs) {
     const auto found = host.streams.find(handle);
-    require<stream_connection_error>(found != host.streams.end(), "stream '{}' is not connected",
-                                     handle);
+    require<stream_connection_error>(found != host.streams.end(),
+                                     "stream '{}' is not connected for this replica", handle);
     // Callbacks of both directions take a void*.
     found->second.transfer(inward ? outputs[0] : const_cast<std::byte*>(inputs[0]));
   };
   return Sequence(
       ownedBy(&abele::HostInterface::streams, stream),
+      programOf([=](Builder&, Emitter& emitter) { emitter.streams.insert(handle); }),
       inward ? hostCall({}, {tensor}, name, transfer) : hostCall({tensor}, {}, name, transfer));
 }
 

@@ -185,6 +185,8 @@ TEST_F(EngineTest, StreamsUsePointersRingsAndCallbacks) {
   std::vector<int> source{1, 2, 3, 4};
   std::vector<int> sink(6);
   engine.connectStream("in", source);
+  // Nothing is taken from "in" by a run that cannot finish.
+  EXPECT_REFUSED(engine.run(), stream_connection_error, "'out' is not connected");
   engine.connectStream("out", sink.data(), sink.data() + 6);
   engine.run();
   EXPECT_THAT(sink, ElementsAre(2, 1, 4, 3, 2, 1));
