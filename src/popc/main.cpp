@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iostream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "abele/version.hpp"
@@ -38,7 +39,7 @@ void popc(std::vector<std::string> words) {
 
   const auto flag = std::ranges::find(words, "-o");
   require(words.end() - flag >= 2, "name the output with -o FILE.gp; see popc --help");
-  const std::string output = flag[1];
+  const std::string output = std::move(flag[1]);
   words.erase(flag, flag + 2);
 
   Sources sources;
