@@ -1,6 +1,7 @@
 #include "popart/ir/import.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "core/error_context.hpp"
@@ -96,6 +97,35 @@ Op::Settings settingsOf(Graph& graph, const OnnxNode& node) {
   return settings;
 }
 
+/// Walks backwards, so that it meets a tensor's readers before its maker.
+void findStaticInputs(const OnnxGraph& source, const Opsets& opsets,
+                      std::set<std::string>& required, std::set<std::string>& welcome) {
+  for (const OnnxNode& node : std::views::reverse(source.nodes)) {
+    const auto isRequired = [&](const std::string& name) {
+      return !name.empty() && required.contains(name);
+    };
+    const bool decidesShapes = std::ranges::any_of(node.outputs, isRequired);
+    for (const OnnxGraph* subgraph : node.subgraphs()) {
+      for (const OnnxValue& output : subgraph->outputs) {
+        if (decidesShapes) required.insert(output.name);
+      }
+      findStaticInputs(*subgraph, opsets, required, welcome);
+    }
+    const Operator* definition = findOperator(node, opsets);
+    if (definition == nullptr) continue;
+    for (const auto& [index, attribute] : definition->staticInputs) {
+      if (index < node.inputs.size())
+        (attribute.empty() ? welcome : required).insert(node.inputs[index]);
+    }
+    if (!decidesShapes) continue;
+    // These read only the shape or the type of their last input.
+    const bool skipsLast =
+        node.type == "Shape" || node.type == "Size" || node.type.ends_with("Like");
+    for (std::size_t i = 0; i + (skipsLast ? 1 : 0) < node.inputs.size(); ++i)
+      required.insert(node.inputs[i]);
+  }
+}
+
 }  // namespace
 
 void importInputs(Graph& graph, const OnnxGraph& source, const popart::InputShapeInfo& shapes) {
@@ -128,15 +158,11 @@ const Operator* findOperator(const OnnxNode& node, const Opsets& opsets) {
 }
 
 std::set<std::string> staticInputsOf(const OnnxGraph& source, const Opsets& opsets) {
-  std::set<std::string> names;
-  for (const OnnxNode& node : source.nodes) {
-    const Operator* definition = findOperator(node, opsets);
-    if (definition == nullptr) continue;
-    for (const Operator::StaticInput& input : definition->staticInputs) {
-      if (input.index < node.inputs.size()) names.insert(node.inputs[input.index]);
-    }
-  }
-  return names;
+  std::set<std::string> required;
+  std::set<std::string> welcome;
+  findStaticInputs(source, opsets, required, welcome);
+  required.merge(welcome);
+  return required;
 }
 
 void importNode(Graph& graph, const OnnxNode& node, const Opsets& opsets) {

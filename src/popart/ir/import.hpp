@@ -23,7 +23,8 @@ void importInitializer(popart::Graph& graph, const OnnxInitializer& initializer,
 /// The definition that serves the node, or null if Abele has none.
 const Operator* findOperator(const OnnxNode& node, const Opsets& opsets);
 
-/// The tensors that some node needs before the model runs, such as a Dropout's ratio.
+/// The tensors that some node needs before the model runs, such as a Dropout's ratio, and
+/// all that those are computed from.
 std::set<std::string> staticInputsOf(const OnnxGraph& source, const Opsets& opsets);
 
 /// Adds the node's ops, and gives their results the names of its outputs. Its inputs must be in the

@@ -16,7 +16,8 @@ void requireInputCount(const Operator& definition, Values& inputs) {
   require(std::ssize(inputs) >= least, "it needs {} inputs, but has {}", least, inputs.size());
   require(std::ssize(inputs) <= most, "it takes at most {} inputs, but has {}", most,
           inputs.size());
-  const std::int64_t required = most == Operator::any ? std::ssize(inputs) : least;
+  // In a list of any length that cannot be empty, no entry is optional.
+  const std::int64_t required = most == Operator::any && least > 0 ? std::ssize(inputs) : least;
   for (std::int64_t i = 0; i < required; ++i) {
     require(static_cast<bool>(inputs[i]), "input {} is required", i);
   }
@@ -24,7 +25,7 @@ void requireInputCount(const Operator& definition, Values& inputs) {
 
 void turnIntoAttributes(const Operator& definition, Values& inputs, Attributes& attributes) {
   for (const auto& [index, attribute] : definition.staticInputs) {
-    if (index >= inputs.size() || !inputs[index]) continue;
+    if (attribute.empty() || index >= inputs.size() || !inputs[index]) continue;
     const Value input = std::exchange(inputs[index], {});
     require(
         input->isConstant(),

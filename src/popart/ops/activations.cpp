@@ -109,6 +109,20 @@ Value overTrailingAxes(const Node& n) {
   return reshape(call(n.op().opid.type, rows), x.shape());
 }
 
+/// A 1 at the first largest element along the axis.
+Value hardmax(const Node& n) {
+  const Value x = n.input();
+  const std::int64_t axis = n.axis(-1);
+  const Value positions = iota(n.graph(), x.shape()[axis], axis, x.rank());
+  return cast(equal(call("ArgMax", x, {{"axis", axis}}), positions), x.type());
+}
+
+Value shrink(const Node& n) {
+  const Value x = cast(n.input(), isFloat(n.input().type()) ? n.input().type() : DataType::DOUBLE);
+  const Value shrunk = x - call("Sign", x) * n.real("bias", 0);
+  return cast(where(less(n.real("lambd", 0.5), abs(x)), shrunk, 0), n.input().type());
+}
+
 }  // namespace
 
 Operators activations() {
@@ -140,9 +154,6 @@ Operators activations() {
             return expr::Max(x, 0) + expr::Log1p(expr::Exp(-expr::Abs(x)));
           },
           [](Value x, Value, Value dy) { return dy * call("Sigmoid", x); }),
-      unary(
-          "Expm1", Takes::Floats, [](const Expr& x) -> Expr { return expr::Expm1(x); },
-          [](Value, Value y, Value dy) { return dy * (y + 1); }, graphcoreDomain),
       formula("LeakyRelu", {},
               [](const Node& n) {
                 return leaky(n.input(), scalarLike(n.input(), n.real("alpha", 0.01)));
@@ -165,6 +176,19 @@ Operators activations() {
       logSoftmax,
       formula("Softmax", {}, overTrailingAxes),
       formula("LogSoftmax", {}, overTrailingAxes),
+      {.name = "Hardmax", .since = 13, .expand = hardmax},
+      formula("Hardmax", {}, overTrailingAxes),
+      formula("Shrink", {}, shrink),
+      formula("Celu", {},
+              [](const Node& n) {
+                return cast(elu(widen(n.input()) / n.real("alpha", 1), 1) * n.real("alpha", 1),
+                            n.input().type());
+              }),
+      formula("Mish", {},
+              [](const Node& n) { return n.input() * call("Tanh", call("Softplus", n.input())); }),
+      formula(
+          "ThresholdedRelu", {},
+          [](const Node& n) { return where(less(n.real("alpha", 1), n.input()), n.input(), 0); }),
   };
 }
 

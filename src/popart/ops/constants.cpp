@@ -70,6 +70,14 @@ const Operator positions{
     .isView = true,
 };
 
+Value eyeLike(const Node& n) {
+  const Shape& shape = n.input().shape();
+  require(shape.size() == 2, "the input must be a matrix, but has the shape {}", shape);
+  const Value diagonal = iota(n.graph(), shape[1], 1, 2) - iota(n.graph(), shape[0], 0, 2);
+  return cast(equal(diagonal, n.integer("k", 0)),
+              dataTypeFromOnnx(n.integer("dtype", static_cast<int>(n.input().type()))));
+}
+
 }  // namespace
 
 Operators constants() {
@@ -91,6 +99,7 @@ Operators constants() {
       constantOfShape,
       range,
       positions,
+      formula("EyeLike", {}, eyeLike),
   };
 }
 

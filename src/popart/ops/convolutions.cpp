@@ -84,8 +84,55 @@ Value conv(const Node& n) {
   return n.input(2) ? y + perChannel(n.input(2), y) : y;
 }
 
+/// The gradient of a convolution with no padding, which is then cut or extended.
+Value convTranspose(const Node& n) {
+  const Value x = n.input(0);
+  const Value weights = n.input(1);
+  const std::int64_t groups = n.integer("group", 1);
+  const Shape field = fieldOf(x.shape());
+  const std::size_t rank = field.size();
+  require(groups > 0 && weights.rank() == x.rank() && weights.shape()[0] == x.shape()[1] &&
+              x.shape()[1] % groups == 0,
+          "weights of shape {} in {} group(s) do not fit an input of shape {}", weights.shape(),
+          groups, x.shape());
+  program::Window window = windowOf(n, field, fieldOf(weights.shape()));
+  const std::string mode = n.text("auto_pad", "NOTSET");
+  const Shape extra = n.ints("output_padding", Shape(rank, 0));
+  const Shape stated = n.ints("output_shape", Shape());
+  require(extra.size() == rank && (stated.empty() || stated.size() >= rank),
+          "'output_padding' and 'output_shape' must have {} entries", rank);
+
+  Shape shape{x.shape()[0], elementCount({weights.shape()[1], groups})};
+  Shape pads(2 * x.rank(), 0);
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    shape.push_back((field[axis] - 1) * window.stride[axis] + reachOf(window, axis));
+    std::int64_t before = std::exchange(window.padLower[axis], 0);
+    std::int64_t after = std::exchange(window.padUpper[axis], 0);
+    if (!stated.empty() || mode.starts_with("SAME")) {
+      const std::int64_t wanted =
+          stated.empty() ? field[axis] * window.stride[axis] : stated[stated.size() - rank + axis];
+      const std::int64_t total = shape.back() + extra[axis] - wanted;
+      before = std::max<std::int64_t>(mode == "SAME_UPPER" ? total / 2 : total - total / 2, 0);
+      after = total - before;
+    }
+    pads[2 + axis] = -before;
+    pads[x.rank() + 2 + axis] = extra[axis] - after;
+  }
+  Attributes attributes = attributesOf(window);
+  attributes["group"] = groups;
+  const Value y =
+      call("Pad", convolve(Pass::InputGradient, x, weights, shape, attributes), {{"pads", pads}});
+  return n.input(2) ? y + perChannel(n.input(2), y) : y;
+}
+
 }  // namespace
 
-Operators convolutions() { return {convolution, formula("Conv", {2, 3}, conv)}; }
+Operators convolutions() {
+  return {
+      convolution,
+      formula("Conv", {2, 3}, conv),
+      formula("ConvTranspose", {2, 3}, convTranspose),
+  };
+}
 
 }  // namespace abele::ops

@@ -3,6 +3,7 @@
 #include "popart/lowering/lowering.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
+#include "popart/ops/sequences.hpp"
 #include "poplibs/lookup.hpp"
 
 namespace abele::ops {
@@ -105,6 +106,92 @@ Value oneHot(const Node& n) {
                slice(values, 0, 0, 1));
 }
 
+/// Coordinates along the last axis of `indices`, as positions in the row-major order of `shape`.
+Value flatPositions(Value indices, const Shape& shape) {
+  Value positions =
+      filled(indices.graph(),
+             {DataType::INT64, pick(indices.shape(), axisRange(0, indices.rank() - 1))}, 0);
+  const Values coordinates = unstack(indices, -1);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    // Looking a coordinate up checks it, and counts a negative one from the end.
+    positions = positions * shape[axis] +
+                call("Gather", {iota(indices.graph(), shape[axis]), coordinates[axis]});
+  }
+  return reshape(positions, {positions.size()});
+}
+
+/// The data as [batch, indexed, rest] and the indices to match, for the ND operators.
+struct Addressed {
+  Value table;
+  Value positions;
+  Shape resultShape;
+
+  Addressed(Value data, Value indices, std::int64_t batchAxes) {
+    const auto part = [](Value x, std::int64_t begin, std::int64_t end) {
+      return pick(x.shape(), axisRange(begin, end));
+    };
+    require(0 <= batchAxes && batchAxes < indices.rank() &&
+                batchAxes + indices.shape().back() <= data.rank() &&
+                part(data, 0, batchAxes) == part(indices, 0, batchAxes),
+            "indices of shape {} do not fit data of shape {}", indices.shape(), data.shape());
+    const std::int64_t end = batchAxes + indices.shape().back();
+    const std::int64_t batch = elementCount(part(data, 0, batchAxes));
+    table = reshape(data, {batch, elementCount(part(data, batchAxes, end)),
+                           elementCount(part(data, end, data.rank()))});
+    positions = reshape(flatPositions(indices, part(data, batchAxes, end)),
+                        {batch, elementCount(part(indices, batchAxes, indices.rank() - 1)), 1});
+    resultShape = concatenated(part(indices, 0, indices.rank() - 1), part(data, end, data.rank()));
+  }
+};
+
+Value gatherNd(const Node& n) {
+  const Addressed at(n.input(0), n.input(1), n.integer("batch_dims", 0));
+  return reshape(call("Take", {at.table, at.positions}, {{"axis", 1}}), at.resultShape);
+}
+
+Value scatterNd(const Node& n) {
+  const Addressed at(n.input(0), n.input(1), 0);
+  require(n.input(2).shape() == at.resultShape, "the updates must have the shape {}, but have {}",
+          at.resultShape, n.input(2).shape());
+  const Value updates = reshape(n.input(2), {1, at.positions.size(), at.table.shape()[2]});
+  const Attributes settings{{"axis", 1}, {"reduction", n.text("reduction", "none")}};
+  return reshape(call("ScatterElements", {at.table, at.positions, updates}, settings),
+                 n.input().shape());
+}
+
+/// One value for each index of an axis, to broadcast against x.
+Value along(std::int64_t axis, Value values, Value x) {
+  Shape shape(x.rank(), 1);
+  shape[axis] = x.shape()[axis];
+  return reshape(values, shape);
+}
+
+Value tensorScatter(const Node& n) {
+  const Value cache = n.input(0);
+  const Value update = n.input(1);
+  const std::int64_t axis = n.axis(-2);
+  const std::string mode = n.text("mode", "linear");
+  require(mode == "linear" || mode == "circular", "'mode' must be linear or circular, but is {}",
+          mode);
+  require(update.rank() == cache.rank(), "the update {} must have the rank of the cache {}",
+          update.shape(), cache.shape());
+  Value positions = iota(n.graph(), update.shape()[axis], axis, cache.rank());
+  if (n.input(2)) positions = positions + along(0, n.input(2), cache);
+  if (mode == "circular")
+    positions = call("Mod", {positions, scalarLike(positions, cache.shape()[axis])});
+  return call("ScatterElements", {cache, positions, update}, {{"axis", axis}});
+}
+
+Value reverseSequence(const Node& n) {
+  const Value x = n.input();
+  const Axes axes =
+      normaliseAxes({n.integer("time_axis", 0), n.integer("batch_axis", 1)}, x.rank());
+  const Value time = iota(n.graph(), x.shape()[axes[0]], axes[0], x.rank());
+  const Value lengths = along(axes[1], n.input(1), x);
+  return call("Take", {x, where(less(time, lengths), lengths - 1 - time, time)},
+              {{"axis", axes[0]}});
+}
+
 }  // namespace
 
 Operators indexing() {
@@ -114,6 +201,10 @@ Operators indexing() {
       formula("Gather", {2}, gather),
       formula("GatherElements", {2}, gatherElements),
       {.name = "OneHot", .inputs = {3}, .staticInputs = {{1, "depth"}}, .expand = oneHot},
+      formula("GatherND", {2}, gatherNd),
+      formula("ScatterND", {3}, scatterNd),
+      formula("TensorScatter", {2, 3}, tensorScatter),
+      formula("ReverseSequence", {2}, reverseSequence),
   };
 }
 

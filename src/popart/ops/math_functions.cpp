@@ -11,10 +11,17 @@ Operator function(std::string_view name, Value (*gradient)(Value x, Value y, Val
   return unary(name, Takes::Floats, [](const Expr& x) -> Expr { return Function(x); }, gradient);
 }
 
+Operator inGraphcoreDomain(Operator definition) {
+  definition.domain = graphcoreDomain;
+  return definition;
+}
+
 }  // namespace
 
 Operators mathFunctions() {
   using V = Value;
+  const Operator log1p = function<expr::Log1p>("Log1p", [](V x, V, V dy) { return dy / (x + 1); });
+  const Operator expm1 = function<expr::Expm1>("Expm1", [](V, V y, V dy) { return dy * (y + 1); });
   return {
       function<expr::Sqrt>("Sqrt", [](V, V y, V dy) { return dy / (y * 2); }),
       function<expr::Exp>("Exp", [](V, V y, V dy) { return dy * y; }),
@@ -32,9 +39,10 @@ Operators mathFunctions() {
       function<expr::Atanh>("Atanh", [](V x, V, V dy) { return dy / (1 - x * x); }),
       function<expr::Erf>(
           "Erf", [](V x, V, V dy) { return dy * exp(-(x * x)) * (2 * std::numbers::inv_sqrtpi); }),
-      unary(
-          "Log1p", Takes::Floats, [](const Expr& x) -> Expr { return expr::Log1p(x); },
-          [](V x, V, V dy) { return dy / (x + 1); }, graphcoreDomain),
+      log1p,
+      expm1,
+      inGraphcoreDomain(log1p),
+      inGraphcoreDomain(expm1),
       binary(
           "Atan2", Takes::Floats,
           [](const Expr& y, const Expr& x) -> Expr { return expr::Atan2(y, x); },

@@ -86,12 +86,10 @@ Value gemm(const Node& n) {
   const Value a = n.input(0);
   const Value b = n.input(1);
   const Value c = n.input(2);
-  require(a.rank() == 2 && b.rank() == 2, "A and B must be matrices, but have the shapes {} and {}",
-          a.shape(), b.shape());
-  const Value y =
-      matMul(n.flag("transA") ? transposed(a) : a, n.flag("transB") ? transposed(b) : b) *
-      n.real("alpha", 1);
-  if (!c) return y;
+  require(b.rank() == 2, "B must be a matrix, but has the shape {}", b.shape());
+  const Value left = n.flag("transA") && a.rank() > 1 ? transposed(a) : a;
+  const Value y = matMul(left, n.flag("transB") ? transposed(b) : b) * n.real("alpha", 1);
+  if (!c || n.real("beta", 1) == 0) return y;
   require(broadcastShape(c.shape(), y.shape()) == y.shape(),
           "C has the shape {}, which does not broadcast to {}", c.shape(), y.shape());
   return y + c * n.real("beta", 1);

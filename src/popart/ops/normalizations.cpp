@@ -164,6 +164,57 @@ Values groupNormalization(const Node& n) {
   return {result, listed(mean), listed(inverseDeviation(variance, epsilonOf(n)))};
 }
 
+/// In opset 18 the scale and the bias have an entry for each group, and later one for each channel.
+Value onnxGroupNormalization(const Node& n) {
+  const Value x = n.input();
+  const auto byChannel = [&](Value values) {
+    if (n.opset() >= 21 || x.rank() < 2) return values;
+    const Value channels = iota(n.graph(), x.shape()[1]);
+    return call("Gather", {values, channels * values.size() / x.shape()[1]});
+  };
+  const Operator& graphcore = *findOperator(graphcoreDomain, "GroupNormalization", 1);
+  return instantiate(n.graph(), graphcore, 1, {x, byChannel(n.input(1)), byChannel(n.input(2))},
+                     n.attributes(), 1)[0];
+}
+
+Value rmsNormalization(const Node& n) {
+  const Value x = widen(n.input());
+  const Value y = x * inverseDeviation(mean(x * x, axisRange(n.axis(-1), x.rank())), epsilonOf(n));
+  return cast(y * cast(n.input(1), y.type()), n.input(1).type());
+}
+
+Value meanVarianceNormalization(const Node& n) {
+  const Value x = widen(n.input());
+  Axes axes = normaliseAxes(n.ints("axes", Axes{0, 2, 3}), x.rank());
+  if (axes.empty()) axes = axisRange(0, x.rank());
+  const Value centred = x - mean(x, axes);
+  return cast(centred / (sqrt(mean(centred * centred, axes)) + n.real("epsilon", 1e-9)),
+              n.input().type());
+}
+
+Value lpNormalization(const Node& n) {
+  const Value x = widen(n.input());
+  const std::int64_t p = n.integer("p", 2);
+  require(p == 1 || p == 2, "'p' must be 1 or 2, but is {}", p);
+  const Value total = sum(p == 1 ? abs(x) : x * x, {n.axis(-1)});
+  const Value safe = where(equal(total, 0), 1, total);
+  return cast(x / (p == 1 ? safe : sqrt(safe)), n.input().type());
+}
+
+/// The channels become the field of a pool.
+Value localResponseNormalization(const Node& n) {
+  const Value x = widen(n.input());
+  const std::int64_t size = n.integer("size");
+  const std::int64_t points = elementCount(fieldOf(x.shape()));
+  const Value squares = reshape(x * x, {x.shape()[0], 1, x.shape()[1], points});
+  const Value means = call("AveragePool", squares,
+                           {{"kernel_shape", Shape{size, 1}},
+                            {"pads", Shape{(size - 1) / 2, 0, size / 2, 0}},
+                            {"count_include_pad", 1}});
+  const Value base = reshape(means, x.shape()) * n.real("alpha", 1e-4) + n.real("bias", 1);
+  return cast(x * call("Pow", {base, scalarLike(base, -n.real("beta", 0.75))}), n.input().type());
+}
+
 }  // namespace
 
 Operators normalizations() {
@@ -180,6 +231,11 @@ Operators normalizations() {
        .expand = groupNormalization},
       {.name = "LayerNormalization", .inputs = {2, 3}, .expand = layerNormalization},
       formula("InstanceNormalization", {3}, instanceNormalization),
+      formula("GroupNormalization", {3}, onnxGroupNormalization),
+      formula("RMSNormalization", {2}, rmsNormalization),
+      formula("MeanVarianceNormalization", {}, meanVarianceNormalization),
+      formula("LpNormalization", {}, lpNormalization),
+      formula("LRN", {}, localResponseNormalization),
   };
 }
 

@@ -161,6 +161,17 @@ Value overTheField(const Node& n, std::string_view reduction) {
   return call(reduction, n.input(), {{"axes", axisRange(2, rank)}});
 }
 
+/// The p-norm of the elements that `total` adds up.
+Value norm(const Node& n, const std::function<Value(Value)>& total) {
+  const Value x = widen(n.input());
+  const double p = n.integer("p", 2);
+  require(p > 0, "'p' must be positive, but is {}", p);
+  const Value sums = total(call("Pow", {abs(x), scalarLike(x, p)}));
+  // The root has no derivative at 0.
+  const Value root = call("Pow", {where(equal(sums, 0), 1, sums), scalarLike(x, 1 / p)});
+  return cast(where(equal(sums, 0), 0, root), n.input().type());
+}
+
 }  // namespace
 
 Operators pooling() {
@@ -171,6 +182,14 @@ Operators pooling() {
       formula("AveragePool", {}, averagePool),
       formula("GlobalMaxPool", {}, [](const Node& n) { return overTheField(n, "ReduceMax"); }),
       formula("GlobalAveragePool", {}, [](const Node& n) { return overTheField(n, "ReduceMean"); }),
+      formula("LpPool", {},
+              [](const Node& n) {
+                return norm(n, [&](Value x) { return pool(PoolingType::SUM, x, fullWindow(n)); });
+              }),
+      formula("GlobalLpPool", {},
+              [](const Node& n) {
+                return norm(n, [](Value x) { return sum(x, axisRange(2, x.rank())); });
+              }),
   };
 }
 

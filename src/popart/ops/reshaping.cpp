@@ -152,6 +152,34 @@ const Operator tile{
         },
 };
 
+/// How an image's [N, C, H, block, W, block] is permuted to move its blocks into the channels.
+Axes blocksToChannels(const Node& n) {
+  const std::string mode = n.text("mode", "DCR");
+  require(mode == "DCR" || mode == "CRD", "'mode' must be DCR or CRD, but is {}", mode);
+  require(n.input().rank() == 4 && n.integer("blocksize") > 0,
+          "it needs an input of 4 axes, and a positive 'blocksize'");
+  return mode == "DCR" ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4};
+}
+
+Value spaceToDepth(const Node& n) {
+  const Axes order = blocksToChannels(n);
+  const Shape& in = n.input().shape();
+  const std::int64_t block = n.integer("blocksize");
+  const Value blocks =
+      reshape(n.input(), {in[0], in[1], in[2] / block, block, in[3] / block, block});
+  return reshape(transpose(blocks, order),
+                 {in[0], in[1] * block * block, in[2] / block, in[3] / block});
+}
+
+Value depthToSpace(const Node& n) {
+  const Axes order = blocksToChannels(n);
+  const Shape& in = n.input().shape();
+  const std::int64_t block = n.integer("blocksize");
+  const Shape blocks{in[0], in[1] / block / block, in[2], block, in[3], block};
+  const Value moved = transpose(reshape(n.input(), pick(blocks, order)), inversePermutation(order));
+  return reshape(moved, {in[0], blocks[1], in[2] * block, in[3] * block});
+}
+
 }  // namespace
 
 Operators reshaping() {
@@ -166,6 +194,8 @@ Operators reshaping() {
       transposeOperator,
       expandOperator,
       tile,
+      formula("SpaceToDepth", {}, spaceToDepth),
+      formula("DepthToSpace", {}, depthToSpace),
   };
 }
 

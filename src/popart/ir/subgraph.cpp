@@ -1,0 +1,46 @@
+#include "popart/ir/subgraph.hpp"
+
+#include "popart/ir.hpp"
+#include "popart/ir/import.hpp"
+
+namespace abele {
+
+const OnnxGraph& subgraphOf(const Node& node, std::string_view attribute) {
+  const auto found = node.attributes().find(attribute);
+  const auto* graph = found == node.attributes().end()
+                          ? nullptr
+                          : std::get_if<std::shared_ptr<const OnnxGraph>>(&found->second);
+  require(graph != nullptr, "'{}' must be a graph", attribute);
+  return **graph;
+}
+
+Values inlineSubgraph(const Node& node, const OnnxGraph& subgraph, const Values& inputs,
+                      Renaming captures) {
+  Graph& graph = node.graph();
+  require(inputs.size() == subgraph.inputs.size(), "its graph takes {} inputs, but gets {}",
+          subgraph.inputs.size(), inputs.size());
+  // Importing only adds tensors, so their number tells the copies of a graph apart.
+  const std::size_t copy = graph.getTensors().n();
+  for (const std::string& name : namesDefinedIn(subgraph)) {
+    captures[name] = fmt::format("{}%{}%", name, copy);
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    captures[subgraph.inputs[i].name] = lastingName(inputs[i]);
+  }
+
+  const OnnxGraph local = renamed(subgraph, captures);
+  for (const OnnxInitializer& initializer : local.initializers) {
+    importInitializer(graph, initializer, false);
+  }
+  importNodes(graph, local, graph.getIr().getModel().opsets);
+  Values outputs;
+  for (const OnnxValue& output : local.outputs) outputs.emplace_back(graph.getTensor(output.name));
+  return outputs;
+}
+
+TensorId lastingName(Value value) {
+  if (Graph::isAnonymous(value.get())) value.graph().rename(value.get(), value->id + "%");
+  return value->id;
+}
+
+}  // namespace abele

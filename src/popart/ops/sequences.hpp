@@ -1,0 +1,18 @@
+// For operators that are unrolled along a sequence.
+
+#pragma once
+
+#include <cstdint>
+
+#include "popart/ir/node.hpp"
+
+namespace abele::ops {
+
+inline constexpr std::int64_t mostIterations = 10'000;
+
+/// The entries along an axis. One Split makes them all, so that its gradient is one Concat.
+Values unstack(Value x, std::int64_t axis);
+/// Joins one or more values along a new axis.
+Value stack(Values entries, std::int64_t axis);
+
+}  // namespace abele::ops
