@@ -1,10 +1,11 @@
-// The Python class abele.Trainer wraps these, and keeps to one thread at a time.
+// abele.Trainer and abele.backend wrap these, and keep to one thread at a time.
 
 #include "abele/trainer.hpp"
 
 #include <pybind11/functional.h>
 #include <pybind11/numpy.h>
 
+#include "abele/runner.hpp"
 #include "arrays.hpp"
 
 namespace abele::python {
@@ -77,6 +78,19 @@ void bindTrainer(py::module_& module) {
       .def(py::init(&makeDataset))
       .def_static(
           "load", [](const std::filesystem::path& path) { return Dataset::load(path); }, released);
+
+  py::class_<Runner>(module, "_Runner")
+      .def(py::init([](const py::bytes& model) {
+        const std::string source = model;
+        return withoutGil([&] { return Runner(OnnxModel::fromBytesOrPath(source)); });
+      }))
+      .def("run", [](Runner& self, const Dataset& inputs) {
+        std::vector<py::array> outputs;
+        for (const Array& output : withoutGil([&] { return self.run(inputs.arrays()); })) {
+          outputs.emplace_back(python::toNumpy(output));
+        }
+        return outputs;
+      });
 
   py::class_<Trainer>(module, "_Trainer")
       .def(py::init([](const py::bytes& model, const TrainerOptions& options) {
