@@ -8,8 +8,8 @@ file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${sources})
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY abele INSTALL_RPATH $ORIGIN)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
-# The binding only passes calls on, and optimising pybind11 takes minutes.
-target_compile_options(_core PRIVATE -O0)
+# The binding only passes calls on, and pybind11 is slow to optimise further.
+target_compile_options(_core PRIVATE -O1)
 target_link_libraries(_core PRIVATE abele fmt::fmt)
 
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.py */py.typed)
