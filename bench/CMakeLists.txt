@@ -1,9 +1,10 @@
 find_package(benchmark REQUIRED)
 find_package(dnnl REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_executable(kernel_bench EXCLUDE_FROM_ALL fma_peak.cpp kernels.cpp)
 target_include_directories(kernel_bench PRIVATE .)
-target_link_libraries(kernel_bench PRIVATE abele_cpu benchmark::benchmark DNNL::dnnl)
+target_link_libraries(kernel_bench PRIVATE abele_cpu benchmark::benchmark DNNL::dnnl OpenMP::OpenMP_CXX)
 
 add_executable(loss_scaling_bench EXCLUDE_FROM_ALL loss_scaling.cpp)
 target_compile_definitions(loss_scaling_bench PRIVATE DIGITS="${PROJECT_SOURCE_DIR}/examples/digits")

@@ -168,7 +168,13 @@ void bindSessionOptions(py::module_& module) {
       .ABELE_FIELD(SessionOptions, syntheticDataMode)
       .ABELE_FIELD(SessionOptions, groupNormStridedChannelGrouping)
       .ABELE_FIELD(SessionOptions, disableOptimizerStateTensorStreams)
-      .ABELE_FIELD(SessionOptions, dotChecks)
+      // Frozen, since a change to a copy would be lost.
+      .def_property(
+          "dotChecks",
+          [](const SessionOptions& self) { return py::frozenset(py::cast(self.dotChecks)); },
+          [](SessionOptions& self, const decltype(SessionOptions::dotChecks)& checks) {
+            self.dotChecks = checks;
+          })
       .ABELE_FIELD(SessionOptions, logDir)
       .ABELE_FIELD(SessionOptions, engineOptions)
       .ABELE_FIELD(SessionOptions, enableOutlining)

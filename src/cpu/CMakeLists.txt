@@ -1,4 +1,6 @@
-find_package(OpenMP REQUIRED COMPONENTS CXX GLOBAL)
+find_package(Threads REQUIRED GLOBAL)
 find_package(hwy REQUIRED GLOBAL)
 
-abele_layer(cpu ABOVE compiler PUBLIC hwy::hwy PRIVATE OpenMP::OpenMP_CXX)
+abele_layer(cpu ABOVE compiler PUBLIC hwy::hwy PRIVATE Threads::Threads)
+# Only the pragma. OpenMP's runtime would pin our threads to one core under OMP_PROC_BIND.
+target_compile_options(abele_cpu PRIVATE -fopenmp-simd)

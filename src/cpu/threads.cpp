@@ -4,11 +4,12 @@
 
 #include "cpu/threads.hpp"
 
-#include <omp.h>
 #include <pthread.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <deque>
 #include <exception>
 #include <memory>
@@ -130,9 +131,20 @@ thread_local std::size_t depth = 0;
 // A forked process has none of its parent's threads.
 const int forkHandler = pthread_atfork(nullptr, nullptr, [] { teams.clear(); });
 
+/// The cores that this process may run on.
+int usableCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
 }  // namespace
 
-int availableThreads() { return omp_get_max_threads(); }
+int availableThreads() {
+  // Launchers and batch systems set this to give a process its share of a machine.
+  const char* given = std::getenv("OMP_NUM_THREADS");
+  const int count = given != nullptr ? static_cast<int>(std::strtol(given, nullptr, 10)) : 0;
+  return count > 0 ? count : usableCores();
+}
 
 int threadsFor(std::int64_t cycles, int limit) {
   // Several times the cost of waking a team and waiting for it.
@@ -146,7 +158,7 @@ void detail::runShares(std::int64_t count, int threads, Share share, const void*
     if (count > 0) share(work, 0, count, 0);
     return;
   }
-  static const int cores = omp_get_num_procs();
+  static const int cores = usableCores();
   Team& team = depth < teams.size() ? teams[depth] : teams.emplace_back();
   team.hire(runs - 1);
   ++depth;

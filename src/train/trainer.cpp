@@ -137,8 +137,13 @@ class Trainer::State {
   train::Gradients gradients_{model, options};
 };
 
-Trainer::Trainer(OnnxModel model, TrainerOptions options)
-    : state_(std::make_unique<State>(std::move(model), std::move(options))) {}
+Trainer::Trainer(OnnxModel model, TrainerOptions options) {
+  // Small micro-batches can ruin such a model, so their number is not ours to choose.
+  require(options.pipelineStages <= 1 || options.accumulation || !train::usesBatchStatistics(model),
+          "in a pipeline the model's batch norm would take its statistics from micro-batches; say "
+          "how many to accumulate, and choose a batch that leaves enough samples in each");
+  state_ = std::make_unique<State>(std::move(model), std::move(options));
+}
 
 Trainer::Trainer(Trainer&&) noexcept = default;
 Trainer& Trainer::operator=(Trainer&&) noexcept = default;
@@ -224,6 +229,9 @@ OnnxModel Trainer::model() const {
   return train::inInferenceMode(train::withWeights(state_->model, weights()));
 }
 
-void Trainer::save(const std::string& path) const { model().save(path); }
+void Trainer::save(const std::string& path) const {
+  state_->requireFiniteWeights();
+  model().save(path);
+}
 
 }  // namespace abele

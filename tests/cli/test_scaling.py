@@ -123,3 +123,14 @@ def test_16_bits_stay_near_float_and_save_the_float_model(flags, tolerance, mask
 def test_an_impossible_request_says_what_to_change(flags, advice):
     save_problem()
     assert advice in refusal(*TRAIN, *flags.split())
+
+
+def test_a_pipeline_does_not_choose_a_batch_norms_micro_batches():
+    save_model(
+        """(float[N, 4] x) => (float[N, 4] y) {
+            y, m, v = BatchNormalization <training_mode = 1> (x, one, one, mean, var)
+        }""",
+        **{name: np.ones(4, np.float32) for name in ["one", "mean", "var"]},
+    )
+    np.savez("data.npz", x=normal(8, 4), labels=np.arange(8) % 4)
+    assert "say how many to accumulate" in refusal(*TRAIN, "--pipeline", 2)

@@ -175,3 +175,12 @@ def test_mistakes_are_named(trainer):
         abele.Trainer(model(), optimizer="lion")
     with pytest.raises(abele.Error, match=r"missing\.onnx"):
         abele.Trainer("missing.onnx")
+
+
+def test_weights_that_diverged_are_not_saved(tmp_path):
+    trainer = abele.Trainer(model())
+    with pytest.raises(abele.Error, match="diverged"):
+        trainer.train_batch(X * np.nan, LABELS)
+    with pytest.raises(abele.Error, match="'w' is no longer finite"):
+        trainer.save(tmp_path / "lost.onnx")
+    assert not (tmp_path / "lost.onnx").exists()

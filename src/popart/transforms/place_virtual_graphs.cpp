@@ -77,7 +77,8 @@ void placeAutomatically(const Ops& ops, std::int64_t parts) {
   require(
       std::ssize(cuts) > parts,
       "the model can be cut into at most {} virtual graphs, since the nodes that share a weight "
-      "stay together, but there are {} IPUs: use fewer, or VirtualGraphMode::Manual",
+      "stay together, but there are {} IPUs: use fewer IPUs or pipeline stages, or "
+      "VirtualGraphMode::Manual",
       cuts.size() - 1, parts);
   const std::vector<std::int64_t> crossing = bytesAcrossCuts(ops);
   std::vector<double> costBefore{0};
