@@ -12,7 +12,7 @@ foreach(layer IN LISTS folders ITEMS testing)
     # Tests are long and run briefly: optimising them costs more time than it saves.
     target_compile_options(${layer}_tests PRIVATE -O0)
     target_link_libraries(${layer}_tests PRIVATE abele_${layer} GTest::gmock GTest::gtest_main)
-    gtest_discover_tests(${layer}_tests TEST_PREFIX ${layer}. DISCOVERY_MODE PRE_TEST)
+    gtest_discover_tests(${layer}_tests TEST_PREFIX ${layer}. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
   endif()
 endforeach()
 

@@ -12,7 +12,8 @@ namespace popart {
 template <class T>
 class NDArrayWrapper : public IArray {
  public:
-  NDArrayWrapper(T* elements, Shape shape) : elements_(elements), info_(getDataType<T>(), shape) {}
+  NDArrayWrapper(T* elements, Shape shape)
+      : elements_(elements), info_(getDataType<T>(), std::move(shape)) {}
   NDArrayWrapper(T* elements, std::initializer_list<std::int64_t> shape)
       : NDArrayWrapper(elements, Shape(shape)) {}
   /// The type may be another of T's size, such as FLOAT16 over 16-bit integers.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "compiler/liveness.hpp"
@@ -20,10 +21,10 @@ class Sweeper {
 
   void sweep(Sequence& sequence, VariableSet& live) const {
     Sequence kept;
-    for (auto step = sequence.rbegin(); step != sequence.rend(); ++step) {
-      if (step->bodies.empty() ? sweepLeaf(*step, live) : sweepControl(*step, live)) {
-        for (const Region& input : step->inputs) live.insert(input.variable);
-        kept.push_back(std::move(*step));
+    for (Step& step : std::views::reverse(sequence)) {
+      if (step.bodies.empty() ? sweepLeaf(step, live) : sweepControl(step, live)) {
+        for (const Region& input : step.inputs) live.insert(input.variable);
+        kept.push_back(std::move(step));
       }
     }
     std::ranges::reverse(kept);

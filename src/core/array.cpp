@@ -15,7 +15,7 @@ constexpr std::size_t alignment = 64;
 // calloc leaves large blocks untouched, so zeros that nobody writes take no memory.
 std::shared_ptr<void> allocateZeros(std::size_t bytes) {
   std::size_t space = bytes + alignment;
-  const std::shared_ptr<void> block(std::calloc(space, 1), std::free);
+  std::shared_ptr<void> block(std::calloc(space, 1), std::free);
   if (!block) throw std::bad_alloc();
   void* start = block.get();
   return {block, std::align(alignment, bytes, start, space)};

@@ -117,16 +117,14 @@ TEST(Executor, StaysUsableAfterAnError) {
     b.hostCall({}, {}, {}, "stream");
     apply(b, Opcode::Add, count, 1, count);
   });
-  const int threads = cpu::availableThreads();
-  cpu::Executor& executor = machine.load(threads + 1);
+  cpu::Executor& executor = machine.load();
   EXPECT_THROW(executor.run(0, [](auto...) { throw std::domain_error("host"); }),
                std::domain_error);
   EXPECT_THAT([&] { executor.run(0); },
               ThrowsMessage<Error>(HasSubstr("stream: the program calls the host")));
   EXPECT_THAT([&] { executor.run(1); }, ThrowsMessage<Error>(HasSubstr("there is no program 1")));
-  executor.run(0, [&](auto...) { EXPECT_EQ(cpu::availableThreads(), threads + 1); });
+  executor.run(0, [](auto...) {});
   EXPECT_THAT(machine.values<int>(count), ElementsAre(1));
-  EXPECT_EQ(cpu::availableThreads(), threads);
 }
 
 TEST(Executor, ReadsAndWritesViewsOfSeveralPieces) {

@@ -144,8 +144,10 @@ void forEachIndex(const Shape& shape, const std::function<void(const Shape&)>& v
   Shape index(shape.size(), 0);
   for (std::int64_t left = elementCount(shape); left > 0; --left) {
     visit(index);
-    for (std::size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];)
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+      if (++index[axis] < shape[axis]) break;
       index[axis] = 0;
+    }
   }
 }
 
