@@ -44,6 +44,8 @@ class Backend(base.Backend):
 
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
+        if kwargs:
+            raise TypeError(f"prepare() has no option {next(iter(kwargs))!r}")
         if not cls.supports_device(device):
             raise _core.Error(f"Abele runs on the device CPU, and not on {device}")
         return BackendRep(model)

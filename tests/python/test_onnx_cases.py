@@ -160,6 +160,11 @@ def test_gradients_match_finite_differences(name):
         assert slope == pytest.approx((up - down) / 2e-8, rel=1e-4, abs=noise, nan_ok=True), key
 
 
+def test_an_unknown_option_is_refused():
+    with pytest.raises(TypeError, match="threads"):
+        abele.backend.prepare(CASES["relu"].model, threads=1)
+
+
 def test_a_node_runs_alone():
     node = helper.make_node("Clip", ["x", "", "top"], ["y"])
     outputs = abele.backend.run_node(node, [np.arange(4.0), np.array(2.0)])
