@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(abele_command main.cpp progress_display.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(abele_command ${sources})
 set_target_properties(abele_command PROPERTIES OUTPUT_NAME abele)
 target_include_directories(abele_command PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(abele_command PRIVATE abele CLI11::CLI11 fmt::fmt)

@@ -1,0 +1,18 @@
+#include "cli/command.hpp"
+
+namespace abele::cli {
+
+// Each is in a file of its own.
+Command trainCommand();
+Command evalCommand();
+Command runCommand();
+
+std::vector<Command> allCommands() {
+  return {
+      trainCommand(),
+      evalCommand(),
+      runCommand(),
+  };
+}
+
+}  // namespace abele::cli

@@ -1,0 +1,49 @@
+#include "cli/common.hpp"
+
+#include <csignal>
+#include <filesystem>
+
+#include "core/error.hpp"
+#include "core/files.hpp"
+
+namespace abele::cli {
+
+void addModelFlags(Command& command, ModelArguments& arguments) {
+  TrainerOptions& options = arguments.options;
+  command.add("Options",
+              {{"model", &arguments.model, "The ONNX model", "FILE", true},
+               {"--data", &arguments.data,
+                "An .npz with an array for each input of the model,\n"
+                "samples first, and 'labels' for a built-in loss",
+                "FILE", true},
+               {"--batch", &options.batchSize, "Samples in a step [64, or the model's fixed size]"},
+               {"--threads", &options.threads, "Threads to use [one for each core]"}});
+}
+
+void addLossFlags(Command& command, TrainerOptions& options) {
+  command.add(
+      "Loss",
+      {{"--loss", &options.loss,
+        "cross-entropy, mse, or the name of a scalar that\nthe model computes [cross-entropy]",
+        "NAME"},
+       {"--select", &options.output,
+        "The output to compare with the labels, if the\nmodel has several", "NAME"},
+       {"--class-axis", &options.classAxis,
+        "The output's axis of classes, if shapes leave it open"}});
+}
+
+void checkOutput(const std::string& flag, const std::string& path,
+                 const std::vector<std::string>& mustSurvive) {
+  for (const std::string& input : mustSurvive) {
+    std::error_code missing;
+    require(!std::filesystem::equivalent(path, input, missing),
+            "{} would overwrite '{}', which is an input", flag, input);
+  }
+  requireWritable(path);
+}
+
+void ignoreInterrupts() {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, SIG_IGN);
+}
+
+}  // namespace abele::cli

@@ -1,0 +1,31 @@
+// What the commands that run a model on data share.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "abele/trainer.hpp"
+#include "cli/command.hpp"
+
+namespace abele::cli {
+
+struct ModelArguments {
+  std::string model;
+  std::string data;
+  TrainerOptions options;
+};
+
+/// The model, --data, --batch and --threads.
+void addModelFlags(Command& command, ModelArguments& arguments);
+void addLossFlags(Command& command, TrainerOptions& options);
+
+/// Finds out before the work is done whether its result, which `flag` names, can be kept.
+void checkOutput(const std::string& flag, const std::string& path,
+                 const std::vector<std::string>& mustSurvive);
+
+/// Until now an interrupt ends the program, which has written nothing. From here it would leave a
+/// temporary file behind, and the program is about to end anyway.
+void ignoreInterrupts();
+
+}  // namespace abele::cli

@@ -1,0 +1,42 @@
+#include <memory>
+
+#include "cli/common.hpp"
+#include "cli/progress_display.hpp"
+#include "core/error.hpp"
+
+namespace abele::cli {
+namespace {
+
+struct Arguments : ModelArguments {
+  std::optional<double> leastAccuracy;
+};
+
+void evaluate(const Arguments& arguments) {
+  const std::optional<double> least = arguments.leastAccuracy;
+  require(!least || (0 <= *least && *least <= 100),
+          "--min-accuracy must be from 0 to 100, and is {}", least.value_or(0));
+  Trainer trainer(OnnxModel::load(arguments.model), arguments.options);
+  require(!least || arguments.options.loss == "cross-entropy",
+          "--min-accuracy applies only to cross-entropy, and the loss is '{}'",
+          arguments.options.loss);
+  const Metrics metrics = trainer.evaluate(Dataset::load(arguments.data));
+  fmt::print("{}  {} samples  {}\n", describeQuality(metrics), metrics.samples,
+             describeSpeed(metrics));
+  // The margin is for rounding, and far less than one sample.
+  if (least && 100 * *metrics.accuracy < *least - 1e-9) fail("the accuracy is below {}%", *least);
+}
+
+}  // namespace
+
+Command evalCommand() {
+  const auto arguments = std::make_shared<Arguments>();
+  Command command{"eval", "Print a model's loss and accuracy on data",
+                  [arguments] { evaluate(*arguments); }};
+  addModelFlags(command, *arguments);
+  command.add("Options",
+              {{"--min-accuracy", &arguments->leastAccuracy, "Fail below this percentage"}});
+  addLossFlags(command, arguments->options);
+  return command;
+}
+
+}  // namespace abele::cli
