@@ -2,7 +2,7 @@ find_package(benchmark REQUIRED)
 find_package(dnnl REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-add_executable(kernel_bench EXCLUDE_FROM_ALL fma_peak.cpp kernels.cpp)
+add_executable(kernel_bench EXCLUDE_FROM_ALL kernels.cpp)
 target_include_directories(kernel_bench PRIVATE .)
 target_link_libraries(kernel_bench PRIVATE abele_cpu benchmark::benchmark DNNL::dnnl OpenMP::OpenMP_CXX)
 

@@ -16,8 +16,8 @@
 #include <vector>
 
 #include "cpu/kernel.hpp"
+#include "cpu/peak.hpp"
 #include "cpu/threads.hpp"
-#include "fma_peak.hpp"
 #include "onednn.hpp"
 
 namespace abele::bench {
@@ -86,7 +86,7 @@ void compare(benchmark::State& state, double work,
 
 void compareArithmetic(benchmark::State& state, double operations, const Run& ours,
                        const Run& theirs) {
-  const auto peak = [&] { runAtPeak(operations, cpu::availableThreads()); };
+  const auto peak = [&] { cpu::runAtPeak(operations, cpu::availableThreads()); };
   compare(state, operations, {{"abele", ours}, {"oneDNN", theirs}, {"peak", peak}});
 }
 

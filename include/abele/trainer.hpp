@@ -9,6 +9,7 @@
 
 #include "abele/dataset.hpp"
 #include "abele/onnx_model.hpp"
+#include "abele/profile.hpp"
 
 namespace abele {
 
@@ -110,6 +111,11 @@ class Trainer {
   /// The gradients of the loss that `evaluate` gives, for the named inputs, weights or tensors in
   /// between, or else for all weights. The samples run as one batch, and no weight changes.
   Arrays gradients(const Dataset& batch, const std::vector<std::string>& tensors = {});
+
+  /// These time the first batch of `train`, or of `predict`, for about a second. They compile it
+  /// anew on a copy of the weights, so they change nothing.
+  Profile profile(const Dataset& data);
+  Profile profilePrediction(const Dataset& data);
 
   /// A copy of each floating-point initializer.
   Arrays weights() const;

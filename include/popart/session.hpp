@@ -5,6 +5,7 @@
 #include <string>
 
 #include "abele/onnx_model.hpp"
+#include "abele/profile.hpp"
 #include "popart/dataflow.hpp"
 #include "popart/devicemanager.hpp"
 #include "popart/inputshapeinfo.hpp"
@@ -26,14 +27,6 @@ struct ModelSource {
   ModelSource(const char* path) : model(OnnxModel::load(path)) {}
 
   OnnxModel model;
-};
-
-/// The memory that a prepared session has planned, besides its weights and optimizer state.
-struct MemorySummary {
-  /// What outlasts a micro-batch, such as a pipeline's stashes.
-  std::int64_t persistentBytes = 0;
-  /// The arena that activations and gradients share.
-  std::int64_t temporaryBytes = 0;
 };
 
 }  // namespace abele
@@ -82,6 +75,9 @@ class Session {
   TensorInfo getAnchorInfo(const TensorId& id) const;
   /// Abele's own. Call it after prepareDevice.
   abele::MemorySummary getMemorySummary() const;
+  /// Abele's own: the mean of the runs since prepareDevice, or since the last call of this.
+  /// It needs the engine option "debug.instrument".
+  abele::Profile takeProfile();
   const Ir& getIr() const { return *ir_; }
   /// See irdump.hpp, which also draws it.
   std::string serializeIr(IrSerializationFormat format = IrSerializationFormat::JSON) const;

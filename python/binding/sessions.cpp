@@ -171,9 +171,11 @@ void bindSessions(py::module_& module) {
   bindBuffers(module);
   bindReservedNames(module);
 
-  py::class_<MemorySummary>(
-      module, "MemorySummary",
-      "What a prepared session has planned, besides its weights and optimizer state.")
+  py::class_<MemorySummary>(module, "MemorySummary",
+                            "The memory that a prepared session has planned, for one replica.")
+      .def_readonly("weightBytes", &MemorySummary::weightBytes)
+      .def_readonly("optimizerBytes", &MemorySummary::optimizerBytes)
+      .def_readonly("scratchBytes", &MemorySummary::scratchBytes)
       .def_readonly("persistentBytes", &MemorySummary::persistentBytes)
       .def_readonly("temporaryBytes", &MemorySummary::temporaryBytes);
 

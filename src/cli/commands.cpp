@@ -6,12 +6,14 @@ namespace abele::cli {
 Command trainCommand();
 Command evalCommand();
 Command runCommand();
+Command profileCommand();
 
 std::vector<Command> allCommands() {
   return {
       trainCommand(),
       evalCommand(),
       runCommand(),
+      profileCommand(),
   };
 }
 

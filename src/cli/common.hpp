@@ -19,6 +19,8 @@ struct ModelArguments {
 /// The model, --data, --batch and --threads.
 void addModelFlags(Command& command, ModelArguments& arguments);
 void addLossFlags(Command& command, TrainerOptions& options);
+/// All that decides what a step of training computes, and how.
+void addTrainingStepFlags(Command& command, TrainerOptions& options);
 
 /// Finds out before the work is done whether its result, which `flag` names, can be kept.
 void checkOutput(const std::string& flag, const std::string& path,

@@ -58,6 +58,12 @@ void addScalingFlags(Command& command, TrainerOptions& options) {
 
 }  // namespace
 
+void addTrainingStepFlags(Command& command, TrainerOptions& options) {
+  addLossFlags(command, options);
+  addOptimizerFlags(command, options);
+  addScalingFlags(command, options);
+}
+
 Command trainCommand() {
   const auto arguments = std::make_shared<Arguments>();
   Command command{"train", "Train a model, and save it with its new weights",
@@ -70,9 +76,7 @@ Command trainCommand() {
                {"--val", &arguments->validation, "Data to evaluate after each epoch", "FILE"},
                {"--epochs", &arguments->epochs, "Passes over the data [1]"},
                {"--seed", &options.seed, "For shuffling and dropout [0]"}});
-  addLossFlags(command, options);
-  addOptimizerFlags(command, options);
-  addScalingFlags(command, options);
+  addTrainingStepFlags(command, options);
   return command;
 }
 

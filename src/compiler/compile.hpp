@@ -32,6 +32,8 @@ struct MemoryPlan {
   std::vector<Placement> placements;
   std::int64_t persistentBytes = 0;
   std::int64_t arenaBytes = 0;
+  /// How much of the arena is in use at each step, in the order of forEachStep over the programs.
+  std::vector<std::int64_t> liveBytes;
 };
 
 struct CompiledModule {

@@ -28,6 +28,7 @@ std::int64_t footprint(const Variable& variable) {
 class Arena {
  public:
   std::int64_t allocate(std::int64_t bytes) {
+    used_ += bytes;
     if (const auto fit = bySize_.lower_bound({bytes, 0}); fit != bySize_.end()) {
       const auto [size, offset] = *fit;
       unlist(offset);
@@ -44,6 +45,7 @@ class Arena {
   }
 
   void release(std::int64_t offset, std::int64_t bytes) {
+    used_ -= bytes;
     if (byOffset_.contains(offset + bytes)) bytes += unlist(offset + bytes);
     if (const std::optional<std::int64_t> gap = gapEndingAt(offset)) {
       offset = *gap;
@@ -53,6 +55,7 @@ class Arena {
   }
 
   std::int64_t size() const { return end_; }
+  std::int64_t used() const { return used_; }
 
  private:
   std::optional<std::int64_t> gapEndingAt(std::int64_t end) const {
@@ -76,6 +79,7 @@ class Arena {
   std::map<std::int64_t, std::int64_t> byOffset_;
   std::set<std::pair<std::int64_t, std::int64_t>> bySize_;
   std::int64_t end_ = 0;
+  std::int64_t used_ = 0;
 };
 
 /// All programs laid end to end, with each variable's first and last moment.
@@ -97,6 +101,8 @@ class Timeline {
   struct Moment {
     const Step* step;
     std::size_t strand;
+    /// Whether it is the one after a control step's bodies.
+    bool closes = false;
   };
 
   explicit Timeline(const Module& module) : lives(module.variables.size()), module_(module) {
@@ -126,6 +132,7 @@ class Timeline {
         for (const Sequence& body : step.bodies) walk(body, strand);
       }
       mark(step, strand);
+      moments.back().closes = true;
       for (const VariableId variable : held) touch(variable);
     }
   }
@@ -233,6 +240,7 @@ class Placer {
     for (const VariableId id : temporaries) {
       offsetOf(id) += blocks_[timeline_.moments[timeline_.lives[id].first].strand].offset;
     }
+    recordLiveBytes();
   }
 
  private:
@@ -241,6 +249,7 @@ class Placer {
     std::vector<VariableId> deaths;
     std::vector<std::size_t> forks;
     std::vector<std::size_t> joins;
+    std::int64_t used = 0;
   };
 
   struct Block {
@@ -252,7 +261,7 @@ class Placer {
   std::int64_t place(const Timeline::Strand& strand) {
     Arena arena;
     for (const std::int64_t now : strand.moments) {
-      auto& [births, deaths, forks, joins] = events_[now];
+      auto& [births, deaths, forks, joins, used] = events_[now];
       for (const VariableId born : births) {
         const auto donor = std::ranges::find_if(deaths, [&](VariableId dying) {
           return canOverwrite(*timeline_.moments[now].step, dying, born, module_);
@@ -265,12 +274,22 @@ class Placer {
         }
       }
       for (const std::size_t i : forks) blocks_[i].offset = arena.allocate(blocks_[i].bytes);
+      used = arena.used();
       for (const std::size_t i : joins) arena.release(blocks_[i].offset, blocks_[i].bytes);
       for (const VariableId dead : deaths) {
         arena.release(offsetOf(dead), footprint(module_.variables[dead]));
       }
     }
     return arena.size();
+  }
+
+  /// The bodies of a Parallel hold their blocks throughout.
+  void recordLiveBytes() {
+    std::int64_t used = 0;
+    for (std::size_t now = 0; now < events_.size(); ++now) {
+      if (timeline_.moments[now].strand == 0) used = events_[now].used;
+      if (!timeline_.moments[now].closes) plan_.liveBytes.push_back(used);
+    }
   }
 
   std::int64_t& offsetOf(VariableId id) { return plan_.placements[id].offset; }

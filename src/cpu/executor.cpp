@@ -10,8 +10,8 @@
 #include "cpu/collective.hpp"
 #include "cpu/control.hpp"
 #include "cpu/memory.hpp"
-#include "cpu/profile.hpp"
 #include "cpu/threads.hpp"
+#include "cpu/timings.hpp"
 
 namespace abele::cpu {
 namespace {
@@ -74,7 +74,7 @@ struct Executor::State {
         threads(threadLimit),
         rendezvous(compiled.module.replicas, threads),
         programs(compiled.module.programs.size()) {
-    if (timed) profile.emplace();
+    if (timed) timings.emplace();
     const int replicas = compiled.module.replicas;
     for (int replica = 0; replica < replicas; ++replica) memories.emplace_back(compiled, replica);
     for (int replica = 0; replica < replicas; ++replica) {
@@ -105,7 +105,7 @@ struct Executor::State {
       if (step.as<program::Discard>() != nullptr) continue;
       std::unique_ptr<Kernel> kernel =
           std::visit([&](const auto& kind) { return bind(kind, step, site); }, step.operation);
-      if (profile) kernel = profile->timed(std::move(kernel), {&step, site.replica, site.track});
+      if (timings) kernel = timings->timed(std::move(kernel), {&step, site.replica, site.track});
       kernels.push_back(std::move(kernel));
     }
     return inSequence(std::move(kernels));
@@ -202,7 +202,7 @@ struct Executor::State {
   compiler::CompiledModule compiled;
   int threads;
   Rendezvous rendezvous;
-  std::optional<Profile> profile;
+  std::optional<Timings> timings;
   /// By replica.
   std::vector<Memory> memories;
   std::vector<Array> workspaces;
@@ -259,6 +259,8 @@ void Executor::write(const program::View& view, const void* source, int replica)
 
 const compiler::CompiledModule& Executor::compiled() const { return state_->compiled; }
 
-const Profile* Executor::profile() const { return state_->profile ? &*state_->profile : nullptr; }
+std::int64_t Executor::workspaceBytes() const { return state_->workspaces.front().size(); }
+
+Timings* Executor::timings() const { return state_->timings ? &*state_->timings : nullptr; }
 
 }  // namespace abele::cpu

@@ -11,7 +11,7 @@
 
 namespace abele::cpu {
 
-class Profile;
+class Timings;
 
 /// Serves a HostCall, given its function's number and the addresses of its dense operands.
 /// Calls come one at a time, but from other threads too if there are replicas or a Parallel.
@@ -22,7 +22,7 @@ using Host = std::function<void(std::int64_t function, std::span<const std::byte
 class Executor {
  public:
   /// Variables start with their initial values. With `threads` 0 it uses all that are available.
-  /// Replicas share the threads equally. With `timed` it keeps a profile.
+  /// Replicas share the threads equally. With `timed` it times each step.
   explicit Executor(compiler::CompiledModule compiled, int threads = 0, bool timed = false);
   Executor(Executor&&) noexcept;
   Executor& operator=(Executor&&) noexcept;
@@ -41,8 +41,10 @@ class Executor {
   void write(const program::View& view, const void* source, int replica = 0);
 
   const compiler::CompiledModule& compiled() const;
+  /// What the kernels of one replica share while they run.
+  std::int64_t workspaceBytes() const;
   /// Null unless it is timed.
-  const Profile* profile() const;
+  Timings* timings() const;
 
  private:
   struct State;

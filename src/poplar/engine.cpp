@@ -59,9 +59,9 @@ EngineState::~EngineState() {
   try {
     writeFileAtomically(*reportFolder / "profile.txt",
                         [&](std::ostream& stream) { printSummary(stream, /*byVariable=*/true); });
-    if (executor.profile() == nullptr) return;
+    if (executor.timings() == nullptr) return;
     writeFileAtomically(*reportFolder / "trace.json",
-                        [&](std::ostream& stream) { writeTrace(stream, *executor.profile()); });
+                        [&](std::ostream& stream) { writeTrace(stream, *executor.timings()); });
   } catch (const std::exception& error) {
     logLine(LogLevel::Error, error.what());
   }
@@ -73,7 +73,7 @@ void EngineState::printSummary(std::ostream& stream, bool byVariable) const {
     const auto& [runs, total] = timings[program];
     stream << fmt::format("Program {}: {} runs in {:.6f} s\n", program, runs, total.count());
   }
-  if (executor.profile() != nullptr) printTimes(stream, *executor.profile());
+  if (executor.timings() != nullptr) printTimes(stream, *executor.timings());
 }
 
 const cpu::Executor& executorOf(const poplar::Engine& engine) { return engine.state().executor; }

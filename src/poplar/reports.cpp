@@ -9,13 +9,14 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "cpu/profile.hpp"
+#include "cpu/timings.hpp"
+#include "program/cost.hpp"
 #include "program/print.hpp"
 
 namespace abele {
 namespace {
 
-using cpu::Profile;
+using cpu::Timings;
 using Space = compiler::Placement::Space;
 
 /// A JSON string, whatever bytes the name holds. It also keeps a name on its line of a table.
@@ -23,7 +24,7 @@ std::string quote(const std::string& name) {
   return nlohmann::json(name).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-double microseconds(Profile::Duration duration) {
+double microseconds(Timings::Duration duration) {
   return std::chrono::duration<double, std::micro>(duration).count();
 }
 
@@ -35,27 +36,27 @@ std::string_view homeOf(const program::Variable& variable, Space space) {
 
 std::string signatureOf(const program::Step& step) {
   const auto shapesOf = [](const std::vector<program::Region>& regions) {
-    std::string text;
-    for (const program::Region& region : regions) text += fmt::format(" {}", region.shape);
-    return text;
+    std::vector<Shape> shapes;
+    for (const program::Region& region : regions) shapes.push_back(region.shape);
+    return fmt::format("{}", fmt::join(shapes, " "));
   };
   // A fused Map's operands are many and alike.
   const auto* map = step.as<program::Map>();
-  return map != nullptr ? fmt::format(" [{}]", map->size())
-                        : shapesOf(step.inputs) + " ->" + shapesOf(step.outputs);
+  return map != nullptr ? fmt::format("[{}]", map->size())
+                        : shapesOf(step.inputs) + " -> " + shapesOf(step.outputs);
 }
 
 struct Row {
   std::int64_t runs = 0;
-  Profile::Duration time{};
+  Timings::Duration time{};
 };
 
 /// Adds up the steps that get the same label. Control steps are left out: their bodies count.
-void printTable(std::ostream& stream, const Profile& profile, std::string_view heading,
+void printTable(std::ostream& stream, const Timings& timings, std::string_view heading,
                 const std::function<std::string(const program::Step&)>& labelOf) {
   std::map<std::string, Row> byLabel;
-  Profile::Duration total{};
-  for (const Profile::Entry& entry : profile.entries()) {
+  Timings::Duration total{};
+  for (const Timings::Entry& entry : timings.entries()) {
     if (entry.runs == 0 || !entry.step->bodies.empty()) continue;
     Row& row = byLabel[labelOf(*entry.step)];
     row.runs += entry.runs;
@@ -97,22 +98,49 @@ void printMemory(std::ostream& stream, const compiler::CompiledModule& compiled,
   stream << '\n';
 }
 
-void printTimes(std::ostream& stream, const Profile& profile) {
-  printTable(stream, profile, "kind",
+void printTimes(std::ostream& stream, const Timings& timings) {
+  printTable(stream, timings, "kind",
              [](const program::Step& step) { return std::string(kindOf(step)); });
-  printTable(stream, profile, "step", [](const program::Step& step) {
-    return fmt::format("{} {}{}", kindOf(step), quote(step.name), signatureOf(step));
+  printTable(stream, timings, "step", [](const program::Step& step) {
+    return fmt::format("{} {} {}", kindOf(step), quote(step.name), signatureOf(step));
   });
 }
 
-void writeTrace(std::ostream& stream, const Profile& profile) {
+std::vector<Profile::Step> profileSteps(const cpu::Executor& executor, std::int64_t runs) {
+  std::map<const program::Step*, Row> measured;
+  for (const Timings::Entry& entry : executor.timings()->entries()) {
+    measured[entry.step].runs += entry.runs;
+    measured[entry.step].time += entry.total;
+  }
+  std::vector<Profile::Step> steps;
+  auto liveBytes = executor.compiled().memory.liveBytes.begin();
+  for (const program::Sequence& sequence : executor.compiled().module.programs) {
+    forEachStep(sequence, [&](const program::Step& step) {
+      const std::int64_t live = *liveBytes++;
+      const Row& row = measured[&step];
+      if (row.runs == 0 || !step.bodies.empty()) return;
+      const double times = static_cast<double>(row.runs) / static_cast<double>(runs);
+      steps.push_back({.kind = std::string(kindOf(step)),
+                       .nodes = step.name,
+                       .shapes = signatureOf(step),
+                       .runs = times,
+                       .seconds = microseconds(row.time) / 1e6 / static_cast<double>(runs),
+                       .operations = times * operationsOf(step),
+                       .bytes = times * bytesOf(step),
+                       .liveBytes = live});
+    });
+  }
+  return steps;
+}
+
+void writeTrace(std::ostream& stream, const Timings& timings) {
   std::string_view separator;
   const auto writeEvent = [&](const std::string& fields) {
     stream << std::exchange(separator, ",") << "\n{" << fields << '}';
   };
   stream << R"({"displayTimeUnit": "ms", "traceEvents": [)";
   std::set<int> named;
-  for (const Profile::Entry& entry : profile.entries()) {
+  for (const Timings::Entry& entry : timings.entries()) {
     // Viewers take process 0 for the kernel, and want no thread number in two processes.
     const int process = 1000 * (entry.replica + 1);
     if (named.insert(process).second) {
@@ -122,7 +150,7 @@ void writeTrace(std::ostream& stream, const Profile& profile) {
     }
     const std::string kind(kindOf(*entry.step));
     const std::string name = quote(entry.step->name.empty() ? kind : entry.step->name);
-    for (const Profile::Span& span : entry.spans) {
+    for (const Timings::Span& span : entry.spans) {
       writeEvent(fmt::format(
           R"("name": {}, "cat": "{}", "ph": "X", "pid": {}, "tid": {}, "ts": {:.3f}, "dur": {:.3f})",
           name, kind, process, process + entry.track, microseconds(span.start),

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/shape.hpp"
+#include "train/profiling.hpp"
 
 namespace abele::train {
 
@@ -53,6 +54,13 @@ Metrics LossPass::run(std::span<const std::int64_t> order,
 
 Metrics LossPass::runInOrder() const { return run(axisRange(0, samples_.count)); }
 
+Profile LossPass::profile() const {
+  const std::vector<std::int64_t> order = axisRange(0, samples_.count);
+  const Batch batch = batching_.split(order).front();
+  const Arrays inputs = gather(batch);
+  return profileOf(stepFor(batch, inputs), inputs);
+}
+
 Arrays LossPass::gather(const Batch& batch) const {
   Arrays inputs = samples_.gather(batch);
   inputs.merge(loss_->gather(batch));
@@ -85,6 +93,15 @@ Arrays predict(Sessions& sessions, Network& network, const Dataset& data,
     }
   }
   return results;
+}
+
+Profile profilePrediction(Sessions& sessions, Network& network, const Dataset& data,
+                          std::optional<std::int64_t> batchSize) {
+  const Samples samples(data, network.model().graph.fedInputs());
+  const Batching batching(network, samples, batchSize, Batching::Outputs::PerSample);
+  const std::vector<std::int64_t> order = axisRange(0, samples.count);
+  const Arrays inputs = samples.gather(batching.split(order).front());
+  return profileOf(sessions.step(network, inputs, 1, [&] { return network.model(); }), inputs);
 }
 
 }  // namespace abele::train

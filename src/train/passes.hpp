@@ -28,6 +28,8 @@ class LossPass {
   Metrics run(std::span<const std::int64_t> order,
               const std::function<bool(const Metrics&)>& goOn = nullptr) const;
   Metrics runInOrder() const;
+  /// Of the first batch. The sessions must be timed.
+  Profile profile() const;
 
  private:
   Arrays gather(const Batch& batch) const;
@@ -43,5 +45,8 @@ class LossPass {
 /// The network's outputs for all samples.
 Arrays predict(Sessions& sessions, Network& network, const Dataset& data,
                std::optional<std::int64_t> batchSize);
+/// Of its first batch. The sessions must be timed.
+Profile profilePrediction(Sessions& sessions, Network& network, const Dataset& data,
+                          std::optional<std::int64_t> batchSize);
 
 }  // namespace abele::train

@@ -111,6 +111,8 @@ std::vector<Array> Step::run(const Arrays& inputs) const {
   return results;
 }
 
+Profile Step::takeProfile() const { return session_->takeProfile(); }
+
 const Step& Sessions::step(const Network& network, const Arrays& inputs, std::int64_t microBatches,
                            const std::function<OnnxModel()>& makeModel) {
   TensorTypes types;
@@ -130,6 +132,7 @@ Step Sessions::compile(const OnnxModel& model, const TensorTypes& inputs, std::i
   if (mode == Mode::Training) options = trainingOptions(options_, microBatches);
   options.constantWeights = mode == Mode::Inference && !keeper_;
   if (options_.threads) options.engineOptions["abele.threads"] = std::to_string(*options_.threads);
+  if (timed_) options.engineOptions["debug.instrument"] = "true";
   const std::vector<std::string> outputs = outputNames(model);
   const popart::DataFlow flow(1, outputs);
 

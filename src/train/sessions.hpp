@@ -36,6 +36,8 @@ class Step {
 
   /// Returns the model's outputs in order, each with the values of all micro-batches.
   std::vector<Array> run(const Arrays& inputs) const;
+  /// Of the runs since the last call, if the sessions are timed.
+  Profile takeProfile() const;
 
  private:
   std::shared_ptr<popart::Session> session_;
@@ -46,8 +48,8 @@ class Step {
 /// weights on the device, and all later steps use them there.
 class Sessions {
  public:
-  Sessions(Arrays weights, TrainerOptions options)
-      : weights_(std::move(weights)), options_(std::move(options)) {}
+  Sessions(Arrays weights, TrainerOptions options, bool timed = false)
+      : weights_(std::move(weights)), options_(std::move(options)), timed_(timed) {}
 
   /// Compiles `makeModel()`, unless this network has a step for such inputs already. In training
   /// mode the step minimises the model's first output. Valid until the next call of a member.
@@ -66,6 +68,7 @@ class Sessions {
   /// Out of date wherever the keeper has the weight.
   Arrays weights_;
   TrainerOptions options_;
+  bool timed_;
   std::shared_ptr<popart::Session> keeper_;
   std::map<std::tuple<const Network*, TensorTypes, std::int64_t>, Step> steps_;
 };

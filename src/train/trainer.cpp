@@ -120,7 +120,6 @@ class Trainer::State {
   train::Sessions sessions;
   std::uint64_t epochsBegun = 0;
 
- private:
   Network& lossNetwork(Mode mode) {
     if (!lossNetworks_.contains(mode)) {
       Network network = train::networkForLoss(model, options, mode);
@@ -132,6 +131,7 @@ class Trainer::State {
     return lossNetworks_.at(mode);
   }
 
+ private:
   std::map<Mode, Network> lossNetworks_;
   std::map<std::vector<std::string>, Network> predictionNetworks_;
   train::Gradients gradients_{model, options};
@@ -206,6 +206,17 @@ Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& out
 
 Arrays Trainer::gradients(const Dataset& batch, const std::vector<std::string>& tensors) {
   return state_->gradients(batch, tensors);
+}
+
+Profile Trainer::profile(const Dataset& data) {
+  train::Sessions timed(state_->sessions.weights(), state_->options, /*timed=*/true);
+  return LossPass(timed, state_->lossNetwork(Mode::Training), data, state_->options).profile();
+}
+
+Profile Trainer::profilePrediction(const Dataset& data) {
+  train::Sessions timed(state_->sessions.weights(), state_->options, /*timed=*/true);
+  Network& network = state_->predictionNetwork(train::outputNames(state_->model));
+  return train::profilePrediction(timed, network, data, state_->options.batchSize);
 }
 
 Arrays Trainer::weights() const { return cloned(state_->sessions.weights()); }

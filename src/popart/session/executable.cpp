@@ -1,11 +1,14 @@
 #include "popart/session/executable.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "cpu/executor.hpp"
+#include "cpu/timings.hpp"
 #include "popart/lowering/lowering.hpp"
 #include "popart/session/step_program.hpp"
 #include "popart/tensornames.hpp"
+#include "poplar/reports.hpp"
 
 namespace abele {
 namespace {
@@ -21,6 +24,11 @@ poplar::OptionFlags engineOptionsOf(const popart::Ir& ir) {
 }
 
 }  // namespace
+
+bool isOptimizerState(const TensorId& id) {
+  return std::ranges::any_of(popart::reservedOptimizerStatePrefixes(),
+                             [&](const std::string& prefix) { return id.starts_with(prefix); });
+}
 
 Executable::Executable(const popart::Ir& ir, VariableStore& store) : ir_(ir), streams_(ir) {
   const auto replicas = static_cast<unsigned>(ir.getSessionOptions().getGlobalReplicationFactor());
@@ -73,13 +81,40 @@ Values Executable::bindStoredTensors(poplar::Graph& graph, GraphLowering& loweri
   return fresh;
 }
 
-const compiler::MemoryPlan& Executable::memoryPlan() const {
-  return executorOf(*engine_).compiled().memory;
+MemorySummary Executable::memory() const {
+  const cpu::Executor& executor = executorOf(*engine_);
+  const auto& [module, plan] = executor.compiled();
+  MemorySummary summary{.persistentBytes = plan.persistentBytes,
+                        .temporaryBytes = plan.arenaBytes,
+                        .scratchBytes = executor.workspaceBytes()};
+  for (std::size_t id = 0; id < module.variables.size(); ++id) {
+    if (plan.placements[id].space != compiler::Placement::Space::Data) continue;
+    const program::Variable& variable = module.variables[id];
+    const bool isOptimizers =
+        isOptimizerState(variable.name) || variable.name.starts_with(popart::reservedAccumPrefix());
+    (isOptimizers ? summary.optimizerBytes : summary.weightBytes) += variable.byteSize();
+  }
+  return summary;
+}
+
+Profile Executable::takeProfile() {
+  const cpu::Executor& executor = executorOf(*engine_);
+  require(executor.timings() != nullptr, "a profile needs the engine option 'debug.instrument'");
+  require(runs_ > 0, "there is no run to take a profile of");
+  Profile profile{profileSteps(executor, runs_), runTime_.count() / static_cast<double>(runs_),
+                  memory()};
+  executor.timings()->clear();
+  runs_ = 0;
+  runTime_ = {};
+  return profile;
 }
 
 void Executable::run(popart::IStepIO& stepIO) {
   try {
+    const auto start = std::chrono::steady_clock::now();
     streams_.run(*engine_, stepIO);
+    runTime_ += std::chrono::steady_clock::now() - start;
+    ++runs_;
   } catch (...) {
     for (const Value variable : variables_) {
       if (!variable->id.starts_with(popart::reservedAccumPrefix())) continue;

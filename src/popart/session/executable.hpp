@@ -1,9 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <optional>
 
-#include "compiler/compile.hpp"
+#include "abele/profile.hpp"
 #include "popart/ir.hpp"
 #include "popart/ir/value.hpp"
 #include "popart/session/streams.hpp"
@@ -12,6 +13,8 @@
 namespace abele {
 
 class GraphLowering;
+
+bool isOptimizerState(const TensorId& id);
 
 /// The device's copy of the Variables, which several sessions may share.
 struct VariableStore {
@@ -37,7 +40,9 @@ class Executable {
   void run(popart::IStepIO& stepIO);
 
   const poplar::Engine& engine() const { return *engine_; }
-  const compiler::MemoryPlan& memoryPlan() const;
+  MemorySummary memory() const;
+  /// The mean of the runs since the last call.
+  Profile takeProfile();
 
   /// The Variables that are on the device, which leaves out any that no session uses.
   const Values& variables() const { return variables_; }
@@ -52,6 +57,9 @@ class Executable {
   Streams streams_;
   Values variables_;
   std::optional<poplar::Engine> engine_;
+  /// Since the last profile.
+  std::int64_t runs_ = 0;
+  std::chrono::duration<double> runTime_{};
 };
 
 }  // namespace abele

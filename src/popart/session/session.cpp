@@ -37,11 +37,6 @@ std::unique_ptr<Ir> describe(abele::ModelSource source, const DataFlow& dataFlow
   return ir;
 }
 
-bool isOptimizerState(const TensorId& id) {
-  return std::ranges::any_of(reservedOptimizerStatePrefixes(),
-                             [&](const std::string& prefix) { return id.starts_with(prefix); });
-}
-
 /// The Variables that weightsFromHost and weightsToHost move.
 abele::Values weightsOf(const abele::Executable& executable) {
   abele::Values weights = executable.variables();
@@ -187,7 +182,7 @@ abele::OnnxModel Session::getModel(bool withOptimizerState) const {
     if (weight) initializer.value = prepared.read(weight.mapped());
   }
   for (const auto& [id, state] : onDevice) {
-    if (withOptimizerState && isOptimizerState(id)) {
+    if (withOptimizerState && abele::isOptimizerState(id)) {
       model.graph.initializers.push_back({id, prepared.read(state)});
     }
   }
@@ -199,9 +194,10 @@ void Session::modelToHost(const std::string& path) const {
 }
 
 abele::MemorySummary Session::getMemorySummary() const {
-  const abele::compiler::MemoryPlan& plan = executable("getMemorySummary").memoryPlan();
-  return {plan.persistentBytes, plan.arenaBytes};
+  return executable("getMemorySummary").memory();
 }
+
+abele::Profile Session::takeProfile() { return executable("takeProfile").takeProfile(); }
 
 TensorInfo Session::getAnchorInfo(const TensorId& id) const {
   return abele::anchorBufferInfo(*ir_, id);

@@ -14,12 +14,12 @@ namespace abele::cpu {
 class Kernel;
 
 /// The measured times of an executor's steps.
-class Profile {
+class Timings {
  public:
   using Duration = std::chrono::nanoseconds;
 
   struct Span {
-    /// Since the profile was made.
+    /// Since timing began.
     Duration start;
     Duration length;
   };
@@ -32,7 +32,7 @@ class Profile {
     int track = 0;
     std::int64_t runs = 0;
     Duration total{};
-    /// Single runs, until the profile holds mostSpans of them.
+    /// Single runs, until there are mostSpans in all.
     std::vector<Span> spans;
   };
 
@@ -42,6 +42,8 @@ class Profile {
   std::unique_ptr<Kernel> timed(std::unique_ptr<Kernel> kernel, Entry entry);
 
   const std::deque<Entry>& entries() const { return entries_; }
+  /// Forgets the runs so far.
+  void clear();
 
  private:
   class Timer;

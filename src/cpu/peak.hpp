@@ -1,8 +1,8 @@
 #pragma once
 
-namespace abele::bench {
+namespace abele::cpu {
 
 /// Does this many floating-point operations as fast as the threads can: multiply-adds on registers.
 void runAtPeak(double operations, int threads);
 
-}  // namespace abele::bench
+}  // namespace abele::cpu

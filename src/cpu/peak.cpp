@@ -1,17 +1,15 @@
-#include "fma_peak.hpp"
-
-#include <benchmark/benchmark.h>
+#include "cpu/peak.hpp"
 
 #include "cpu/simd.hpp"
 #include "cpu/threads.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "fma_peak.cpp"
+#define HWY_TARGET_INCLUDE "cpu/peak.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace abele::bench::HWY_NAMESPACE {
+namespace abele::cpu::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -34,19 +32,19 @@ float multiplyAndAdd(std::int64_t operations) {
 }
 
 }  // namespace
-}  // namespace abele::bench::HWY_NAMESPACE
+}  // namespace abele::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace abele::bench {
+namespace abele::cpu {
 
 HWY_EXPORT(multiplyAndAdd);
 
 void runAtPeak(double operations, int threads) {
-  cpu::parallelFor(static_cast<std::int64_t>(operations), threads, [](auto begin, auto end, int) {
-    benchmark::DoNotOptimize(HWY_DYNAMIC_DISPATCH(multiplyAndAdd)(end - begin));
+  parallelFor(static_cast<std::int64_t>(operations), threads, [](auto begin, auto end, int) {
+    [[maybe_unused]] const volatile float kept = HWY_DYNAMIC_DISPATCH(multiplyAndAdd)(end - begin);
   });
 }
 
-}  // namespace abele::bench
+}  // namespace abele::cpu
 #endif

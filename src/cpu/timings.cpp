@@ -1,4 +1,4 @@
-#include "cpu/profile.hpp"
+#include "cpu/timings.hpp"
 
 #include <utility>
 
@@ -6,31 +6,36 @@
 
 namespace abele::cpu {
 
-class Profile::Timer final : public Kernel {
+class Timings::Timer final : public Kernel {
  public:
-  Timer(std::unique_ptr<Kernel> kernel, Profile& profile, Entry& entry)
-      : kernel_(std::move(kernel)), profile_(profile), entry_(entry) {}
+  Timer(std::unique_ptr<Kernel> kernel, Timings& timings, Entry& entry)
+      : kernel_(std::move(kernel)), timings_(timings), entry_(entry) {}
 
   std::size_t workspaceBytes() const override { return kernel_->workspaceBytes(); }
 
   void run(std::byte* workspace) override {
-    const bool keepsSpan = profile_.spans_++ < mostSpans;
+    const bool keepsSpan = timings_.spans_++ < mostSpans;
     const auto start = std::chrono::steady_clock::now();
     kernel_->run(workspace);
     const Duration length = std::chrono::steady_clock::now() - start;
     ++entry_.runs;
     entry_.total += length;
-    if (keepsSpan) entry_.spans.push_back({start - profile_.origin_, length});
+    if (keepsSpan) entry_.spans.push_back({start - timings_.origin_, length});
   }
 
  private:
   std::unique_ptr<Kernel> kernel_;
-  Profile& profile_;
+  Timings& timings_;
   Entry& entry_;
 };
 
-std::unique_ptr<Kernel> Profile::timed(std::unique_ptr<Kernel> kernel, Entry entry) {
+std::unique_ptr<Kernel> Timings::timed(std::unique_ptr<Kernel> kernel, Entry entry) {
   return std::make_unique<Timer>(std::move(kernel), *this, entries_.emplace_back(std::move(entry)));
+}
+
+void Timings::clear() {
+  for (Entry& entry : entries_) entry = {entry.step, entry.replica, entry.track};
+  spans_ = 0;
 }
 
 }  // namespace abele::cpu

@@ -1,0 +1,39 @@
+#include "program/cost.hpp"
+
+namespace abele::program {
+namespace {
+
+double elementsOf(const Region& region) { return static_cast<double>(region.size()); }
+
+double bytesOf(const Region& region) {
+  auto bytes = static_cast<double>(sizeOf(region.type));
+  for (std::size_t axis = 0; axis < region.shape.size(); ++axis) {
+    if (region.strides[axis] != 0) bytes *= static_cast<double>(region.shape[axis]);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+double operationsOf(const Step& step) {
+  if (step.as<MatMul>() != nullptr) {
+    return 2 * elementsOf(step.outputs[0]) * static_cast<double>(step.inputs[0].shape.back());
+  }
+  const auto* conv = step.as<Conv>();
+  if (conv == nullptr) return 0;
+  const Region& output = conv->pass == Conv::Pass::Forward ? step.outputs[0] : step.inputs[0];
+  const Region& weights =
+      conv->pass == Conv::Pass::WeightGradient ? step.outputs[0] : step.inputs[1];
+  return 2 * elementsOf(output) * elementsOf(weights) / static_cast<double>(weights.shape.back());
+}
+
+double bytesOf(const Step& step) {
+  if (step.as<Gather>() != nullptr) return bytesOf(step.inputs[1]) + 2 * bytesOf(step.outputs[0]);
+  if (step.as<Scatter>() != nullptr) return bytesOf(step.inputs[1]) + 3 * bytesOf(step.inputs[2]);
+  double bytes = 0;
+  for (const Region& input : step.inputs) bytes += bytesOf(input);
+  for (const Region& output : step.outputs) bytes += bytesOf(output);
+  return bytes;
+}
+
+}  // namespace abele::program
