@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "popart/ir/import.hpp"
+#include "popart/ir/inline_calls.hpp"
 #include "popart/session.hpp"
 #include "train/model_edits.hpp"
 #include "train/sessions.hpp"
@@ -29,7 +30,8 @@ struct Signature {
 class Runner::State {
  public:
   State(OnnxModel model, std::optional<int> threads)
-      : model_(std::move(model)), decidingShapes_(staticInputsOf(model_.graph, model_.opsets)) {
+      : model_(inlineCalls(std::move(model))),
+        decidingShapes_(staticInputsOf(model_.graph, model_.opsets)) {
     options_.constantWeights = false;
     if (threads) options_.engineOptions["abele.threads"] = std::to_string(*threads);
   }

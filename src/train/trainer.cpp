@@ -9,6 +9,7 @@
 
 #include "core/error.hpp"
 #include "core/shape.hpp"
+#include "popart/ir/inline_calls.hpp"
 #include "train/conversion.hpp"
 #include "train/gradients.hpp"
 #include "train/model_edits.hpp"
@@ -138,6 +139,7 @@ class Trainer::State {
 };
 
 Trainer::Trainer(OnnxModel model, TrainerOptions options) {
+  model = inlineCalls(std::move(model));
   // Small micro-batches can ruin such a model, so their number is not ours to choose.
   require(options.pipelineStages <= 1 || options.accumulation || !train::usesBatchStatistics(model),
           "in a pipeline the model's batch norm would take its statistics from micro-batches; say "

@@ -1,119 +1,220 @@
 #include "popart/ir/inline_calls.hpp"
 
-#include <map>
+#include <algorithm>
 #include <set>
 #include <utility>
 
 #include "core/error.hpp"
+#include "popart/onnx/functions.hpp"
+#include "popart/onnx/renaming.hpp"
 #include "popart/operatoridentifier.hpp"
 
 namespace abele {
 namespace {
 
-/// What the names that a graph can see have become.
-using Names = std::map<std::string, std::string>;
+using Subgraph = std::shared_ptr<const OnnxGraph>;
 
-const OnnxGraph& calleeOf(const OnnxNode& call) {
-  const std::vector<const OnnxGraph*> graphs = call.subgraphs();
-  require(graphs.size() == 1, "the Call that makes {} needs one graph, its 'callee'", call.outputs);
-  require(graphs[0]->outputs.size() == call.outputs.size(),
-          "the Call that makes {} runs graph '{}', which has {} outputs", call.outputs,
-          graphs[0]->name, graphs[0]->outputs.size());
-  return *graphs[0];
+/// What surrounds a body while it is copied.
+struct Scope {
+  /// What the names that it can see have become.
+  Renaming names;
+  Namer fresh = [](const std::string& name) { return name; };
+  /// The name of the innermost function or callee, if there is one.
+  std::string callee;
+  /// Of the innermost function's call, with its defaults.
+  Attributes arguments;
+  Attributes annotations;
+
+  void define(std::string& name) {
+    if (name.empty()) return;
+    std::string& renamed = names[name];
+    name = renamed = fresh(name);
+  }
+
+  /// Outside any callee, the importer finds an unknown name or reports it.
+  void resolve(std::string& name) const {
+    if (const auto found = names.find(name); found != names.end()) {
+      name = found->second;
+    } else {
+      require(name.empty() || callee.empty(), "graph '{}' has no tensor '{}'", callee, name);
+    }
+  }
+
+  /// A reference to an attribute that the caller leaves out leaves this one out too.
+  void supply(Attributes& attributes) const {
+    for (auto& [key, value] : std::exchange(attributes, {})) {
+      const auto* reference = std::get_if<std::string>(&value);
+      if (reference == nullptr || !key.starts_with(attributeReference)) {
+        attributes.emplace(key, std::move(value));
+      } else if (const auto given = arguments.find(*reference); given != arguments.end()) {
+        attributes.emplace(key.substr(1), given->second);
+      }
+    }
+    attributes.insert(annotations.begin(), annotations.end());
+  }
+};
+
+class FreeNames {
+ public:
+  void reserve(const std::string& name) { uses_.emplace(name, 0); }
+
+  std::string take(const std::string& wanted) {
+    std::string name = wanted;
+    while (!uses_.emplace(name, 0).second) name = fmt::format("{}/{}", wanted, ++uses_[wanted]);
+    return name;
+  }
+
+ private:
+  std::map<std::string, int> uses_;
+};
+
+bool isCall(const OnnxNode& node) {
+  return node.type == "Call" && node.domain == popart::Domain::ai_graphcore;
 }
 
 class Inliner {
  public:
-  explicit Inliner(const OnnxGraph& graph) {
-    for (const OnnxValue& input : graph.inputs) declare(input.name);
-    for (const OnnxInitializer& initializer : graph.initializers) declare(initializer.name);
+  explicit Inliner(std::map<FunctionId, OnnxFunction> functions = {})
+      : functions_(std::move(functions)) {}
+
+  void reserveNamesOf(const OnnxGraph& graph) {
+    for (const std::string& name : namesDefinedIn(graph)) tensorNames_.reserve(name);
     for (const OnnxNode& node : graph.nodes) {
-      for (const std::string& output : node.outputs) declare(output);
+      nodeNames_.reserve(node.name);
+      for (const OnnxGraph* subgraph : node.subgraphs()) reserveNamesOf(*subgraph);
     }
-    for (const OnnxNode& node : graph.nodes) add(node, outermost_);
   }
 
-  std::vector<OnnxNode> nodes;
+  /// Inputs that the graph still lists are its own, and not bound.
+  OnnxGraph copy(OnnxGraph graph, Scope scope) {
+    std::set<std::string> inputs;
+    for (OnnxValue& input : graph.inputs) {
+      inputs.insert(input.name);
+      scope.define(input.name);
+    }
+    for (OnnxInitializer& initializer : graph.initializers) {
+      if (inputs.contains(initializer.name)) {
+        scope.resolve(initializer.name);
+      } else {
+        scope.define(initializer.name);
+      }
+    }
+    for (OnnxNode& node : std::exchange(graph.nodes, {})) add(std::move(node), scope, graph.nodes);
+    for (OnnxValue& output : graph.outputs) scope.resolve(output.name);
+    return graph;
+  }
 
  private:
-  void declare(const std::string& name) {
-    outermost_[name] = name;
-    taken_.insert(name);
-  }
-
-  std::string freeName(const std::string& wanted) {
-    std::string name = wanted;
-    for (int suffix = 1; !taken_.insert(name).second; ++suffix) {
-      name = fmt::format("{}/{}", wanted, suffix);
+  void add(OnnxNode node, Scope& scope, std::vector<OnnxNode>& nodes) {
+    for (std::string& input : node.inputs) scope.resolve(input);
+    for (auto& [key, attribute] : node.attributes) {
+      auto* subgraph = std::get_if<Subgraph>(&attribute);
+      if (subgraph == nullptr || isCall(node)) continue;
+      *subgraph = std::make_shared<const OnnxGraph>(copy(**subgraph, scope));
     }
-    return name;
-  }
+    scope.supply(node.attributes);
+    const Scope before = isCall(node) ? scope : Scope();
+    for (std::string& output : node.outputs) scope.define(output);
+    if (!scope.callee.empty() && !node.name.empty()) {
+      node.name = nodeNames_.take(fmt::format("{}/{}", scope.callee, node.name));
+    }
 
-  /// The node has its final inputs and outputs.
-  void add(OnnxNode node, const Names& visible) {
-    if (node.type == "Call" && node.domain == popart::Domain::ai_graphcore) {
-      expand(node, visible);
+    const auto function =
+        functions_.empty() ? functions_.end() : functions_.find(functionIdOf(node));
+    if (function != functions_.end()) {
+      callFunction(node, function->second, nodes);
+    } else if (isCall(node)) {
+      callGraph(node, before, nodes);
     } else {
       nodes.push_back(std::move(node));
     }
   }
 
-  /// An input that the call leaves out is the tensor of its name in a graph around it.
-  static void bindInputs(const OnnxNode& call, const OnnxGraph& callee, Names& names) {
+  void callFunction(const OnnxNode& call, const OnnxFunction& function,
+                    std::vector<OnnxNode>& nodes) {
+    const OnnxGraph& body = function.body;
+    require(std::ranges::count(running_, &function) == 0,
+            "function '{}' calls itself, directly or through others, and so cannot be inlined",
+            body.name);
+    require(call.inputs.size() <= body.inputs.size() && call.outputs.size() <= body.outputs.size(),
+            "the node that makes {} has {} inputs and {} outputs, but function '{}' has {} and {}",
+            call.outputs, call.inputs.size(), call.outputs.size(), body.name, body.inputs.size(),
+            body.outputs.size());
+    Scope scope{.arguments = call.attributes};
+    scope.arguments.insert(function.defaults.begin(), function.defaults.end());
+    for (std::size_t i = 0; i < body.inputs.size(); ++i) {
+      scope.names[body.inputs[i].name] = i < call.inputs.size() ? call.inputs[i] : "";
+    }
+    running_.push_back(&function);
+    splice(call, body, std::move(scope), nodes);
+    running_.pop_back();
+  }
+
+  void callGraph(const OnnxNode& call, Scope scope, std::vector<OnnxNode>& nodes) {
+    const std::vector<const OnnxGraph*> graphs = call.subgraphs();
+    require(graphs.size() == 1, "the Call that makes {} needs one graph, its 'callee'",
+            call.outputs);
+    const OnnxGraph& callee = *graphs[0];
+    require(callee.outputs.size() == call.outputs.size(),
+            "the Call that makes {} runs graph '{}', which has {} outputs", call.outputs,
+            callee.name, callee.outputs.size());
+    // An input that the call leaves out is the tensor of its name in a graph around it.
     std::vector<OnnxValue> inputs = callee.fedInputs();
     if (inputs.size() != call.inputs.size()) {
-      std::erase_if(inputs, [&](const OnnxValue& input) { return names.contains(input.name); });
+      std::erase_if(inputs, [&](const auto& input) { return scope.names.contains(input.name); });
     }
     require(inputs.size() == call.inputs.size(),
             "the Call that makes {} gives {} inputs to graph '{}', which needs {}", call.outputs,
             call.inputs.size(), callee.name, inputs.size());
-    for (std::size_t i = 0; i < inputs.size(); ++i) names[inputs[i].name] = call.inputs[i];
+    for (std::size_t i = 0; i < inputs.size(); ++i) scope.names[inputs[i].name] = call.inputs[i];
+    splice(call, callee, std::move(scope), nodes);
   }
 
-  void expand(const OnnxNode& call, Names names) {
-    const OnnxGraph& callee = calleeOf(call);
-    bindInputs(call, callee, names);
-    const auto resolved = [&](const std::string& name) {
-      require(name.empty() || names.contains(name), "graph '{}' has no tensor '{}'", callee.name,
-              name);
-      return name.empty() ? name : names.at(name);
+  /// Puts the body, whose inputs the scope binds, in the call's place.
+  void splice(const OnnxNode& call, OnnxGraph body, Scope scope, std::vector<OnnxNode>& nodes) {
+    scope.callee = body.name.empty() ? call.type : body.name;
+    scope.fresh = [this, callee = scope.callee](const std::string& name) {
+      return tensorNames_.take(fmt::format("{}/{}", callee, name));
     };
-    const auto addInner = [&](OnnxNode node) {
-      for (const auto& attribute : call.attributes) {
-        if (attribute.first.starts_with("__")) node.attributes.insert(attribute);
-      }
-      add(std::move(node), names);
-    };
-    const auto addRenamed = [&](OnnxNode node) {
-      for (std::string& input : node.inputs) input = resolved(input);
-      for (std::string& output : node.outputs) {
-        if (output.empty()) continue;
-        std::string& renamed = names[output];
-        output = renamed = freeName(fmt::format("{}/{}", callee.name, output));
-      }
-      addInner(std::move(node));
-    };
+    Attributes annotations = call.attributes;
+    std::erase_if(annotations, [](const auto& entry) { return !entry.first.starts_with("__"); });
+    scope.annotations = annotations;
+    body.inputs.clear();
+    body = copy(std::move(body), std::move(scope));
 
-    for (const OnnxInitializer& initializer : callee.initializers) {
+    for (const OnnxInitializer& initializer : body.initializers) {
       require(static_cast<bool>(initializer.value), "Abele lacks the type of '{}'",
               initializer.name);
-      addRenamed({"Constant", {}, {initializer.name}, {{"value", initializer.value}}});
+      nodes.push_back({"Constant", {}, {initializer.name}, {{"value", initializer.value}}});
     }
-    for (const OnnxNode& node : callee.nodes) addRenamed(node);
+    std::ranges::move(body.nodes, std::back_inserter(nodes));
     for (std::size_t i = 0; i < call.outputs.size(); ++i) {
-      addInner({"Identity", {resolved(callee.outputs[i].name)}, {call.outputs[i]}, {}, call.name});
+      if (call.outputs[i].empty()) continue;
+      nodes.push_back({"Identity", {body.outputs[i].name}, {call.outputs[i]}, annotations});
     }
   }
 
-  Names outermost_;
-  std::set<std::string> taken_;
+  std::map<FunctionId, OnnxFunction> functions_;
+  std::vector<const OnnxFunction*> running_;
+  FreeNames tensorNames_;
+  FreeNames nodeNames_;
 };
 
 }  // namespace
 
-OnnxGraph inlineCalls(OnnxGraph graph) {
-  graph.nodes = Inliner(graph).nodes;
-  return graph;
+OnnxModel inlineCalls(OnnxModel model) {
+  std::map<FunctionId, OnnxFunction> functions = functionsOf(model);
+  // ONNX requires an operator to mean the same in a function's opset as in the model's.
+  for (auto& [id, function] : functions) model.opsets.merge(function.opsets);
+  Inliner inliner(std::move(functions));
+  inliner.reserveNamesOf(model.graph);
+  model.graph = inliner.copy(std::move(model.graph), {});
+  return model;
+}
+
+OnnxGraph instanceOf(OnnxGraph body, Renaming bound, Namer fresh) {
+  body.inputs.clear();
+  return Inliner().copy(std::move(body), {.names = std::move(bound), .fresh = std::move(fresh)});
 }
 
 }  // namespace abele

@@ -22,7 +22,8 @@ const Optimizer& Ir::getOptimizer() const {
 void Ir::registerInputTensors() {
   abele::importInputs(graph_, model_.graph, inputShapes_);
   const bool hasVariables = isTraining() || !options_.constantWeights;
-  const std::set<std::string> fixed = abele::staticInputsOf(model_.graph, model_.opsets);
+  const abele::OnnxModel flat = abele::inlineCalls(model_);
+  const std::set<std::string> fixed = abele::staticInputsOf(flat.graph, flat.opsets);
   for (const abele::OnnxInitializer& initializer : model_.graph.initializers) {
     abele::importInitializer(graph_, initializer,
                              hasVariables && !fixed.contains(initializer.name));
@@ -30,7 +31,9 @@ void Ir::registerInputTensors() {
 }
 
 void Ir::constructForwards() {
-  abele::importNodes(graph_, abele::inlineCalls(model_.graph), model_.opsets);
+  const abele::OnnxModel flat = abele::inlineCalls(model_);
+  model_.opsets = flat.opsets;
+  abele::importNodes(graph_, flat.graph, flat.opsets);
   abele::foldConstants(graph_);
 }
 

@@ -19,16 +19,14 @@ Values inlineSubgraph(const Node& node, const OnnxGraph& subgraph, const Values&
   Graph& graph = node.graph();
   require(inputs.size() == subgraph.inputs.size(), "its graph takes {} inputs, but gets {}",
           subgraph.inputs.size(), inputs.size());
-  // Importing only adds tensors, so their number tells the copies of a graph apart.
-  const std::size_t copy = graph.getTensors().n();
-  for (const std::string& name : namesDefinedIn(subgraph)) {
-    captures[name] = fmt::format("{}%{}%", name, copy);
-  }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     captures[subgraph.inputs[i].name] = lastingName(inputs[i]);
   }
-
-  const OnnxGraph local = renamed(subgraph, captures);
+  // Importing only adds tensors, so their number tells the copies of a graph apart.
+  const std::size_t copy = graph.getTensors().n();
+  const OnnxGraph local = instanceOf(subgraph, std::move(captures), [&](const std::string& name) {
+    return fmt::format("{}%{}%", name, copy);
+  });
   for (const OnnxInitializer& initializer : local.initializers) {
     importInitializer(graph, initializer, false);
   }

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "abele/onnx_model.hpp"
+#include "popart/ir/inline_calls.hpp"
 #include "popart/ir/node.hpp"
 #include "popart/onnx/renaming.hpp"
 

@@ -2,6 +2,9 @@
 // models, and serialises what is left as `rest`. A field that is present but empty is left, and so
 // is the key of each keyed entry: saving then restores their presence and their order.
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+
 #include <fstream>
 #include <set>
 
@@ -9,6 +12,7 @@
 #include "core/error_context.hpp"
 #include "core/files.hpp"
 #include "popart/onnx/external_data.hpp"
+#include "popart/onnx/functions.hpp"
 #include "popart/onnx/messages.hpp"
 #include "popart/onnx/tensor_data.hpp"
 
@@ -69,6 +73,42 @@ OnnxValue takeValue(proto::ValueInfoProto& message) {
   return value;
 }
 
+/// The strings or messages in a field that older ONNX libraries have no accessor for.
+std::vector<std::string> fieldsNumbered(int number, const std::string& message) {
+  using Wire = google::protobuf::internal::WireFormatLite;
+  google::protobuf::io::CodedInputStream stream(
+      reinterpret_cast<const std::uint8_t*>(message.data()), static_cast<int>(message.size()));
+  std::vector<std::string> fields;
+  while (const std::uint32_t tag = stream.ReadTag()) {
+    const bool isWanted = tag == Wire::MakeTag(number, Wire::WIRETYPE_LENGTH_DELIMITED);
+    require(
+        isWanted ? Wire::ReadBytes(&stream, &fields.emplace_back()) : Wire::SkipField(&stream, tag),
+        "a message of the model is damaged");
+  }
+  return fields;
+}
+
+constexpr int nodeOverloadField = 8;
+constexpr int functionDefaultsField = 11;
+constexpr int functionOverloadField = 13;
+
+std::string overloadIn(int field, const std::string& message) {
+  const std::vector<std::string> values = fieldsNumbered(field, message);
+  return values.empty() ? "" : values.back();
+}
+
+void spellOutReferences(Repeated<proto::NodeProto>& nodes) {
+  for (proto::NodeProto& node : nodes) {
+    for (proto::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) spellOutReferences(*attribute.mutable_g()->mutable_node());
+      if (attribute.ref_attr_name().empty()) continue;
+      attribute.set_name(attributeReference + attribute.name());
+      attribute.set_type(proto::AttributeProto::STRING);
+      attribute.set_s(attribute.ref_attr_name());
+    }
+  }
+}
+
 class Reader {
  public:
   /// Without a folder, there can be no external data.
@@ -99,6 +139,27 @@ class Reader {
     model.rest = message.SerializeAsString();
     model.dataFiles.assign(dataFiles_.begin(), dataFiles_.end());
     return model;
+  }
+
+  std::pair<FunctionId, OnnxFunction> takeFunction(proto::FunctionProto& message) {
+    OnnxFunction function{.body = {.name = message.name()}};
+    for (const std::string& name : message.input()) function.body.inputs.push_back({name});
+    for (const std::string& name : message.output()) function.body.outputs.push_back({name});
+    for (const auto& opset : message.opset_import()) {
+      function.opsets.emplace(normalDomain(opset.domain()), opset.version());
+    }
+    spellOutReferences(*message.mutable_node());
+    for (auto& node : *message.mutable_node()) function.body.nodes.push_back(takeNode(node));
+    message.clear_node();
+    const std::string rest = message.SerializeAsString();
+    for (const std::string& bytes : fieldsNumbered(functionDefaultsField, rest)) {
+      proto::AttributeProto attribute;
+      require(attribute.ParseFromString(bytes), "the default of an attribute is damaged");
+      function.defaults.emplace(attribute.name(), takeAttribute(attribute));
+    }
+    return {
+        {normalDomain(message.domain()), message.name(), overloadIn(functionOverloadField, rest)},
+        std::move(function)};
   }
 
  private:
@@ -278,6 +339,23 @@ OnnxModel OnnxModel::parse(std::string_view bytes) {
             notParsed);
     return Reader(std::nullopt).takeModel(message);
   });
+}
+
+std::map<FunctionId, OnnxFunction> functionsOf(const OnnxModel& model) {
+  proto::ModelProto message;
+  require(message.ParseFromString(model.rest), "a model's `rest` is not a serialised ModelProto");
+  std::map<FunctionId, OnnxFunction> functions;
+  for (proto::FunctionProto& function : *message.mutable_functions()) {
+    within("function", function.name(), [&] {
+      require(functions.insert(Reader(std::nullopt).takeFunction(function)).second,
+              "the model defines it twice");
+    });
+  }
+  return functions;
+}
+
+FunctionId functionIdOf(const OnnxNode& node) {
+  return {node.domain, node.type, overloadIn(nodeOverloadField, node.rest)};
 }
 
 }  // namespace abele
