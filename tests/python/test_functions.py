@@ -82,8 +82,10 @@ def test_weights_train_through_functions_and_the_result_runs_elsewhere(tmp_path)
         "Linear (x, w) => (y) { [product] y = MatMul(x, w) }",
         weights="<float[2, 2] w = {1, 0, 0, 1}>",
     )
-    trainer = abele.Trainer(model, loss="mse", optimizer="sgd", learning_rate=0.01)
-    trainer.train(X, 4 * X, epochs=100)
+    trainer = abele.Trainer(model, loss="mse", optimizer="sgd", learning_rate=0.5)
+    trainer.train_batch(X, 4 * X)
     trainer.save(tmp_path / "trained.onnx")
     (y,) = onnxruntime.InferenceSession(tmp_path / "trained.onnx").run(None, {"x": X})
-    np.testing.assert_allclose(y, 4 * X, atol=0.1)
+    # At the identity, each use of w has the gradient x' (y - 4x) / 2.
+    w = np.eye(2) - 0.5 * 2 * X.T @ (X - 4 * X) / 2
+    np.testing.assert_allclose(y, X @ w @ w, rtol=1e-5)
