@@ -17,12 +17,17 @@ namespace abele {
 enum class OptimizerKind { Sgd, Adam, AdamW };
 
 struct TrainerOptions {
-  /// "cross-entropy", "mse", or the name of a scalar that the model computes.
+  /// "cross-entropy", "binary-cross-entropy", "mse", "l1", or the name of a scalar that the model
+  /// computes.
   std::string loss = "cross-entropy";
   /// The tensor that a built-in loss compares with the labels. Needed if there are several outputs.
   std::string output;
   /// For cross-entropy, where the shapes of the output and the labels leave it open.
   std::optional<int> classAxis;
+  /// For cross-entropy: the part of each label that is spread evenly over all classes.
+  double labelSmoothing = 0;
+  /// For cross-entropy: the label that counts for nothing. Unless set, -100.
+  std::optional<std::int64_t> ignoreIndex;
 
   OptimizerKind optimizer = OptimizerKind::Adam;
   double learningRate = 0.001;
@@ -54,14 +59,16 @@ struct TrainerOptions {
   DataType precision = DataType::FLOAT;
 };
 
-/// Means over samples, so a short batch counts for less.
+/// Means over all terms of the loss, so a short batch counts for less.
 struct Metrics {
   double loss = 0;
-  /// From 0 to 1. Only cross-entropy has one.
+  /// From 0 to 1. Only the cross-entropies have one.
   std::optional<double> accuracy;
   std::int64_t samples = 0;
   /// Compiling is not counted.
   double seconds = 0;
+  /// What the means are over: the labels that count, or the samples for a model's own loss.
+  std::int64_t terms = 0;
 };
 
 struct Progress {

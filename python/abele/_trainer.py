@@ -26,22 +26,27 @@ _PRECISIONS = {
 
 @dataclass(frozen=True)
 class Metrics:
-    """Means over samples. Only cross-entropy has an accuracy. `seconds` leaves out compiling."""
+    """Means over `terms`: the labels that count, or the samples for a model's own loss.
+
+    Only the cross-entropies have an accuracy. `seconds` leaves out compiling.
+    """
 
     loss: float = 0
     accuracy: float | None = None
     samples: int = 0
     seconds: float = 0
+    terms: int = 0
 
     def __add__(self, other: "Metrics") -> "Metrics":
         """The metrics of the samples of both."""
-        samples = self.samples + other.samples
+        samples, terms = self.samples + other.samples, self.terms + other.terms
 
         def mean(own: float, others: float) -> float:
-            return (own * self.samples + others * other.samples) / samples
+            return (own * self.terms + others * other.terms) / terms
 
         accuracy = None if other.accuracy is None else mean(self.accuracy or 0, other.accuracy)
-        return Metrics(mean(self.loss, other.loss), accuracy, samples, self.seconds + other.seconds)
+        seconds = self.seconds + other.seconds
+        return Metrics(mean(self.loss, other.loss), accuracy, samples, seconds, terms)
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,9 @@ class Progress:
 
 
 def _metrics(measured: _core._Metrics) -> Metrics:
-    return Metrics(measured.loss, measured.accuracy, measured.samples, measured.seconds)
+    return Metrics(
+        measured.loss, measured.accuracy, measured.samples, measured.seconds, measured.terms
+    )
 
 
 def _choice(option: str, name: str, choices: Mapping[str, _T]) -> _T:
@@ -72,9 +79,10 @@ def _names(names: str | Sequence[str]) -> Sequence[str]:
 class Trainer:
     """Trains, evaluates and runs an ONNX model, given as a path, as bytes or as a ModelProto.
 
-    `loss` is "cross-entropy", "mse", or the name of a scalar that the model computes. A built-in
-    loss compares `output`, or the only output, with the labels. The optimizers follow PyTorch's,
-    defaults included. Batches have 64 samples unless the model runs only at another size.
+    `loss` is "cross-entropy", "binary-cross-entropy", "mse", "l1", or the name of a scalar that the
+    model computes. A built-in loss compares `output`, or the only output, with the labels. Losses
+    and optimizers follow PyTorch's, defaults included. Batches have 64 samples unless the model
+    runs only at another size.
 
     Training divides a batch into `accumulation * replicas` micro-batches. Replicas and pipeline
     stages work at the same time, on shares of the cores. `recompute` trades time for memory.
@@ -91,6 +99,8 @@ class Trainer:
         loss: str = "cross-entropy",
         output: str = "",
         class_axis: int | None = None,
+        label_smoothing: float = 0,
+        ignore_index: int | None = None,
         optimizer: Literal["sgd", "adam", "adamw"] = "adam",
         learning_rate: float = 0.001,
         momentum: float | None = None,
@@ -108,6 +118,8 @@ class Trainer:
         options.loss = loss
         options.output = output
         options.classAxis = class_axis
+        options.labelSmoothing = label_smoothing
+        options.ignoreIndex = ignore_index
         options.optimizer = _choice("optimizer", optimizer, _core._OptimizerKind.__members__)
         options.learningRate = learning_rate
         options.momentum = momentum

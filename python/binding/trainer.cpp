@@ -49,6 +49,8 @@ void bindTrainer(py::module_& module) {
       .ABELE_FIELD(TrainerOptions, loss)
       .ABELE_FIELD(TrainerOptions, output)
       .ABELE_FIELD(TrainerOptions, classAxis)
+      .ABELE_FIELD(TrainerOptions, labelSmoothing)
+      .ABELE_FIELD(TrainerOptions, ignoreIndex)
       .ABELE_FIELD(TrainerOptions, optimizer)
       .ABELE_FIELD(TrainerOptions, learningRate)
       .ABELE_FIELD(TrainerOptions, momentum)
@@ -66,6 +68,7 @@ void bindTrainer(py::module_& module) {
       .ABELE_FIELD(Metrics, loss)
       .ABELE_FIELD(Metrics, accuracy)
       .ABELE_FIELD(Metrics, samples)
+      .ABELE_FIELD(Metrics, terms)
       .ABELE_FIELD(Metrics, seconds);
 
   py::class_<Progress>(module, "_Progress")

@@ -16,9 +16,11 @@ void evaluate(const Arguments& arguments) {
   require(!least || (0 <= *least && *least <= 100),
           "--min-accuracy must be from 0 to 100, and is {}", least.value_or(0));
   Trainer trainer(OnnxModel::load(arguments.model), arguments.options);
-  require(!least || arguments.options.loss == "cross-entropy",
-          "--min-accuracy applies only to cross-entropy, and the loss is '{}'",
-          arguments.options.loss);
+  const std::string& loss = arguments.options.loss;
+  require(
+      !least || loss == "cross-entropy" || loss == "binary-cross-entropy",
+      "--min-accuracy applies only to cross-entropy and binary-cross-entropy, and the loss is '{}'",
+      loss);
   const Metrics metrics = trainer.evaluate(Dataset::load(arguments.data));
   fmt::print("{}  {} samples  {}\n", describeQuality(metrics), metrics.samples,
              describeSpeed(metrics));

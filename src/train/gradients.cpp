@@ -8,6 +8,7 @@
 #include "popart/sgd.hpp"
 #include "popart/tensornames.hpp"
 #include "train/batching.hpp"
+#include "train/final_nodes.hpp"
 #include "train/losses.hpp"
 #include "train/model_edits.hpp"
 #include "train/sessions.hpp"
@@ -27,10 +28,8 @@ class NoUpdate : public popart::Optimizer {
   std::vector<int> structure() const override { return {}; }
 };
 
-std::ptrdiff_t softmaxesBefore(const std::string& tensor, const OnnxModel& model) {
-  return std::ranges::count_if(partComputing(model, {tensor}).graph.nodes, [](const auto& node) {
-    return node.type == "Softmax" || node.type == "LogSoftmax";
-  });
+std::ptrdiff_t probabilitiesBefore(const std::string& tensor, const OnnxModel& model) {
+  return std::ranges::count_if(partComputing(model, {tensor}).graph.nodes, givesProbabilities);
 }
 
 std::shared_ptr<popart::Session> compile(const OnnxModel& model, const TensorTypes& inputs,
@@ -116,9 +115,10 @@ void Gradients::requireInNetwork(const std::string& tensor, const Network& netwo
               std::ranges::count(graph.inputs, tensor, &OnnxValue::name) > 0 ||
               std::ranges::count(graph.initializers, tensor, &OnnxInitializer::name) > 0,
           "the loss depends on no tensor named '{}'", tensor);
-  require(softmaxesBefore(tensor, network.model()) == softmaxesBefore(tensor, model_),
-          "'{}' has no gradient, since cross-entropy reads the scores before the final softmax",
-          tensor);
+  require(
+      probabilitiesBefore(tensor, network.model()) == probabilitiesBefore(tensor, model_),
+      "'{}' has no gradient, since the loss reads the scores before the final softmax or sigmoid",
+      tensor);
 }
 
 }  // namespace abele::train

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,25 +11,39 @@
 
 namespace abele::train {
 
-/// What is minimised, over one data set.
+/// A label, and the class that the model gave the highest score.
+struct Guess {
+  std::int64_t label;
+  std::int64_t predicted;
+};
+
+/// What is minimised, over one data set. It is a mean of terms, such as one for each label.
 class Loss {
  public:
   virtual ~Loss() = default;
 
   /// The network's model for micro-batches of `size`. The mean of its first output over them is the
-  /// mean loss of the samples.
+  /// loss of the batch.
   virtual OnnxModel model(std::int64_t size) const = 0;
   /// What that model is fed besides the network's own inputs.
   virtual Arrays gather(const Batch&) const { return {}; }
-  virtual std::optional<double> accuracy(const Batch&,
-                                         const std::vector<Array>& /*outputs*/) const {
-    return std::nullopt;
+  virtual std::int64_t terms(const Batch& batch) const { return std::ssize(batch.samples); }
+
+  /// 0 if the labels are not classes.
+  virtual std::int64_t classCount() const { return 0; }
+  /// One for each term if the labels are classes, from the outputs of that model.
+  virtual std::vector<Guess> guesses(const Batch&, const std::vector<Array>& /*outputs*/) const {
+    return {};
   }
+
+  /// The metrics of one batch, but for the time.
+  Metrics measure(const Batch& batch, const std::vector<Array>& outputs) const;
 };
 
 bool isBuiltInLoss(const std::string& name);
 
-/// The network whose one output the loss is taken from. Throws if the model has no such output.
+/// The network whose one output the loss is taken from. Throws if the model has no such output, or
+/// if an option does not suit the loss.
 Network networkForLoss(const OnnxModel& model, const TrainerOptions& options, Mode mode);
 
 /// `output` is the type of the network's output for one sample. Throws if the labels do not fit it.

@@ -127,24 +127,6 @@ bool usesBatchStatistics(const OnnxModel& model) {
   return found;
 }
 
-OnnxModel withoutFinalSoftmax(OnnxModel model, const std::string& output) {
-  auto producers = producersOf(model.graph);
-  // Taking each producer out of the map ends the walk even if the graph has a cycle.
-  for (auto producer = producers.extract(output); !producer.empty();) {
-    OnnxNode& node = model.graph.nodes[producer.mapped()];
-    if (isOneOf(node, {"Softmax", "LogSoftmax"})) {
-      node = {
-          .type = "Identity", .inputs = node.inputs, .outputs = node.outputs, .name = node.name};
-      break;
-    }
-    const bool onlyMoves =
-        isOneOf(node, {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"});
-    if (node.inputs.empty() || !(onlyMoves || node.type == "Cast")) break;
-    producer = producers.extract(node.inputs.front());
-  }
-  return model;
-}
-
 Arrays weightsOf(const OnnxModel& model) {
   Arrays weights;
   for (const OnnxInitializer& initializer : model.graph.initializers) {

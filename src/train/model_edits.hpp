@@ -24,9 +24,6 @@ OnnxModel inInferenceMode(OnnxModel model);
 /// Whether some node makes the samples of a batch depend on each other.
 bool usesBatchStatistics(const OnnxModel& model);
 
-/// If `output` is a Softmax or LogSoftmax, perhaps reshaped, it becomes the scores before that.
-OnnxModel withoutFinalSoftmax(OnnxModel model, const std::string& output);
-
 /// The floating-point initializers, sharing their elements with the model.
 Arrays weightsOf(const OnnxModel& model);
 /// Replaces the initializers that `weights` names.

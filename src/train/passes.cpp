@@ -2,12 +2,23 @@
 
 #include <algorithm>
 #include <chrono>
-#include <numeric>
 
 #include "core/shape.hpp"
 #include "train/profiling.hpp"
 
 namespace abele::train {
+namespace {
+
+void add(Metrics& totals, const Metrics& part) {
+  totals.samples += part.samples;
+  totals.terms += part.terms;
+  const double share = static_cast<double>(part.terms) / std::max<std::int64_t>(totals.terms, 1);
+  const auto mean = [&](double old, double now) { return old * (1 - share) + now * share; };
+  totals.loss = mean(totals.loss, part.loss);
+  if (part.accuracy) totals.accuracy = mean(totals.accuracy.value_or(0), *part.accuracy);
+}
+
+}  // namespace
 
 LossPass::LossPass(Sessions& sessions, Network& network, const Dataset& data,
                    const TrainerOptions& options)
@@ -35,17 +46,7 @@ Metrics LossPass::run(std::span<const std::int64_t> order,
     const Arrays inputs = gather(batch);
     const std::vector<Array> outputs = stepFor(batch, inputs).run(inputs);
 
-    const auto before = static_cast<double>(totals.samples);
-    const auto added = static_cast<double>(batch.samples.size());
-    const auto mean = [&](double old, double now) {
-      return (old * before + now * added) / (before + added);
-    };
-    const std::vector<double> losses = outputs.front().toVector<double>();
-    totals.loss = mean(totals.loss, std::reduce(losses.begin(), losses.end()) / std::ssize(losses));
-    if (const std::optional<double> accuracy = loss_->accuracy(batch, outputs)) {
-      totals.accuracy = mean(totals.accuracy.value_or(0), *accuracy);
-    }
-    totals.samples += std::ssize(batch.samples);
+    add(totals, loss_->measure(batch, outputs));
     totals.seconds += std::chrono::duration<double>(Clock::now() - start).count();
     if (goOn && !goOn(totals)) break;
   }

@@ -84,7 +84,7 @@ def test_wrong_data(arrays, message):
         ("--epochs 0", "epochs"),
         ("--threads 0", "threads"),
         ("--seed -1", "--seed"),
-        ("--loss hinge", "the loss 'hinge' is not cross-entropy, mse or"),
+        ("--loss hinge", "the loss 'hinge' is not cross-entropy, binary-cross-entropy, mse, l1 or"),
         ("--loss y", "a loss must be one number"),
         ("--loss mse", "which needs [10, 3]"),
         ("--select z", "no tensor named 'z'"),

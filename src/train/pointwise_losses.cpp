@@ -1,0 +1,123 @@
+// Losses with a term for each element of the output, and a label of the same place.
+
+#include <algorithm>
+#include <utility>
+
+#include "core/error.hpp"
+#include "train/comparison.hpp"
+#include "train/conversion.hpp"
+
+namespace abele::train {
+namespace {
+
+class PointwiseLoss : public Loss {
+ public:
+  using Formula = std::string (*)(LossGraph&, const std::string& output, const std::string& labels);
+
+  PointwiseLoss(Comparison given, Formula formula)
+      : comparison_(std::move(given)),
+        formula_(formula),
+        width_(elementCount(comparison_.output.shape)),
+        labels_{.name = comparison_.labelsName(),
+                .type = comparison_.lossType(),
+                .sampleShape = {1, width_},
+                .values = comparison_.labels} {
+    if (!comparison_.labelsFit(comparison_.wholeOutput())) {
+      comparison_.refuseShape(comparison_.wholeOutput());
+    }
+    requireConvertible(comparison_.labels, labels_.type, comparison_.place);
+  }
+
+  OnnxModel model(std::int64_t size) const override {
+    LossGraph graph(comparison_);
+    const std::string output = graph.output(labels_.sampleShape, size);
+    const std::string terms = formula_(graph, output, graph.labels(labels_.type));
+    std::vector outputs{graph.sum(graph.node("Mul", {terms, graph.shares()}))};
+    if (classCount() > 0) outputs.push_back(graph.node("Greater", {output, graph.scalar(0)}));
+    return std::move(graph).withOutputs(outputs);
+  }
+
+  /// Each sample has a share of its own, and padding has none.
+  Arrays gather(const Batch& batch) const override {
+    const Array shares(DataType::DOUBLE, {batch.size, 1});
+    std::fill_n(shares.data<double>(), batch.samples.size(), shareOf(batch, terms(batch)));
+    return {{labels_.name, labels_.gather(batch)},
+            {comparison_.sharesName(), shares.as(labels_.type)}};
+  }
+
+  std::int64_t terms(const Batch& batch) const override {
+    return std::ssize(batch.samples) * width_;
+  }
+
+ protected:
+  const Comparison& comparison() const { return comparison_; }
+
+  std::vector<double> labelsOf(std::span<const std::int64_t> samples) const {
+    return labels_.gather({samples, std::ssize(samples)}).toVector<double>();
+  }
+
+ private:
+  Comparison comparison_;
+  Formula formula_;
+  std::int64_t width_;
+  Feed labels_;
+};
+
+/// -y ln(p) - (1 - y) ln(1 - p), for p = sigmoid(x), in a form that holds where p rounds to 0 or 1.
+std::string binaryTerms(LossGraph& graph, const std::string& x, const std::string& y) {
+  const std::string ifYes = graph.node("Softplus", {graph.node("Neg", {x})});
+  const std::string ifNo = graph.node("Softplus", {x});
+  const std::string notY = graph.node("Sub", {graph.scalar(1), y});
+  return graph.node("Add", {graph.node("Mul", {y, ifYes}), graph.node("Mul", {notY, ifNo})});
+}
+
+class BinaryCrossEntropy : public PointwiseLoss {
+ public:
+  explicit BinaryCrossEntropy(Comparison given) : PointwiseLoss(std::move(given), binaryTerms) {
+    for (std::int64_t sample = 0; sample < comparison().samples; ++sample) {
+      for (const double label : labelsOf({&sample, 1})) {
+        require(0 <= label && label <= 1,
+                "{} has the label {} for sample {}, but binary-cross-entropy needs labels from 0 "
+                "to 1",
+                comparison().place, label, sample);
+      }
+    }
+  }
+
+  std::int64_t classCount() const override { return 2; }
+
+  std::vector<Guess> guesses(const Batch& batch, const std::vector<Array>& outputs) const override {
+    const std::vector<double> labels = labelsOf(batch.samples);
+    const std::vector<std::int64_t> predicted = outputs[1].toVector<std::int64_t>();
+    std::vector<Guess> guesses(labels.size());
+    for (std::size_t i = 0; i < labels.size(); ++i) {
+      guesses[i] = {labels[i] > 0.5 ? 1 : 0, predicted[i]};
+    }
+    return guesses;
+  }
+};
+
+std::string squaredErrors(LossGraph& graph, const std::string& output, const std::string& labels) {
+  const std::string error = graph.node("Sub", {output, labels});
+  return graph.node("Mul", {error, error});
+}
+
+std::string absoluteErrors(LossGraph& graph, const std::string& output, const std::string& labels) {
+  return graph.node("Abs", {graph.node("Sub", {output, labels})});
+}
+
+}  // namespace
+
+std::unique_ptr<Loss> binaryCrossEntropy(Comparison comparison, const TrainerOptions& /*options*/) {
+  return std::make_unique<BinaryCrossEntropy>(std::move(comparison));
+}
+
+std::unique_ptr<Loss> meanSquaredError(Comparison comparison, const TrainerOptions& /*options*/) {
+  return std::make_unique<PointwiseLoss>(std::move(comparison), squaredErrors);
+}
+
+std::unique_ptr<Loss> meanAbsoluteError(Comparison comparison, const TrainerOptions& /*options*/) {
+  return std::make_unique<PointwiseLoss>(std::move(comparison), absoluteErrors);
+}
+
+}  // namespace abele::train
