@@ -1,7 +1,13 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "abele/array.hpp"
 
@@ -16,23 +22,85 @@ Arrays loadNpz(const std::string& path);
 /// Replaces the file in one step. NumPy has no bfloat16, so that is written as float.
 void saveNpz(const std::string& path, const Arrays& arrays);
 
-/// Arrays named after a model's inputs, with samples on the first axis. A built-in loss also reads
-/// the array "labels". Other arrays are not looked at. An array with the empty name feeds a model
-/// that has one input.
+/// How to read data. An option for another kind of data is refused. What is left unset comes from
+/// the model's metadata, if training has put it there. docs/data.md has the details.
+struct DataOptions {
+  /// An .npy or IDX file with the labels, for arrays that have none.
+  std::string labels;
+
+  // Tables
+
+  /// The columns to predict. The others are the model's input.
+  std::vector<std::string> targets;
+  /// Columns to leave out, such as an id.
+  std::vector<std::string> ignore;
+  /// Columns whose values are names, even where they look like numbers or are empty.
+  std::vector<std::string> categorical;
+  /// Whether columns of numbers are brought to a mean of 0 and a deviation of 1.
+  bool standardize = true;
+  /// '.' or ','. Needed only where the file leaves it open.
+  std::optional<char> decimalMark;
+  /// As iconv names it. Unless set, UTF-8, or UTF-16 with a byte-order mark.
+  std::string encoding;
+
+  // Pictures
+
+  /// One side, or the height and the width. Unless set, the size that the model's input declares.
+  std::vector<std::int64_t> imageSize;
+  /// What a picture is scaled to cover before its centre is cut out. Unless set, `imageSize`.
+  std::vector<std::int64_t> resize;
+  /// A pixel from 0 to 1 becomes (pixel - mean) / deviation. One value, or one for each channel.
+  /// Unless set, ImageNet's for colour, and 0 and 1 for grey.
+  std::vector<double> mean;
+  std::vector<double> deviation;
+  /// In training, mirrors half of the pictures.
+  bool flip = false;
+  /// In training, shows a random part of each picture.
+  bool crop = false;
+};
+
+/// Samples for a model: arrays, the rows of a table, or pictures. It never changes, and copies are
+/// cheap. Large files and pictures are read a batch at a time, and must stay in place meanwhile.
+///
+/// Arrays are named after the model's inputs, with samples on the first axis. A built-in loss also
+/// reads the array "labels". Other arrays are not looked at. An array with the empty name feeds a
+/// model that has one input.
 class Dataset {
  public:
   /// Shares the arrays' elements. Errors call the data by `description`.
   explicit Dataset(Arrays arrays, std::string description = "the data");
 
-  /// Reads an .npz file, or an .npy file as one array with the empty name.
-  static Dataset load(const std::string& path);
+  /// Reads .npz, .npy, safetensors, IDX, CSV or TSV, or a folder of JPEG and PNG files that has a
+  /// folder for each class. Logs a warning for what it passes over, such as a title or stray files.
+  static Dataset load(const std::string& path, const DataOptions& options = {});
 
-  const Arrays& arrays() const { return arrays_; }
-  const std::string& description() const { return description_; }
+  /// The number of samples. For arrays, the rows of the largest or of "labels", if that has fewer.
+  std::int64_t size() const;
+  /// These samples, in this order. No data is copied.
+  Dataset subset(const std::vector<std::int64_t>& samples) const;
+  /// The samples to train on, and the `fraction` of them that is held out. Each class is divided in
+  /// that proportion.
+  std::pair<Dataset, Dataset> split(double fraction, std::uint64_t seed = 0) const;
+
+  /// The names of the labels 0, 1, ..., or nothing if they have none. A Trainer matches them with
+  /// the model's by name, so their order does not matter.
+  std::vector<std::string> classNames() const;
+  Dataset withClassNames(std::vector<std::string> names) const;
+
+  /// Reads all arrays whole. Tables and pictures become arrays only for a model: Trainer::prepare.
+  Arrays arrays() const;
+  /// The most bytes that this keeps in memory, not counting the batches that are read from it.
+  std::size_t memoryHeld() const;
+
+  const std::string& description() const;
+
+  /// Defined in the library.
+  struct Contents;
+  explicit Dataset(std::shared_ptr<const Contents> contents) : contents_(std::move(contents)) {}
+  const Contents& contents() const { return *contents_; }
 
  private:
-  Arrays arrays_;
-  std::string description_;
+  std::shared_ptr<const Contents> contents_;
 };
 
 }  // namespace abele

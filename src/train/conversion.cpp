@@ -23,8 +23,15 @@ std::vector<long double> exactValues(const Array& array) {
 
 }  // namespace
 
-void requireConvertible(const Array& array, DataType type, std::string_view place) {
-  if (array.type() == type) return;
+bool alwaysConvertible(DataType from, DataType to) {
+  if (from == to || from == DataType::BOOL) return true;
+  return sizeOf(from) < sizeOf(to) && (isFloat(to) || !isFloat(from)) &&
+         (isSigned(to) || !isSigned(from));
+}
+
+void requireConvertible(const Array& array, DataType type, std::string_view place,
+                        std::int64_t first) {
+  if (alwaysConvertible(array.type(), type)) return;
   const bool mayRound = isFloat(array.type()) && isFloat(type);
   constexpr std::int64_t blockSize = 4096;
   const Array flat = array.reshaped({array.size()});
@@ -36,7 +43,7 @@ void requireConvertible(const Array& array, DataType type, std::string_view plac
       if (mayRound ? std::isinf(before[i]) == std::isinf(after[i]) : before[i] == after[i])
         continue;
       fail("{} must convert to {}, which cannot hold its element {}, {:.17g}", place, type,
-           begin + i, static_cast<double>(before[i]));
+           first + begin + i, static_cast<double>(before[i]));
     }
   }
 }

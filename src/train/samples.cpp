@@ -5,7 +5,8 @@
 #include <ranges>
 
 #include "core/error.hpp"
-#include "train/conversion.hpp"
+#include "core/shape.hpp"
+#include "train/data/contents.hpp"
 
 namespace abele::train {
 namespace {
@@ -19,22 +20,50 @@ std::string toString(const std::vector<OnnxDimension>& shape) {
   return fmt::format("[{}]", fmt::join(parts, ", "));
 }
 
-/// The array in the input's rank. A flat input also takes a column, or a row for each sample.
-Array shapedFor(const OnnxValue& input, const Array& array, const std::string& place) {
-  if (!input.shape) return array;
+Shape withoutOnes(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+/// The data's shape as the input sees it. Samples may be flat on one side only, or lack axes of
+/// size
+/// 1. A flat input also takes a column, or a row for each sample.
+Shape shapeFor(const OnnxValue& input, const Shape& given, const std::string& place) {
+  if (!input.shape) return given;
   const std::vector<OnnxDimension>& declared = *input.shape;
   require(!declared.empty(), "the model's input '{}' is a scalar, and has no axis for samples",
           input.name);
-  const Array shaped =
-      declared.size() == 1 && array.shape().size() == 2 ? array.reshaped({array.size()}) : array;
+  if (declared.size() == 1 && given.size() == 2) return {elementCount(given)};
   const auto fits = [](const OnnxDimension& dimension, std::int64_t size) {
     return dimension.size.value_or(size) == size;
   };
-  require(std::equal(declared.begin() + 1, declared.end(), shaped.shape().begin() + 1,
-                     shaped.shape().end(), fits),
+  if (std::equal(declared.begin() + 1, declared.end(), given.begin() + 1, given.end(), fits)) {
+    return given;
+  }
+
+  Shape sample;
+  for (const OnnxDimension& dimension : declared | std::views::drop(1)) {
+    sample.push_back(dimension.size.value_or(0));
+  }
+  const Shape has = withoutOnes({given.begin() + 1, given.end()});
+  const Shape wants = withoutOnes(sample);
+  require(elementCount(has) == elementCount(wants) &&
+              (has == wants || given.size() == 2 || declared.size() == 2),
           "{} has the shape {}, but the model's input is {}, with samples on the first axis", place,
-          array.shape(), toString(declared));
-  return shaped;
+          given, toString(declared));
+  return concatenated({given.front()}, sample);
+}
+
+Source findSource(const Dataset& data, const std::string& name, std::string_view reason) {
+  const auto& sources = data.contents().sources;
+  if (const auto found = sources.find(name); found != sources.end()) {
+    return data.contents().selected(found->second);
+  }
+  const std::string contents =
+      sources.empty()        ? "no arrays"
+      : sources.contains("") ? "an array without a name"
+                             : fmt::format("'{}'", fmt::join(std::views::keys(sources), "', '"));
+  fail("{} has no array named '{}', {}; it has {}", data.description(), name, reason, contents);
 }
 
 /// A symbol must mean one size in all inputs.
@@ -45,7 +74,7 @@ void requireConsistentSymbols(const std::vector<OnnxValue>& inputs, const std::v
     for (std::size_t axis = 0; inputs[i].shape && axis < inputs[i].shape->size(); ++axis) {
       const std::string& symbol = (*inputs[i].shape)[axis].symbol;
       if (symbol.empty()) continue;
-      const std::int64_t size = feeds[i].values.shape()[axis];
+      const std::int64_t size = feeds[i].sampleShape[axis];
       const auto& [firstSize, firstInput] =
           firstUses.try_emplace(symbol, size, inputs[i].name).first->second;
       require(size == firstSize, "in {}, the dimension '{}' is {} in '{}' but {} in '{}'",
@@ -66,46 +95,55 @@ Shape batchShape(Shape sampleShape, std::int64_t size) {
 }
 
 Array Feed::gather(const Batch& batch) const {
-  const Array gathered(values.type(), batchShape(sampleShape, batch.size));
-  const std::size_t width = gathered.byteSize() / batch.size;
-  for (std::int64_t i = 0; i < batch.size; ++i) {
-    const std::int64_t sample = batch.samples[i < std::ssize(batch.samples) ? i : 0];
-    std::copy_n(values.bytes() + sample * width, width, gathered.bytes() + i * width);
-  }
-  return gathered.as(type);
+  std::vector<std::int64_t> samples(batch.samples.begin(), batch.samples.end());
+  samples.resize(batch.size, samples.front());
+  const Source from = source ? source
+                             : Source(values.reshaped({values.size() / elementCount(sampleShape),
+                                                       elementCount(sampleShape)}));
+  const std::int64_t rowSize = elementCount(from.shape()) / from.rowCount();
+  return from.read(samples, elementCount(sampleShape) / rowSize, batch.draw)
+      .reshaped(batchShape(sampleShape, batch.size))
+      .as(type);
 }
 
 Samples::Samples(const Dataset& data, const std::vector<OnnxValue>& inputs) {
   require(!inputs.empty(), "the model reads no input, so there is nothing to feed the data to");
-  const bool unnamed = inputs.size() == 1 && data.arrays().contains("");
+  const bool unnamed = inputs.size() == 1 && data.contents().sources.contains("");
   for (const OnnxValue& input : inputs) {
     const std::string name = unnamed ? "" : input.name;
     const std::string place = placeOf(data, name);
-    const Array& array = findArray(data, name, "which is an input of the model");
-    require(!array.shape().empty() && array.size() > 0, "{} has the shape {}, and so no samples",
-            place, array.shape());
-    const DataType type = input.type == DataType::UNDEFINED ? array.type() : input.type;
-    feeds.push_back({.name = input.name, .type = type, .values = shapedFor(input, array, place)});
-    requireConvertible(array, type, place);
+    const Source source = findSource(data, name, "which is an input of the model");
+    require(source.rowCount() > 0 && elementCount(source.shape()) > 0,
+            "{} has the shape {}, and so no samples", place, source.shape());
+    const DataType type = input.type == DataType::UNDEFINED ? source.type() : input.type;
+    // Until the samples are counted, the shape is that of all of them.
+    feeds.push_back({.name = input.name,
+                     .type = type,
+                     .sampleShape = shapeFor(input, source.shape(), place),
+                     .source = source});
+    source.requireConvertible(type, place);
   }
   requireConsistentSymbols(inputs, feeds, data);
 
   // The shortest array has a row for each sample. Others may have several, as flat tokens do.
-  const auto rowsOf = [](const Feed& feed) { return feed.values.shape().front(); };
+  const auto rowsOf = [](const Feed& feed) { return feed.sampleShape.front(); };
   const Feed& shortest = *std::ranges::min_element(feeds, {}, rowsOf);
   count = rowsOf(shortest);
+  require(!data.contents().selection || count % data.size() == 0,
+          "{} cannot be divided, since '{}' has {} rows and other arrays have {}",
+          data.description(), shortest.name, count, data.contents().total());
   if (const auto rows = declaredRows(inputs[&shortest - feeds.data()]); rows > 0) {
     declaredBatch = rows;
   }
   for (std::size_t i = 0; i < feeds.size(); ++i) {
     Feed& feed = feeds[i];
-    feed.sampleShape = feed.values.shape();
+    const std::int64_t rows = rowsOf(feed);
     const std::int64_t rowsPerSample = feed.sampleShape.front() /= count;
     const std::optional<std::int64_t> declared = declaredRows(inputs[i]);
-    require(rowsPerSample * count == rowsOf(feed) &&
+    require(rowsPerSample * count == rows &&
                 (!declared || !declaredBatch || *declared == rowsPerSample * *declaredBatch),
             "in {}, '{}' has {} rows and '{}' has {}, so they do not hold the same samples",
-            data.description(), shortest.name, count, feed.name, rowsOf(feed));
+            data.description(), shortest.name, count, feed.name, rows);
   }
 }
 
@@ -115,14 +153,8 @@ Arrays Samples::gather(const Batch& batch) const {
   return arrays;
 }
 
-const Array& findArray(const Dataset& data, const std::string& name, std::string_view reason) {
-  const Arrays& arrays = data.arrays();
-  if (const auto found = arrays.find(name); found != arrays.end()) return found->second;
-  const std::string contents =
-      arrays.empty()        ? "no arrays"
-      : arrays.contains("") ? "an array without a name"
-                            : fmt::format("'{}'", fmt::join(std::views::keys(arrays), "', '"));
-  fail("{} has no array named '{}', {}; it has {}", data.description(), name, reason, contents);
+Array findArray(const Dataset& data, const std::string& name, std::string_view reason) {
+  return findSource(data, name, reason).whole();
 }
 
 std::string placeOf(const Dataset& data, const std::string& name) {

@@ -8,6 +8,7 @@
 
 #include "abele/dataset.hpp"
 #include "abele/onnx_model.hpp"
+#include "train/data/source.hpp"
 
 namespace abele::train {
 
@@ -18,6 +19,8 @@ struct Batch {
   std::int64_t size;
   /// The model runs this many times, on equal parts of those.
   std::int64_t microBatches = 1;
+  /// Present in training, where the data may be augmented.
+  std::optional<Draw> draw;
 
   std::int64_t microSize() const { return size / microBatches; }
 };
@@ -32,6 +35,8 @@ struct Feed {
   Shape sampleShape;
   /// Still in the data's type, which may be much smaller.
   Array values;
+  /// In place of `values`.
+  Source source;
 
   Array gather(const Batch& batch) const;
 };
@@ -40,6 +45,7 @@ struct Feed {
 struct Samples {
   Samples(const Dataset& data, const std::vector<OnnxValue>& inputs);
 
+  /// Any thread may call this.
   Arrays gather(const Batch& batch) const;
 
   std::int64_t count = 0;
@@ -48,8 +54,8 @@ struct Samples {
   std::vector<Feed> feeds;
 };
 
-/// If there is no such array, throws an error that ends in `reason`.
-const Array& findArray(const Dataset& data, const std::string& name, std::string_view reason);
+/// Reads an array whole. If there is none, throws an error that ends in `reason`.
+Array findArray(const Dataset& data, const std::string& name, std::string_view reason);
 /// What errors call an array.
 std::string placeOf(const Dataset& data, const std::string& name);
 

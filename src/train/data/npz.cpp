@@ -10,7 +10,7 @@
 #include "abele/dataset.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "train/npy.hpp"
+#include "train/data/npy.hpp"
 
 namespace abele {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/npy.hpp"
+#include "train/data/npy.hpp"
 
 #include <unistd.h>
 

@@ -1,0 +1,152 @@
+#include "abele/dataset.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <ranges>
+#include <set>
+
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "core/shape.hpp"
+#include "train/data/contents.hpp"
+#include "train/data/npy.hpp"
+#include "train/data/shuffle.hpp"
+
+namespace abele {
+namespace {
+
+using train::Source;
+
+/// For each sample, a number that it shares with those of its class.
+std::vector<double> strataOf(const Dataset& data) {
+  const Dataset::Contents& contents = data.contents();
+  const auto labels = contents.sources.find(train::labelsArray);
+  if (labels == contents.sources.end() ||
+      elementCount(labels->second.shape()) != contents.total()) {
+    return std::vector<double>(data.size());
+  }
+  std::vector<double> strata = contents.selected(labels->second).whole().toVector<double>();
+  std::ranges::replace_if(strata, [](double label) { return std::isnan(label); }, 0);
+  return strata;
+}
+
+}  // namespace
+
+Array loadNpy(const std::string& path) {
+  std::ifstream stream = openFile(path);
+  const auto read = [&](std::span<char> buffer) {
+    return stream.read(buffer.data(), std::ssize(buffer)).gcount();
+  };
+  return train::readNpy(read, fmt::format("'{}'", path));
+}
+
+Dataset Dataset::load(const std::string& path, const DataOptions& /*options*/) {
+  return Dataset(path.ends_with(".npy") ? Arrays{{"", loadNpy(path)}} : loadNpz(path),
+                 fmt::format("'{}'", path));
+}
+
+std::int64_t Dataset::Contents::total() const {
+  if (sources.empty()) return 0;
+  const auto bulk = [](const Source& source) {
+    return std::pair(elementCount(source.shape()), -source.rowCount());
+  };
+  const auto arrays = std::views::values(sources);
+  const Source& largest = *std::ranges::max_element(arrays, {}, bulk);
+  const std::int64_t rows = elementCount(largest.shape()) == 0 ? 0 : largest.rowCount();
+  const auto labels = sources.find(train::labelsArray);
+  return labels == sources.end() ? rows : std::min(rows, labels->second.rowCount());
+}
+
+Source Dataset::Contents::selected(const Source& source) const {
+  const bool isEmpty = source.shape().empty() || elementCount(source.shape()) == 0;
+  if (!selection || isEmpty || source.rowCount() % total() != 0) return source;
+  return source.select(*selection, source.rowCount() / total());
+}
+
+Dataset::Dataset(Arrays arrays, std::string description) {
+  Contents contents{.description = std::move(description)};
+  for (auto& [name, array] : arrays) {
+    require(static_cast<bool>(array), "'{}' in {} has no type", name, contents.description);
+    contents.sources.emplace(name, std::move(array));
+  }
+  contents_ = std::make_shared<Contents>(std::move(contents));
+}
+
+std::int64_t Dataset::size() const {
+  return contents_->selection ? std::ssize(*contents_->selection) : contents_->total();
+}
+
+Dataset Dataset::subset(const std::vector<std::int64_t>& samples) const {
+  require(!samples.empty(), "a subset of {} needs at least one sample", description());
+  const std::int64_t count = size();
+  const auto part = std::make_shared<Contents>(*contents_);
+  part->selection.emplace();
+  for (const std::int64_t sample : samples) {
+    require(0 <= sample && sample < count, "{} has {} samples, and none numbered {}", description(),
+            count, sample);
+    part->selection->push_back(contents_->selection ? (*contents_->selection)[sample] : sample);
+  }
+  return Dataset(part);
+}
+
+std::pair<Dataset, Dataset> Dataset::split(double fraction, std::uint64_t seed) const {
+  require(0 < fraction && fraction < 1,
+          "the fraction to hold out must lie between 0 and 1, and is {}", fraction);
+  const std::int64_t count = size();
+  const std::int64_t heldOut = std::llround(fraction * static_cast<double>(count));
+  require(0 < heldOut && heldOut < count,
+          "{} has {} samples, which are too few to hold out {} of them", description(), count,
+          fraction);
+
+  // Lines the classes up, each in a random order, and takes samples at even steps.
+  const std::vector<double> strata = strataOf(*this);
+  std::map<double, std::size_t> places;
+  std::vector<std::vector<std::int64_t>> classes;
+  for (const std::int64_t sample : train::shuffled(count, {seed, train::splitEpoch})) {
+    const auto [place, isNew] = places.try_emplace(strata[sample], classes.size());
+    if (isNew) classes.emplace_back();
+    classes[place->second].push_back(sample);
+  }
+  std::vector<std::int64_t> kept;
+  std::vector<std::int64_t> taken;
+  std::int64_t owed = count / 2;
+  for (const std::int64_t sample : std::views::join(classes)) {
+    owed += heldOut;
+    (owed >= count ? taken : kept).push_back(sample);
+    owed %= count;
+  }
+  std::ranges::sort(kept);
+  std::ranges::sort(taken);
+  return {subset(kept), subset(taken)};
+}
+
+std::vector<std::string> Dataset::classNames() const { return contents_->classNames; }
+
+Dataset Dataset::withClassNames(std::vector<std::string> names) const {
+  std::set<std::string_view> seen;
+  for (const std::string& name : names) {
+    require(seen.insert(name).second, "{} has two classes named '{}'", description(), name);
+  }
+  const auto named = std::make_shared<Contents>(*contents_);
+  named->classNames = std::move(names);
+  return Dataset(named);
+}
+
+Arrays Dataset::arrays() const {
+  Arrays arrays;
+  for (const auto& [name, source] : contents_->sources) {
+    arrays[name] = contents_->selected(source).whole();
+  }
+  return arrays;
+}
+
+std::size_t Dataset::memoryHeld() const {
+  std::size_t bytes = 0;
+  for (const auto& [name, source] : contents_->sources) bytes += source.memoryHeld();
+  return bytes;
+}
+
+const std::string& Dataset::description() const { return contents_->description; }
+
+}  // namespace abele

@@ -1,0 +1,80 @@
+#include "train/data/source.hpp"
+
+#include <algorithm>
+#include <memory>
+
+#include "core/error.hpp"
+#include "core/shape.hpp"
+#include "train/conversion.hpp"
+
+namespace abele::train {
+namespace {
+
+Shape withRows(Shape shape, std::int64_t rows) {
+  shape.front() = rows;
+  return shape;
+}
+
+Array gatherRows(const Array& array, Indices rows) {
+  const Array gathered(array.type(), withRows(array.shape(), std::ssize(rows)));
+  const std::size_t width = rows.empty() ? 0 : gathered.byteSize() / rows.size();
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    std::copy_n(array.bytes() + rows[i] * width, width, gathered.bytes() + i * width);
+  }
+  return gathered;
+}
+
+}  // namespace
+
+Source::Source(Array array)
+    : type_(array.type()),
+      shape_(array.shape()),
+      reader_([array](Indices rows, std::optional<Draw>) { return gatherRows(array, rows); }),
+      memory_(array.byteSize()),
+      held_(std::move(array)) {}
+
+Source::Source(DataType type, Shape shape, Reader reader, std::size_t memory)
+    : type_(type), shape_(std::move(shape)), reader_(std::move(reader)), memory_(memory) {}
+
+Array Source::read(Indices samples, std::int64_t rowsPerSample, std::optional<Draw> draw) const {
+  std::vector<std::int64_t> rows;
+  rows.reserve(samples.size() * rowsPerSample);
+  for (const std::int64_t sample : samples) {
+    expect(sample >= 0 && (sample + 1) * rowsPerSample <= rowCount(), "a sample that exists");
+    for (std::int64_t i = 0; i < rowsPerSample; ++i) rows.push_back(sample * rowsPerSample + i);
+  }
+  return reader_(rows, draw).reshaped(withRows(shape_, std::ssize(rows)));
+}
+
+Array Source::whole() const { return held_ ? held_ : read(axisRange(0, rowCount())); }
+
+Source Source::select(std::vector<std::int64_t> samples, std::int64_t rowsPerSample) const {
+  const Shape shape = withRows(shape_, std::ssize(samples) * rowsPerSample);
+  const auto chosen = std::make_shared<const std::vector<std::int64_t>>(std::move(samples));
+  const auto reader = [inner = reader_, chosen, rowsPerSample](Indices rows,
+                                                               std::optional<Draw> draw) {
+    std::vector<std::int64_t> original(rows.size());
+    std::ranges::transform(rows, original.begin(), [&](std::int64_t row) {
+      return (*chosen)[row / rowsPerSample] * rowsPerSample + row % rowsPerSample;
+    });
+    return inner(original, draw);
+  };
+  return {type_, shape, reader, memory_};
+}
+
+void Source::requireConvertible(DataType type, std::string_view place) const {
+  if (alwaysConvertible(type_, type)) return;
+  if (held_) {
+    train::requireConvertible(held_, type, place);
+    return;
+  }
+  constexpr std::int64_t blockSize = 1 << 18;
+  const std::int64_t width = elementCount(withRows(shape_, 1));
+  const std::int64_t step = ceilDiv(blockSize, std::max<std::int64_t>(width, 1));
+  for (std::int64_t begin = 0; begin < rowCount(); begin += step) {
+    const Array block = read(axisRange(begin, std::min(begin + step, rowCount())));
+    train::requireConvertible(block, type, place, begin * width);
+  }
+}
+
+}  // namespace abele::train
