@@ -1,4 +1,4 @@
-// ONNX's protobuf messages. This header is slow to compile: only read.cpp and write.cpp use it.
+// ONNX's protobuf messages. This header is slow to compile: only reading and writing use it.
 
 #pragma once
 

@@ -14,6 +14,7 @@
 #include "popart/onnx/external_data.hpp"
 #include "popart/onnx/functions.hpp"
 #include "popart/onnx/messages.hpp"
+#include "popart/onnx/model_stream.hpp"
 #include "popart/onnx/tensor_data.hpp"
 
 namespace abele {
@@ -112,7 +113,8 @@ void spellOutReferences(Repeated<proto::NodeProto>& nodes) {
 class Reader {
  public:
   /// Without a folder, there can be no external data.
-  explicit Reader(std::optional<fs::path> folder) : folder_(std::move(folder)) {}
+  explicit Reader(std::optional<fs::path> folder, LiftedElements lifted = {})
+      : folder_(std::move(folder)), lifted_(std::move(lifted)) {}
 
   OnnxModel takeModel(proto::ModelProto& message) {
     require(message.ir_version() > 0 && message.has_graph(),
@@ -245,6 +247,12 @@ class Reader {
         range.readInto(external.bytes());
         return withValidBools(external);
       }
+      if (const auto entry = lifted_.extract(&message)) {
+        require(entry.mapped().type() == type && entry.mapped().shape() == shape &&
+                    message.raw_data().empty() && message.float_data().empty(),
+                "it states its type, its shape or its data twice");
+        return entry.mapped();
+      }
       return decodeTensor(type, shape,
                           {message.raw_data(), spanOf(message.float_data()),
                            spanOf(message.double_data()), spanOf(message.int32_data()),
@@ -314,6 +322,7 @@ class Reader {
   }
 
   std::optional<fs::path> folder_;
+  LiftedElements lifted_;
   std::set<std::string> dataFiles_;
   std::uint64_t embedded_ = 0;
 };
@@ -326,8 +335,9 @@ OnnxModel OnnxModel::load(const std::string& path) {
   std::ifstream stream = openFile(path);
   return within("cannot load the model", path, [&] {
     proto::ModelProto message;
-    require(message.ParseFromIstream(&stream), notParsed);
-    return Reader(fs::absolute(path).parent_path()).takeModel(message);
+    LiftedElements lifted;
+    require(parseModel(stream, message, lifted), notParsed);
+    return Reader(fs::absolute(path).parent_path(), std::move(lifted)).takeModel(message);
   });
 }
 
