@@ -82,17 +82,18 @@ DataFile::DataFile(const std::string& modelPath, const std::vector<std::string>&
   }
 }
 
-ExternalEntries DataFile::add(const Array& array) {
+ExternalEntries DataFile::add(std::size_t size, Elements elements) {
   const std::uint64_t offset = roundUp(size_, pageSize);
-  arraysByOffset_[offset] = array;
-  size_ = offset + array.byteSize();
+  arraysByOffset_[offset] = std::move(elements);
+  size_ = offset + size;
   return {{"location", path_.filename()},
           {"offset", std::to_string(offset)},
-          {"length", std::to_string(array.byteSize())}};
+          {"length", std::to_string(size)}};
 }
 
 void DataFile::write(std::ostream& stream) const {
-  for (const auto& [offset, array] : arraysByOffset_) {
+  for (const auto& [offset, elements] : arraysByOffset_) {
+    const Array array = elements();
     stream.seekp(offset).write(reinterpret_cast<const char*>(array.bytes()), array.byteSize());
   }
 }

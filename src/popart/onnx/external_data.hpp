@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <iosfwd>
 #include <map>
 #include <optional>
@@ -31,6 +32,9 @@ struct FileRange {
 FileRange locateExternalData(const std::filesystem::path& folder, const ExternalEntries& entries,
                              std::optional<std::uint64_t> size);
 
+/// Gives an array when its turn comes to be written.
+using Elements = std::function<Array()>;
+
 /// Collects the arrays for the data file of a model that is being saved.
 class DataFile {
  public:
@@ -38,12 +42,12 @@ class DataFile {
   DataFile(const std::string& modelPath, const std::vector<std::string>& sources);
 
   const std::filesystem::path& path() const { return path_; }
-  ExternalEntries add(const Array& array);
+  ExternalEntries add(std::size_t size, Elements elements);
   void write(std::ostream& stream) const;
 
  private:
   std::filesystem::path path_;
-  std::map<std::uint64_t, Array> arraysByOffset_;
+  std::map<std::uint64_t, Elements> arraysByOffset_;
   std::uint64_t size_ = 0;
 };
 

@@ -11,6 +11,8 @@
 #include "core/files.hpp"
 #include "popart/onnx/external_data.hpp"
 #include "popart/onnx/messages.hpp"
+#include "popart/onnx/saving.hpp"
+#include "popart/onnx/value_info.hpp"
 
 namespace abele {
 namespace {
@@ -29,7 +31,7 @@ class Encoding {
     // A larger one is only ever asked for its size.
     if (size_ <= OnnxModel::protobufLimit) parts_.push_back({message.SerializeAsString()});
   }
-  explicit Encoding(const Array& array) : parts_{{{}, array}}, size_(array.byteSize()) {}
+  Encoding(std::size_t size, Elements elements) : parts_{{{}, std::move(elements)}}, size_(size) {}
 
   std::size_t size() const { return size_; }
 
@@ -46,13 +48,13 @@ class Encoding {
 
   template <class Sink>
   void emit(const Sink& sink) const {
-    for (const Part& part : parts_) sink(part.array ? bytesOf(part.array) : part.bytes);
+    for (const Part& part : parts_) sink(part.elements ? bytesOf(part.elements()) : part.bytes);
   }
 
  private:
   struct Part {
     std::string bytes;
-    Array array;
+    Elements elements;
   };
 
   std::vector<Part> parts_;
@@ -119,7 +121,8 @@ proto::ValueInfoProto valueMessage(const OnnxValue& value) {
 class Writer {
  public:
   /// With a data file, large tensors go there.
-  explicit Writer(DataFile* dataFile = nullptr) : dataFile_(dataFile) {}
+  explicit Writer(const CurrentValue& valueOf, DataFile* dataFile = nullptr)
+      : valueOf_(valueOf), dataFile_(dataFile) {}
 
   Encoding encode(const OnnxModel& model) {
     auto message = restored<proto::ModelProto>(model.rest);
@@ -135,9 +138,13 @@ class Writer {
 
     Encoding graph(withoutInitializers(model.graph));
     for (const OnnxInitializer& initializer : model.graph.initializers) {
-      Encoding tensor(withoutRawData(initializer));
+      const Elements elements = [&valueOf = valueOf_, &initializer] {
+        return valueOf(initializer);
+      };
+      Encoding tensor(withoutRawData(initializer, elements));
       if (isRaw(initializer.value)) {
-        tensor.addField(proto::TensorProto::kRawDataFieldNumber, Encoding(initializer.value));
+        tensor.addField(proto::TensorProto::kRawDataFieldNumber,
+                        Encoding(initializer.value.byteSize(), elements));
       }
       graph.addField(proto::GraphProto::kInitializerFieldNumber, std::move(tensor));
     }
@@ -152,23 +159,23 @@ class Writer {
     return array && (dataFile_ == nullptr || array.byteSize() < smallestExternal);
   }
 
-  void describe(proto::TensorProto& message, const Array& array) {
+  void describe(proto::TensorProto& message, const Array& array, const Elements& elements) {
     if (!array) return;
     message.set_data_type(static_cast<int>(array.type()));
     message.mutable_dims()->Assign(array.shape().begin(), array.shape().end());
     if (isRaw(array)) return;
     message.set_data_location(proto::TensorProto::EXTERNAL);
-    updateStrings(*message.mutable_external_data(), dataFile_->add(array));
+    updateStrings(*message.mutable_external_data(), dataFile_->add(array.byteSize(), elements));
   }
 
   void addRawData(proto::TensorProto& message, const Array& array) const {
     if (isRaw(array)) message.mutable_raw_data()->assign(bytesOf(array));
   }
 
-  proto::TensorProto withoutRawData(const OnnxInitializer& initializer) {
+  proto::TensorProto withoutRawData(const OnnxInitializer& initializer, const Elements& elements) {
     auto message = restored<proto::TensorProto>(initializer.rest);
     message.set_name(initializer.name);
-    describe(message, initializer.value);
+    describe(message, initializer.value, elements);
     return message;
   }
 
@@ -234,7 +241,7 @@ class Writer {
   }
 
   Kind fill(Message& message, const Array& array) {
-    describe(*message.mutable_t(), array);
+    describe(*message.mutable_t(), array, [array] { return array; });
     addRawData(*message.mutable_t(), array);
     return Message::TENSOR;
   }
@@ -244,12 +251,13 @@ class Writer {
     *message.mutable_g() = withoutInitializers(*graph);
     for (const OnnxInitializer& initializer : graph->initializers) {
       proto::TensorProto& tensor = *message.mutable_g()->add_initializer();
-      tensor = withoutRawData(initializer);
+      tensor = withoutRawData(initializer, [&initializer] { return initializer.value; });
       addRawData(tensor, initializer.value);
     }
     return Message::GRAPH;
   }
 
+  const CurrentValue& valueOf_;
   DataFile* dataFile_;
 };
 
@@ -259,28 +267,34 @@ void write(std::ostream& stream, const Encoding& encoding) {
 
 }  // namespace
 
-void OnnxModel::save(const std::string& path, std::size_t limit) const {
-  if (const Encoding whole = Writer().encode(*this);
-      whole.size() <= std::min(limit, protobufLimit)) {
+void saveWithValues(const OnnxModel& model, const CurrentValue& valueOf, const std::string& path,
+                    std::size_t limit) {
+  if (const Encoding whole = Writer(valueOf).encode(model);
+      whole.size() <= std::min(limit, OnnxModel::protobufLimit)) {
     writeFileAtomically(path, [&](std::ostream& stream) { write(stream, whole); });
     return;
   }
-  DataFile dataFile(path, dataFiles);
-  const Encoding model = Writer(&dataFile).encode(*this);
-  require(model.size() <= protobufLimit,
+  DataFile dataFile(path, model.dataFiles);
+  const Encoding remainder = Writer(valueOf, &dataFile).encode(model);
+  require(remainder.size() <= OnnxModel::protobufLimit,
           "cannot write '{}': without its large tensors the model still has {} bytes, and protobuf "
           "allows 2 GB",
-          path, model.size());
+          path, remainder.size());
   // Both files are written in full before either replaces an older one.
   writeFileAtomically(path, [&](std::ostream& stream) {
-    write(stream, model);
+    write(stream, remainder);
     if (!stream.flush()) return;
     writeFileAtomically(dataFile.path(), [&](std::ostream& data) { dataFile.write(data); });
   });
 }
 
+void OnnxModel::save(const std::string& path, std::size_t limit) const {
+  saveWithValues(*this, &OnnxInitializer::value, path, limit);
+}
+
 std::string OnnxModel::serialize() const {
-  const Encoding encoding = Writer().encode(*this);
+  const CurrentValue own = &OnnxInitializer::value;
+  const Encoding encoding = Writer(own).encode(*this);
   require(encoding.size() <= protobufLimit,
           "the model has {} bytes and protobuf allows 2 GB: save it to a file instead",
           encoding.size());
@@ -288,6 +302,16 @@ std::string OnnxModel::serialize() const {
   serialized.reserve(encoding.size());
   encoding.emit([&](std::string_view bytes) { serialized += bytes; });
   return serialized;
+}
+
+void dropValueInfo(OnnxGraph& graph, const std::set<std::string>& tensors) {
+  auto message = restored<proto::GraphProto>(graph.rest);
+  auto& stated = *message.mutable_value_info();
+  const auto isStale = [&](const proto::ValueInfoProto& each) {
+    return tensors.contains(each.name());
+  };
+  stated.erase(std::remove_if(stated.begin(), stated.end(), isStale), stated.end());
+  graph.rest = message.SerializeAsString();
 }
 
 }  // namespace abele
