@@ -29,6 +29,19 @@ struct TrainerOptions {
   /// For cross-entropy: the label that counts for nothing. Unless set, -100.
   std::optional<std::int64_t> ignoreIndex;
 
+  // A pattern such as "layer4.*" covers the whole name of a weight, or of a node that uses it. One
+  // that matches nothing is an error. abele::inspect shows what they choose.
+
+  /// If there are any, only the weights that they match are trained. A name in full also trains
+  /// what is left out by default, such as a position table.
+  std::vector<std::string> train;
+  /// The weights to leave as they are. A batch norm that is frozen keeps its statistics too.
+  std::vector<std::string> freeze;
+  /// The tied weights of which each user gets a copy.
+  std::vector<std::string> untie;
+  /// Takes the arrays in Constant nodes for weights.
+  bool trainConstants = false;
+
   OptimizerKind optimizer = OptimizerKind::Adam;
   double learningRate = 0.001;
   /// For SGD only. Unless set, 0.
@@ -116,7 +129,7 @@ class Trainer {
   /// Computes the named tensors, or else all outputs. The data needs only the inputs they need.
   Arrays predict(const Dataset& data, const std::vector<std::string>& outputs = {});
   /// The gradients of the loss that `evaluate` gives, for the named inputs, weights or tensors in
-  /// between, or else for all weights. The samples run as one batch, and no weight changes.
+  /// between, or else for all that are trained. The samples run as one batch, and no weight changes.
   Arrays gradients(const Dataset& batch, const std::vector<std::string>& tensors = {});
 
   /// These time the first batch of `train`, or of `predict`, for about a second. They compile it

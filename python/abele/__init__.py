@@ -6,7 +6,8 @@ trainer.save("trained.onnx")
 """
 
 from abele._core import Error, InternalError, _version
+from abele._inspection import Inspection, inspect
 from abele._trainer import Metrics, Progress, Trainer
 
-__all__ = ["Error", "InternalError", "Metrics", "Progress", "Trainer"]
+__all__ = ["Error", "Inspection", "InternalError", "Metrics", "Progress", "Trainer", "inspect"]
 __version__ = _version

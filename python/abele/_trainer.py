@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from abele import _core, _data
 from abele._data import Data
+from abele._inspection import names as _names
 from abele._models import Model, path_or_bytes
 
 Arrays = dict[str, NDArray[Any]]
@@ -72,10 +73,6 @@ def _choice(option: str, name: str, choices: Mapping[str, _T]) -> _T:
     return choices[name]
 
 
-def _names(names: str | Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
-
-
 class Trainer:
     """Trains, evaluates and runs an ONNX model, given as a path, as bytes or as a ModelProto.
 
@@ -83,6 +80,9 @@ class Trainer:
     model computes. A built-in loss compares `output`, or the only output, with the labels. Losses
     and optimizers follow PyTorch's, defaults included. Batches have 64 samples unless the model
     runs only at another size.
+
+    `train`, `freeze` and `untie` take patterns such as "layer4.*", over the names of weights and of
+    the nodes that use them. `abele.inspect` shows what they choose.
 
     Training divides a batch into `accumulation * replicas` micro-batches. Replicas and pipeline
     stages work at the same time, on shares of the cores. `recompute` trades time for memory.
@@ -101,6 +101,10 @@ class Trainer:
         class_axis: int | None = None,
         label_smoothing: float = 0,
         ignore_index: int | None = None,
+        train: str | Sequence[str] = (),
+        freeze: str | Sequence[str] = (),
+        untie: str | Sequence[str] = (),
+        train_constants: bool = False,
         optimizer: Literal["sgd", "adam", "adamw"] = "adam",
         learning_rate: float = 0.001,
         momentum: float | None = None,
@@ -120,6 +124,8 @@ class Trainer:
         options.classAxis = class_axis
         options.labelSmoothing = label_smoothing
         options.ignoreIndex = ignore_index
+        options.train, options.freeze, options.untie = _names(train), _names(freeze), _names(untie)
+        options.trainConstants = train_constants
         options.optimizer = _choice("optimizer", optimizer, _core._OptimizerKind.__members__)
         options.learningRate = learning_rate
         options.momentum = momentum
@@ -229,7 +235,7 @@ class Trainer:
     def gradients(
         self, batch: Data, labels: object = None, *, of: str | Sequence[str] = ()
     ) -> Arrays:
-        """The gradient of the loss that `evaluate` gives, for the tensors `of` or else all weights.
+        """The gradient of the loss that `evaluate` gives, for the tensors `of` or all trained ones.
 
         Any floating-point tensor can be named: an input, a weight, or one in between. The samples
         run as one batch, and no weight changes.

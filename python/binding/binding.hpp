@@ -28,6 +28,7 @@ void bindBuilder(py::module_& module);
 void bindIr(py::module_& module);
 void bindSessions(py::module_& module);
 void bindTrainer(py::module_& module);
+void bindInspection(py::module_& module);
 
 template <class Enum>
 void bindEnum(py::handle scope, const char* name, const char* doc,

@@ -60,4 +60,5 @@ PYBIND11_MODULE(_core, module) {
   bindIr(module);
   bindSessions(module);
   bindTrainer(module);
+  bindInspection(module);
 }

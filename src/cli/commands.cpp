@@ -6,6 +6,7 @@ namespace abele::cli {
 Command trainCommand();
 Command evalCommand();
 Command runCommand();
+Command inspectCommand();
 Command profileCommand();
 
 std::vector<Command> allCommands() {
@@ -13,6 +14,7 @@ std::vector<Command> allCommands() {
       trainCommand(),
       evalCommand(),
       runCommand(),
+      inspectCommand(),
       profileCommand(),
   };
 }

@@ -35,6 +35,17 @@ void addLossFlags(Command& command, TrainerOptions& options) {
                         "The label that counts for nothing [-100]"}});
 }
 
+void addWeightFlags(Command& command, TrainerOptions& options) {
+  command.add(
+      "What to train",
+      {{"--train", &options.train,
+        "Train only the weights that match, by their name or\na node's, as in 'fc.*'; may be repeated",
+        "PATTERN"},
+       {"--freeze", &options.freeze, "Leave the weights that match; may be repeated", "PATTERN"},
+       {"--untie", &options.untie, "Give each user of a shared weight its own copy", "PATTERN"},
+       {"--train-constants", &options.trainConstants, "Train the weights in Constant nodes too"}});
+}
+
 void checkOutput(const std::string& flag, const std::string& path,
                  const std::vector<std::string>& mustSurvive) {
   for (const std::string& input : mustSurvive) {

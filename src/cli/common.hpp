@@ -19,6 +19,8 @@ struct ModelArguments {
 /// The model, --data, --batch and --threads.
 void addModelFlags(Command& command, ModelArguments& arguments);
 void addLossFlags(Command& command, TrainerOptions& options);
+/// Which weights are trained.
+void addWeightFlags(Command& command, TrainerOptions& options);
 /// All that decides what a step of training computes, and how.
 void addTrainingStepFlags(Command& command, TrainerOptions& options);
 

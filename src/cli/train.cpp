@@ -60,6 +60,7 @@ void addScalingFlags(Command& command, TrainerOptions& options) {
 
 void addTrainingStepFlags(Command& command, TrainerOptions& options) {
   addLossFlags(command, options);
+  addWeightFlags(command, options);
   addOptimizerFlags(command, options);
   addScalingFlags(command, options);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/shape.hpp"
 #include "train/model_edits.hpp"
 
 namespace abele::train {
@@ -42,6 +43,8 @@ class SizeProbe {
 
   TensorType sampleType(const std::string& output) const {
     TensorType type = typesAt(native_).at(output);
+    require(perSample_ || elementCount(type.shape) == 1, "a loss must be one number, but '{}' is {}",
+            output, type.shape);
     if (!perSample_) return type;
     const bool divides = !type.shape.empty() && type.shape.front() % native_ == 0;
     require(divides && (!keepsSamplesApart(native_ + 1) || scales(output, native_ + 1)),
@@ -78,6 +81,9 @@ class SizeProbe {
     // compiles, the first size gives the error.
     const std::int64_t first = std::max<std::int64_t>(std::min(wanted, samples_.count), 2);
     for (const std::int64_t size : {first, wanted, std::int64_t{1}}) {
+      if (compilesAt(size)) return size;
+    }
+    for (const std::int64_t size : network_.leadingSizes()) {
       if (compilesAt(size)) return size;
     }
     return first;
@@ -146,17 +152,14 @@ Batching::Batching(Network& network, const Samples& samples, std::optional<std::
     }
     const std::int64_t size = largestPart(count, parts);
     if (probe.accepts(size)) return Batch{.size = size * parts, .microBatches = parts};
-    const std::int64_t fitting = native * microBatches;
-    require(size < native,
-            "the model is fixed at batches of {} and cannot run on {} samples; use a batch size "
-            "of {}, or export it with a dynamic batch axis",
-            native, size, fitting);
-    require(mayPad,
+    // It takes as many runs at the network's own size as cover it.
+    require(mayPad || count % native == 0,
             "the model is fixed at batches of {0}, and padding a batch of {1} would change {2}; "
-            "use a batch size of {3} and a multiple of {0} samples (there are {4}), or export it "
-            "with a dynamic batch axis",
-            native, size, harmed, fitting, samples.count);
-    return Batch{.size = fitting, .microBatches = parts};
+            "use a batch size and a number of samples (there are {3}) that are multiples of {0}, "
+            "or export it with a dynamic batch axis",
+            native, count, harmed, samples.count);
+    parts = mayPad ? roundUp(largestPart(count, native), microBatches) : count / native;
+    return Batch{.size = native * parts, .microBatches = parts};
   };
   fullForm_ = formOf(full_);
   if (samples.count % full_ != 0) lastForm_ = formOf(samples.count % full_);

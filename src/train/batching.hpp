@@ -16,9 +16,9 @@ inline constexpr std::int64_t defaultBatchSize = 64;
 /// Cuts samples into batches that a network can run exactly.
 ///
 /// Exporters often fix the batch size, in the inputs or deep in the graph. A batch runs at its own
-/// size if the network compiles for that and keeps its samples apart. If not, it is padded to the
-/// network's size, provided that padding cannot change the result. The same holds for the
-/// micro-batches of a batch, which must all have one size.
+/// size if the network compiles for that and keeps its samples apart. If not, it runs as
+/// micro-batches of the network's size. The last is padded, provided that padding cannot change the
+/// result.
 class Batching {
  public:
   /// Whether the outputs have samples on the first axis, or are one number for the whole batch.

@@ -34,7 +34,7 @@ std::ptrdiff_t probabilitiesBefore(const std::string& tensor, const OnnxModel& m
 
 std::shared_ptr<popart::Session> compile(const OnnxModel& model, const TensorTypes& inputs,
                                          const std::vector<std::string>& tensors,
-                                         std::optional<int> threads) {
+                                         const std::set<std::string>& trained, std::optional<int> threads) {
   popart::InputShapeInfo shapes;
   for (const auto& [name, input] : inputs) shapes.add(name, {input.type, input.shape});
   popart::SessionOptions options;
@@ -50,7 +50,7 @@ std::shared_ptr<popart::Session> compile(const OnnxModel& model, const TensorTyp
   std::ranges::transform(tensors, anchors.begin(), popart::getGradId);
   if (anchors.empty()) {  // Not every weight has a gradient: those do that training would update.
     const auto training = sessionFor({}, popart::ConstSGD(1));
-    for (const auto& [name, weight] : weightsOf(model)) {
+    for (const std::string& name : trained) {
       if (training->hasInfo(popart::getGradId(name))) anchors.push_back(popart::getGradId(name));
     }
   }
@@ -80,10 +80,10 @@ Arrays Gradients::of(const std::vector<std::string>& tensors, Network& network,
       isBuiltInLoss(options_.loss) ? Batching::Outputs::PerSample : Batching::Outputs::Reduced);
   const std::vector<std::int64_t> order = axisRange(0, samples.count);
   const Batch batch = batching.split(order).front();
-  require(batch.size == samples.count,
+  require(batch.microSize() == samples.count,
           "gradients are taken over one batch, and the model is fixed at batches of {}, but {} has "
           "{} samples",
-          batch.size, data.description(), samples.count);
+          batch.microSize(), data.description(), samples.count);
   const std::unique_ptr<Loss> loss = makeLoss(
       network, batching.sampleType(network.outputs().front()), data, samples.count, options_);
   Arrays inputs = samples.gather(batch);
@@ -94,7 +94,7 @@ Arrays Gradients::of(const std::vector<std::string>& tensors, Network& network,
   if (!sessions_.contains(key)) {
     for (const std::string& tensor : tensors) requireInNetwork(tensor, network);
     const OnnxModel model = withWeights(loss->model(batch.size), weights);
-    sessions_[key] = compile(model, key.second, tensors, options_.threads);
+    sessions_[key] = compile(model, key.second, tensors, trained_, options_.threads);
   }
   const std::shared_ptr<popart::Session>& session = sessions_.at(key);
   loadWeights(*session, weights);

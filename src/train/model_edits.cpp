@@ -1,8 +1,8 @@
 #include "train/model_edits.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <functional>
-#include <initializer_list>
 #include <map>
 #include <set>
 
@@ -11,18 +11,6 @@ namespace {
 
 using Subgraph = std::shared_ptr<const OnnxGraph>;
 using Names = std::set<std::string>;
-
-bool isOneOf(const OnnxNode& node, std::initializer_list<std::string_view> types) {
-  return std::ranges::find(types, node.type) != types.end();
-}
-
-/// Visits the node, and all nodes in its subgraphs.
-void forNodesWithin(const OnnxNode& node, const std::function<void(const OnnxNode&)>& visit) {
-  visit(node);
-  for (const OnnxGraph* subgraph : node.subgraphs()) {
-    for (const OnnxNode& inner : subgraph->nodes) forNodesWithin(inner, visit);
-  }
-}
 
 /// A subgraph may read any tensor around it.
 void addReads(const OnnxNode& node, Names& reads) {
@@ -40,15 +28,7 @@ std::map<std::string, std::size_t> producersOf(const OnnxGraph& graph) {
   return producers;
 }
 
-bool isTrainingBatchNorm(const OnnxNode& node) {
-  if (node.type != "BatchNormalization") return false;
-  const auto mode = node.attributes.find("training_mode");
-  if (mode == node.attributes.end()) return node.outputs.size() > 1;
-  const auto* flag = std::get_if<std::int64_t>(&mode->second);
-  return flag != nullptr && *flag != 0;
-}
-
-OnnxGraph inInferenceMode(OnnxGraph graph, std::int64_t opset) {
+OnnxGraph inInferenceMode(OnnxGraph graph, std::int64_t opset, const NodeFilter& only) {
   Names reads;
   for (const OnnxNode& node : graph.nodes) addReads(node, reads);
   for (const OnnxValue& output : graph.outputs) reads.insert(output.name);
@@ -56,8 +36,12 @@ OnnxGraph inInferenceMode(OnnxGraph graph, std::int64_t opset) {
   for (OnnxNode& node : std::exchange(graph.nodes, {})) {
     for (auto& [name, attribute] : node.attributes) {
       if (auto* subgraph = std::get_if<Subgraph>(&attribute)) {
-        *subgraph = std::make_shared<OnnxGraph>(inInferenceMode(**subgraph, opset));
+        *subgraph = std::make_shared<OnnxGraph>(inInferenceMode(**subgraph, opset, only));
       }
+    }
+    if (only && !only(node)) {
+      graph.nodes.push_back(std::move(node));
+      continue;
     }
     if (opset < 7 && isOneOf(node, {"BatchNormalization", "Dropout"})) {
       node.attributes["is_test"] = std::int64_t{1};
@@ -78,6 +62,50 @@ OnnxGraph inInferenceMode(OnnxGraph graph, std::int64_t opset) {
 }
 
 }  // namespace
+
+bool isOneOf(const OnnxNode& node, std::initializer_list<std::string_view> types) {
+  return std::ranges::find(types, node.type) != types.end();
+}
+
+void forNodesWithin(const OnnxNode& node, const std::function<void(const OnnxNode&)>& visit) {
+  visit(node);
+  for (const OnnxGraph* subgraph : node.subgraphs()) {
+    for (const OnnxNode& inner : subgraph->nodes) forNodesWithin(inner, visit);
+  }
+}
+
+bool isTrainingBatchNorm(const OnnxNode& node) {
+  if (node.type != "BatchNormalization") return false;
+  const auto mode = node.attributes.find("training_mode");
+  if (mode == node.attributes.end()) return node.outputs.size() > 1;
+  const auto* flag = std::get_if<std::int64_t>(&mode->second);
+  return flag != nullptr && *flag != 0;
+}
+
+std::string labelOf(const OnnxNode& node) {
+  return node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name;
+}
+
+Array valueHeldBy(const OnnxNode& node) {
+  if (node.type != "Constant" || node.outputs.size() != 1) return {};
+  for (const auto& [name, attribute] : node.attributes) {
+    if (const auto* list = std::get_if<std::vector<double>>(&attribute)) {
+      return Array::of({std::ssize(*list)}, *list).as(DataType::FLOAT);
+    }
+    if (const auto* list = std::get_if<Shape>(&attribute)) return Array::of({std::ssize(*list)}, *list);
+    if (const auto* array = std::get_if<Array>(&attribute)) return *array;
+  }
+  return {};
+}
+
+std::string toString(const std::vector<OnnxDimension>& shape) {
+  std::vector<std::string> parts;
+  parts.reserve(shape.size());
+  for (const auto& [size, symbol] : shape) {
+    parts.push_back(size ? std::to_string(*size) : symbol.empty() ? "?" : symbol);
+  }
+  return fmt::format("[{}]", fmt::join(parts, ", "));
+}
 
 std::vector<std::string> outputNames(const OnnxModel& model) {
   std::vector<std::string> names(model.graph.outputs.size());
@@ -112,9 +140,9 @@ OnnxModel partComputing(OnnxModel model, const std::vector<std::string>& tensors
   return model;
 }
 
-OnnxModel inInferenceMode(OnnxModel model) {
+OnnxModel inInferenceMode(OnnxModel model, const NodeFilter& only) {
   if (const auto opset = model.opsets.find(""); opset != model.opsets.end()) {
-    model.graph = inInferenceMode(std::move(model.graph), opset->second);
+    model.graph = inInferenceMode(std::move(model.graph), opset->second, only);
   }
   return model;
 }
@@ -139,6 +167,23 @@ OnnxModel withWeights(OnnxModel model, const Arrays& weights) {
   for (OnnxInitializer& initializer : model.graph.initializers) {
     if (weights.contains(initializer.name)) initializer.value = weights.at(initializer.name);
   }
+  return model;
+}
+
+OnnxModel withConstants(OnnxModel model, const Arrays& values) {
+  OnnxGraph& graph = model.graph;
+  std::map<std::string, OnnxNode> constants;
+  const auto takeOut = [&](const auto& tensor) {
+    const auto value = values.find(tensor.name);
+    if (value == values.end()) return false;
+    constants[tensor.name] = {"Constant", {}, {tensor.name}, {{"value", value->second}}};
+    return true;
+  };
+  std::erase_if(graph.inputs, takeOut);
+  std::erase_if(graph.initializers, takeOut);
+  std::vector<OnnxNode> nodes = std::exchange(graph.nodes, {});
+  for (auto& [name, node] : constants) graph.nodes.push_back(std::move(node));
+  std::ranges::move(nodes, std::back_inserter(graph.nodes));
   return model;
 }
 

@@ -73,8 +73,27 @@ const Step& LossPass::stepFor(const Batch& batch, const Arrays& inputs) const {
                         [&] { return loss_->model(batch.microSize()); });
 }
 
+namespace {
+
+Arrays predictWhole(Sessions& sessions, const Network& network, const Dataset& data) {
+  Arrays inputs;
+  for (const OnnxValue& input : network.model().graph.fedInputs()) {
+    const Samples samples(data, {input});
+    const std::vector<std::int64_t> order = axisRange(0, samples.count);
+    inputs.merge(samples.gather({order, samples.count}));
+  }
+  const std::vector<Array> outputs =
+      sessions.step(network, inputs, 1, [&] { return network.model(); }).run(inputs);
+  Arrays results;
+  for (std::size_t i = 0; i < outputs.size(); ++i) results[network.outputs()[i]] = outputs[i];
+  return results;
+}
+
+}  // namespace
+
 Arrays predict(Sessions& sessions, Network& network, const Dataset& data,
                std::optional<std::int64_t> batchSize) {
+  if (network.runsWhole()) return predictWhole(sessions, network, data);
   const Samples samples(data, network.model().graph.fedInputs());
   const Batching batching(network, samples, batchSize, Batching::Outputs::PerSample);
   Arrays results;

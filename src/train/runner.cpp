@@ -5,8 +5,6 @@
 #include <set>
 
 #include "core/error.hpp"
-#include "popart/ir/import.hpp"
-#include "popart/ir/inline_calls.hpp"
 #include "popart/session.hpp"
 #include "train/model_edits.hpp"
 #include "train/sessions.hpp"
@@ -17,30 +15,29 @@ namespace {
 constexpr std::size_t mostVersions = 32;
 
 /// All that a compiled version depends on.
-struct Signature {
-  train::TensorTypes types;
-  /// The bytes of the inputs that are compiled in.
-  std::map<std::string, std::string> values;
-
-  bool operator==(const Signature&) const = default;
-};
+using Signature = std::pair<train::TensorTypes, train::ValuesKey>;
 
 }  // namespace
 
 class Runner::State {
  public:
   State(OnnxModel model, std::optional<int> threads)
-      : model_(inlineCalls(std::move(model))),
-        decidingShapes_(staticInputsOf(model_.graph, model_.opsets)) {
+      : model_(std::move(model)), decidingShapes_(train::inputsDecidingShapes(model_)) {
     options_.constantWeights = false;
     if (threads) options_.engineOptions["abele.threads"] = std::to_string(*threads);
   }
 
   const train::Step& versionFor(const Arrays& inputs) {
-    const Signature signature = signatureOf(inputs);
+    train::TensorTypes types;
+    Arrays fixed;
+    for (const auto& [name, array] : inputs) {
+      types[name] = {array.type(), array.shape()};
+      if (decidingShapes_.contains(name) && array.shape().size() <= 1) fixed[name] = array.clone();
+    }
+    const Signature signature(types, train::keyOf(fixed));
     const auto found = std::ranges::find(versions_, signature, &Version::first);
     if (found == versions_.end()) {
-      versions_.emplace_front(signature, compile(inputs, signature));
+      versions_.emplace_front(signature, compile(inputs, fixed));
       if (versions_.size() > mostVersions) versions_.pop_back();
     } else {
       versions_.splice(versions_.begin(), versions_, found);
@@ -51,19 +48,7 @@ class Runner::State {
  private:
   using Version = std::pair<Signature, train::Step>;
 
-  Signature signatureOf(const Arrays& inputs) const {
-    Signature signature;
-    for (const auto& [name, array] : inputs) {
-      signature.types[name] = {array.type(), array.shape()};
-      // Anything larger is data. Compiling it in would only hide that a shape depends on it.
-      if (decidingShapes_.contains(name) && array.shape().size() <= 1) {
-        signature.values[name].assign(reinterpret_cast<char*>(array.bytes()), array.byteSize());
-      }
-    }
-    return signature;
-  }
-
-  train::Step compile(const Arrays& inputs, const Signature& signature) {
+  train::Step compile(const Arrays& inputs, Arrays constants) {
     OnnxModel model = model_;
     OnnxGraph& graph = model.graph;
     for (const OnnxValue& input : graph.fedInputs()) {
@@ -76,12 +61,10 @@ class Runner::State {
       require(input->type == array.type(), "the input '{}' must be {}, but is {}", name,
               input->type, array.type());
       std::erase_if(graph.initializers, [&](const auto& each) { return each.name == input->name; });
-      if (signature.values.contains(name)) {
-        graph.initializers.push_back({name, array.clone()});
-      } else {
-        shapes.add(name, {array.type(), array.shape()});
-      }
+      if (!constants.contains(name)) shapes.add(name, {array.type(), array.shape()});
     }
+    constants.merge(train::weightsOf(model));
+    model = train::withConstants(std::move(model), constants);
 
     const std::vector<std::string> outputs = train::outputNames(model);
     const std::shared_ptr<popart::Session> session = popart::InferenceSession::createFromOnnxModel(

@@ -53,8 +53,8 @@ std::unique_ptr<popart::Optimizer> makeOptimizer(const TrainerOptions& options) 
 }
 
 popart::SessionOptions trainingOptions(const TrainerOptions& wanted, std::int64_t microBatches) {
-  // A short batch that has fewer or more parts than planned runs them one after another.
-  const bool asPlanned = microBatches == microBatchCount(wanted);
+  // Parts that do not divide as planned, as in a short batch, run one after another.
+  const bool asPlanned = microBatches % microBatchCount(wanted) == 0;
   popart::SessionOptions options;
   options.replicatedGraphCount = asPlanned ? wanted.replicas : 1;
   options.enableReplicatedGraphs = options.replicatedGraphCount > 1;
@@ -122,7 +122,9 @@ const Step& Sessions::step(const Network& network, const Arrays& inputs, std::in
   }
   std::tuple key(&network, types, microBatches);
   if (const auto found = steps_.find(key); found != steps_.end()) return found->second;
-  Step step = compile(withWeights(makeModel(), weights()), types, microBatches, network.mode());
+  Arrays frozen;
+  for (const std::string& name : frozen_) frozen[name] = weights_.at(name);
+  Step step = compile(withWeights(withConstants(makeModel(), frozen), weights()), types, microBatches, network.mode());
   return steps_.emplace(std::move(key), std::move(step)).first->second;
 }
 
@@ -169,7 +171,6 @@ Arrays Sessions::weights() const {
 
 void Sessions::setWeights(const Arrays& weights) {
   if (keeper_) {
-    // An initializer that was compiled in, such as a Dropout's ratio, may only be set to itself.
     popart::WeightsIO changes;
     for (const auto& [name, old] : weightsOf(keeper_->getModel())) {
       const auto found = weights.find(name);
@@ -182,7 +183,14 @@ void Sessions::setWeights(const Arrays& weights) {
     keeper_->writeWeights(changes);
     keeper_->weightsFromHost();
   }
-  for (const auto& [name, value] : weights) weights_.at(name) = value;
+  for (const auto& [name, value] : weights) {
+    Array& old = weights_.at(name);
+    if (frozen_.contains(name)) {
+      if (std::memcmp(value.bytes(), old.bytes(), old.byteSize()) == 0) continue;
+      steps_.clear();
+    }
+    old = value;
+  }
   dropInferenceSteps();
 }
 

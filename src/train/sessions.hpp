@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -67,6 +68,7 @@ class Sessions {
 
   /// Out of date wherever the keeper has the weight.
   Arrays weights_;
+  std::set<std::string> frozen_;
   TrainerOptions options_;
   bool timed_;
   std::shared_ptr<popart::Session> keeper_;

@@ -14,6 +14,7 @@
 #include "train/gradients.hpp"
 #include "train/model_edits.hpp"
 #include "train/passes.hpp"
+#include "train/weights.hpp"
 
 namespace abele {
 namespace {
@@ -89,14 +90,19 @@ Arrays cloned(Arrays arrays) {
 class Trainer::State {
  public:
   State(OnnxModel given, TrainerOptions chosen)
-      : model(std::move(given)),
-        options(checked(std::move(chosen))),
-        sessions(train::weightsOf(model), options) {}
+      : options(checked(chosen)),
+        choice(train::chooseWeights(std::move(given), options)),
+        sessions(train::weightsOf(model), choice.frozen, options) {
+    // Small micro-batches can ruin such a model, so their number is not ours to choose.
+    require(options.pipelineStages <= 1 || chosen.accumulation || !train::usesBatchStatistics(model),
+          "in a pipeline the model's batch norm would take its statistics from micro-batches; say "
+          "how many to accumulate, and choose a batch that leaves enough samples in each");
+  }
 
   LossPass lossPass(Mode mode, const Dataset& data, std::optional<std::int64_t> batchSize) {
     TrainerOptions passOptions = options;
     passOptions.batchSize = batchSize;
-    return {sessions, lossNetwork(mode), data, passOptions};
+    return {sessions, lossNetwork(mode).specialisedFor(data), data, passOptions};
   }
 
   Network& predictionNetwork(const std::vector<std::string>& outputs) {
@@ -104,7 +110,7 @@ class Trainer::State {
   }
 
   Arrays gradients(const Dataset& batch, const std::vector<std::string>& tensors) {
-    return gradients_.of(tensors, lossNetwork(Mode::Inference), sessions.weights(), batch);
+    return gradients_.of(tensors, lossNetwork(Mode::Inference).specialisedFor(batch), sessions.weights(), batch);
   }
 
   /// A loss is measured before its update, so it does not show what the last update did.
@@ -116,17 +122,16 @@ class Trainer::State {
     }
   }
 
-  const OnnxModel model;
   const TrainerOptions options;
+  const train::ChosenWeights choice;
+  const OnnxModel& model = choice.model;
   train::Sessions sessions;
   std::uint64_t epochsBegun = 0;
 
   Network& lossNetwork(Mode mode) {
     if (!lossNetworks_.contains(mode)) {
       Network network = train::networkForLoss(model, options, mode);
-      require(mode == Mode::Inference || !train::weightsOf(network.model()).empty(),
-              "the model has nothing to train: '{}' depends on no floating-point initializer",
-              network.outputs().front());
+      if (mode == Mode::Training) choice.requireTrainedIn(network.model());
       lossNetworks_.emplace(mode, std::move(network));
     }
     return lossNetworks_.at(mode);
@@ -135,17 +140,11 @@ class Trainer::State {
  private:
   std::map<Mode, Network> lossNetworks_;
   std::map<std::vector<std::string>, Network> predictionNetworks_;
-  train::Gradients gradients_{model, options};
+  train::Gradients gradients_{model, choice.trained, options};
 };
 
-Trainer::Trainer(OnnxModel model, TrainerOptions options) {
-  model = inlineCalls(std::move(model));
-  // Small micro-batches can ruin such a model, so their number is not ours to choose.
-  require(options.pipelineStages <= 1 || options.accumulation || !train::usesBatchStatistics(model),
-          "in a pipeline the model's batch norm would take its statistics from micro-batches; say "
-          "how many to accumulate, and choose a batch that leaves enough samples in each");
-  state_ = std::make_unique<State>(std::move(model), std::move(options));
-}
+Trainer::Trainer(OnnxModel model, TrainerOptions options)
+ : state_(std::make_unique<State>(std::move(model), std::move(options))) {}
 
 Trainer::Trainer(Trainer&&) noexcept = default;
 Trainer& Trainer::operator=(Trainer&&) noexcept = default;
@@ -203,7 +202,7 @@ Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& out
       outputs.empty() ? train::outputNames(state_->model) : outputs;
   const std::set<std::string> distinct(names.begin(), names.end());
   Network& network = state_->predictionNetwork({distinct.begin(), distinct.end()});
-  return train::predict(state_->sessions, network, data, state_->options.batchSize);
+  return train::predict(state_->sessions, network.specialisedFor(data), data, state_->options.batchSize);
 }
 
 Arrays Trainer::gradients(const Dataset& batch, const std::vector<std::string>& tensors) {

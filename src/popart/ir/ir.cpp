@@ -5,6 +5,7 @@
 #include "popart/ir/import.hpp"
 #include "popart/ir/inline_calls.hpp"
 #include "popart/ir/schedule.hpp"
+#include "popart/onnx/ties.hpp"
 #include "popart/transforms/prune.hpp"
 #include "popart/transforms/transforms.hpp"
 
@@ -39,6 +40,7 @@ void Ir::constructForwards() {
 
 void Ir::prepare() {
   const auto import = [&] {
+    if (isTraining()) abele::untieRunningStatistics(model_);
     registerInputTensors();
     constructForwards();
   };

@@ -64,11 +64,16 @@ Values Executable::bindStoredTensors(poplar::Graph& graph, GraphLowering& loweri
       require(entry.info == tensor.info(),
               "'{}' is {}, but the session that it is shared with has {}", tensor->id,
               toString(tensor.info()), toString(entry.info));
+    } else if (const auto copy = store.constants.find(tensor->id);
+               !isVariable && copy != store.constants.end() &&
+               copy->second.source.bytes() == tensor->data.bytes()) {
+      entry = copy->second;
     } else {
       entry = {tensor.info(), preferred.value_or(axisRange(0, tensor.rank())),
                Array(tensor.type(), {tensor.size()})};
       fresh.push_back(tensor);
       if (isShared) store.entries.emplace(tensor->id, entry);
+      if (!isVariable) (store.constants[tensor->id] = entry).source = tensor->data;
     }
 
     const poplar::Tensor stored =

@@ -22,9 +22,13 @@ struct VariableStore {
     TensorInfo info;
     Axes memoryOrder;
     Array storage;
+    /// For a constant: the elements that it is a reordered copy of.
+    Array source = {};
   };
 
   std::map<TensorId, Entry> entries;
+  /// The constants that are wanted in another order than the model's, such as frozen filters.
+  std::map<TensorId, Entry> constants;
   /// Whether weightsFromHost has been called since the host's weights were last reset.
   bool isCurrent = false;
   std::uint64_t seed = 0;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -39,8 +40,10 @@ Value storedSource(Value value) {
 }
 
 bool isOrdinary(Value stored) {
-  double largest = 0;
-  for (const double x : stored->data.toVector<double>()) largest = std::max(largest, std::abs(x));
+  float largest = 0;
+  for (const float x : std::span(stored->data.data<float>(), stored.size())) {
+    largest = std::max(largest, std::abs(x));
+  }
   const bool tiny = stored->isConstant() && largest > 0 && largest < 1 / ordinaryRange;
   return largest <= ordinaryRange && !tiny;
 }
@@ -49,7 +52,9 @@ bool isOrdinary(Value stored) {
 Values activationsOf(const Node& node) {
   Values inputs = node.inputs();
   std::erase_if(inputs, [](Value input) {
-    return !isSingle(input) || (storedSource(input) && isOrdinary(storedSource(input)));
+    if (!isSingle(input)) return true;
+    const Value stored = storedSource(input);
+    return isSingle(stored) && isOrdinary(stored);
   });
   return inputs;
 }

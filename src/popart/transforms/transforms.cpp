@@ -42,6 +42,7 @@ constexpr auto pipeline = std::to_array<Transform>({
     {"prune", prune},  // Gradients are made for all inputs. This drops those that nobody wants.
     {"scale-loss", scaleLoss, withLossScaling},  // After prune, to track no dead gradient.
     {"fold-constants", foldConstants, inTraining},
+    {"convert-weights-at-uses", convertWeightsAtUses},
     {"mark-shared-views", markSharedViews},
     {"mark-recomputation", markRecomputation, inTraining},
     {"recompute", recompute, inTraining},

@@ -10,7 +10,11 @@ namespace abele {
 void applyTransforms(popart::Graph& graph);
 
 /// Computes now what depends on constants alone. Views of constants stay, since they cost nothing.
+/// Where weights may change, so do the casts and other conversions of large constants.
 void foldConstants(popart::Graph& graph);
+
+/// Repeats those conversions before each op that reads one, so that no result is held for long.
+void convertWeightsAtUses(popart::Graph& graph);
 
 /// Turns the nodes that exporters write for GELU into one op, whose gradient needs only its input.
 void recogniseGelu(popart::Graph& graph);

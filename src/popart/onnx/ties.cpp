@@ -1,0 +1,130 @@
+#include "popart/onnx/ties.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "popart/onnx/renaming.hpp"
+
+namespace abele {
+namespace {
+
+void addNamesWithin(const OnnxGraph& graph, std::set<std::string>& names) {
+  names.merge(namesDefinedIn(graph));
+  for (const OnnxNode& node : graph.nodes) {
+    for (const OnnxGraph* subgraph : node.subgraphs()) addNamesWithin(*subgraph, names);
+  }
+}
+
+bool repeatsFactor(const Use& use) {
+  return use.node->type == "Mul" && use.input == 1 && use.node->inputs[0] == use.node->inputs[1];
+}
+
+/// The first node to read a tensor keeps it, unless a subgraph reads it too.
+void separateReaders(OnnxModel& model, const std::map<std::string, Array>& values) {
+  std::set<std::string> names;
+  addNamesWithin(model.graph, names);
+  std::set<std::string> taken;
+  for (const OnnxNode& node : model.graph.nodes) {
+    for (const OnnxGraph* subgraph : node.subgraphs()) taken.merge(namesCapturedBy(*subgraph));
+  }
+  for (OnnxNode& node : model.graph.nodes) {
+    const bool isSquare = node.inputs.size() == 2 && repeatsFactor({&node, 1});
+    for (std::size_t i = isSquare ? 1 : 0; i < node.inputs.size(); ++i) {
+      const auto value = values.find(node.inputs[i]);
+      if (value == values.end() || Use{&node, i}.readsOnlyShapeOrType()) continue;
+      if (taken.insert(value->first).second) continue;
+      for (int n = 1; !names.insert(node.inputs[i]).second; ++n) {
+        node.inputs[i] = value->first + "." + std::to_string(n);
+      }
+      addInitializer(model, {node.inputs[i], value->second});
+    }
+    if (isSquare) node.inputs[0] = node.inputs[1];
+  }
+}
+
+}  // namespace
+
+bool Use::readsOnlyShapeOrType() const {
+  return node->type == "Shape" || node->type == "Size" ||
+         (node->type.ends_with("Like") && input + 1 == node->inputs.size());
+}
+
+void Uses::add(const OnnxGraph& graph) {
+  for (const OnnxNode& node : graph.nodes) {
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const Use use{&node, i};
+      if (!use.readsOnlyShapeOrType()) direct_[node.inputs[i]].push_back(use);
+    }
+    for (const OnnxGraph* subgraph : node.subgraphs()) add(*subgraph);
+  }
+  direct_.erase("");
+}
+
+void Uses::walk(const std::string& tensor, const Passes& passes, std::vector<Use>& uses,
+                std::vector<std::string>& names) const {
+  const auto found = direct_.find(tensor);
+  if (found == direct_.end()) return;
+  for (const Use& use : found->second) {
+    const std::vector<std::string>& outputs = use.node->outputs;
+    if (use.input > 0 || outputs.size() != 1 || !passes(*use.node)) {
+      uses.push_back(use);
+    } else if (std::ranges::count(names, outputs[0]) == 0) {  // A faulty graph may have a cycle.
+      names.push_back(outputs[0]);
+      walk(outputs[0], passes, uses, names);
+    }
+  }
+}
+
+std::vector<Use> Uses::of(const std::string& tensor, const Passes& passes) const {
+  std::vector<Use> uses;
+  std::vector<std::string> names;
+  walk(tensor, passes, uses, names);
+  return uses;
+}
+
+std::vector<std::string> Uses::aliasesOf(const std::string& tensor) const {
+  std::vector<Use> uses;
+  std::vector<std::string> names;
+  walk(tensor, isIdentity, uses, names);
+  return names;
+}
+
+bool Uses::isTied(const std::string& tensor) const {
+  return std::ranges::count_if(of(tensor), std::not_fn(repeatsFactor)) > 1;
+}
+
+void untie(OnnxModel& model, const std::set<std::string>& initializers) {
+  if (initializers.empty()) return;
+  std::map<std::string, Array> values;
+  for (const OnnxInitializer& initializer : model.graph.initializers) {
+    if (initializers.contains(initializer.name)) values[initializer.name] = initializer.value;
+  }
+  for (OnnxNode& node : std::exchange(model.graph.nodes, {})) {
+    if (node.type == "Identity" && node.inputs.size() == 1 && node.outputs.size() == 1 &&
+        values.contains(node.inputs[0])) {
+      addInitializer(model, {node.outputs[0], values[node.outputs[0]] = values[node.inputs[0]]});
+    } else {
+      model.graph.nodes.push_back(std::move(node));
+    }
+  }
+  separateReaders(model, values);
+}
+
+void untieRunningStatistics(OnnxModel& model) {
+  const Uses uses(model.graph);
+  std::set<std::string> statistics;
+  for (const auto& [name, value, rest] : model.graph.initializers) {
+    if (value && std::ranges::any_of(uses.of(name), &Use::isRunningStatistic) &&
+        (uses.isTied(name) || !uses.aliasesOf(name).empty())) {
+      statistics.insert(name);
+    }
+  }
+  untie(model, statistics);
+}
+
+void addInitializer(OnnxModel& model, OnnxInitializer initializer) {
+  model.irVersion = std::max<std::int64_t>(model.irVersion, 4);
+  model.graph.initializers.push_back(std::move(initializer));
+}
+
+}  // namespace abele

@@ -1,0 +1,126 @@
+#include "train/fixed_values.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+
+#include "train/model_edits.hpp"
+
+namespace abele::train {
+namespace {
+
+/// Whether the operator is made to take a learnt weight there.
+bool takesWeight(const Use& use) {
+  return isOneOf(*use.node, {"MatMul", "Gemm", "Conv", "ConvTranspose", "PRelu", "RNN", "LSTM",
+                             "GRU"}) ||
+         use.node->type.ends_with("Normalization");
+}
+
+bool isQuantizationScale(const Use& use) {
+  const std::string& type = use.node->type;
+  return (type.ends_with("uantizeLinear") && use.input == 1) ||
+         (type.starts_with("QLinear") && use.input > 0);
+}
+
+/// For a batch norm that is written out in arithmetic.
+bool isNamedAsStatistic(const std::string& name) {
+  return std::ranges::any_of(
+      std::array{"running_mean", "running_var", "moving_mean", "moving_variance"},
+      [&](const char* ending) { return name.ends_with(ending); });
+}
+
+/// Such as "val_12", "437" or "/fc/Constant_output_0".
+bool isNamedByExporter(const std::string& name) {
+  const std::size_t last = name.find_last_not_of("0123456789");
+  return last == std::string::npos || name[last] == '_' || name.find("onst") != std::string::npos;
+}
+
+/// A layer with one output has a bias of one element, but it has an axis, and a name of its own.
+bool isPlainNumber(const std::string& name, const Array& value, const std::vector<Use>& uses) {
+  const auto scalesOrShifts = [](const Use& use) {
+    return isOneOf(*use.node, {"Add", "Sub", "Mul"});
+  };
+  return value.size() == 1 && (value.shape().empty() || isNamedByExporter(name) ||
+                               !std::ranges::all_of(uses, scalesOrShifts));
+}
+
+/// Zeros and ones, or zeros and a score so low that softmax ignores it.
+bool isMask(const Array& value) {
+  constexpr std::int64_t block = 4096;
+  const Array flat = value.reshaped({value.size()});
+  std::set<float> seen;
+  for (std::int64_t at = 0; at < flat.size(); at += block) {
+    for (const float x : flat.rows(at, std::min(at + block, flat.size())).toVector<float>()) {
+      if (x != 0 && x != 1 && !(x <= -9984)) return false;  // -10000 in bfloat16.
+      seen.insert(std::max(x, -1.0F));
+    }
+  }
+  return seen.contains(-1) || (seen.size() == 2 && value.shape().size() > 1 && value.size() >= 4);
+}
+
+/// Whether each column is a sine or a cosine of the row's number, or of a multiple of that. Every
+/// such wave has x[i - 1] + x[i + 1] = c x[i], for some c from -2 to 2.
+bool isSinusoidal(const Array& value) {
+  constexpr double tolerance = 0.02;  // For bfloat16.
+  const std::int64_t width = value.shape().back();
+  const std::int64_t rows = std::min<std::int64_t>(value.size() / width, 32);
+  if (rows < 4 || width < 2) return false;
+  const auto x = value.reshaped({value.size() / width, width}).rows(0, rows).toVector<double>();
+  bool oscillates = false;
+  for (std::int64_t column = 0; column < width; ++column) {
+    double product = 0;
+    double square = 0;
+    for (std::int64_t i = column + width; i < (rows - 1) * width; i += width) {
+      product += x[i] * (x[i - width] + x[i + width]);
+      square += x[i] * x[i];
+    }
+    const double c = square > 0 ? product / square : 2;
+    for (std::int64_t i = column + width; i < (rows - 1) * width; i += width) {
+      if (!(std::abs(x[i - width] + x[i + width] - c * x[i]) <= tolerance)) return false;
+    }
+    oscillates |= c < 1.9 && square > 1;
+  }
+  return oscillates;
+}
+
+/// A rotary embedding's frequencies fall from 1 by a constant factor.
+bool isFrequencies(const Array& value) {
+  if (value.size() < 4 || std::ranges::count(value.shape(), value.size()) != 1) return false;
+  const std::vector<double> x = value.toVector<double>();
+  bool falls = x[0] == 1 && 0 < x[1] && x[1] < 0.98;
+  for (std::size_t i = 2; i < x.size(); ++i) falls &= std::abs(x[i] / x[i - 1] / x[1] - 1) < 0.02;
+  return falls;
+}
+
+/// The mean or the deviation in (x - mean) / deviation.
+bool standardises(const Use& use, const Uses& uses) {
+  if (use.input != 1 || use.node->outputs.empty()) return false;
+  if (use.node->type == "Div") return true;
+  return use.node->type == "Sub" && std::ranges::any_of(uses.of(use.node->outputs[0]), [](Use next) {
+           return next.node->type == "Div" && next.input == 0;
+         });
+}
+
+}  // namespace
+
+bool onlyConverts(const OnnxNode& node) {
+  return isOneOf(node, {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose",
+                        "Cast", "CastLike"});
+}
+
+std::string_view kindOfFixedValue(const std::string& name, const Array& value, const Uses& uses) {
+  const std::vector<Use> readers = uses.of(name, onlyConverts);
+  if (std::ranges::any_of(readers, isQuantizationScale)) return "a scale of quantization";
+  if (isNamedAsStatistic(name)) return "a running statistic";
+  if (isFrequencies(value)) return "a position table";
+  if (std::ranges::any_of(readers, takesWeight)) return {};
+  if (isPlainNumber(name, value, readers)) return "a single number";
+  if (isMask(value)) return "a mask";
+  if (isSinusoidal(value)) return "a position table";
+  const auto isStatistic = [&](const Use& use) { return standardises(use, uses); };
+  if (!readers.empty() && std::ranges::all_of(readers, isStatistic)) return "a mean or a divisor";
+  return {};
+}
+
+}  // namespace abele::train
