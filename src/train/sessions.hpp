@@ -49,8 +49,9 @@ class Step {
 /// weights on the device, and all later steps use them there.
 class Sessions {
  public:
-  Sessions(Arrays weights, TrainerOptions options, bool timed = false)
-      : weights_(std::move(weights)), options_(std::move(options)), timed_(timed) {}
+  /// The `frozen` weights are compiled in as constants.
+  Sessions(Arrays weights, std::set<std::string> frozen, TrainerOptions options, bool timed = false)
+      : weights_(std::move(weights)), frozen_(std::move(frozen)), options_(std::move(options)), timed_(timed) {}
 
   /// Compiles `makeModel()`, unless this network has a step for such inputs already. In training
   /// mode the step minimises the model's first output. Valid until the next call of a member.

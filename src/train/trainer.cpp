@@ -210,14 +210,14 @@ Arrays Trainer::gradients(const Dataset& batch, const std::vector<std::string>& 
 }
 
 Profile Trainer::profile(const Dataset& data) {
-  train::Sessions timed(state_->sessions.weights(), state_->options, /*timed=*/true);
-  return LossPass(timed, state_->lossNetwork(Mode::Training), data, state_->options).profile();
+  train::Sessions timed(state_->sessions.weights(), state_->choice.frozen, state_->options, /*timed=*/true);
+  return LossPass(timed, state_->lossNetwork(Mode::Training).specialisedFor(data), data, state_->options).profile();
 }
 
 Profile Trainer::profilePrediction(const Dataset& data) {
-  train::Sessions timed(state_->sessions.weights(), state_->options, /*timed=*/true);
+  train::Sessions timed(state_->sessions.weights(), state_->choice.frozen, state_->options, /*timed=*/true);
   Network& network = state_->predictionNetwork(train::outputNames(state_->model));
-  return train::profilePrediction(timed, network, data, state_->options.batchSize);
+  return train::profilePrediction(timed, network.specialisedFor(data), data, state_->options.batchSize);
 }
 
 Arrays Trainer::weights() const { return cloned(state_->sessions.weights()); }

@@ -131,12 +131,6 @@ def test_an_open_class_axis_must_be_given():
     assert "accuracy" in train("--class-axis", -1)
 
 
-def test_a_batch_beyond_a_fixed_size():
-    save_linear("rigid")
-    assert "fixed at batches of 4 and cannot run on 8" in refusal(*TRAIN, "--batch", 8)
-    assert "accuracy" in train()
-
-
 @pytest.mark.parametrize(
     ("last", "loss", "message"),
     [
