@@ -238,22 +238,23 @@ void Executor::reset() {
   for (const Memory& memory : state_->memories) memory.reset();
 }
 
-void Executor::read(const program::View& view, void* destination, int replica) const {
-  for (const program::Piece& piece : view.pieces()) {
-    const auto [variable, host] = state_->sidesOf(piece, view.type(), destination, replica);
+void Executor::read(DataType type, std::span<const program::Piece> pieces, void* destination,
+                    int replica) const {
+  for (const program::Piece& piece : pieces) {
+    const auto [variable, host] = state_->sidesOf(piece, type, destination, replica);
     copyElements(variable, host, state_->threads);
   }
 }
 
-void Executor::write(const program::View& view, const void* source, int replica) {
-  // Threads would race for an element that the view repeats.
-  const int threads = view.isBroadcast() ? 1 : state_->threads;
-  for (const program::Piece& piece : view.pieces()) {
+void Executor::write(DataType type, std::span<const program::Piece> pieces, const void* source,
+                     int replica) {
+  for (const program::Piece& piece : pieces) {
     const Variable::Kind kind = state_->compiled.module.variables[piece.variable].kind;
     expect(kind == Variable::Kind::Ordinary || kind == Variable::Kind::External,
            "a variable that can be written");
-    const auto [variable, host] = state_->sidesOf(piece, view.type(), source, replica);
-    copyElements(host, variable, threads);
+    const auto [variable, host] = state_->sidesOf(piece, type, source, replica);
+    // Threads would race for an element that the piece repeats.
+    copyElements(host, variable, piece.source(type).isBroadcast() ? 1 : state_->threads);
   }
 }
 

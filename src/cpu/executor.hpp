@@ -36,9 +36,17 @@ class Executor {
   /// Gives Ordinary variables their initial values again.
   void reset();
 
-  /// Copies a view of host-visible variables to or from dense, row-major memory.
-  void read(const program::View& view, void* destination, int replica = 0) const;
-  void write(const program::View& view, const void* source, int replica = 0);
+  /// Copies a view of host-visible variables, or its pieces, to or from dense, row-major memory.
+  void read(DataType type, std::span<const program::Piece> pieces, void* destination,
+            int replica = 0) const;
+  void write(DataType type, std::span<const program::Piece> pieces, const void* source,
+             int replica = 0);
+  void read(const program::View& view, void* destination, int replica = 0) const {
+    read(view.type(), view.pieces(), destination, replica);
+  }
+  void write(const program::View& view, const void* source, int replica = 0) {
+    write(view.type(), view.pieces(), source, replica);
+  }
 
   const compiler::CompiledModule& compiled() const;
   /// What the kernels of one replica share while they run.
