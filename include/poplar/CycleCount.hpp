@@ -17,5 +17,9 @@ Tensor cycleStamp(Graph& graph, program::Sequence& program, unsigned tile,
 /// Makes `program` time all that it holds so far.
 Tensor cycleCount(Graph& graph, program::Sequence& program, unsigned tile,
                   SyncType sync = SyncType::INTERNAL, const DebugContext& debugContext = {});
+inline Tensor cycleCount(Graph& graph, program::Sequence& program, unsigned tile,
+                         const DebugContext& debugContext) {
+  return cycleCount(graph, program, tile, SyncType::INTERNAL, debugContext);
+}
 
 }  // namespace poplar

@@ -18,7 +18,9 @@ class Executable {
   Executable& operator=(Executable&&) noexcept;
   ~Executable();
 
-  /// Both throw poplar_error: an Executable holds functions of the process that compiled it.
+  /// The bytes hold all that an Engine needs, compiled codelets too, so load only what you trust.
+  /// Another process can read them if it has the same build of Abele. With any other, or if they
+  /// are damaged, deserialize throws poplar_error. It reads no further than serialize wrote.
   void serialize(std::ostream& stream) const;
   static Executable deserialize(std::istream& stream);
 

@@ -4,6 +4,9 @@ find_package(nlohmann_json REQUIRED GLOBAL)
 
 abele_layer(poplar ABOVE cpu PRIVATE nlohmann_json::nlohmann_json PkgConfig::codelet_tools ${CMAKE_DL_LIBS})
 
+# A stored executable names the build that wrote it.
+target_link_options(abele PRIVATE LINKER:--build-id)
+
 # The headers that codelets include become strings in the library.
 set(folder ${CMAKE_CURRENT_SOURCE_DIR}/codelets/headers)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*)

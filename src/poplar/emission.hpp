@@ -2,37 +2,19 @@
 
 #include <cstddef>
 #include <functional>
-#include <iosfwd>
 #include <map>
 #include <memory>
 #include <set>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "poplar/Engine.hpp"
 #include "poplar/graph_state.hpp"
+#include "poplar/host_actions.hpp"
 
 // How a poplar::program::Program becomes steps.
 
 namespace abele {
-
-/// An Engine's side of the graph's HostInterface, for one replica.
-struct HostConnections {
-  std::map<std::string, poplar::StreamCallbackHandle> streams;
-  std::map<std::string, poplar::HostCallbackHandle> functions;
-  /// [repeats, elements].
-  std::map<std::string, Array> remoteBuffers;
-  std::ostream* printStream = nullptr;
-
-  /// Throws if the buffer has no such row.
-  std::span<std::byte> remoteRow(const std::string& handle, std::int64_t row) const;
-};
-
-/// The addresses of a HostCall's operands.
-using HostInputs = std::span<const std::byte* const>;
-using HostOutputs = std::span<std::byte* const>;
-using HostAction = std::function<void(HostConnections&, HostInputs, HostOutputs)>;
 
 struct EmittedComputeSet;
 

@@ -9,20 +9,12 @@
 #include "core/log.hpp"
 #include "cpu/executor.hpp"
 #include "poplar/emission.hpp"
+#include "poplar/executable.hpp"
 #include "poplar/reports.hpp"
 #include "poplar/stream_relay.hpp"
 #include "program/print.hpp"
 
 namespace abele {
-
-struct ExecutableState {
-  compiler::CompiledModule compiled;
-  std::vector<HostAction> actions;
-  HostInterface interface;
-  poplar::OptionFlags options;
-  /// By program.
-  std::vector<std::set<std::string>> streamsUsed;
-};
 
 struct EngineState {
   struct Timing {
@@ -78,24 +70,13 @@ void EngineState::printSummary(std::ostream& stream, bool byVariable) const {
 
 const cpu::Executor& executorOf(const poplar::Engine& engine) { return engine.state().executor; }
 
-std::span<std::byte> HostConnections::remoteRow(const std::string& handle, std::int64_t row) const {
-  const auto found = remoteBuffers.find(handle);
-  require<poplar::stream_connection_error>(found != remoteBuffers.end(),
-                                           "there is no remote buffer '{}'", handle);
-  const std::int64_t rows = found->second.shape()[0];
-  require<poplar::application_runtime_error>(
-      0 <= row && row < rows, "remote buffer '{}' has {} rows, and no row {}", handle, rows, row);
-  const std::size_t bytes = found->second.byteSize() / rows;
-  return {found->second.bytes() + row * bytes, bytes};
-}
-
 }  // namespace abele
 
 namespace poplar {
 namespace {
 
 using abele::require;
-using abele::program::View;
+using abele::program::SetFloatBehaviour;
 
 void checkOptions(const OptionFlags& options) {
   abele::requireKnownOptions(
@@ -103,11 +84,36 @@ void checkOptions(const OptionFlags& options) {
       {"abele.threads", "abele.optimise", "autoReport.", "debug.", "exchange.", "opt.", "prng.",
        "profiler.", "remoteBuffer.", "streamCallbacks.", "target."},
       "Engine");
-  for (const char* changesResults :
-       {"debug.floatPointOpException", "debug.nanOverflowMode", "prng.enableStochasticRounding"}) {
-    require<invalid_option>(!abele::booleanOption(options, changesResults, false),
-                            "Engine: option '{}' is not supported", changesResults);
-  }
+}
+
+constexpr const char* trapsOption = "debug.floatPointOpException";
+constexpr const char* overflowOption = "debug.nanOverflowMode";
+constexpr const char* roundingOption = "prng.enableStochasticRounding";
+
+/// The floating-point behaviour that the options ask for at load, if they ask for any.
+std::optional<SetFloatBehaviour> initialBehaviour(const OptionFlags& options) {
+  using enum SetFloatBehaviour::HalfOverflow;
+  const bool traps = abele::booleanOption(options, trapsOption, false);
+  SetFloatBehaviour set{.stochasticRounding = abele::booleanOption(options, roundingOption, false),
+                        .trapInvalid = traps,
+                        .trapDivisionByZero = traps,
+                        .trapOverflow = traps};
+  if (options.find(overflowOption) != options.end())
+    set.halfOverflow = abele::booleanOption(options, overflowOption, false) ? NotANumber : Saturate;
+  if (traps || set.stochasticRounding == true || set.halfOverflow) return set;
+  return std::nullopt;
+}
+
+/// An Engine cannot change what has been compiled into the steps.
+void requireAsCompiled(const OptionFlags& compiled, const OptionFlags& given) {
+  const SetFloatBehaviour before = initialBehaviour(compiled).value_or(SetFloatBehaviour());
+  const SetFloatBehaviour after = initialBehaviour(given).value_or(SetFloatBehaviour());
+  const auto requireSame = [](const char* option, const auto& a, const auto& b) {
+    require<invalid_option>(a == b, "Engine: give option '{}' to compileGraph too", option);
+  };
+  requireSame(trapsOption, before.trapInvalid == true, after.trapInvalid == true);
+  requireSame(overflowOption, before.halfOverflow, after.halfOverflow);
+  requireSame(roundingOption, before.stochasticRounding == true, after.stochasticRounding == true);
 }
 
 int threadsOption(const OptionFlags& options) {
@@ -196,34 +202,20 @@ StreamCallbackHandle cycleThrough(const DataStream& stream, void* begin, void* e
 /// Calls `visit` with each replica and the offset of its part of the host's buffer. Between runs
 /// the replicas have one External between them.
 template <class Visit>
-void forEachCopy(const abele::EngineState& state, const View& view, const std::string& handle,
-                 std::ptrdiff_t bytes, const Visit& visit) {
+void forEachCopy(const abele::EngineState& state, const abele::HostTensor& tensor,
+                 const std::string& handle, std::ptrdiff_t bytes, const Visit& visit) {
   const auto isExternal = [&](const abele::program::Piece& piece) {
     return state.executor.compiled().module.variables[piece.variable].kind ==
            abele::program::Variable::Kind::External;
   };
-  const int copies = std::ranges::all_of(view.pieces(), isExternal) ? 1 : state.replicas();
-  const std::ptrdiff_t each = view.size() * sizeOf(view.type());
+  const int copies = std::ranges::all_of(tensor.pieces, isExternal) ? 1 : state.replicas();
+  const std::ptrdiff_t each = tensor.size * sizeOf(tensor.type);
   require<tensor_io_state_error>(bytes == copies * each, "'{}' has {} bytes, but the buffer has {}",
                                  handle, copies * each, bytes);
   for (int replica = 0; replica < copies; ++replica) visit(replica, replica * each);
 }
 
 }  // namespace
-
-Executable::Executable() = default;
-Executable::Executable(std::unique_ptr<abele::ExecutableState> state) : state_(std::move(state)) {}
-Executable::Executable(Executable&&) noexcept = default;
-Executable& Executable::operator=(Executable&&) noexcept = default;
-Executable::~Executable() = default;
-
-void Executable::serialize(std::ostream& /*stream*/) const {
-  abele::fail<poplar_error>("Executable::serialize is not supported; call compileGraph each time");
-}
-
-Executable Executable::deserialize(std::istream& /*stream*/) {
-  abele::fail<poplar_error>("Executable::deserialize is not supported; call compileGraph instead");
-}
 
 Executable compileGraph(const Graph& graph, ArrayRef<program::Program> programs,
                         const OptionFlags& options, const ProgressFunc& progress,
@@ -242,6 +234,10 @@ Executable compileGraph(const Graph& graph, ArrayRef<program::Program> programs,
         abele::program::Builder::build(module.variables, emitter.body(program)));
     streamsUsed.push_back(std::exchange(emitter.streams, {}));
   }
+  if (const auto behaviour = initialBehaviour(options)) {
+    module.programs.push_back(abele::program::Builder::build(
+        module.variables, [&](auto& builder) { builder.compute(*behaviour, {}, {}, "load"); }));
+  }
   Executable executable(std::make_unique<abele::ExecutableState>(abele::ExecutableState{
       abele::compiler::compile(std::move(module), {.optimise = optimise}),
       std::move(emitter).actions(), state.host, options, std::move(streamsUsed)}));
@@ -255,6 +251,7 @@ Engine::Engine(Executable&& executable, const OptionFlags& options) {
                         "Engine: the Executable is empty, or another Engine has taken it");
   OptionFlags all = executable.state_->options;
   for (const auto& [key, value] : options) all.set(key, value);
+  requireAsCompiled(executable.state_->options, all);
   const int threads = threadsOption(all);
   const bool reportsTimes = wantsReport(all, "outputExecutionProfile");
   const bool timed = reportsTimes || abele::booleanOption(all, "debug.instrument", false);
@@ -268,7 +265,7 @@ Engine::Engine(Executable&& executable, const OptionFlags& options) {
       std::move(taken->interface));
   const abele::program::Module& module = state_->executor.compiled().module;
   state_->streamsUsed = std::move(taken->streamsUsed);
-  state_->timings.resize(module.programs.size());
+  state_->timings.resize(state_->streamsUsed.size());
   state_->connections.resize(module.replicas);
   setPrintTensorStream(std::cerr);
   for (const auto& [handle, buffer] : state_->interface.remoteBuffers) {
@@ -287,6 +284,10 @@ Engine::~Engine() = default;
 
 void Engine::load(const Device& /*device*/) {
   if (std::exchange(state_->loaded, true)) state_->executor.reset();
+  // The floating-point behaviour of the options is a program behind the user's.
+  const std::size_t programs = state_->executor.compiled().module.programs.size();
+  if (programs > state_->timings.size())
+    state_->executor.run(programs - 1, std::vector<abele::cpu::Host>(state_->replicas()));
 }
 
 void Engine::run(unsigned program, const std::string& /*debugName*/) {
@@ -304,7 +305,7 @@ void Engine::run(unsigned program, const std::string& /*debugName*/) {
   for (abele::HostConnections& replica : state_->connections) {
     hosts.emplace_back(
         [this, &replica](std::int64_t action, abele::HostInputs in, abele::HostOutputs out) {
-          state_->actions[action](replica, in, out);
+          perform(state_->actions[action], replica, in, out);
         });
   }
   for (const auto& [handle, relay] : state_->relays) relay->clear();
@@ -380,19 +381,24 @@ void Engine::connectHostFunction(const std::string& handle, unsigned replica,
 
 void Engine::writeTensor(const std::string& handle, const void* begin, const void* end) {
   requireLoaded(*state_, "writeTensor");
-  const View& view =
+  const abele::HostTensor& tensor =
       byHandle<tensor_io_state_error>(state_->interface.writes, handle, "host write");
-  forEachCopy(*state_, view, handle, bytesBetween(begin, end), [&](int replica, std::ptrdiff_t at) {
-    state_->executor.write(view, static_cast<const std::byte*>(begin) + at, replica);
-  });
+  forEachCopy(*state_, tensor, handle, bytesBetween(begin, end),
+              [&](int replica, std::ptrdiff_t at) {
+                state_->executor.write(tensor.type, tensor.pieces,
+                                       static_cast<const std::byte*>(begin) + at, replica);
+              });
 }
 
 void Engine::readTensor(const std::string& handle, void* begin, void* end) {
   requireLoaded(*state_, "readTensor");
-  const View& view = byHandle<tensor_io_state_error>(state_->interface.reads, handle, "host read");
-  forEachCopy(*state_, view, handle, bytesBetween(begin, end), [&](int replica, std::ptrdiff_t at) {
-    state_->executor.read(view, static_cast<std::byte*>(begin) + at, replica);
-  });
+  const abele::HostTensor& tensor =
+      byHandle<tensor_io_state_error>(state_->interface.reads, handle, "host read");
+  forEachCopy(*state_, tensor, handle, bytesBetween(begin, end),
+              [&](int replica, std::ptrdiff_t at) {
+                state_->executor.read(tensor.type, tensor.pieces,
+                                      static_cast<std::byte*>(begin) + at, replica);
+              });
 }
 
 void Engine::copyToRemoteBuffer(const void* source, const std::string& handle, std::size_t row,

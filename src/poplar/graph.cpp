@@ -328,13 +328,15 @@ void Graph::createHostWrite(const std::string& handle, const Tensor& tensor,
   require<graph_object_creation_error>(
       tensor.isParallelWriteable(),
       "createHostWrite '{}': the tensor holds a constant or repeats an element", handle);
-  exposeToHost(*state_, addHandle(state_->host.writes, handle, view, "host write"));
+  addHandle(state_->host.writes, handle, {view.type(), view.size(), view.pieces()}, "host write");
+  exposeToHost(*state_, view);
 }
 
 void Graph::createHostRead(const std::string& handle, const Tensor& tensor,
                            bool /*rearrangeOnHost*/) {
   const View& view = viewOf(*this, tensor, "createHostRead");
-  exposeToHost(*state_, addHandle(state_->host.reads, handle, view, "host read"));
+  addHandle(state_->host.reads, handle, {view.type(), view.size(), view.pieces()}, "host read");
+  exposeToHost(*state_, view);
 }
 
 }  // namespace poplar

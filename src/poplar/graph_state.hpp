@@ -15,6 +15,13 @@ namespace abele {
 
 class VertexGraph;
 
+/// A view as the host moves it, with no shape.
+struct HostTensor {
+  DataType type = DataType::FLOAT;
+  std::int64_t size = 0;
+  std::vector<program::Piece> pieces;
+};
+
 /// All that the host can reach by a handle.
 struct HostInterface {
   template <class T>
@@ -23,8 +30,8 @@ struct HostInterface {
   ByHandle<poplar::DataStream> streams;
   ByHandle<poplar::RemoteBuffer> remoteBuffers;
   ByHandle<poplar::HostFunction> functions;
-  ByHandle<program::View> reads;
-  ByHandle<program::View> writes;
+  ByHandle<HostTensor> reads;
+  ByHandle<HostTensor> writes;
 };
 
 /// What a graph shares with its virtual graphs and its tensors. It must hold no Tensor and no

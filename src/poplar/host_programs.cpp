@@ -1,19 +1,12 @@
 // The programs that need the host: each is a HostCall and the action that serves it.
 
-#include <algorithm>
-#include <ostream>
-
 #include "poplar/emission.hpp"
-#include "poplar/tensor_text.hpp"
 
 namespace poplar::program {
 namespace {
 
 using abele::Emitter;
 using abele::HostAction;
-using abele::HostConnections;
-using abele::HostInputs;
-using abele::HostOutputs;
 using abele::programOf;
 using abele::require;
 using abele::stepName;
@@ -56,13 +49,7 @@ Program streamCopy(const DataStream& stream, const Tensor& tensor, DataStreamTyp
   require<control_program_error>(stream.type() == direction, "{}: the stream goes {} the host",
                                  name, inward ? "to" : "from");
   abele::requireMatch(tensor, stream.elementType(), stream.numElements(), name);
-  const auto transfer = [=](HostConnections& host, HostInputs inputs, HostOutputs outputs) {
-    const auto found = host.streams.find(handle);
-    require<stream_connection_error>(found != host.streams.end(),
-                                     "stream '{}' is not connected for this replica", handle);
-    // Callbacks of both directions take a void*.
-    found->second.transfer(inward ? outputs[0] : const_cast<std::byte*>(inputs[0]));
-  };
+  const abele::host::CopyStream transfer{handle};
   return Sequence(
       ownedBy(&abele::HostInterface::streams, stream),
       programOf([=](Builder&, Emitter& emitter) { emitter.streams.insert(handle); }),
@@ -80,20 +67,8 @@ Program remoteCopy(const RemoteBuffer& buffer, const Tensor& tensor, const Tenso
                                  abele::poplarType(rowType));
   abele::requireMatch(tensor, buffer.elementType(), count * buffer.numElements(), name);
 
-  const auto transfer = [=, indexed = rows.valid()](HostConnections& host, HostInputs inputs,
-                                                    HostOutputs outputs) {
-    const abele::Shape indices =
-        indexed ? abele::Array::copyOf(rowType, {count}, inputs.back()).toVector<std::int64_t>()
-                : abele::Shape{0};
-    for (std::int64_t i = 0; i < count; ++i) {
-      const std::span row = host.remoteRow(handle, indices[i]);
-      if (inward) {
-        std::ranges::copy(row, outputs[0] + i * row.size());
-      } else {
-        std::copy_n(inputs[0] + i * row.size(), row.size(), row.begin());
-      }
-    }
-  };
+  const abele::host::CopyRows transfer{handle, count,
+                                       rows.valid() ? std::optional(rowType) : std::nullopt};
   Tensors inputs;
   Tensors outputs;
   (inward ? outputs : inputs).push_back(tensor);
@@ -118,32 +93,18 @@ Program functionCall(const HostFunction& function, ArrayRef<Tensor> inputs,
   const std::string name = stepName(debugContext, fmt::format("Call of '{}'", handle));
   requireArguments(inputs, function.inputs(), name);
   requireArguments(outputs, function.outputs(), name);
-  const auto call = [=](HostConnections& host, HostInputs in, HostOutputs out) {
-    const auto found = host.functions.find(handle);
-    require<stream_connection_error>(found != host.functions.end(),
-                                     "host function '{}' is not connected", handle);
-    found->second(std::vector<const void*>(in.begin(), in.end()),
-                  std::vector<void*>(out.begin(), out.end()));
-  };
+  const abele::host::CallFunction call{handle};
   return Sequence(ownedBy(&abele::HostInterface::functions, function),
                   hostCall(inputs.cloneAsVector(), outputs.cloneAsVector(), name, call));
 }
 
-/// Hands `use` the tensor's values as text, after the title.
-Program withText(const std::string& title, const Tensor& tensor, const PrintTensorFmt& format,
-                 const std::string& name,
-                 const std::function<void(HostConnections&, const std::string&)>& use) {
-  return hostCall({tensor}, {}, name,
-                  [=, type = tensor.elementType().dataType(), shape = abele::shapeOf(tensor)](
-                      HostConnections& host, HostInputs inputs, HostOutputs) {
-                    const auto values = abele::Array::copyOf(type, shape, inputs[0]);
-                    use(host, abele::tensorText(title, values, format));
-                  });
+abele::host::Print textOf(const std::string& title, const Tensor& tensor,
+                          const PrintTensorFmt& format = PrintTensorFmt()) {
+  return {title, tensor.elementType().dataType(), abele::shapeOf(tensor), format};
 }
 
-[[noreturn]] void abortRun(const std::string& name, const std::string& message) {
-  abele::fail<application_runtime_error>("the program stopped at {}{}{}", name,
-                                         message.empty() ? "" : ": ", message);
+Program stopOf(const Tensors& inputs, const abele::host::Stop& stop) {
+  return hostCall(inputs, {}, stop.step, stop);
 }
 
 }  // namespace
@@ -176,22 +137,15 @@ Call::Call(const HostFunction& function, ArrayRef<Tensor> inputs, ArrayRef<Tenso
 
 PrintTensor::PrintTensor(const std::string& title, const Tensor& tensor,
                          const PrintTensorFmt& format, const DebugContext& debugContext)
-    : Program(withText(title, tensor, format, stepName(debugContext, "PrintTensor"),
-                       [](HostConnections& host, const std::string& text) {
-                         *host.printStream << text << '\n';
-                       })) {}
+    : Program(hostCall({tensor}, {}, stepName(debugContext, "PrintTensor"),
+                       textOf(title, tensor, format))) {}
 
 Abort::Abort(const std::string& message, const DebugContext& debugContext)
-    : Program(hostCall({}, {}, stepName(debugContext, "Abort"),
-                       [=](HostConnections&, HostInputs, HostOutputs) {
-                         abortRun(stepName(debugContext, "Abort"), message);
-                       })) {}
+    : Program(stopOf({}, {stepName(debugContext, "Abort"), message})) {}
 
 ErrorProgram::ErrorProgram(const std::string& message, const Tensor& tensor,
                            const DebugContext& debugContext)
-    : Program(withText(message, tensor, PrintTensorFmt(), stepName(debugContext, "ErrorProgram"),
-                       [=](HostConnections&, const std::string& text) {
-                         abortRun(stepName(debugContext, "ErrorProgram"), text);
-                       })) {}
+    : Program(stopOf({tensor}, {stepName(debugContext, "ErrorProgram"), textOf(message, tensor)})) {
+}
 
 }  // namespace poplar::program

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <vector>
 
 #include "program/piece.hpp"
@@ -52,8 +51,6 @@ struct VertexSet {
   std::vector<Link> links;
   /// Throws the error for a vertex that failed.
   std::function<void(std::int64_t vertex, const char* why)> fail;
-  /// Keeps the classes' code loaded.
-  std::vector<std::shared_ptr<const void>> code;
 };
 
 }  // namespace abele::program

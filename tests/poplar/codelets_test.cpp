@@ -267,10 +267,26 @@ TEST_F(Codelets, MappingAPartTwiceDoesNotMapTheRest) {
   EXPECT_NO_THROW(loaded());
 }
 
-TEST_F(Codelets, ExecutablesAreNotSerialised) {
+TEST_F(Vertices, AreStoredWithTheirExecutable) {
+  const Tensor out = counting(FLOAT, {3});
+  const Tensor total = counting(INT, {});
+  affine(counting(FLOAT, {3}).reverse(0), out);
+  add("Check", {{"value", total}});
+  const VertexRef counter = add("Counter", {{"total", total}, {"step", 2}});
+  graph.setFieldSize(counter["extras"], 0);
+  graph.createHostRead("out", out);
   std::stringstream stream;
-  EXPECT_REFUSED(compileGraph(graph, {prog}).serialize(stream), poplar_error, "not supported");
-  EXPECT_REFUSED(Executable::deserialize(stream), poplar_error, "not supported");
+  compileGraph(graph, {prog, Repeat(2, prog)}).serialize(stream);
+
+  // An empty cache, so the code comes from the stream, and is loaded at another address.
+  ::setenv("XDG_CACHE_HOME", folder.path().c_str(), 1);
+  Engine engine(Executable::deserialize(stream));
+  EXPECT_EQ(cached().size(), 1);
+  engine.loadAndRun(device);
+  std::vector<float> got(3);
+  engine.readTensor("out", got.data(), got.data() + 3);
+  EXPECT_THAT(got, ElementsAre(4.5, 2.5, 0.5));
+  EXPECT_REFUSED(engine.run(1), application_runtime_error, "vertex 1 (Check) in compute set 'set'");
 }
 
 }  // namespace

@@ -252,7 +252,7 @@ TEST_F(EngineTest, ChecksOptions) {
   EXPECT_REFUSED(loaded({{"abele.thread", "1"}}), invalid_option, "'abele.thread'");
   EXPECT_REFUSED(loaded({{"abele.threads", "2x"}}), invalid_option, "'2x'");
   EXPECT_REFUSED(loaded({{"abele.optimise", "no"}}), invalid_option, "'no'");
-  EXPECT_REFUSED(loaded({{"prng.enableStochasticRounding", "true"}}), invalid_option, "prng");
+  EXPECT_REFUSED(loaded({{"prng.enableStochasticRounding", "on"}}), invalid_option, "prng");
 }
 
 }  // namespace

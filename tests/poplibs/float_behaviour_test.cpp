@@ -46,6 +46,39 @@ TEST_F(FloatBehaviour, OverflowFollowsTheLatestSettingThatRan) {
   EXPECT_THAT(values(after), ElementsAre(IsNan(), IsNan(), 6));
 }
 
+TEST_F(FloatBehaviour, EngineOptionsHoldFromLoadUntilAProgramChangesThem) {
+  graph.createHostRead("sum", doubled(input(HALF, {}, {40000})));
+  const auto sumOf = [](poplar::Engine& engine) {
+    engine.run();
+    Half sum;
+    engine.readTensor("sum", &sum, &sum + 1);
+    return static_cast<float>(sum);
+  };
+  poplar::Engine trapping = loaded({{"debug.floatPointOpException", "true"}});
+  EXPECT_REFUSED(trapping.run(), poplar::application_runtime_error, "trap: overflow");
+  EXPECT_REFUSED(trapping.run(1), poplar::application_runtime_error, "no program 1");
+  EXPECT_REFUSED(poplar::Engine(compileGraph(graph, {prog}), {{"debug.nanOverflowMode", "true"}}),
+                 poplar::invalid_option, "to compileGraph too");
+
+  set({false, false, false, false, true});
+  poplar::Engine engine = loaded({{"debug.nanOverflowMode", "false"}});
+  EXPECT_EQ(sumOf(engine), 65504);
+  EXPECT_THAT(sumOf(engine), IsNan());
+  engine.load(device);
+  EXPECT_EQ(sumOf(engine), 65504);
+}
+
+TEST_F(FloatBehaviour, AnEngineOptionTurnsStochasticRoundingOn) {
+  const Tensor x = input(FLOAT, {}, {2048.5}).expand({0}).broadcast(4000, 0);
+  const Tensor halves = popops::cast(graph, x, HALF, prog);
+  graph.createHostRead("sum", popops::reduce(graph, halves, FLOAT, {0}, {}, prog));
+  poplar::Engine engine = loaded({{"prng.enableStochasticRounding", "true"}});
+  engine.run();
+  float sum = 0;
+  engine.readTensor("sum", &sum, &sum + 1);
+  EXPECT_NEAR(sum / 4000, 2048.5, 0.1);
+}
+
 TEST_F(FloatBehaviour, CastsSumsAndEachOperationOfAFormulaSaturate) {
   set({false, false, false, false, false});
   const Tensor x = input(HALF, {1, 2}, {40000, 40000});

@@ -184,4 +184,10 @@ Compiled compile(const Workshop& workshop, const Sources& sources) {
   return compiled;
 }
 
+fs::path cached(const std::string& library) {
+  fs::path path = cacheFolder() / (digestOf(library) + ".so");
+  if (!isSound(path)) writeFileAtomically(path, [&](std::ostream& entry) { entry << library; });
+  return path;
+}
+
 }  // namespace abele::codelets

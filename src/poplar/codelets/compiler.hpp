@@ -17,4 +17,7 @@ struct Compiled {
 
 Compiled compile(const Workshop& workshop, const Sources& sources);
 
+/// Puts the bytes of a Compiled::library in the cache, and returns their path.
+std::filesystem::path cached(const std::string& library);
+
 }  // namespace abele::codelets

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "poplar/codelets/named_vertex_set.hpp"
 #include "poplar/codelets/vertex_graph.hpp"
 #include "poplar/emission.hpp"
 #include "poplar/footprint.hpp"
@@ -48,7 +49,7 @@ class Linker {
       }
       for (std::size_t field = 0; field < vertex.type->fields.size(); ++field)
         linkField(vertex, field);
-      set.vertices.push_back({vertex.type->info->compute, vertex.object, std::ssize(set.links)});
+      set.vertices.push_back({.object = vertex.object, .linksEnd = std::ssize(set.links)});
     }
   }
 
@@ -169,29 +170,24 @@ void resolveOverlaps(const ComputeSetDraft& draft, VertexSet& set, const GraphSt
   });
 }
 
-/// What a failing vertex is called, kept small since the graph may be gone by then.
-auto failureOf(const ComputeSetDraft& draft) {
-  std::unordered_map<const VertexClass*, std::string> names;
-  std::vector<std::pair<unsigned, const VertexClass*>> vertices;
-  vertices.reserve(draft.vertices.size());
+void nameVertices(const ComputeSetDraft& draft, NamedVertexSet& set) {
+  set.name = draft.name;
+  set.identities.reserve(draft.vertices.size());
+  std::unordered_map<const VertexClass*, std::uint32_t> positions;
   for (const ComputeSetDraft::Vertex& vertex : draft.vertices) {
-    names.try_emplace(vertex.type, vertex.type->name);
-    vertices.emplace_back(vertex.id, vertex.type);
+    const VertexClass& type = *vertex.type;
+    const auto [position, isNew] = positions.try_emplace(&type, positions.size());
+    if (isNew) set.classes.push_back({type.library, type.name, type.prototype});
+    set.identities.push_back({vertex.id, position->second});
   }
-  return [names = std::move(names), vertices = std::move(vertices), set = draft.name](
-             std::int64_t vertex, const char* why) {
-    const auto [id, type] = vertices[vertex];
-    fail<poplar::application_runtime_error>("vertex {} ({}) in compute set '{}': {}", id,
-                                            names.at(type), set, why);
-  };
 }
 
 EmittedComputeSet emit(const ComputeSetDraft& draft, const GraphState& graph,
                        program::Builder& builder) {
-  const auto set = std::make_shared<VertexSet>();
+  const auto set = std::make_shared<NamedVertexSet>();
   const std::vector<std::byte> objects = std::move(Linker(draft, *set).objects);
-  set->fail = failureOf(draft);
-  set->code = graph.vertices->code();
+  nameVertices(draft, *set);
+  set->bind();
 
   const Array initial = Array::copyOf(DataType::UINT8, {std::ssize(objects)}, objects.data());
   EmittedComputeSet emitted{{set}, {builder.initialised(initial, draft.name + "/vertices")}};

@@ -36,7 +36,7 @@ std::string integerType(std::multiset<std::string> words) {
 
 }  // namespace
 
-Library::Library(const std::filesystem::path& path) {
+Library::Library(const std::filesystem::path& path) : path_(path) {
   void* const handle = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) fail<CompilationError>("cannot load the codelets: {}", ::dlerror());
   code_.reset(handle, ::dlclose);
@@ -100,6 +100,12 @@ std::string Library::canonical(std::string_view name) const {
     }
   }
   return result + integerType(integer);
+}
+
+Array prototypeOf(const ClassInfo& info) {
+  Array object(DataType::UINT8, {static_cast<std::int64_t>(info.size)});
+  if (info.initialise != nullptr) info.initialise(object.bytes());
+  return object;
 }
 
 }  // namespace abele::codelets

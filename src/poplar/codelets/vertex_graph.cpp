@@ -16,32 +16,29 @@ std::int64_t allocateIn(std::vector<std::byte>& bytes, std::size_t size, std::si
 }
 
 bool VertexGraph::addLibrary(const std::filesystem::path& path) {
-  return libraries_.try_emplace(path.filename(), path).second;
+  if (libraries_.contains(path.filename())) return false;
+  libraries_.emplace(path.filename(), std::make_shared<const codelets::Library>(path));
+  return true;
 }
 
 bool VertexGraph::hasClass(const std::string& name) const {
-  return std::ranges::any_of(libraries_,
-                             [&](const auto& entry) { return entry.second.find(name) != nullptr; });
-}
-
-std::vector<std::shared_ptr<const void>> VertexGraph::code() const {
-  std::vector<std::shared_ptr<const void>> code;
-  code.reserve(libraries_.size());
-  for (const auto& entry : libraries_) code.push_back(entry.second.code());
-  return code;
+  return std::ranges::any_of(
+      libraries_, [&](const auto& entry) { return entry.second->find(name) != nullptr; });
 }
 
 const VertexClass& VertexGraph::classNamed(const std::string& name) {
   if (const auto known = classes_.find(name); known != classes_.end()) return known->second;
 
   const codelets::ClassInfo* info = nullptr;
+  std::shared_ptr<const codelets::Library> home;
   std::vector<std::string> names;
   for (const auto& [path, library] : libraries_) {
-    std::ranges::move(library.names(), std::back_inserter(names));
-    const codelets::ClassInfo* found = library.find(name);
+    std::ranges::move(library->names(), std::back_inserter(names));
+    const codelets::ClassInfo* found = library->find(name);
     if (found == nullptr) continue;
     require<poplar::unknown_vertex_type>(std::exchange(info, found) == nullptr,
                                          "addVertex: two calls of addCodelets define '{}'", name);
+    home = library;
   }
   require<poplar::unknown_vertex_type>(
       info != nullptr,
@@ -49,8 +46,7 @@ const VertexClass& VertexGraph::classNamed(const std::string& name) {
       "explicitly, and named with all its arguments. The graph has {}",
       name, names);
 
-  VertexClass type{name, info, {}, Array(DataType::UINT8, {static_cast<std::int64_t>(info->size)})};
-  if (info->initialise != nullptr) info->initialise(type.prototype.bytes());
+  VertexClass type{name, home, info, {}, prototypeOf(*info)};
   for (const codelets::FieldInfo* field = info->fields; field->name != nullptr; ++field) {
     const bool isTyped = field->type != nullptr;
     require<poplar::type_error>(

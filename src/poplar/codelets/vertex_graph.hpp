@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -25,9 +26,9 @@ struct VertexClass {
   };
 
   std::string name;
+  std::shared_ptr<const codelets::Library> library;
   const codelets::ClassInfo* info;
   std::vector<Field> fields;
-  /// An object with its default member initialisers applied, and zeros elsewhere.
   Array prototype;
 };
 
@@ -84,8 +85,6 @@ class VertexGraph {
   /// Returns false if it has been added before.
   bool addLibrary(const std::filesystem::path& path);
   bool hasClass(const std::string& name) const;
-  /// Keeps all the classes' code loaded.
-  std::vector<std::shared_ptr<const void>> code() const;
 
   poplar::ComputeSet addComputeSet(const std::string& name);
   /// Throws if the set is not of this graph, which may be null.
@@ -110,7 +109,7 @@ class VertexGraph {
  private:
   const VertexClass& classNamed(const std::string& name);
 
-  std::map<std::filesystem::path, codelets::Library> libraries_;
+  std::map<std::filesystem::path, std::shared_ptr<const codelets::Library>> libraries_;
   /// By the names that the user has asked for.
   std::unordered_map<std::string, VertexClass> classes_;
   std::vector<ComputeSetDraft> sets_;

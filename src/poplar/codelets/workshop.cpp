@@ -58,6 +58,16 @@ bool spawn(std::vector<std::string> command, const fs::path& output) {
 
 }  // namespace
 
+std::vector<std::string> processorFlags() {
+#ifdef __x86_64__
+  // Every processor with AVX2 also converts halves. `auto` and templates drop a short vector's
+  // lower alignment, so no move may insist on more.
+  if (__builtin_cpu_supports("avx2"))
+    return {"-mavx2", "-mf16c", "-Wa,-muse-unaligned-vector-move"};
+#endif
+  return {};
+}
+
 Workshop::Workshop(unsigned workers) : workers_(workers) {
   std::error_code error;
   std::string name = fs::temp_directory_path(error) / "abele-codelets-XXXXXX";
@@ -97,13 +107,7 @@ std::vector<std::string> Workshop::command(const Sources& sources) const {
                                  "-Wno-psabi",
                                  "-D__POPC__",
                                  fmt::format("-DABELE_WORKERS={}U", workers_)};
-#ifdef __x86_64__
-  // Every processor with AVX2 also converts halves. `auto` and templates drop a short vector's
-  // lower alignment, so no move may insist on more.
-  if (__builtin_cpu_supports("avx2")) {
-    words.insert(words.end(), {"-mavx2", "-mf16c", "-Wa,-muse-unaligned-vector-move"});
-  }
-#endif
+  for (std::string& flag : processorFlags()) words.push_back(std::move(flag));
   words.insert(words.end(), sources.flags.begin(), sources.flags.end());
   return words;
 }

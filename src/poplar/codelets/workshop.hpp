@@ -40,6 +40,9 @@ class Workshop {
   std::filesystem::path folder_;
 };
 
+/// The compiler's flags for instructions that this processor has, and others may lack.
+std::vector<std::string> processorFlags();
+
 /// A line of preprocessed text, other than the markers that say where lines come from.
 struct Line {
   std::string_view text;
