@@ -1,5 +1,6 @@
 #include <cmath>
 #include <functional>
+#include <numeric>
 
 #include "poplin/Norms.hpp"
 #include "popnn/BatchNorm.hpp"
@@ -169,6 +170,35 @@ class Recurrent : public test::GraphTest {
     return sum;
   }
 
+  /// The loss is the results' dot product with `seeds`. Each pair is a variable and its gradient.
+  void expectFiniteDifferences(const Tensor& results, const Values& seeds,
+                               const std::vector<std::pair<Tensor, Tensor>>& pairs) {
+    std::vector<Tensor> variables;
+    std::vector<Tensor> gradients;
+    for (const auto& [variable, gradient] : pairs) {
+      ASSERT_EQ(gradient.shape(), variable.shape());
+      variables.push_back(variable.flatten());
+      gradients.push_back(gradient.flatten());
+    }
+    const Values claimed = values(concat(gradients));
+    Values point = values(concat(variables));
+    const std::string handle = std::to_string(++checks);
+    graph.createHostWrite(handle, concat(variables));
+    graph.createHostRead(handle, results);
+    poplar::Engine engine = loaded();
+    const auto lossAt = [&](Values moved, std::size_t i, double step) {
+      moved[i] += step;
+      engine.writeTensor(handle, moved.data(), moved.data() + moved.size());
+      engine.run();
+      Values got(results.numElements());
+      engine.readTensor(handle, got.data(), got.data() + got.size());
+      return std::inner_product(got.begin(), got.end(), seeds.begin(), 0.0);
+    };
+    for (std::size_t i = 0; i < point.size(); ++i)
+      EXPECT_NEAR(claimed[i], (lossAt(point, i, 1e-6) - lossAt(point, i, -1e-6)) / 2e-6, 1e-7) << i;
+  }
+
+  int checks = 0;
   Values xs = wavy(18, 1), ws = wavy(24, 2), us = wavy(16, 3), bs = wavy(12, 4);
 };
 
@@ -198,6 +228,66 @@ TEST_F(Recurrent, LstmMatchesPlainLoops) {
   }
   EXPECT_THAT(values(y), near(expected));
   EXPECT_THAT(values(last), near(c));
+}
+
+TEST_F(Recurrent, LstmGradientsMatchFiniteDifferences) {
+  using namespace popnn::lstm;
+  for (const bool isSequence : {true, false}) {
+    LstmParams params(DOUBLE, 2, 3, {3, 2});
+    params.outputFullSequence = isSequence;
+    const LstmState state{input(DOUBLE, {2, 2}, wavy(4, 5)), input(DOUBLE, {2, 2}, wavy(4, 6))};
+    const LstmWeights w = createWeights(graph, params);
+    const Tensor x = filled(createInput(graph, params), xs);
+    Tensor kept;
+    const auto [y, last] =
+        lstmFwd(graph, params, state, x,
+                {filled(w.inputWeights, ws), filled(w.outputWeights, us), filled(w.biases, bs)},
+                &kept, prog);
+    const Values seeds = wavy(16, 7);
+    const Tensor dLast = input(DOUBLE, {2, 2}, wavy(4, 7));
+    const Tensor dy = filled(graph.clone(y), {seeds.begin() + 4, seeds.end()});
+    Tensor dx;
+    LstmWeights dw;
+    const LstmState dState =
+        lstmBwdWithWU(graph, params, prog, state, kept, w, x, y, dy, &dLast, &dx, dw);
+    expectFiniteDifferences(concat(last.flatten(), y.flatten()), seeds,
+                            {{x, dx},
+                             {state.output, dState.output},
+                             {state.cellState, dState.cellState},
+                             {w.inputWeights, dw.inputWeights},
+                             {w.outputWeights, dw.outputWeights},
+                             {w.biases, dw.biases}});
+    EXPECT_REFUSED(
+        lstmBwd(graph, params, prog, state, kept, w, x, y, dy[0], nullptr, nullptr, nullptr),
+        poputil::poplibs_error, "output gradient");
+  }
+}
+
+TEST_F(Recurrent, GruGradientsMatchFiniteDifferences) {
+  using namespace popnn::gru;
+  for (const bool after : {false, true}) {
+    GruParams params(DOUBLE, 2, 3, {3, 2});
+    params.resetAfter = after;
+    const Tensor state = filled(createInitialState(graph, params), wavy(4, 5));
+    const GruWeights w = createWeights(graph, params);
+    const Tensor x = filled(createInput(graph, params), xs);
+    Tensor kept;
+    const Tensor y =
+        gruFwd(graph, params, state, x,
+               {filled(w.inputWeights, ws), filled(w.outputWeights, us), filled(w.biases, bs)},
+               &kept, prog);
+    const Values seeds = wavy(12, 7);
+    Tensor dx;
+    GruWeights dw;
+    const Tensor dState = gruBwdWithWU(graph, params, prog, state, kept, w, x, y,
+                                       input(DOUBLE, {3, 2, 2}, seeds), &dx, dw);
+    expectFiniteDifferences(y, seeds,
+                            {{x, dx},
+                             {state, dState},
+                             {w.inputWeights, dw.inputWeights},
+                             {w.outputWeights, dw.outputWeights},
+                             {w.biases, dw.biases}});
+  }
 }
 
 TEST_F(Recurrent, GruMatchesPlainLoops) {
