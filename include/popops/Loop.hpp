@@ -21,4 +21,15 @@ inline poplar::program::Sequence countedLoop(poplar::Graph& graph, std::size_t c
   return countedLoop(graph, 0, count, 1, body, debugContext);
 }
 
+/// Runs the body for count = begin, begin + step, ..., until count equals `limit`.
+/// Both tensors are one INT, or one UNSIGNED_INT.
+poplar::program::Sequence countedForLoop(poplar::Graph& graph, const poplar::Tensor& count,
+                                         int begin, const poplar::Tensor& limit, int step,
+                                         const poplar::program::Program& body,
+                                         const poplar::DebugContext& debugContext = {});
+poplar::program::Sequence countedForLoop(poplar::Graph& graph, int begin,
+                                         const poplar::Tensor& limit, int step,
+                                         const poplar::program::Program& body,
+                                         const poplar::DebugContext& debugContext = {});
+
 }  // namespace popops

@@ -9,6 +9,7 @@
 #include "popops/Gather.hpp"
 #include "popops/Loop.hpp"
 #include "popops/Pad.hpp"
+#include "popops/ScaledAdd.hpp"
 #include "popops/Scatter.hpp"
 #include "popops/Sort.hpp"
 #include "popops/TopK.hpp"
@@ -83,6 +84,43 @@ TEST_F(Slices, GatherAndScatter) {
   popops::scatter(graph, x, input(INT, {2}, {2, 0}), input(INT, {2, 2}, {10, 20, 30, 40}), 1, {0},
                   {1}, {1}, prog);
   EXPECT_EQ(values(x), (Values{20, 1, 10, 40, 4, 30}));
+}
+
+TEST_F(Slices, XlaGatherPlacesItsSlicesAndKeepsThemInside) {
+  const Tensor x = counting(INT, {3, 4});
+  // The vectors are columns, of (column, row). The second is moved from (3, -1) to (2, 0).
+  const Tensor at = input(INT, {2, 2}, {1, 3, 2, -1});
+  const Tensor pairs = popops::gather(graph, x, at, 0, {0}, {1, 2}, {0}, {1, 0}, prog);
+  EXPECT_EQ(values(pairs), (Values{9, 2, 10, 3}));
+  const Tensor rows =
+      popops::gather(graph, x, input(INT, {2}, {2, 0}), 1, {1, 2}, {1, 3}, {}, {0}, prog);
+  EXPECT_EQ(shapeOf(rows), (Shape{2, 1, 3}));
+  EXPECT_EQ(values(rows), (Values{8, 9, 10, 0, 1, 2}));
+  EXPECT_REFUSED(popops::gather(graph, x, at, 0, {0}, {1, 2}, {1}, {1, 0}, prog), poplibs_error,
+                 "must be 1 in the collapsed dimensions [1]");
+}
+
+TEST_F(Slices, ScatterWithAFunctionTakesItsWindowsInTurn) {
+  const Tensor x = counting(INT, {2, 2});
+  const auto update = [](poplar::Graph& g, Tensor& present, Tensor& given, auto& steps) {
+    using namespace popops::expr;
+    return popops::map(g, _1 * 10 + _2, {present, given}, steps);
+  };
+  popops::scatter(graph, x, input(INT, {3}, {1, 7, 1}), input(INT, {3, 2}, {4, 5, 0, 0, 6, 7}), 1,
+                  {1}, {0}, {0}, update, prog);
+  EXPECT_EQ(values(x), (Values{0, 1, 246, 357}));
+}
+
+TEST_F(Slices, AForLoopCountsToALimitThatIsKnownAtRunTime) {
+  const Tensor count = counting(UNSIGNED_INT, {});
+  const Tensor digits = counting(UNSIGNED_INT, {});
+  poplar::program::Sequence body;
+  popops::scaledAddTo(graph, digits, 10, count, 1, body);
+  prog.add(popops::countedForLoop(graph, count, 7, input(UNSIGNED_INT, {1}, {1}), -2, body));
+  prog.add(popops::countedForLoop(graph, 0, input(INT, {}, {2}), 1, body));
+  EXPECT_EQ(values(digits), Values{75311});
+  EXPECT_REFUSED(popops::countedForLoop(graph, count, 0, counting(INT, {}), 1, body), poplibs_error,
+                 "not unsigned int [] and int []");
 }
 
 TEST_F(Slices, ACountedLoopGivesItsIndex) {

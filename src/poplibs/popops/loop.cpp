@@ -32,6 +32,32 @@ Sequence countedLoop(Graph& graph, std::size_t begin, std::size_t end, std::size
   return loop;
 }
 
+Sequence countedForLoop(Graph& graph, const Tensor& count, int begin, const Tensor& limit, int step,
+                        const poplar::program::Program& body, const DebugContext& debugContext) {
+  const DebugContext name(debugContext, "countedForLoop");
+  const poplar::Type type = count.elementType();
+  check((type == poplar::INT || type == poplar::UNSIGNED_INT) && limit.elementType() == type &&
+            count.numElements() == 1 && limit.numElements() == 1,
+        "{}: the count and the limit must both be one int or one unsigned int, not {} {} and {} {}",
+        name.getPathName(), type, count.shape(), limit.elementType(), limit.shape());
+  // As ints, since an unsigned count may step down.
+  const Tensor counter = count.reshape({}).reinterpret(poplar::INT);
+  Sequence test;
+  const Tensor goesOn = neq(graph, counter, limit.reshape({}).reinterpret(poplar::INT), test, name);
+  Sequence turn{body};
+  addInPlace(graph, counter, step, turn, name);
+  Sequence loop;
+  fill(graph, counter, loop, begin, name);
+  loop.add(poplar::program::RepeatWhileTrue(test, goesOn, turn, name));
+  return loop;
+}
+
+Sequence countedForLoop(Graph& graph, int begin, const Tensor& limit, int step,
+                        const poplar::program::Program& body, const DebugContext& debugContext) {
+  return countedForLoop(graph, graph.clone(limit, debugContext), begin, limit, step, body,
+                        debugContext);
+}
+
 Tensor allTrue(Graph& graph, const Tensor& tensor, Sequence& prog,
                const DebugContext& debugContext) {
   const DebugContext name(debugContext, "allTrue");

@@ -8,6 +8,7 @@
 #include "popops/DynamicSlice.hpp"
 #include "popops/ElementWise.hpp"
 #include "popops/Gather.hpp"
+#include "popops/Loop.hpp"
 #include "popops/Scatter.hpp"
 
 namespace popops {
@@ -49,7 +50,7 @@ Shape shapeOfSlices(const Sizes& shape, const Sizes& dimensions, const Sizes& si
   return result;
 }
 
-enum class PastTheEnd { Wraps, IsSkipped };
+enum class PastTheEnd { Wraps, IsSkipped, MovesBack };
 
 /// The slices of a tensor that start at each row of some offsets.
 class Slices {
@@ -118,6 +119,7 @@ class Slices {
       Any start = Cast(Operand(offsets.slice(i, i + 1, 1).reshape(perSlice)).bind(tensors),
                        poplar::LONGLONG);
       if (remaps) start = Select(start, 0, isInRange(start));
+      if (pastTheEnd == PastTheEnd::MovesBack) start = Clamp(start, 0, length - along[i + 1]);
       Any index = start + Operand(abele::indices(graph_, along)).bind(tensors);
       if (pastTheEnd == PastTheEnd::Wraps) index = (index % length + length) % length;
       row = row * length + index;
@@ -137,6 +139,34 @@ class Slices {
 };
 
 Tensor oneRow(const Tensor& offsets) { return offsets.flatten().expand({0}); }
+
+/// XLA's indices, with their vectors along the last dimension.
+Tensor indexVectors(const Tensor& indices, std::size_t dimension, const DebugContext& name) {
+  check(dimension <= indices.rank(), "{}: indices of shape {} have no vectors along dimension {}",
+        name.getPathName(), indices.shape(), dimension);
+  return dimension == indices.rank() ? indices.expand({dimension})
+                                     : indices.dimRoll(dimension, indices.rank() - 1);
+}
+
+/// XLA's windows, in the terms of Slices.
+struct Windows {
+  Windows(const Tensor& whole, const Tensor& vectors, const Sizes& window,
+          const std::vector<unsigned>& indexed)
+      : tensor(whole),
+        offsets(vectors.expand({0}).flatten(0, vectors.rank())),
+        dimensions(indexed.begin(), indexed.end()) {
+    // A window starts at 0 in each dimension that has no index.
+    for (const std::int64_t axis : abele::otherAxes({indexed.begin(), indexed.end()}, whole.rank()))
+      tensor = tensor.slice(0, window[axis], axis);
+    for (const std::size_t axis : dimensions)
+      sizes.push_back(axis < window.size() ? window[axis] : 0);
+  }
+
+  Tensor tensor;
+  Tensor offsets;
+  Sizes dimensions;
+  Sizes sizes;
+};
 
 }  // namespace
 
@@ -215,43 +245,84 @@ Tensor gather(Graph& graph, const Tensor& input, const Tensor& indices, unsigned
   return slices.dimRoll(0, axis).reshapePartial(axis, axis + 2, indices.shape());
 }
 
+Tensor gather(Graph& graph, const Tensor& input, const Tensor& indices, std::size_t indexVectorDim,
+              const Sizes& offsetDims, const Sizes& sliceSizes, const Sizes& collapsedSliceDims,
+              const std::vector<unsigned>& startIndexMap, Sequence& prog,
+              const DebugContext& debugContext, const OptionFlags& options) {
+  const DebugContext name(debugContext, "gather");
+  const Tensor vectors = indexVectors(indices, indexVectorDim, name);
+  check(sliceSizes.size() == input.rank(), "{}: the slice sizes {} do not match an input {}",
+        name.getPathName(), sliceSizes, input.shape());
+  Sizes shape = vectors.shape();
+  shape.pop_back();
+  const Axes kept =
+      abele::otherAxes({collapsedSliceDims.begin(), collapsedSliceDims.end()}, input.rank());
+  for (const std::int64_t axis : kept) shape.push_back(sliceSizes[axis]);
+  const Axes offsetAxes(offsetDims.begin(), offsetDims.end());
+  const Axes places =
+      abele::concatenated(abele::otherAxes(offsetAxes, std::ssize(shape)), offsetAxes);
+  const auto isOne = [&](std::size_t axis) { return axis < input.rank() && sliceSizes[axis] == 1; };
+  check(
+      std::ranges::all_of(collapsedSliceDims, isOne) && kept.size() == offsetDims.size() &&
+          abele::isPermutation(places, std::ssize(shape)),
+      "{}: slices of sizes {} must be 1 in the collapsed dimensions {}, and {} must place each of "
+      "the others in a result of rank {}",
+      name.getPathName(), sliceSizes, collapsedSliceDims, offsetDims, shape.size());
+  const auto [tensor, offsets, dimensions, sizes] =
+      Windows(input, vectors, sliceSizes, startIndexMap);
+  const Tensor slices =
+      Slices(graph, tensor, offsets, dimensions, sizes, PastTheEnd::MovesBack, prog, name, options)
+          .read();
+  return abele::tensorOf(
+      graph, abele::viewOf(slices.reshape(shape)).permute(abele::inversePermutation(places)));
+}
+
 void scatter(Graph& graph, const Tensor& operand, const Tensor& indices, const Tensor& updates,
              std::size_t indexVectorDim, const std::vector<unsigned>& updateWindowDims,
              const Sizes& insertWindowDims, const std::vector<unsigned>& scatterDimsToOperandDims,
              Sequence& prog, const DebugContext& debugContext, const OptionFlags& options) {
+  scatter(graph, operand, indices, updates, indexVectorDim, updateWindowDims, insertWindowDims,
+          scatterDimsToOperandDims, nullptr, prog, debugContext, options);
+}
+
+void scatter(Graph& graph, const Tensor& operand, const Tensor& indices, const Tensor& updates,
+             std::size_t indexVectorDim, const std::vector<unsigned>& updateWindowDims,
+             const Sizes& insertWindowDims, const std::vector<unsigned>& scatterDimsToOperandDims,
+             const UpdateComputationFunc& update, Sequence& prog, const DebugContext& debugContext,
+             const OptionFlags& options) {
   const DebugContext name(debugContext, "scatter");
   const Axes windowAxes(updateWindowDims.begin(), updateWindowDims.end());
   const Axes order = abele::concatenated(abele::otherAxes(windowAxes, updates.rank()), windowAxes);
   const Axes spanned =
       abele::otherAxes({insertWindowDims.begin(), insertWindowDims.end()}, operand.rank());
-  check(abele::isPermutation(order, updates.rank()) && spanned.size() == windowAxes.size() &&
-            indexVectorDim <= indices.rank(),
-        "{}: the window dimensions {} of updates {}, with {} inserted, do not match an operand {} "
-        "and indices {} with vectors along {}",
-        name.getPathName(), updateWindowDims, updates.shape(), insertWindowDims, operand.shape(),
-        indices.shape(), indexVectorDim);
+  check(abele::isPermutation(order, updates.rank()) && spanned.size() == windowAxes.size(),
+        "{}: the window dimensions {} of updates {}, with {} inserted, do not match an operand {}",
+        name.getPathName(), updateWindowDims, updates.shape(), insertWindowDims, operand.shape());
   Sizes window(operand.rank(), 1);
   for (std::size_t i = 0; i < spanned.size(); ++i)
     window[spanned[i]] = updates.dim(updateWindowDims[i]);
 
-  // A window starts at 0 in each dimension that has no index.
-  Tensor target = operand;
-  const Sizes dimensions(scatterDimsToOperandDims.begin(), scatterDimsToOperandDims.end());
-  for (const std::int64_t axis :
-       abele::otherAxes({dimensions.begin(), dimensions.end()}, operand.rank())) {
-    target = target.slice(0, window[axis], axis);
-  }
-  Sizes sizes;
-  for (const std::size_t axis : dimensions)
-    sizes.push_back(axis < window.size() ? window[axis] : 0);
-  Tensor offsets = indexVectorDim == indices.rank() ? indices.expand({indexVectorDim}) : indices;
-  offsets =
-      offsets.dimRoll(indexVectorDim, offsets.rank() - 1).expand({0}).flatten(0, offsets.rank());
-  window.insert(window.begin(), offsets.dim(0));
+  const Windows all(operand, indexVectors(indices, indexVectorDim, name), window,
+                    scatterDimsToOperandDims);
+  const auto windowsAt = [&](const Tensor& offsets, Sequence& steps) {
+    return Slices(graph, all.tensor, offsets, all.dimensions, all.sizes, PastTheEnd::IsSkipped,
+                  steps, name, options);
+  };
+  window.insert(window.begin(), all.offsets.dim(0));
   const Tensor slices =
       updates.dimShuffle(std::vector<unsigned>(order.begin(), order.end())).reshape(window);
-  Slices(graph, target, offsets, dimensions, sizes, PastTheEnd::IsSkipped, prog, name, options)
-      .write(slices, Reducer::None);
+  if (!update) return windowsAt(all.offsets, prog).write(slices, Reducer::None);
+  if (slices.numElements() == 0) return;
+
+  const auto turn = [&](const Tensor& i) {
+    Sequence body;
+    const Slices one = windowsAt(dynamicSlice(graph, all.offsets, i, {0}, {1}, body, name), body);
+    Tensor present = one.read()[0];
+    Tensor given = dynamicSlice(graph, slices, i, {0}, {1}, body, name)[0];
+    one.write(update(graph, present, given, body).expand({0}), Reducer::None);
+    return body;
+  };
+  prog.add(countedLoop(graph, slices.dim(0), turn, name));
 }
 
 Tensor createSliceableTensor(Graph& graph, const Type& type, const Sizes& shape,
