@@ -1,5 +1,5 @@
-// Half pooling and each half non-linearity, beside a copy that reads and writes as many bytes on as
-// many threads. A ratio of 1 is the copy's speed.
+// Pooling, each non-linearity and their gradients, beside a copy that reads and writes as many
+// bytes on as many threads. A ratio of 1 is the copy's speed.
 
 #include <fmt/core.h>
 
@@ -49,47 +49,104 @@ double secondsToCopy(std::int64_t bytes) {
   });
 }
 
-void compare(const std::string& name, const abele::Array& values,
-             const std::function<Tensor(Graph&, const Tensor&, Sequence&)>& build) {
-  const poplar::Device device = poplar::Device::createCPUDevice();
-  Graph graph(device);
-  Sequence prog;
-  const Tensor x = abele::addExternal(graph, values, {batch, channels, side, side},
-                                      abele::poplibs::activationOrder(4), "x");
-  const Tensor y = build(graph, x, prog);
-  graph.createHostRead("y", y);
-  poplar::Engine engine(graph, prog);
-  engine.load(device);
-  const double ours = bestSeconds([&] { engine.run(); });
-  // Each half is two bytes, and a copy moves each of its bytes twice.
-  const double copy = secondsToCopy(static_cast<std::int64_t>(x.numElements() + y.numElements()));
-  fmt::print("{:<16} {:7.2f} ms   copy {:5.2f} ms   ratio {:.2f}\n", name, ours * 1e3, copy * 1e3,
-             copy / ours);
-}
+using Tensors = std::vector<Tensor>;
+using Build = std::function<Tensor(Graph&, const Tensors&, Sequence&)>;
 
-}  // namespace
+class Bench {
+ public:
+  Bench(poplar::Type type, std::string filter) : type_(type), filter_(std::move(filter)) {}
 
-int main() {
-  std::vector<abele::Half> period(1009);
-  for (std::size_t i = 0; i < period.size(); ++i) period[i] = abele::Half(4 * std::sin(i));
-  const abele::Array values(abele::DataType::FLOAT16, {batch * channels * side * side});
-  auto* halves = reinterpret_cast<abele::Half*>(values.bytes());
-  for (std::int64_t i = 0; i < values.size(); ++i) halves[i] = period[i % period.size()];
-
-  for (const auto type : {popnn::PoolingType::MAX, popnn::PoolingType::AVG}) {
-    for (const std::size_t kernel : {2, 3}) {
-      const popnn::pooling::PoolParams params(type, {side, side}, {kernel, kernel}, {2, 2}, {0, 0},
-                                              {0, 0}, channels, batch, poplar::HALF);
-      compare(fmt::format("{0} pool {1}x{1}", popnn::pooling::asString(type), kernel), values,
-              [&](Graph& graph, const Tensor& x, Sequence& prog) {
-                return popnn::pooling::pool(graph, params, x, prog);
+  void pooling(popnn::PoolingType kind, std::size_t kernel) const {
+    using namespace popnn::pooling;
+    const PoolParams params(kind, {side, side}, {kernel, kernel}, {2, 2}, {0, 0}, {0, 0}, channels,
+                            batch, type_);
+    const std::size_t pooled = params.getOutputFieldShape()[0];
+    const std::string name = fmt::format("{0} pool {1}x{1}", asString(kind), kernel);
+    compare(name, {side}, [&](Graph& graph, const Tensors& in, Sequence& prog) {
+      return pool(graph, params, in[0], prog);
+    });
+    if (kind != popnn::PoolingType::MAX) {
+      compare(name + " gradient", {pooled}, [&](Graph& graph, const Tensors& in, Sequence& prog) {
+        return poolInputGradient(graph, params, 1, in[0], prog);
+      });
+      return;
+    }
+    // No branch depends on the values, so the maxima need not be the true ones.
+    for (const std::string ties : {"all", "shared", "first"}) {
+      compare(fmt::format("{} gradient, {}", name, ties), {side, pooled, pooled},
+              [&](Graph& graph, const Tensors& in, Sequence& prog) {
+                return poolInputGradient(
+                    graph, params, in[0], in[1], in[2], ties == "shared", prog, {},
+                    {{"maxGradientToFirstTie", ties == "first" ? "true" : "false"}});
               });
     }
   }
-  using enum popnn::NonLinearityType;
-  for (const auto type : {SIGMOID, HARD_SIGMOID, RELU, TANH, GELU, GELU_ERF, SWISH, SOFTMAX}) {
-    compare(popnn::asString(type), values, [&](Graph& graph, const Tensor& x, Sequence& prog) {
-      return popnn::nonLinearity(graph, type, x.dimRoll(1, 3), prog);
+
+  void nonLinearity(popnn::NonLinearityType kind) const {
+    const std::string name = popnn::asString(kind);
+    compare(name, {side}, [&](Graph& graph, const Tensors& in, Sequence& prog) {
+      return popnn::nonLinearity(graph, kind, in[0].dimRoll(1, 3), prog);
+    });
+    compare(name + " gradient", {side, side}, [&](Graph& graph, const Tensors& in, Sequence& prog) {
+      return popnn::nonLinearityInputGradient(graph, kind, in[0].dimRoll(1, 3), in[1].dimRoll(1, 3),
+                                              prog);
     });
   }
+
+ private:
+  /// Channels-last images with sides of this length.
+  Tensor images(Graph& graph, std::int64_t length) const {
+    std::vector<double> wave(1009);
+    for (std::size_t i = 0; i < wave.size(); ++i) wave[i] = 4 * std::sin(i);
+    const abele::Array period = abele::Array::of({std::ssize(wave)}, wave).as(type_.dataType());
+    const abele::Shape shape{batch, channels, length, length};
+    const abele::Array values(period.type(), {abele::elementCount(shape)});
+    for (std::size_t at = 0; at < values.byteSize(); at += period.byteSize())
+      std::copy_n(period.bytes(), std::min(period.byteSize(), values.byteSize() - at),
+                  values.bytes() + at);
+    return abele::addExternal(graph, values, shape, abele::poplibs::activationOrder(4), "x");
+  }
+
+  void compare(const std::string& name, const std::vector<std::size_t>& sides,
+               const Build& build) const {
+    if (name.find(filter_) == std::string::npos) return;
+    const poplar::Device device = poplar::Device::createCPUDevice();
+    Graph graph(device);
+    Sequence prog;
+    Tensors inputs;
+    std::size_t elements = 0;
+    for (const std::size_t length : sides)
+      elements +=
+          inputs.emplace_back(images(graph, static_cast<std::int64_t>(length))).numElements();
+    const Tensor result = build(graph, inputs, prog);
+    graph.createHostRead("result", result);
+    poplar::Engine engine(graph, prog);
+    engine.load(device);
+    const double ours = bestSeconds([&] { engine.run(); });
+    // A copy moves each of its bytes twice.
+    const std::size_t bytes = (elements + result.numElements()) * sizeOf(type_.dataType());
+    const double copy = secondsToCopy(static_cast<std::int64_t>(bytes / 2));
+    fmt::print("{:<30} {:7.2f} ms   copy {:5.2f} ms   ratio {:.2f}\n", name, ours * 1e3, copy * 1e3,
+               copy / ours);
+  }
+
+  poplar::Type type_;
+  std::string filter_;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::string type = argc > 1 ? argv[1] : "half";
+  if (argc > 3 || (type != "half" && type != "float")) {
+    fmt::print(stderr, "usage: half_speed_bench [half|float] [a part of the names to run]\n");
+    return 2;
+  }
+  const Bench bench(type == "half" ? poplar::HALF : poplar::FLOAT, argc > 2 ? argv[2] : "");
+  for (const auto kind : {popnn::PoolingType::MAX, popnn::PoolingType::AVG}) {
+    for (const std::size_t kernel : {2, 3}) bench.pooling(kind, kernel);
+  }
+  using enum popnn::NonLinearityType;
+  for (const auto kind : {SIGMOID, HARD_SIGMOID, RELU, TANH, GELU, GELU_ERF, SWISH, SOFTMAX})
+    bench.nonLinearity(kind);
 }
