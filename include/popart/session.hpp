@@ -83,6 +83,12 @@ class Session {
   std::string serializeIr(IrSerializationFormat format = IrSerializationFormat::JSON) const;
   /// What poplar::Engine::printProfileSummary prints, with the compiled steps and the variables.
   std::string getSummaryReport() const;
+  /// In place of Graphcore's pva::Report: the memory and the mean time of the runs since
+  /// prepareDevice or takeProfile. It has steps only with the engine option "debug.instrument".
+  abele::Profile getReport() const;
+  /// The wall-clock time of the last run, in periods of 1.33 GHz, as poplar::cycleCount counts. It
+  /// says nothing of an IPU. It needs instrumentWithHardwareCycleCounter, and `id` must be empty.
+  std::uint64_t getCycleCount(const std::string& id = "") const;
 
  protected:
   Session(std::unique_ptr<Ir> ir, std::shared_ptr<DeviceInfo> device);

@@ -179,6 +179,20 @@ void bindSessions(py::module_& module) {
       .def_readonly("persistentBytes", &MemorySummary::persistentBytes)
       .def_readonly("temporaryBytes", &MemorySummary::temporaryBytes);
 
+  py::class_<Profile> profile(module, "Profile", "Where the time and the memory of one run go.");
+  py::class_<Profile::Step>(profile, "Step", "A compiled step. Its figures are totals over a run.")
+      .def_readonly("kind", &Profile::Step::kind)
+      .def_readonly("nodes", &Profile::Step::nodes)
+      .def_readonly("shapes", &Profile::Step::shapes)
+      .def_readonly("runs", &Profile::Step::runs)
+      .def_readonly("seconds", &Profile::Step::seconds)
+      .def_readonly("operations", &Profile::Step::operations)
+      .def_readonly("bytes", &Profile::Step::bytes)
+      .def_readonly("liveBytes", &Profile::Step::liveBytes);
+  profile.def_readonly("steps", &Profile::steps)
+      .def_readonly("seconds", &Profile::seconds)
+      .def_readonly("memory", &Profile::memory);
+
   py::class_<SharedSession>(module, "_Session")
       .def(py::init(&makeSession), "model"_a, "dataFlow"_a, "loss"_a, "optimizer"_a, "device"_a,
            "inputShapeInfo"_a, "patterns"_a, "options"_a, "name"_a)
@@ -253,6 +267,12 @@ void bindSessions(py::module_& module) {
       .def("_serializeIr", inTurn(&Session::serializeIr), "format"_a = IrSerializationFormat::JSON)
       .def("getSummaryReport", inTurn(&Session::getSummaryReport),
            "The compiled steps, and the memory that variables take.")
+      .def("getReport", inTurn(&Session::getReport),
+           "The memory and the mean time of a run. It has steps only with the engine option "
+           "debug.instrument.")
+      .def(
+          "getCycleCount", inTurn(&Session::getCycleCount), "id"_a = "",
+          "The wall-clock time of the last run, in periods of 1.33 GHz. It says nothing of an IPU.")
       .def("getMemorySummary", inTurn(&Session::getMemorySummary))
       .def(
           "getIr", [](const SharedSession& self) { return &self.session->getIr(); },

@@ -47,6 +47,22 @@ def test_anchors_have_a_dimension_for_batches_and_for_micro_batches():
     assert losses.tolist() == [[3] * 3, [-3] * 3]
 
 
+def test_reports_and_cycle_counts_tell_of_the_runs():
+    session = linear(
+        instrumentWithHardwareCycleCounter=True, engineOptions={"debug.instrument": "true"}
+    )
+    assert session.getReport().memory.weightBytes >= X.nbytes
+    with pytest.raises(popart.popart_exception, match="call run before"):
+        session.getCycleCount()
+    run(session, x=X)
+    report = session.getReport()
+    assert session.getCycleCount() == pytest.approx(report.seconds * 1.33e9, abs=1)
+    assert {step.runs for step in report.steps} == {1}
+    assert session.getReport().seconds == report.seconds
+    with pytest.raises(popart.popart_exception, match="instrumentWithHardwareCycleCounter"):
+        linear().getCycleCount()
+
+
 def test_weights_are_written_saved_and_reset(tmp_path):
     session, path = linear(), tmp_path / "model.onnx"
     session.writeWeights(popart.PyWeightsIO({"w": X}))

@@ -102,23 +102,31 @@ MemorySummary Executable::memory() const {
   return summary;
 }
 
+Profile Executable::profile() const {
+  if (runs_ == 0) return {.memory = memory()};
+  const cpu::Executor& executor = executorOf(*engine_);
+  Profile mean{.seconds = runTime_.count() / static_cast<double>(runs_), .memory = memory()};
+  if (executor.timings() != nullptr) mean.steps = profileSteps(executor, runs_);
+  return mean;
+}
+
 Profile Executable::takeProfile() {
   const cpu::Executor& executor = executorOf(*engine_);
   require(executor.timings() != nullptr, "a profile needs the engine option 'debug.instrument'");
   require(runs_ > 0, "there is no run to take a profile of");
-  Profile profile{profileSteps(executor, runs_), runTime_.count() / static_cast<double>(runs_),
-                  memory()};
+  Profile taken = profile();
   executor.timings()->clear();
   runs_ = 0;
   runTime_ = {};
-  return profile;
+  return taken;
 }
 
 void Executable::run(popart::IStepIO& stepIO) {
   try {
     const auto start = std::chrono::steady_clock::now();
     streams_.run(*engine_, stepIO);
-    runTime_ += std::chrono::steady_clock::now() - start;
+    lastRunTime_ = std::chrono::steady_clock::now() - start;
+    runTime_ += *lastRunTime_;
     ++runs_;
   } catch (...) {
     for (const Value variable : variables_) {

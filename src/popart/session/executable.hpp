@@ -45,8 +45,10 @@ class Executable {
 
   const poplar::Engine& engine() const { return *engine_; }
   MemorySummary memory() const;
-  /// The mean of the runs since the last call.
+  /// The mean of the runs since the last takeProfile.
+  Profile profile() const;
   Profile takeProfile();
+  std::optional<std::chrono::duration<double>> lastRunTime() const { return lastRunTime_; }
 
   /// The Variables that are on the device, which leaves out any that no session uses.
   const Values& variables() const { return variables_; }
@@ -64,6 +66,7 @@ class Executable {
   /// Since the last profile.
   std::int64_t runs_ = 0;
   std::chrono::duration<double> runTime_{};
+  std::optional<std::chrono::duration<double>> lastRunTime_;
 };
 
 }  // namespace abele

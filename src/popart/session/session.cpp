@@ -213,6 +213,17 @@ std::string Session::getSummaryReport() const {
   return report.str();
 }
 
+abele::Profile Session::getReport() const { return executable("getReport").profile(); }
+
+std::uint64_t Session::getCycleCount(const std::string& id) const {
+  require(ir_->getSessionOptions().instrumentWithHardwareCycleCounter,
+          "getCycleCount needs the option instrumentWithHardwareCycleCounter");
+  require(id.empty(), "getCycleCount: the whole run is counted, and there is no counter '{}'", id);
+  const auto time = executable("getCycleCount").lastRunTime();
+  require<runtime_error>(time.has_value(), "call run before getCycleCount");
+  return static_cast<std::uint64_t>(time->count() * poplar::Target().getTileClockFrequency());
+}
+
 std::unique_ptr<InferenceSession> InferenceSession::createFromOnnxModel(
     abele::ModelSource model, const DataFlow& dataFlow, std::shared_ptr<DeviceInfo> device,
     const InputShapeInfo& inputShapes, const SessionOptions& options, const Patterns& patterns,
