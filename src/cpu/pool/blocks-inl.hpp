@@ -62,8 +62,9 @@ struct Offers {
   Lane* winners;
 };
 
-/// `Count` vectors side by side, so that a pass over the taps has independent work to do.
-template <class T, class D, int Count>
+/// Vectors side by side, so that a pass over the taps has independent work to do. `Each` numbers
+/// them, since -O2 does not unroll a loop and would then keep them in memory.
+template <class T, class D, int... Each>
 class Block {
   using Lane = LaneOf<T>;
   using Vector = hn::Vec<D>;
@@ -72,16 +73,13 @@ class Block {
   static constexpr std::int64_t lanes = hn::MaxLanes(D());
 
  public:
-  static constexpr std::int64_t channels = Count * lanes;
+  static constexpr std::int64_t channels = sizeof...(Each) * lanes;
 
   static HWY_INLINE void pool(Kind kind, const T* input, Taps taps, T* output) {
     if (taps.empty()) return store(all(0), output);
     if (kind == Kind::Max) return store(largest(input, taps), output);
     Vectors sums = load(input);
-    for (const std::int64_t tap : taps.subspan(1)) {
-      const Vectors x = load(input + tap);
-      for (int i = 0; i < Count; ++i) sums.at[i] = hn::Add(sums.at[i], x.at[i]);
-    }
+    for (const std::int64_t tap : taps.subspan(1)) sums = sum(sums, load(input + tap));
     store(kind == Kind::Average ? quotient(sums, all(taps.size())) : sums, output);
   }
 
@@ -97,12 +95,9 @@ class Block {
     }
     const Vectors maxima = load(g.maxima + at);
     for (const std::int64_t tap : taps) {
-      Vectors given = load(g.input + origin + tap);
-      for (int i = 0; i < Count; ++i)
-        given.at[i] = hn::IfThenElseZero(isMaximum(given.at[i], maxima.at[i]), amounts.at[i]);
+      const Vectors given = atMaxima(load(g.input + origin + tap), maxima, amounts);
       store(given, g.ofInput + origin + tap);
-      if (g.ties != Ties::First) continue;
-      for (int i = 0; i < Count; ++i) amounts.at[i] = hn::Xor(amounts.at[i], given.at[i]);
+      if (g.ties == Ties::First) amounts = {hn::Xor(amounts.at[Each], given.at[Each])...};
     }
   }
 
@@ -112,13 +107,12 @@ class Block {
     store(amountsOf(g, at, origin, taps), offers.amounts + at);
     if (g.kind != Kind::Max || g.ties != Ties::First) return;
     const Vectors maxima = load(g.maxima + at);
-    Vectors winners;
-    for (Vector& winner : winners.at) winner = hn::BitCast(D(), integer(-1));
+    Vectors winners = all(hn::BitCast(D(), integer(-1)));
     for (std::size_t tap = taps.size(); tap-- > 0;) {
       const Vectors x = load(g.input + origin + taps[tap]);
       const Vector place = hn::BitCast(D(), integer(origin + taps[tap]));
-      for (int i = 0; i < Count; ++i)
-        winners.at[i] = hn::IfThenElse(isMaximum(x.at[i], maxima.at[i]), place, winners.at[i]);
+      winners = {
+          hn::IfThenElse(isMaximum(x.at[Each], maxima.at[Each]), place, winners.at[Each])...};
     }
     store(winners, offers.winners + at);
   }
@@ -127,77 +121,70 @@ class Block {
   static HWY_INLINE void collect(const Gradient<T>& g, std::int64_t at, std::int64_t origin,
                                  Taps taps, const Offers<Lane>& offers) {
     Vectors sums = all(0);
-    const auto addUp = [&](const auto* keys, const auto& isChosen) HWY_ATTR {
-      for (const std::int64_t tap : taps) {
-        const Vectors amounts = load(offers.amounts + origin + tap);
-        const Vectors key = load(keys + origin + tap);
-        for (int i = 0; i < Count; ++i)
-          sums.at[i] = hn::Add(sums.at[i], isChosen(i, key.at[i], amounts.at[i]));
-      }
-    };
+    const Lane* const amounts = offers.amounts + origin;
     if (g.kind != Kind::Max) {
-      addUp(offers.amounts, [](int, Vector, Vector amount) HWY_ATTR { return amount; });
+      for (const std::int64_t tap : taps) sums = sum(sums, load(amounts + tap));
     } else if (g.ties == Ties::First) {
-      addUp(offers.winners, [place = integer(at)](int, Vector winner, Vector amount) HWY_ATTR {
-        const auto won = hn::Eq(hn::BitCast(hn::RebindToSigned<D>(), winner), place);
-        return hn::IfThenElseZero(hn::RebindMask(D(), won), amount);
-      });
+      for (const std::int64_t tap : taps) {
+        const Vectors winners = load(offers.winners + origin + tap);
+        const Vectors offered = load(amounts + tap);
+        sums = sum(sums, {hn::IfThenElseZero(holds(winners.at[Each], at), offered.at[Each])...});
+      }
     } else {
       const Vectors x = load(g.input + at);
-      addUp(g.maxima, [&](int i, Vector maximum, Vector amount) HWY_ATTR {
-        return hn::IfThenElseZero(isMaximum(x.at[i], maximum), amount);
-      });
+      for (const std::int64_t tap : taps)
+        sums = sum(sums, atMaxima(x, load(g.maxima + origin + tap), load(amounts + tap)));
     }
     store(sums, g.ofInput + at);
   }
 
  private:
   struct Vectors {
-    Vector at[Count];
+    Vector at[sizeof...(Each)];
   };
 
-  template <class Stored>
-  static HWY_INLINE Vectors load(const Stored* from) {
-    Vectors values;
-    for (int i = 0; i < Count; ++i) {
-      if constexpr (std::is_same_v<Stored, HalfBits>) {
-        values.at[i] = loadHalves(from + i * lanes);
-      } else {
-        values.at[i] = hn::LoadU(D(), from + i * lanes);
-      }
-    }
-    return values;
+  static HWY_INLINE Vectors load(const Lane* from) {
+    return {hn::LoadU(D(), from + Each * lanes)...};
+  }
+  static HWY_INLINE Vectors load(const HalfBits* from) {
+    return {loadHalves(from + Each * lanes)...};
   }
 
-  template <class Stored>
-  static HWY_INLINE void store(const Vectors& values, Stored* to) {
-    for (int i = 0; i < Count; ++i) {
-      if constexpr (std::is_same_v<Stored, HalfBits>) {
-        storeHalves(values.at[i], to + i * lanes);
-      } else {
-        hn::StoreU(values.at[i], D(), to + i * lanes);
-      }
-    }
+  static HWY_INLINE void store(const Vectors& values, Lane* to) {
+    (hn::StoreU(values.at[Each], D(), to + Each * lanes), ...);
+  }
+  static HWY_INLINE void store(const Vectors& values, HalfBits* to) {
+    (storeHalves(values.at[Each], to + Each * lanes), ...);
   }
 
+  static HWY_INLINE Vectors all(Vector value) { return {(void(Each), value)...}; }
   static HWY_INLINE Vectors all(std::int64_t number) {
-    Vectors values;
-    for (Vector& value : values.at) value = hn::Set(D(), static_cast<Lane>(number));
-    return values;
+    return all(hn::Set(D(), static_cast<Lane>(number)));
   }
 
   static HWY_INLINE auto integer(std::int64_t number) {
     return hn::Set(hn::RebindToSigned<D>(), static_cast<hwy::MakeSigned<Lane>>(number));
   }
 
-  static HWY_INLINE Vectors quotient(Vectors values, const Vectors& divisors) {
-    for (int i = 0; i < Count; ++i) values.at[i] = hn::Div(values.at[i], divisors.at[i]);
-    return values;
+  static HWY_INLINE auto holds(Vector bits, std::int64_t number) {
+    return hn::RebindMask(D(), hn::Eq(hn::BitCast(hn::RebindToSigned<D>(), bits), integer(number)));
+  }
+
+  static HWY_INLINE Vectors sum(const Vectors& a, const Vectors& b) {
+    return {hn::Add(a.at[Each], b.at[Each])...};
+  }
+  static HWY_INLINE Vectors quotient(const Vectors& a, const Vectors& b) {
+    return {hn::Div(a.at[Each], b.at[Each])...};
   }
 
   /// A window with a NaN has that as its maximum.
   static HWY_INLINE auto isMaximum(Vector value, Vector maximum) {
     return hn::Or(hn::Eq(value, maximum), hn::IsNaN(value));
+  }
+
+  static HWY_INLINE Vectors atMaxima(const Vectors& x, const Vectors& maxima,
+                                     const Vectors& amounts) {
+    return {hn::IfThenElseZero(isMaximum(x.at[Each], maxima.at[Each]), amounts.at[Each])...};
   }
 
   static HWY_INLINE Vectors largest(const T* input, Taps taps) {
@@ -206,17 +193,16 @@ class Block {
     Vectors sums = best;
     for (const std::int64_t tap : taps.subspan(1)) {
       const Vectors x = load(input + tap);
-      for (int i = 0; i < Count; ++i) {
-        best.at[i] = hn::Max(best.at[i], x.at[i]);
-        sums.at[i] = hn::Add(sums.at[i], x.at[i]);
-      }
+      best = {hn::Max(best.at[Each], x.at[Each])...};
+      sums = sum(sums, x);
     }
-    for (int i = 1; i < Count; ++i) sums.at[0] = hn::Add(sums.at[0], sums.at[i]);
-    if (hn::AllFalse(D(), hn::IsNaN(sums.at[0]))) return best;
+    Vector total = sums.at[0];
+    ((total = Each == 0 ? total : hn::Add(total, sums.at[Each])), ...);
+    if (hn::AllFalse(D(), hn::IsNaN(total))) [[likely]]
+      return best;
     for (const std::int64_t tap : taps) {
       const Vectors x = load(input + tap);
-      for (int i = 0; i < Count; ++i)
-        best.at[i] = hn::IfThenElse(hn::IsNaN(x.at[i]), x.at[i], best.at[i]);
+      best = {hn::IfThenElse(hn::IsNaN(x.at[Each]), x.at[Each], best.at[Each])...};
     }
     return best;
   }
@@ -229,13 +215,8 @@ class Block {
     if (g.kind == Kind::Sum || g.ties != Ties::Shared) return whole;
     const Vectors maxima = load(g.maxima + at);
     Vectors ties = all(0);
-    for (const std::int64_t tap : taps) {
-      const Vectors x = load(g.input + origin + tap);
-      for (int i = 0; i < Count; ++i) {
-        const auto isTie = isMaximum(x.at[i], maxima.at[i]);
-        ties.at[i] = hn::Add(ties.at[i], hn::IfThenElseZero(isTie, hn::Set(D(), 1)));
-      }
-    }
+    for (const std::int64_t tap : taps)
+      ties = sum(ties, atMaxima(load(g.input + origin + tap), maxima, all(1)));
     return quotient(whole, ties);
   }
 };

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "cpu/kernel.hpp"
 #include "cpu/pool/windows.hpp"
@@ -23,13 +24,32 @@ using program::Pool;
 /// Calls `visit(block, first channel)` on the widest blocks that fit.
 template <class T, class Visit>
 HWY_INLINE void forEachBlock(std::int64_t channels, const Visit& visit) {
-  using Wide = Block<T, hn::ScalableTag<LaneOf<T>>, 4>;
-  using Narrow = Block<T, hn::ScalableTag<LaneOf<T>>, 1>;
+  using Wide = Block<T, hn::ScalableTag<LaneOf<T>>, 0, 1, 2, 3>;
+  using Narrow = Block<T, hn::ScalableTag<LaneOf<T>>, 0>;
   std::int64_t c = 0;
   for (; c + Wide::channels <= channels; c += Wide::channels) visit(Wide(), c);
-  for (; c + Narrow::channels <= channels; c += Narrow::channels) visit(Narrow(), c);
-  if constexpr (std::is_same_v<T, LaneOf<T>>) {
-    for (; c < channels; ++c) visit(Block<T, hn::CappedTag<T, 1>, 1>(), c);
+  if (channels >= Narrow::channels) {
+    // The last may do some channels again, which is harmless: no block reads what it writes.
+    for (; c < channels; c += Narrow::channels)
+      visit(Narrow(), std::min(c, channels - Narrow::channels));
+  } else if constexpr (std::is_same_v<T, LaneOf<T>>) {
+    for (; c < channels; ++c) visit(Block<T, hn::CappedTag<T, 1>, 0>(), c);
+  }
+}
+
+/// Calls `visit(block, the pixel's offset, its first tap's offset, taps)` for pixels [begin, end).
+template <class T, class Visit>
+HWY_FLATTEN HWY_NOINLINE void forEachPixel(const PoolWindows& windows, std::int64_t channels,
+                                           std::int64_t begin, std::int64_t end,
+                                           const Visit& given) {
+  // A copy that no store can reach stays in registers.
+  const Visit visit = given;
+  std::int64_t at = begin * channels;
+  for (const PoolWindows::Window window : windows.all().subspan(begin, end - begin)) {
+    forEachBlock<T>(channels, [&](auto block, std::int64_t c) HWY_ATTR {
+      visit(block, at + c, window.origin + c, window.taps);
+    });
+    at += channels;
   }
 }
 
@@ -56,20 +76,6 @@ class PoolRoutine : public Routine<T> {
               std::min(end - image * count, count), thread);
       }
     });
-  }
-
-  /// Calls `visit(block, offset in the pooled image, offset in the input, taps)`.
-  template <class Visit>
-  HWY_FLATTEN HWY_NOINLINE void forEachWindow(std::int64_t begin, std::int64_t end,
-                                              Visit visit) const {
-    const std::int64_t channels = channels_;
-    const PoolWindows::Window* const windows = windows_.all().data();
-    for (std::int64_t i = begin; i < end; ++i) {
-      const PoolWindows::Window window = windows[i];
-      forEachBlock<T>(channels, [&](auto block, std::int64_t c) HWY_ATTR {
-        visit(block, i * channels + c, window.origin + c, window.taps);
-      });
-    }
   }
 
   /// One image's operands of the gradient.
@@ -111,17 +117,17 @@ class ByWindow final : public PoolRoutine<T> {
                   std::int64_t end) const {
     if (this->pool_.gradient) {
       const Gradient<T> gradient = this->gradientOf(arguments, image);
-      this->forEachWindow(begin, end, [=](auto block, auto at, auto origin, Taps taps) HWY_ATTR {
-        block.spread(gradient, at, origin, taps);
-      });
+      forEachPixel<T>(this->windows_, this->channels_, begin, end,
+                      [=](auto block, auto at, auto origin, Taps taps)
+                          HWY_ATTR { block.spread(gradient, at, origin, taps); });
       return;
     }
     const Pool::Kind kind = this->pool_.kind;
     const T* const input = arguments.inputs[0] + image * this->imageSize_;
     T* const output = arguments.output + image * this->pooledSize_;
-    this->forEachWindow(begin, end, [=](auto block, auto at, auto origin, Taps taps) HWY_ATTR {
-      block.pool(kind, input + origin, taps, output + at);
-    });
+    forEachPixel<T>(this->windows_, this->channels_, begin, end,
+                    [=](auto block, auto at, auto origin, Taps taps)
+                        HWY_ATTR { block.pool(kind, input + origin, taps, output + at); });
   }
 };
 
@@ -147,28 +153,34 @@ class ByPixel final : public PoolRoutine<T> {
  private:
   using Lane = LaneOf<T>;
 
-  HWY_FLATTEN void runStretch(const Gradient<T> gradient, Lane* scratch, std::int64_t begin,
-                              std::int64_t end) const {
+  /// The windows over pixels [begin, end) all lie in this range, which may be empty.
+  std::pair<std::int64_t, std::int64_t> windowsOver(std::int64_t begin, std::int64_t end) const {
+    std::int64_t lowest = this->pooledSize_;
+    std::int64_t highest = 0;
+    for (const auto& [origin, taps] : covers_.all().subspan(begin, end - begin)) {
+      if (taps.empty()) continue;
+      lowest = std::min(lowest, origin);
+      highest = std::max(highest, origin + taps.back());
+    }
+    return {lowest / this->channels_, highest / this->channels_ + 1};
+  }
+
+  void runStretch(const Gradient<T>& gradient, Lane* scratch, std::int64_t begin,
+                  std::int64_t end) const {
     const std::int64_t channels = this->channels_;
     const Offers<Lane> offers{scratch, scratch + this->pooledSize_};
-    const auto covers = covers_.all();
-    // A window's offer is made just before it is first needed, so it is still in the cache.
-    std::int64_t made = this->pooledSize_;
-    for (const auto& cover : covers.subspan(begin, end - begin)) {
-      if (!cover.taps.empty()) made = std::min(made, cover.origin);
-    }
-    for (std::int64_t pixel = begin; pixel < end; ++pixel) {
-      const PoolWindows::Window cover = covers[pixel];
-      if (!cover.taps.empty() && cover.origin + cover.taps.back() >= made) {
-        const std::int64_t last = (cover.origin + cover.taps.back()) / channels;
-        this->forEachWindow(made / channels, last + 1,
-                            [=](auto block, auto at, auto origin, Taps taps)
-                                HWY_ATTR { block.offer(gradient, at, origin, taps, offers); });
-        made = (last + 1) * channels;
-      }
-      forEachBlock<T>(channels, [&](auto block, std::int64_t c) HWY_ATTR {
-        block.collect(gradient, pixel * channels + c, cover.origin + c, cover.taps, offers);
-      });
+    const auto offer = [=](auto block, auto at, auto origin, Taps taps)
+                           HWY_ATTR { block.offer(gradient, at, origin, taps, offers); };
+    const auto collect = [=](auto block, auto at, auto origin, Taps taps)
+                             HWY_ATTR { block.collect(gradient, at, origin, taps, offers); };
+    // Offers are made just before a few pixels need them, so that they are still in the cache.
+    const std::int64_t few = ceilDiv(4096, channels);
+    std::int64_t made = windowsOver(begin, end).first;
+    for (std::int64_t first = begin; first < end; first += few) {
+      const std::int64_t last = std::min(first + few, end);
+      const std::int64_t needed = std::max(made, windowsOver(first, last).second);
+      forEachPixel<T>(this->windows_, channels, std::exchange(made, needed), needed, offer);
+      forEachPixel<T>(covers_, channels, first, last, collect);
     }
   }
 
@@ -187,7 +199,7 @@ Planner<T> poolPlanner(const Pool& pool) {
   };
 }
 
-/// Pools halves where they lie, with no copy in float.
+/// Pools halves where they lie, with no copy in float. It needs a whole vector of channels.
 class HalfKernel final : public Kernel {
  public:
   HalfKernel(const Pool& pool, const Binding& binding)
@@ -211,7 +223,7 @@ class HalfKernel final : public Kernel {
 
 std::unique_ptr<Kernel> bindPool(const Pool& pool, const Binding& binding) {
   const Operand& output = binding.outputs[0];
-  if (output.type == DataType::FLOAT16 && output.shape.back() % maps::HWY_NAMESPACE::lanes == 0)
+  if (output.type == DataType::FLOAT16 && output.shape.back() >= maps::HWY_NAMESPACE::lanes)
     return std::make_unique<HalfKernel>(pool, binding);
   return bindRoutine(binding, poolPlanner<float>(pool), poolPlanner<double>(pool));
 }
