@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "abele/dataset.hpp"
+#include "abele/error.hpp"
 #include "abele/onnx_model.hpp"
 #include "abele/profile.hpp"
+#include "abele/run_options.hpp"
 
 namespace abele {
 
@@ -48,6 +50,8 @@ struct TrainerOptions {
   std::optional<double> momentum;
   /// Unless set, 0.01 for AdamW and 0 for the others.
   std::optional<double> weightDecay;
+  /// Scales all gradients down together, to at most this L2 norm, as PyTorch's clip_grad_norm_.
+  std::optional<double> clipNorm;
 
   /// Samples in a step. Unless set, 64, or the model's own size if it runs at no other.
   std::optional<std::int64_t> batchSize;
@@ -93,8 +97,21 @@ struct Progress {
   Metrics training;
   /// Present at the end of an epoch, if there is validation data.
   std::optional<Metrics> validation;
+  /// The steps of the run so far, and what the last of them used.
+  std::int64_t step = 0;
+  double learningRate = 0;
+  /// Only FLOAT16 has one.
+  std::optional<double> lossScale;
+  /// Whether `validation` is better than that of every earlier epoch.
+  bool best = false;
 
   bool endsEpoch() const { return training.samples == samplesPerEpoch; }
+};
+
+/// A loss or a weight has stopped being finite. The message names the node that is to blame.
+class Divergence : public Error {
+ public:
+  using Error::Error;
 };
 
 /// Trains, evaluates and runs an ONNX model.
@@ -105,7 +122,7 @@ struct Progress {
 ///
 /// The model is compiled when a call first needs it, once for each shape of batch. A call checks
 /// all its data before it changes a weight, and throws an Error for what is wrong. Nothing is
-/// printed. Use a Trainer from one thread at a time.
+/// printed, but for one warning as a signal interrupts a run. Use a Trainer from one thread at a time.
 class Trainer {
  public:
   /// Called after each step, and may call the Trainer. Returning false stops training.
@@ -117,7 +134,11 @@ class Trainer {
   ~Trainer();
 
   /// Each epoch uses every sample once, in a new order. A later call carries on, with the
-  /// optimizer's state. Returns the last report of each whole epoch. Throws if training diverges.
+  /// optimizer's state. Returns the last report of each whole epoch, also of those before a
+  /// checkpoint. Throws a Divergence if training diverges.
+  std::vector<Progress> train(const Dataset& data, const RunOptions& run,
+                              const std::optional<Dataset>& validation = std::nullopt,
+                              const Observer& observer = nullptr);
   std::vector<Progress> train(const Dataset& data, int epochs = 1,
                               const std::optional<Dataset>& validation = std::nullopt,
                               const Observer& observer = nullptr);
@@ -129,7 +150,8 @@ class Trainer {
   /// Computes the named tensors, or else all outputs. The data needs only the inputs they need.
   Arrays predict(const Dataset& data, const std::vector<std::string>& outputs = {});
   /// The gradients of the loss that `evaluate` gives, for the named inputs, weights or tensors in
-  /// between, or else for all that are trained. The samples run as one batch, and no weight changes.
+  /// between, or else for all that are trained. The samples run as one batch, and no weight
+  /// changes.
   Arrays gradients(const Dataset& batch, const std::vector<std::string>& tensors = {});
 
   /// These time the first batch of `train`, or of `predict`, for about a second. They compile it
@@ -146,6 +168,13 @@ class Trainer {
   OnnxModel model() const;
   /// Writes model(). The file is never left half-written.
   void save(const std::string& path) const;
+  /// Writes one page of HTML on the last call of `train`, which had this data. Unless that
+  /// diverged, it evaluates the validation data, or else the training data, and calls `profile`.
+  void saveReport(const std::string& path, const Dataset& data,
+                  const std::optional<Dataset>& validation = std::nullopt);
+
+  /// `check` is called before each batch of any call, and may throw to end that call.
+  void setInterruptCheck(std::function<void()> check);
 
  private:
   class State;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "abele/onnx_model.hpp"
 #include "abele/profile.hpp"
@@ -68,6 +69,13 @@ class Session {
   abele::OnnxModel getModel(bool withOptimizerState = false) const;
   /// Saves the model with that state. A session made from the file goes on where this one stands.
   void modelToHost(const std::string& path) const;
+
+  /// Abele's own: all that one run leaves for the next. These are the weights that it changes, the
+  /// optimizer's state, the loss scale's factor and the random state.
+  std::vector<TensorId> getStateIds() const;
+  /// Abele's own: the device's copy of one Variable, in the model's layout.
+  abele::Array readVariable(const TensorId& id) const;
+  void writeVariable(const TensorId& id, const abele::Array& value);
 
   bool hasInfo(const TensorId& id) const { return ir_->containsTensor(id); }
   TensorInfo getInfo(const TensorId& id) const { return ir_->getTensor(id)->info; }

@@ -1,6 +1,7 @@
 """abele::Trainer, with keywords and with iterables of batches."""
 
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -52,13 +53,22 @@ class Metrics:
 
 @dataclass(frozen=True)
 class Progress:
-    """`training` covers this epoch so far, and `validation` is measured at its end."""
+    """`training` covers this epoch so far, and `validation` is measured at its end.
+
+    `step` counts the run's steps, and `learning_rate` and `loss_scale` are those of the last. `best`
+    says that the validation is better than every earlier one. Batches from an iterable leave these
+    four unset.
+    """
 
     epoch: int
     epochs: int
     training: Metrics
     validation: Metrics | None = None
     ends_epoch: bool = False
+    step: int = 0
+    learning_rate: float | None = None
+    loss_scale: float | None = None
+    best: bool = False
 
 
 def _metrics(measured: _core._Metrics) -> Metrics:
@@ -67,10 +77,33 @@ def _metrics(measured: _core._Metrics) -> Metrics:
     )
 
 
+def _progress(seen: _core._Progress, epochs: int) -> Progress:
+    return Progress(
+        seen.epoch,
+        epochs,
+        _metrics(seen.training),
+        _metrics(seen.validation) if seen.validation else None,
+        seen.endsEpoch(),
+        seen.step,
+        seen.learningRate,
+        seen.lossScale,
+        seen.best,
+    )
+
+
 def _choice(option: str, name: str, choices: Mapping[str, _T]) -> _T:
     if name not in choices:
         raise _core.Error(f"the {option} '{name}' is not one of {list(choices)}")
     return choices[name]
+
+
+def _refuse_for_batches(run: _core._RunOptions) -> None:
+    """An iterable has no length to plan by, and no place in it that could be saved."""
+    plain = _core._RunOptions()
+    for field in dir(plain):
+        if field[0] != "_" and field != "epochs" and getattr(run, field) != getattr(plain, field):
+            keyword = re.sub("[A-Z]", r"_\g<0>", field).lower()
+            raise _core.Error(f"{keyword} needs data that is given whole, and not as batches")
 
 
 class Trainer:
@@ -109,6 +142,7 @@ class Trainer:
         learning_rate: float = 0.001,
         momentum: float | None = None,
         weight_decay: float | None = None,
+        clip_norm: float | None = None,
         batch_size: int | None = None,
         seed: int = 0,
         threads: int | None = None,
@@ -130,6 +164,7 @@ class Trainer:
         options.learningRate = learning_rate
         options.momentum = momentum
         options.weightDecay = weight_decay
+        options.clipNorm = clip_norm
         options.batchSize = batch_size
         options.seed = seed
         options.threads = threads
@@ -157,12 +192,43 @@ class Trainer:
         epochs: int = 1,
         validation: Data = None,
         callback: Callable[[Progress], bool | None] | None = None,
+        schedule: Literal["constant", "cosine", "step"] = "constant",
+        warmup_steps: int = 0,
+        min_learning_rate: float | None = None,
+        decay_every: int | None = None,
+        decay_factor: float | None = None,
+        patience: int | None = None,
+        keep_best: bool = False,
+        monitor: Literal["loss", "accuracy"] = "loss",
+        checkpoint: str | os.PathLike[str] | None = None,
+        checkpoint_minutes: float = 5,
+        resume: bool = False,
+        allow_changes: bool = False,
+        log: str | os.PathLike[str] | None = None,
     ) -> list[Progress]:
         """Trains on from where the last call stopped, and returns a report for each whole epoch.
 
         Arrays are shuffled and cut into batches. An iterable's batches are taken as they come.
         `callback` is called after each step, and stops training by returning False.
+
+        The other keywords are the flags of `abele train` for the schedule, for stopping early, for
+        checkpoints and for the log. They need data that is given whole, and not as an iterable.
         """
+        run = _core._RunOptions()
+        run.epochs = epochs
+        run.schedule = _choice("schedule", schedule, _core._Schedule.__members__)
+        run.warmupSteps = warmup_steps
+        run.minLearningRate = min_learning_rate
+        run.decayEvery = decay_every
+        run.decayFactor = decay_factor
+        run.patience = patience
+        run.keepBest = keep_best
+        run.monitor = _choice("monitor", monitor, _core._Monitor.__members__)
+        run.checkpoint = os.fspath(checkpoint or "")
+        run.checkpointMinutes = checkpoint_minutes
+        run.resume = resume
+        run.allowChanges = allow_changes
+        run.log = os.fspath(log or "")
         if epochs < 1:
             raise _core.Error(f"the number of epochs must be at least 1, and is {epochs}")
         _data.require_repeatable(data, epochs, "the data")
@@ -178,27 +244,29 @@ class Trainer:
             return verdict is None or bool(verdict)
 
         if (samples := _data.whole(data, labels)) is not None:
-            self._train_on_samples(samples, epochs, validation, report)
-        else:
-            self._train_on_batches(data, epochs, report)
+            whole = self._train_on_samples(samples, run, validation, report)
+            return whole[: len(whole) - len(history)] + history  # A checkpoint may hold some.
+        _refuse_for_batches(run)
+        self._train_on_batches(data, epochs, report)
         return history
 
     def _train_on_samples(
         self,
         samples: _core._Dataset,
-        epochs: int,
+        run: _core._RunOptions,
         validation: Data,
         report: Callable[[Progress], bool],
-    ) -> None:
+    ) -> list[Progress]:
         def observe(seen: _core._Progress) -> bool:
-            validated = _metrics(seen.validation) if seen.validation else None
-            training = _metrics(seen.training)
-            return report(Progress(seen.epoch, epochs, training, validated, seen.endsEpoch()))
+            return report(_progress(seen, run.epochs))
 
         if validation is not None:  # The library checks such data before the first step.
             validation = _data.whole(validation, None, "the validation data")
+            if validation is None and (run.patience is not None or run.keepBest):
+                raise _core.Error("patience and keep_best need validation data that is given whole")
         with self._turn():
-            self._trainer.train(samples, epochs, validation, observe)
+            epochs = self._trainer.train(samples, run, validation, observe)
+        return [_progress(epoch, run.epochs) for epoch in epochs]
 
     def _train_on_batches(
         self, batches: Data, epochs: int, report: Callable[[Progress], bool]
@@ -262,3 +330,20 @@ class Trainer:
         """Writes `model()`. The file is never left half-written."""
         with self._turn():
             self._trainer.save(path)
+
+    def save_report(
+        self,
+        path: str | os.PathLike[str],
+        data: Data,
+        labels: object = None,
+        *,
+        validation: Data = None,
+    ) -> None:
+        """Writes one page of HTML on the last call of `train`, which had this data."""
+        samples = _data.whole(data, labels)
+        if samples is None:
+            raise _core.Error("a report needs data that is given whole, and not as batches")
+        if validation is not None:
+            validation = _data.whole(validation, None, "the validation data")
+        with self._turn():
+            self._trainer.saveReport(os.fspath(path), samples, validation)

@@ -5,6 +5,8 @@
 #include <pybind11/functional.h>
 #include <pybind11/numpy.h>
 
+#include <chrono>
+
 #include "abele/runner.hpp"
 #include "arrays.hpp"
 
@@ -27,6 +29,23 @@ auto withoutGil(const Work& work) {
   const py::gil_scoped_release released;
   return work();
 }
+
+/// Runs Python's signal handlers, so that Ctrl-C raises. It does so only now and then, since
+/// another thread may be slow to give up the GIL.
+class SignalCheck {
+ public:
+  void operator()() {
+    if (Clock::now() < next_) return;
+    const py::gil_scoped_acquire acquired;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    next_ = Clock::now() + std::chrono::milliseconds(100);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point next_;
+};
 
 std::map<std::string, py::array> toNumpy(const Arrays& arrays) {
   std::map<std::string, py::array> converted;
@@ -59,6 +78,7 @@ void bindTrainer(py::module_& module) {
       .ABELE_FIELD(TrainerOptions, learningRate)
       .ABELE_FIELD(TrainerOptions, momentum)
       .ABELE_FIELD(TrainerOptions, weightDecay)
+      .ABELE_FIELD(TrainerOptions, clipNorm)
       .ABELE_FIELD(TrainerOptions, batchSize)
       .ABELE_FIELD(TrainerOptions, seed)
       .ABELE_FIELD(TrainerOptions, threads)
@@ -67,6 +87,29 @@ void bindTrainer(py::module_& module) {
       .ABELE_FIELD(TrainerOptions, replicas)
       .ABELE_FIELD(TrainerOptions, recompute)
       .ABELE_FIELD(TrainerOptions, precision);
+
+  bindEnum<Schedule>(
+      module, "_Schedule", "",
+      {{"constant", Schedule::Constant}, {"cosine", Schedule::Cosine}, {"step", Schedule::Step}});
+  bindEnum<Monitor>(module, "_Monitor", "",
+                    {{"loss", Monitor::Loss}, {"accuracy", Monitor::Accuracy}});
+
+  py::class_<RunOptions>(module, "_RunOptions")
+      .def(py::init())
+      .ABELE_FIELD(RunOptions, epochs)
+      .ABELE_FIELD(RunOptions, schedule)
+      .ABELE_FIELD(RunOptions, warmupSteps)
+      .ABELE_FIELD(RunOptions, minLearningRate)
+      .ABELE_FIELD(RunOptions, decayEvery)
+      .ABELE_FIELD(RunOptions, decayFactor)
+      .ABELE_FIELD(RunOptions, patience)
+      .ABELE_FIELD(RunOptions, keepBest)
+      .ABELE_FIELD(RunOptions, monitor)
+      .ABELE_FIELD(RunOptions, checkpoint)
+      .ABELE_FIELD(RunOptions, checkpointMinutes)
+      .ABELE_FIELD(RunOptions, resume)
+      .ABELE_FIELD(RunOptions, allowChanges)
+      .ABELE_FIELD(RunOptions, log);
 
   py::class_<Metrics>(module, "_Metrics")
       .ABELE_FIELD(Metrics, loss)
@@ -79,6 +122,10 @@ void bindTrainer(py::module_& module) {
       .ABELE_FIELD(Progress, epoch)
       .ABELE_FIELD(Progress, training)
       .ABELE_FIELD(Progress, validation)
+      .ABELE_FIELD(Progress, step)
+      .ABELE_FIELD(Progress, learningRate)
+      .ABELE_FIELD(Progress, lossScale)
+      .ABELE_FIELD(Progress, best)
       .def("endsEpoch", &Progress::endsEpoch);
 
   py::class_<Dataset>(module, "_Dataset")
@@ -102,9 +149,16 @@ void bindTrainer(py::module_& module) {
   py::class_<Trainer>(module, "_Trainer")
       .def(py::init([](const py::bytes& model, const TrainerOptions& options) {
         const std::string source = model;
-        return withoutGil([&] { return Trainer(OnnxModel::fromBytesOrPath(source), options); });
+        Trainer trainer =
+            withoutGil([&] { return Trainer(OnnxModel::fromBytesOrPath(source), options); });
+        trainer.setInterruptCheck(SignalCheck());
+        return trainer;
       }))
-      .def("train", &Trainer::train, released)
+      .def("train",
+           py::overload_cast<const Dataset&, const RunOptions&, const std::optional<Dataset>&,
+                             const Trainer::Observer&>(&Trainer::train),
+           released)
+      .def("saveReport", &Trainer::saveReport, released)
       .def("trainBatch", &Trainer::trainBatch, released)
       .def("evaluate", &Trainer::evaluate, released)
       .def("predict",

@@ -8,6 +8,7 @@
 #include "abele/error.hpp"
 #include "abele/version.hpp"
 #include "cli/command.hpp"
+#include "cli/config_file.hpp"
 
 namespace abele::cli {
 namespace {
@@ -40,6 +41,27 @@ CLI::Option* addOption(CLI::App& app, const Flag& flag, const Parser& parser) {
   return app.add_option_function<std::string>(flag.name, parse, flag.help);
 }
 
+class ConfigReader : public CLI::ConfigBase {
+ public:
+  explicit ConfigReader(const Command& command) : command_(command) {}
+
+  std::vector<CLI::ConfigItem> from_config(std::istream& file) const override {
+    std::vector<CLI::ConfigItem> items;
+    try {
+      const std::string text(std::istreambuf_iterator<char>(file), {});
+      for (const auto& [name, values] : parseConfig(text, command_.flags)) {
+        items.push_back({{}, name, values});
+      }
+    } catch (const Error& error) {
+      throw CLI::ValidationError("--config", error.what());
+    }
+    return items;
+  }
+
+ private:
+  const Command& command_;
+};
+
 void addFlags(CLI::App& app, const Command& command) {
   for (const Flag& flag : command.flags) {
     CLI::Option* option =
@@ -50,7 +72,7 @@ void addFlags(CLI::App& app, const Command& command) {
   if (command.takesConfig) {
     app.set_config("--config", "", "A file of flags, each a line such as: lr = 0.01")
         ->type_name("FILE");
-    app.allow_config_extras(CLI::config_extras_mode::error);
+    app.config_formatter(std::make_shared<ConfigReader>(command));
   }
 }
 

@@ -1,9 +1,13 @@
-#include <fmt/core.h>
-
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
 #include <memory>
 
 #include "cli/common.hpp"
 #include "cli/progress_display.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "train/run/held_signals.hpp"
 
 namespace abele::cli {
 namespace {
@@ -11,24 +15,106 @@ namespace {
 struct Arguments : ModelArguments {
   std::optional<std::string> validation;
   std::string out;
-  int epochs = 1;
+  std::string report;
+  RunOptions run;
 };
 
+/// Finds out before the work is done whether its results can be kept.
+void checkOutputs(const Arguments& arguments) {
+  namespace fs = std::filesystem;
+  std::map<fs::path, std::string> flags;
+  const auto check = [&](const std::string& flag, const std::string& path) {
+    // The trained model may take the given one's place.
+    checkOutput(flag, path,
+                {arguments.data, arguments.validation.value_or(""),
+                 flag == "--out" ? "" : arguments.model});
+    if (fs::is_other(path)) return;
+    const auto [other, isNew] = flags.emplace(fs::weakly_canonical(fs::absolute(path)), flag);
+    require(isNew, "{} and {} are both '{}'", other->second, flag, path);
+  };
+  check("--out", arguments.out);
+  if (!arguments.run.checkpoint.empty()) check("--checkpoint", arguments.run.checkpoint);
+  if (!arguments.run.log.empty()) check("--log", arguments.run.log);
+  if (!arguments.report.empty()) check("--report", arguments.report);
+}
+
+void sayHowItEnded(const std::vector<Progress>& epochs, const RunOptions& run) {
+  if (std::ssize(epochs) < run.epochs) {
+    fmt::print("stopped early: {} with no better validation {}\n",
+               *run.patience == 1 ? "an epoch" : fmt::format("{} epochs", *run.patience),
+               run.monitor == Monitor::Loss ? "loss" : "accuracy");
+  }
+  const auto best = std::ranges::find_if(epochs.rbegin(), epochs.rend(), &Progress::best);
+  if (run.keepBest && best != epochs.rend()) {
+    fmt::print("kept epoch {}: validation {}\n", best->epoch, describeQuality(*best->validation));
+  }
+}
+
 void train(const Arguments& arguments) {
+  const RunOptions& run = arguments.run;
   Trainer trainer(OnnxModel::load(arguments.model), arguments.options);
-  checkOutput("--out", arguments.out, {arguments.data, arguments.validation.value_or("")});
+  checkOutputs(arguments);
   const Dataset data = Dataset::load(arguments.data);
   std::optional<Dataset> validation;
   if (arguments.validation) validation = Dataset::load(*arguments.validation);
+  const auto report = [&] {
+    if (arguments.report.empty()) return;
+    trainer.saveReport(arguments.report, data, validation);
+    fmt::print("wrote {}\n", arguments.report);
+  };
 
-  ProgressDisplay display;
-  trainer.train(data, arguments.epochs, validation, [&](const Progress& progress) {
-    display.show(progress);
-    return true;
-  });
-  ignoreInterrupts();
-  trainer.save(arguments.out);
-  fmt::print("wrote {}\n", arguments.out);
+  if (run.resume && !run.checkpoint.empty()) {
+    fmt::print(fmt::runtime(std::filesystem::exists(run.checkpoint)
+                                ? "resuming from {}\n"
+                                : "starting from the beginning, as there is no {} yet\n"),
+               run.checkpoint);
+    std::fflush(stdout);
+    removeAbandonedWrites(arguments.out);
+  }
+  try {
+    ProgressDisplay display;
+    const auto show = [&](const Progress& progress) {
+      display.show(progress);
+      return true;
+    };
+    sayHowItEnded(trainer.train(data, run, validation, show), run);
+  } catch (const Divergence&) {
+    report();
+    throw;
+  }
+  {
+    const train::HeldSignals held;
+    trainer.save(arguments.out);
+    fmt::print("wrote {}\n", arguments.out);
+    std::fflush(stdout);
+  }
+  report();
+}
+
+void addRunFlags(Command& command, RunOptions& run) {
+  using enum Schedule;
+  command.add(
+      "Schedule",
+      {{"--schedule",
+        oneOf(run.schedule, {{"constant", Constant}, {"cosine", Cosine}, {"step", Step}}),
+        "constant, cosine or step [constant]", "NAME"},
+       {"--warmup", &run.warmupSteps, "Raise the learning rate over the first steps [0]", "STEPS"},
+       {"--min-lr", &run.minLearningRate, "Where cosine ends [0]"},
+       {"--decay-every", &run.decayEvery, "How often step lowers the learning rate", "EPOCHS"},
+       {"--decay-factor", &run.decayFactor, "What step multiplies it by [0.1]"},
+       {"--patience", &run.patience, "Stop after so many with no better validation", "EPOCHS"},
+       {"--keep-best", &run.keepBest, "Save the epoch with the best validation"},
+       {"--monitor", oneOf(run.monitor, {{"loss", Monitor::Loss}, {"accuracy", Monitor::Accuracy}}),
+        "What makes an epoch best: loss or accuracy [loss]", "NAME"}});
+  command.add(
+      "Checkpoints and reports",
+      {{"--checkpoint", &run.checkpoint,
+        "Save the run after each epoch, every few\nminutes, and on Ctrl-C or SIGTERM", "FILE"},
+       {"--checkpoint-minutes", &run.checkpointMinutes, "The longest time between checkpoints [5]"},
+       {"--resume", &run.resume, "Go on from the checkpoint, if there is one"},
+       {"--allow-changes", &run.allowChanges,
+        "Resume with another learning rate, schedule,\nweight decay, clipping or patience"},
+       {"--log", &run.log, "Write a line of JSON for each step and epoch", "FILE"}});
 }
 
 void addOptimizerFlags(Command& command, TrainerOptions& options) {
@@ -39,7 +125,8 @@ void addOptimizerFlags(Command& command, TrainerOptions& options) {
         "sgd, adam or adamw, as in PyTorch [adam]", "NAME"},
        {"--lr", &options.learningRate, "Learning rate [0.001]"},
        {"--momentum", &options.momentum, "For sgd only [0]"},
-       {"--weight-decay", &options.weightDecay, "[0.01 for adamw, and else 0]"}});
+       {"--weight-decay", &options.weightDecay, "[0.01 for adamw, and else 0]"},
+       {"--clip-norm", &options.clipNorm, "Scale the gradients down to at most this norm"}});
 }
 
 void addScalingFlags(Command& command, TrainerOptions& options) {
@@ -75,9 +162,12 @@ Command trainCommand() {
   command.add("Options",
               {{"--out", &arguments->out, "Where to write the trained model", "FILE", true},
                {"--val", &arguments->validation, "Data to evaluate after each epoch", "FILE"},
-               {"--epochs", &arguments->epochs, "Passes over the data [1]"},
+               {"--epochs", &arguments->run.epochs, "Passes over the data [1]"},
                {"--seed", &options.seed, "For shuffling and dropout [0]"}});
   addTrainingStepFlags(command, options);
+  addRunFlags(command, arguments->run);
+  command.add("Checkpoints and reports",
+              {{"--report", &arguments->report, "Write a page of HTML on the run", "FILE"}});
   return command;
 }
 

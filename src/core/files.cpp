@@ -42,13 +42,19 @@ fs::path writableTarget(const std::string& path) {
   return target;
 }
 
+/// How the names of a file's replacements start. Its own name may be too long to add to.
+std::string temporaryStem(const fs::path& target) {
+  return fmt::format(".abele-{:016x}-", fs::hash_value(target.filename()));
+}
+
 /// A new file beside the one at `path`, removed unless it has taken that file's place.
 class Replacement {
  public:
   explicit Replacement(const std::string& path)
       : path_(path),
         target_(writableTarget(path)),
-        temporary_(target_.parent_path() / fmt::format(".abele-{:08x}", std::random_device()())),
+        temporary_(target_.parent_path() /
+                   fmt::format("{}{:08x}", temporaryStem(target_), std::random_device()())),
         descriptor_(::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
     check(descriptor_ >= 0, "write", path_);
   }
@@ -115,6 +121,15 @@ void writeFileAtomically(const std::string& path, const std::function<void(std::
   const Replacement replacement(path);
   writeAndClose(replacement.open(), path, write);
   replacement.commit();
+}
+
+void removeAbandonedWrites(const std::string& path) {
+  const fs::path target = fs::absolute(writableTarget(path));
+  const std::string stem = temporaryStem(target);
+  std::error_code ignored;  // What stays behind only takes room.
+  for (const fs::directory_entry& entry : fs::directory_iterator(target.parent_path(), ignored)) {
+    if (entry.path().filename().string().starts_with(stem)) fs::remove(entry.path(), ignored);
+  }
 }
 
 void requireWritable(const std::string& path) {

@@ -17,6 +17,10 @@ std::string readFile(const std::string& path);
 /// or a pipe, which cannot be replaced, is written directly.
 void writeFileAtomically(const std::string& path, const std::function<void(std::ostream&)>& write);
 
+/// Removes what writeFileAtomically has left beside `path` in processes that were killed. No other
+/// process may be writing to that path.
+void removeAbandonedWrites(const std::string& path);
+
 /// Throws now if writeFileAtomically would be refused later. Changes nothing.
 void requireWritable(const std::string& path);
 

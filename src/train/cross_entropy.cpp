@@ -96,6 +96,8 @@ class CrossEntropy : public Loss {
     return {{labels_.name, labels}, {comparison_.sharesName(), shares.as(comparison_.lossType())}};
   }
 
+  Array labels(const Batch& batch) const override { return labels_.gather(batch); }
+
   std::int64_t terms(const Batch& batch) const override {
     const std::vector<std::int64_t> labels = labelsOf(batch.samples);
     return std::ssize(labels) - std::ranges::count(labels, ignored_);

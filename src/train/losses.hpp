@@ -27,6 +27,8 @@ class Loss {
   virtual OnnxModel model(std::int64_t size) const = 0;
   /// What that model is fed besides the network's own inputs.
   virtual Arrays gather(const Batch&) const { return {}; }
+  /// None for a model's own loss.
+  virtual Array labels(const Batch&) const { return {}; }
   virtual std::int64_t terms(const Batch& batch) const { return std::ssize(batch.samples); }
 
   /// 0 if the labels are not classes.

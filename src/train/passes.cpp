@@ -2,23 +2,25 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 
+#include "core/error.hpp"
 #include "core/shape.hpp"
+#include "train/data/shuffle.hpp"
+#include "train/divergence.hpp"
 #include "train/profiling.hpp"
 
 namespace abele::train {
-namespace {
 
 void add(Metrics& totals, const Metrics& part) {
   totals.samples += part.samples;
   totals.terms += part.terms;
+  totals.seconds += part.seconds;
   const double share = static_cast<double>(part.terms) / std::max<std::int64_t>(totals.terms, 1);
   const auto mean = [&](double old, double now) { return old * (1 - share) + now * share; };
   totals.loss = mean(totals.loss, part.loss);
   if (part.accuracy) totals.accuracy = mean(totals.accuracy.value_or(0), *part.accuracy);
 }
-
-}  // namespace
 
 LossPass::LossPass(Sessions& sessions, Network& network, const Dataset& data,
                    const TrainerOptions& options)
@@ -33,27 +35,75 @@ LossPass::LossPass(Sessions& sessions, Network& network, const Dataset& data,
                      options)) {
   const std::vector<std::int64_t> order = axisRange(0, samples_.count);
   const std::vector<Batch> batches = batching_.split(order);
+  batchSize_ = std::ssize(batches.front().samples);
   stepFor(batches.front(), gather(batches.front()));
   if (batches.size() > 1) stepFor(batches.back(), gather(batches.back()));
 }
 
-Metrics LossPass::run(std::span<const std::int64_t> order,
-                      const std::function<bool(const Metrics&)>& goOn) const {
+Metrics LossPass::runEpoch(std::int64_t epoch, const Metrics& done,
+                           const Listener& listener) const {
+  std::vector<std::int64_t> order;
+  return run(batchesOf(epoch, done.samples, order), done, listener);
+}
+
+Metrics LossPass::runInOrder(const Listener& listener) const {
+  const std::vector<std::int64_t> order = axisRange(0, samples_.count);
+  return run(batching_.split(order), {}, listener);
+}
+
+std::vector<Batch> LossPass::batchesOf(std::int64_t epoch, std::int64_t done,
+                                       std::vector<std::int64_t>& order) const {
+  const Draw draw{sessions_.options().seed, static_cast<std::uint64_t>(epoch)};
+  order = shuffled(samples_.count, draw);
+  std::vector<Batch> batches = batching_.split(std::span(order).subspan(done));
+  for (Batch& batch : batches) batch.draw = draw;
+  return batches;
+}
+
+Metrics LossPass::run(std::span<const Batch> batches, Metrics totals,
+                      const Listener& listener) const {
   using Clock = std::chrono::steady_clock;
-  Metrics totals;
-  for (const Batch& batch : batching_.split(order)) {
+  for (const Batch& batch : batches) {
     const Clock::time_point start = Clock::now();
     const Arrays inputs = gather(batch);
-    const std::vector<Array> outputs = stepFor(batch, inputs).run(inputs);
-
-    add(totals, loss_->measure(batch, outputs));
-    totals.seconds += std::chrono::duration<double>(Clock::now() - start).count();
-    if (goOn && !goOn(totals)) break;
+    Metrics metrics = loss_->measure(batch, stepFor(batch, inputs).run(inputs));
+    if (network_.mode() == Mode::Training && !std::isfinite(metrics.loss)) {
+      diverge(batch, inputs, metrics.loss);
+    }
+    metrics.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    add(totals, metrics);
+    if (listener && !listener(totals, metrics)) break;
   }
   return totals;
 }
 
-Metrics LossPass::runInOrder() const { return run(axisRange(0, samples_.count)); }
+void LossPass::diverge(const Batch& batch, const Arrays& inputs, double loss) const {
+  const Culprit culprit =
+      findCulprit(sessions_, loss_->model(batch.microSize()), batch, inputs, /*backward=*/false);
+  throw Diverged(fmt::format("the loss is {}{}{}", std::isnan(loss) ? "NaN" : "infinite",
+                             culprit.clause.empty() ? "" : ": ", culprit.clause),
+                 culprit.isWeight);
+}
+
+std::string LossPass::watchBackward(std::int64_t epoch, std::int64_t done) const {
+  std::vector<std::int64_t> order;
+  const Batch batch = batchesOf(epoch, done, order).front();
+  const OnnxModel model = loss_->model(batch.microSize());
+  return findCulprit(sessions_, model, batch, gather(batch), /*backward=*/true).clause;
+}
+
+Confusion LossPass::confusion() const {
+  Confusion counts;
+  if (classCount() == 0) return counts;
+  const std::vector<std::int64_t> order = axisRange(0, samples_.count);
+  for (const Batch& batch : batching_.split(order)) {
+    const Arrays inputs = gather(batch);
+    for (const Guess& guess : loss_->guesses(batch, stepFor(batch, inputs).run(inputs))) {
+      ++counts[{guess.label, guess.predicted}];
+    }
+  }
+  return counts;
+}
 
 Profile LossPass::profile() const {
   const std::vector<std::int64_t> order = axisRange(0, samples_.count);

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -15,6 +16,12 @@
 
 namespace abele::train {
 
+/// Makes `totals` the metrics of the samples of both.
+void add(Metrics& totals, const Metrics& part);
+
+/// How often each label, the first of a pair, was taken for each class. Only pairs that occur.
+using Confusion = std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t>;
+
 /// Measures a loss over a data set, and in training mode also lowers it.
 class LossPass {
  public:
@@ -23,15 +30,38 @@ class LossPass {
            const TrainerOptions& options);
 
   std::int64_t sampleCount() const { return samples_.count; }
+  std::int64_t batchSize() const { return batchSize_; }
+  std::int64_t stepsFor(std::int64_t samples) const {
+    return (samples + batchSize_ - 1) / batchSize_;
+  }
+  /// 0 if the labels are not classes.
+  std::int64_t classCount() const { return loss_->classCount(); }
 
-  /// `order` lists every sample. After each batch `goOn` sees the totals, and may end the pass.
-  Metrics run(std::span<const std::int64_t> order,
-              const std::function<bool(const Metrics&)>& goOn = nullptr) const;
-  Metrics runInOrder() const;
+  /// As the model gets them, but never augmented.
+  Arrays inputsOf(std::int64_t sample) const { return samples_.gather({{&sample, 1}, 1}); }
+  Array labelsOf(std::int64_t sample) const { return loss_->labels({{&sample, 1}, 1}); }
+
+  /// Sees the metrics so far and those of the last batch, and returns whether to go on.
+  using Listener = std::function<bool(const Metrics& totals, const Metrics& batch)>;
+
+  // In training mode these throw Diverged at a loss that is not finite, before its update.
+
+  /// In the order of that epoch, after the samples that `done` counts.
+  Metrics runEpoch(std::int64_t epoch, const Metrics& done, const Listener& listener) const;
+  Metrics runInOrder(const Listener& listener = nullptr) const;
+
+  /// Takes the step of that epoch that follows `done` samples, and says what made the first NaN.
+  std::string watchBackward(std::int64_t epoch, std::int64_t done) const;
+  Confusion confusion() const;
   /// Of the first batch. The sessions must be timed.
   Profile profile() const;
 
  private:
+  /// Refers to `order`.
+  std::vector<Batch> batchesOf(std::int64_t epoch, std::int64_t done,
+                               std::vector<std::int64_t>& order) const;
+  Metrics run(std::span<const Batch> batches, Metrics totals, const Listener& listener) const;
+  [[noreturn]] void diverge(const Batch& batch, const Arrays& inputs, double loss) const;
   Arrays gather(const Batch& batch) const;
   const Step& stepFor(const Batch& batch, const Arrays& inputs) const;
 
@@ -40,6 +70,7 @@ class LossPass {
   Samples samples_;
   Batching batching_;
   std::unique_ptr<Loss> loss_;
+  std::int64_t batchSize_;
 };
 
 /// The network's outputs for all samples.

@@ -45,6 +45,8 @@ class PointwiseLoss : public Loss {
             {comparison_.sharesName(), shares.as(labels_.type)}};
   }
 
+  Array labels(const Batch& batch) const override { return labels_.gather(batch); }
+
   std::int64_t terms(const Batch& batch) const override {
     return std::ssize(batch.samples) * width_;
   }

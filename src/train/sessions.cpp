@@ -4,22 +4,20 @@
 #include <list>
 
 #include "core/error.hpp"
-#include "popart/adam.hpp"
 #include "popart/dataflow.hpp"
 #include "popart/devicemanager.hpp"
 #include "popart/inputshapeinfo.hpp"
 #include "popart/ndarraywrapper.hpp"
 #include "popart/session.hpp"
 #include "popart/sessionoptions.hpp"
-#include "popart/sgd.hpp"
 #include "popart/stepio.hpp"
+#include "popart/tensornames.hpp"
+#include "train/divergence.hpp"
 #include "train/model_edits.hpp"
+#include "train/optimizer.hpp"
 
 namespace abele::train {
 namespace {
-
-/// Large enough for the first gradients not to vanish, and small enough for them not to overflow.
-constexpr float firstLossScale = 1024;
 
 std::shared_ptr<popart::DeviceInfo> cpu() {
   return popart::DeviceManager::createDeviceManager().createCpuDevice();
@@ -31,26 +29,30 @@ popart::InputShapeInfo shapeInfo(const TensorTypes& inputs) {
   return info;
 }
 
-std::unique_ptr<popart::Optimizer> makeOptimizer(const TrainerOptions& options) {
-  const bool decoupled = options.optimizer == OptimizerKind::AdamW;
-  std::map<std::string, std::pair<float, bool>> values;
-  const auto setConstant = [&](const std::string& key, double value) {
-    values[key] = {static_cast<float>(value), true};
-  };
-  setConstant("defaultLearningRate", options.learningRate);
-  setConstant("defaultWeightDecay", options.weightDecay.value_or(decoupled ? 0.01 : 0));
-  if (options.precision == DataType::FLOAT16) values["lossScaling"] = {firstLossScale, false};
-  if (options.optimizer == OptimizerKind::Sgd) {
-    setConstant("defaultMomentum", options.momentum.value_or(0));
-    return std::make_unique<popart::SGD>(values, std::vector<popart::ClipNormSettings>(),
-                                         popart::SGDAccumulatorAndMomentum::Separate);
+TensorTypes microBatchTypes(const Arrays& inputs, std::int64_t microBatches) {
+  TensorTypes types;
+  for (const auto& [name, array] : inputs) {
+    types[name] = {array.type(), array.shape()};
+    types[name].shape.front() /= microBatches;
   }
-  setConstant("defaultEps", 1e-8);
-  return std::make_unique<popart::Adam>(
-      values, popart::AdamMode::Adam,
-      decoupled ? popart::WeightDecayMode::Decay : popart::WeightDecayMode::L2Regularization,
-      DataType::UNDEFINED, DataType::FLOAT, DataType::FLOAT);
+  return types;
 }
+
+/// Ends a run as soon as it delivers a loss that is not finite, which costs other runs nothing.
+class LossGuard : public popart::StepIO {
+ public:
+  using StepIO::StepIO;
+
+  void outComplete(const popart::TensorId& id) override {
+    if (id != lossName || finitenessOf(losses) == Finiteness::Finite) return;
+    tripped = true;
+    fail("the loss is not finite");
+  }
+
+  std::string lossName;
+  Array losses;
+  bool tripped = false;
+};
 
 popart::SessionOptions trainingOptions(const TrainerOptions& wanted, std::int64_t microBatches) {
   // Parts that do not divide as planned, as in a short batch, run one after another.
@@ -106,8 +108,16 @@ std::vector<Array> Step::run(const Arrays& inputs) const {
     anchors.emplace(name,
                     wrappers.emplace_back(results.emplace_back(info.dataType(), info.shape())));
   }
-  popart::StepIO io(feeds, anchors);
-  session_->run(io);
+  LossGuard io(feeds, anchors);
+  if (session_->getIr().isTraining()) {
+    io.lossName = outputs_.front();
+    io.losses = results.front();
+  }
+  try {
+    session_->run(io);
+  } catch (const Error&) {
+    if (!io.tripped) throw;
+  }
   return results;
 }
 
@@ -115,16 +125,11 @@ Profile Step::takeProfile() const { return session_->takeProfile(); }
 
 const Step& Sessions::step(const Network& network, const Arrays& inputs, std::int64_t microBatches,
                            const std::function<OnnxModel()>& makeModel) {
-  TensorTypes types;
-  for (const auto& [name, array] : inputs) {
-    types[name] = {array.type(), array.shape()};
-    types[name].shape.front() /= microBatches;
-  }
+  if (interruptCheck_) interruptCheck_();
+  const TensorTypes types = microBatchTypes(inputs, microBatches);
   std::tuple key(&network, types, microBatches);
   if (const auto found = steps_.find(key); found != steps_.end()) return found->second;
-  Arrays frozen;
-  for (const std::string& name : frozen_) frozen[name] = weights_.at(name);
-  Step step = compile(withWeights(withConstants(makeModel(), frozen), weights()), types, microBatches, network.mode());
+  Step step = compile(withWeights(withFrozen(makeModel()), weights()), types, microBatches, network.mode());
   return steps_.emplace(std::move(key), std::move(step)).first->second;
 }
 
@@ -133,15 +138,14 @@ Step Sessions::compile(const OnnxModel& model, const TensorTypes& inputs, std::i
   popart::SessionOptions options;
   if (mode == Mode::Training) options = trainingOptions(options_, microBatches);
   options.constantWeights = mode == Mode::Inference && !keeper_;
-  if (options_.threads) options.engineOptions["abele.threads"] = std::to_string(*options_.threads);
-  if (timed_) options.engineOptions["debug.instrument"] = "true";
+  setEngineOptions(options);
   const std::vector<std::string> outputs = outputNames(model);
   const popart::DataFlow flow(1, outputs);
 
   std::shared_ptr<popart::Session> session;
   if (mode == Mode::Training) {
     session = popart::TrainingSession::createFromOnnxModel(
-        model, flow, outputs.front(), *makeOptimizer(options_),
+        model, flow, outputs.front(), *makeOptimizer(options_, learningRate_),
         deviceFor(options, options_.pipelineStages), shapeInfo(inputs), options);
   } else {
     session = popart::InferenceSession::createFromOnnxModel(model, flow, cpu(), shapeInfo(inputs),
@@ -157,6 +161,89 @@ Step Sessions::compile(const OnnxModel& model, const TensorTypes& inputs, std::i
     dropInferenceSteps();
   }
   return {session, outputs};
+}
+
+OnnxModel Sessions::withFrozen(OnnxModel model) const {
+  Arrays frozen;
+  for (const std::string& name : frozen_) frozen[name] = weights_.at(name);
+  return withConstants(std::move(model), frozen);
+}
+
+void Sessions::setEngineOptions(popart::SessionOptions& options) const {
+  if (options_.threads) options.engineOptions["abele.threads"] = std::to_string(*options_.threads);
+  if (timed_) options.engineOptions["debug.instrument"] = "true";
+}
+
+std::unique_ptr<popart::Session> Sessions::probe(const OnnxModel& model, const Arrays& inputs,
+                                                 std::int64_t microBatches,
+                                                 const std::vector<std::string>& anchors) const {
+  TrainerOptions inTurn = options_;
+  inTurn.replicas = inTurn.pipelineStages = 1;
+  popart::SessionOptions options = trainingOptions(inTurn, microBatches);
+  setEngineOptions(options);
+  auto session = popart::TrainingSession::createFromOnnxModel(
+      withFrozen(model), popart::DataFlow(1, anchors), outputNames(model).front(),
+      *makeOptimizer(options_, learningRate_), cpu(),
+      shapeInfo(microBatchTypes(inputs, microBatches)), options);
+  session->shareWeightsWith(*keeper_);
+  return session;
+}
+
+void Sessions::setLearningRate(double rate) {
+  if (std::exchange(learningRate_, rate) == rate) return;
+  const std::unique_ptr<popart::Optimizer> optimizer = makeOptimizer(options_, rate);
+  for (const auto& [key, step] : steps_) {
+    auto* session = dynamic_cast<popart::TrainingSession*>(&step.session());
+    if (session != nullptr) session->updateOptimizerFromHost(optimizer.get());
+  }
+}
+
+TensorTypes Sessions::state() const {
+  TensorTypes state;
+  if (!keeper_) return state;
+  for (const std::string& name : keeper_->getStateIds()) {
+    const popart::TensorInfo info = keeper_->getInfo(name);
+    state[name] = {info.dataType(), info.shape()};
+  }
+  return state;
+}
+
+TensorTypes Sessions::changingWeights() const {
+  TensorTypes weights = state();
+  std::erase_if(weights, [&](const auto& tensor) { return !weights_.contains(tensor.first); });
+  return weights;
+}
+
+Arrays Sessions::randomState() const {
+  const std::string name = popart::reservedRandomSeedPrefix();
+  return state().contains(name) ? Arrays{{name, read(name)}} : Arrays();
+}
+
+std::optional<double> Sessions::lossScale() const {
+  const std::string factor = popart::reservedLossScaleUpdateFactorId();
+  if (!keeper_ || options_.precision != DataType::FLOAT16) return std::nullopt;
+  return firstLossScale * *read(factor).data<float>();
+}
+
+Array Sessions::read(const std::string& name) const { return keeper_->readVariable(name); }
+
+void Sessions::write(const std::string& name, const Array& value) {
+  keeper_->writeVariable(name, value);
+}
+
+void Sessions::rewind() {
+  keeper_->weightsFromHost();
+  keeper_->setRandomSeed(options_.seed);
+}
+
+void Sessions::requireFiniteWeights() const {
+  const auto isFinite = [](const Array& array) {
+    return finitenessOf(array) == Finiteness::Finite;
+  };
+  for (const auto& [name, type] : changingWeights()) {
+    if (isFinite(read(name)) || !isFinite(weights_.at(name))) continue;
+    throw Diverged(fmt::format("the weight '{}' is no longer finite", name), /*byUpdate=*/true);
+  }
 }
 
 Arrays Sessions::weights() const {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <tuple>
@@ -16,7 +17,8 @@
 
 namespace popart {
 class Session;
-}
+struct SessionOptions;
+}  // namespace popart
 
 namespace abele::train {
 
@@ -35,10 +37,12 @@ class Step {
   Step(std::shared_ptr<popart::Session> session, std::vector<std::string> outputs)
       : session_(std::move(session)), outputs_(std::move(outputs)) {}
 
-  /// Returns the model's outputs in order, each with the values of all micro-batches.
+  /// Returns the model's outputs in order, each with the values of all micro-batches. A step of
+  /// training ends at a loss that is not finite, before its backward pass and its update.
   std::vector<Array> run(const Arrays& inputs) const;
   /// Of the runs since the last call, if the sessions are timed.
   Profile takeProfile() const;
+  popart::Session& session() const { return *session_; }
 
  private:
   std::shared_ptr<popart::Session> session_;
@@ -51,20 +55,54 @@ class Sessions {
  public:
   /// The `frozen` weights are compiled in as constants.
   Sessions(Arrays weights, std::set<std::string> frozen, TrainerOptions options, bool timed = false)
-      : weights_(std::move(weights)), frozen_(std::move(frozen)), options_(std::move(options)), timed_(timed) {}
+      : weights_(std::move(weights)),
+        frozen_(std::move(frozen)),
+        options_(std::move(options)),
+        timed_(timed),
+        learningRate_(options_.learningRate) {}
 
   /// Compiles `makeModel()`, unless this network has a step for such inputs already. In training
   /// mode the step minimises the model's first output. Valid until the next call of a member.
   const Step& step(const Network& network, const Arrays& inputs, std::int64_t microBatches,
                    const std::function<OnnxModel()>& makeModel);
 
+  /// A step of training over the same weights that also returns these tensors, and runs its
+  /// micro-batches in turn. It is not yet prepared.
+  std::unique_ptr<popart::Session> probe(const OnnxModel& model, const Arrays& inputs,
+                                         std::int64_t microBatches,
+                                         const std::vector<std::string>& anchors) const;
+
+  const TrainerOptions& options() const { return options_; }
+  void setLearningRate(double rate);
+  /// `step` calls it first.
+  void setInterruptCheck(std::function<void()> check) { interruptCheck_ = std::move(check); }
+
+  // These are empty until a step of training has been compiled.
+
+  /// All that such a step leaves for the next, and two parts of that.
+  TensorTypes state() const;
+  TensorTypes changingWeights() const;
+  Arrays randomState() const;
+  /// The one that the next step will use, if it is automatic.
+  std::optional<double> lossScale() const;
+
+  /// One tensor of the state.
+  Array read(const std::string& name) const;
+  void write(const std::string& name, const Array& value);
+  /// Puts the state back to what it was before the first step.
+  void rewind();
+
   Arrays weights() const;
+  /// Throws Diverged for a weight that was finite before training, and is no longer.
+  void requireFiniteWeights() const;
   /// Each must have the type and shape of the weight that it replaces.
   void setWeights(const Arrays& weights);
 
  private:
   Step compile(const OnnxModel& model, const TensorTypes& inputs, std::int64_t microBatches,
                Mode mode);
+  OnnxModel withFrozen(OnnxModel model) const;
+  void setEngineOptions(popart::SessionOptions& options) const;
   void dropInferenceSteps();
 
   /// Out of date wherever the keeper has the weight.
@@ -72,6 +110,8 @@ class Sessions {
   std::set<std::string> frozen_;
   TrainerOptions options_;
   bool timed_;
+  double learningRate_;
+  std::function<void()> interruptCheck_;
   std::shared_ptr<popart::Session> keeper_;
   std::map<std::tuple<const Network*, TensorTypes, std::int64_t>, Step> steps_;
 };

@@ -1,19 +1,21 @@
 #include "abele/trainer.hpp"
 
-#include <algorithm>
-#include <cmath>
 #include <limits>
 #include <map>
-#include <random>
+#include <ostream>
 #include <set>
 
 #include "core/error.hpp"
-#include "core/shape.hpp"
+#include "core/files.hpp"
 #include "popart/ir/inline_calls.hpp"
 #include "train/conversion.hpp"
+#include "train/divergence.hpp"
 #include "train/gradients.hpp"
 #include "train/model_edits.hpp"
+#include "train/optimizer.hpp"
 #include "train/passes.hpp"
+#include "train/report/report.hpp"
+#include "train/run/run.hpp"
 #include "train/weights.hpp"
 
 namespace abele {
@@ -22,9 +24,6 @@ namespace {
 using train::LossPass;
 using train::Mode;
 using train::Network;
-
-constexpr std::string_view divergenceAdvice =
-    "lower the learning rate, and check the data for NaN and for very large values";
 
 /// A pipeline of S stages needs 2S - 1 micro-batches to fill, and idles less with more of them.
 TrainerOptions withMicroBatches(TrainerOptions options) {
@@ -50,15 +49,7 @@ TrainerOptions withMicroBatches(TrainerOptions options) {
 }
 
 TrainerOptions checked(TrainerOptions options) {
-  require(std::isnormal(static_cast<float>(options.learningRate)) && options.learningRate > 0,
-          "the learning rate must be a positive number, and is {}", options.learningRate);
-  require(!options.momentum || options.optimizer == OptimizerKind::Sgd,
-          "momentum applies only to the optimizer sgd");
-  const double momentum = options.momentum.value_or(0);
-  require(0 <= momentum && momentum < 1, "momentum must be at least 0 and below 1, and is {}",
-          momentum);
-  const double decay = options.weightDecay.value_or(0);
-  require(std::isfinite(decay) && decay >= 0, "weight decay must be at least 0, and is {}", decay);
+  train::checkOptimizer(options);
   require(options.batchSize.value_or(1) >= 1, "the batch size must be at least 1, and is {}",
           options.batchSize.value_or(1));
   require(options.threads.value_or(1) >= 1, "the number of threads must be at least 1, and is {}",
@@ -66,18 +57,14 @@ TrainerOptions checked(TrainerOptions options) {
   return withMicroBatches(std::move(options));
 }
 
-/// The standard fixes what this engine and its seeding give. It does not fix std::shuffle.
-std::vector<std::int64_t> shuffledOrder(std::int64_t count, std::uint64_t seed,
-                                        std::uint64_t epoch) {
-  std::seed_seq words = {seed, seed >> 32, epoch};
-  std::mt19937_64 engine(words);
-  std::vector<std::int64_t> order = axisRange(0, count);
-  for (std::int64_t i = count; i > 1; --i) std::swap(order[i - 1], order[engine() % i]);
-  return order;
-}
-
-bool isFinite(const Array& array) {
-  return std::ranges::all_of(array.toVector<double>(), [](double x) { return std::isfinite(x); });
+/// For work that is not a run, which can say more.
+template <class Work>
+auto reportingDivergence(const Work& work) {
+  try {
+    return work();
+  } catch (const train::Diverged& diverged) {
+    fail<Divergence>("training diverged: {}; {}", diverged.what(), train::divergenceAdvice);
+  }
 }
 
 Arrays cloned(Arrays arrays) {
@@ -94,9 +81,10 @@ class Trainer::State {
         choice(train::chooseWeights(std::move(given), options)),
         sessions(train::weightsOf(model), choice.frozen, options) {
     // Small micro-batches can ruin such a model, so their number is not ours to choose.
-    require(options.pipelineStages <= 1 || chosen.accumulation || !train::usesBatchStatistics(model),
-          "in a pipeline the model's batch norm would take its statistics from micro-batches; say "
-          "how many to accumulate, and choose a batch that leaves enough samples in each");
+    require(
+        options.pipelineStages <= 1 || chosen.accumulation || !train::usesBatchStatistics(model),
+        "in a pipeline the model's batch norm would take its statistics from micro-batches; say "
+        "how many to accumulate, and choose a batch that leaves enough samples in each");
   }
 
   LossPass lossPass(Mode mode, const Dataset& data, std::optional<std::int64_t> batchSize) {
@@ -110,23 +98,15 @@ class Trainer::State {
   }
 
   Arrays gradients(const Dataset& batch, const std::vector<std::string>& tensors) {
-    return gradients_.of(tensors, lossNetwork(Mode::Inference).specialisedFor(batch), sessions.weights(), batch);
-  }
-
-  /// A loss is measured before its update, so it does not show what the last update did.
-  void requireFiniteWeights() const {
-    const Arrays initial = train::weightsOf(model);
-    for (const auto& [name, weight] : sessions.weights()) {
-      require(isFinite(weight) || !isFinite(initial.at(name)),
-              "training diverged: the weight '{}' is no longer finite; {}", name, divergenceAdvice);
-    }
+    return gradients_.of(tensors, lossNetwork(Mode::Inference).specialisedFor(batch),
+                         sessions.weights(), batch);
   }
 
   const TrainerOptions options;
   const train::ChosenWeights choice;
   const OnnxModel& model = choice.model;
   train::Sessions sessions;
-  std::uint64_t epochsBegun = 0;
+  train::PastRuns past;
 
   Network& lossNetwork(Mode mode) {
     if (!lossNetworks_.contains(mode)) {
@@ -144,7 +124,7 @@ class Trainer::State {
 };
 
 Trainer::Trainer(OnnxModel model, TrainerOptions options)
- : state_(std::make_unique<State>(std::move(model), std::move(options))) {}
+    : state_(std::make_unique<State>(std::move(model), std::move(options))) {}
 
 Trainer::Trainer(Trainer&&) noexcept = default;
 Trainer& Trainer::operator=(Trainer&&) noexcept = default;
@@ -153,44 +133,34 @@ Trainer::~Trainer() = default;
 std::vector<Progress> Trainer::train(const Dataset& data, int epochs,
                                      const std::optional<Dataset>& validation,
                                      const Observer& observer) {
-  require(epochs >= 1, "the number of epochs must be at least 1, and is {}", epochs);
+  return train(data, RunOptions{.epochs = epochs}, validation, observer);
+}
+
+std::vector<Progress> Trainer::train(const Dataset& data, const RunOptions& run,
+                                     const std::optional<Dataset>& validation,
+                                     const Observer& observer) {
+  train::checkRunOptions(run, validation.has_value());
   const TrainerOptions& options = state_->options;
   const LossPass training = state_->lossPass(Mode::Training, data, options.batchSize);
   std::optional<LossPass> validating;
   if (validation) {
     validating.emplace(state_->lossPass(Mode::Inference, *validation, options.batchSize));
   }
-
-  std::vector<Progress> history;
-  bool goOn = true;
-  for (int done = 0; done < epochs && goOn; ++done) {
-    const std::int64_t count = training.sampleCount();
-    training.run(
-        shuffledOrder(count, options.seed, state_->epochsBegun++), [&](const Metrics& totals) {
-          Progress progress{
-              .epoch = done + 1, .epochs = epochs, .samplesPerEpoch = count, .training = totals};
-          require(std::isfinite(totals.loss),
-                  "training diverged: the loss is {} after {} samples of epoch {}; {}",
-                  std::isnan(totals.loss) ? "NaN" : "infinite", totals.samples, progress.epoch,
-                  divergenceAdvice);
-          if (progress.endsEpoch()) {
-            if (validating) progress.validation = validating->runInOrder();
-            history.push_back(progress);
-          }
-          goOn = !observer || observer(progress);
-          return goOn;
-        });
-  }
-  state_->requireFiniteWeights();
-  return history;
+  train::carryOut({.model = state_->model,
+                   .sessions = state_->sessions,
+                   .training = training,
+                   .validation = validating ? &*validating : nullptr,
+                   .options = run,
+                   .observer = observer},
+                  state_->past);
+  return state_->past.history.epochs;
 }
 
 Metrics Trainer::trainBatch(const Dataset& batch) {
   constexpr std::int64_t everything = std::numeric_limits<std::int64_t>::max();
-  const Metrics metrics = state_->lossPass(Mode::Training, batch, everything).runInOrder();
-  require(std::isfinite(metrics.loss), "training diverged: the loss is {}; {}",
-          std::isnan(metrics.loss) ? "NaN" : "infinite", divergenceAdvice);
-  return metrics;
+  const LossPass pass = state_->lossPass(Mode::Training, batch, everything);
+  state_->sessions.setLearningRate(state_->options.learningRate);
+  return reportingDivergence([&] { return pass.runInOrder(); });
 }
 
 Metrics Trainer::evaluate(const Dataset& data) {
@@ -202,7 +172,8 @@ Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& out
       outputs.empty() ? train::outputNames(state_->model) : outputs;
   const std::set<std::string> distinct(names.begin(), names.end());
   Network& network = state_->predictionNetwork({distinct.begin(), distinct.end()});
-  return train::predict(state_->sessions, network.specialisedFor(data), data, state_->options.batchSize);
+  return train::predict(state_->sessions, network.specialisedFor(data), data,
+                        state_->options.batchSize);
 }
 
 Arrays Trainer::gradients(const Dataset& batch, const std::vector<std::string>& tensors) {
@@ -210,14 +181,19 @@ Arrays Trainer::gradients(const Dataset& batch, const std::vector<std::string>& 
 }
 
 Profile Trainer::profile(const Dataset& data) {
-  train::Sessions timed(state_->sessions.weights(), state_->choice.frozen, state_->options, /*timed=*/true);
-  return LossPass(timed, state_->lossNetwork(Mode::Training).specialisedFor(data), data, state_->options).profile();
+  train::Sessions timed(state_->sessions.weights(), state_->choice.frozen, state_->options,
+                        /*timed=*/true);
+  return LossPass(timed, state_->lossNetwork(Mode::Training).specialisedFor(data), data,
+                  state_->options)
+      .profile();
 }
 
 Profile Trainer::profilePrediction(const Dataset& data) {
-  train::Sessions timed(state_->sessions.weights(), state_->choice.frozen, state_->options, /*timed=*/true);
+  train::Sessions timed(state_->sessions.weights(), state_->choice.frozen, state_->options,
+                        /*timed=*/true);
   Network& network = state_->predictionNetwork(train::outputNames(state_->model));
-  return train::profilePrediction(timed, network.specialisedFor(data), data, state_->options.batchSize);
+  return train::profilePrediction(timed, network.specialisedFor(data), data,
+                                  state_->options.batchSize);
 }
 
 Arrays Trainer::weights() const { return cloned(state_->sessions.weights()); }
@@ -242,8 +218,28 @@ OnnxModel Trainer::model() const {
 }
 
 void Trainer::save(const std::string& path) const {
-  state_->requireFiniteWeights();
+  reportingDivergence([&] { state_->sessions.requireFiniteWeights(); });
   model().save(path);
+}
+
+void Trainer::saveReport(const std::string& path, const Dataset& data,
+                         const std::optional<Dataset>& validation) {
+  require(!state_->past.settings.empty(), "there is nothing to report on before a call of train");
+  requireWritable(path);
+  train::Report report{state_->past, data.description()};
+  if (state_->past.failure.empty()) {
+    const Dataset& measured = validation ? *validation : data;
+    report.confusion =
+        state_->lossPass(Mode::Inference, measured, state_->options.batchSize).confusion();
+    report.confusionData = measured.description();
+    report.classNames = measured.classNames();
+    report.profile = profile(data);
+  }
+  writeFileAtomically(path, [&](std::ostream& file) { file << toHtml(report); });
+}
+
+void Trainer::setInterruptCheck(std::function<void()> check) {
+  state_->sessions.setInterruptCheck(std::move(check));
 }
 
 }  // namespace abele

@@ -177,10 +177,17 @@ def test_mistakes_are_named(trainer):
         abele.Trainer("missing.onnx")
 
 
-def test_weights_that_diverged_are_not_saved(tmp_path):
+def test_a_batch_with_a_nan_changes_no_weight():
     trainer = abele.Trainer(model())
-    with pytest.raises(abele.Error, match="diverged"):
+    before = trainer.weights()
+    with pytest.raises(abele.Error, match=r"diverged.*a NaN in the input 'x'"):
         trainer.train_batch(X * np.nan, LABELS)
+    np.testing.assert_equal(trainer.weights(), before)
+
+
+def test_weights_that_diverged_are_not_saved(tmp_path):
+    trainer = abele.Trainer(model(), optimizer="sgd", learning_rate=1e30)
+    trainer.train_batch(X * 1e20, LABELS)
     with pytest.raises(abele.Error, match="'w' is no longer finite"):
         trainer.save(tmp_path / "lost.onnx")
     assert not (tmp_path / "lost.onnx").exists()

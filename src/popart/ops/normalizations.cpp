@@ -99,7 +99,10 @@ Value updatedStatistic(const Node& n, std::size_t input, Value batch) {
         "its running statistic '{}' must be an initializer of its own, so that it can be updated",
         old->id);
     // The replicas keep one statistic between them, as they keep one set of weights.
-    assign(old, meanOverReplicas(updated));
+    const Value next = meanOverReplicas(updated);
+    // A step that overflows is then skipped, and must leave nothing behind that spoils later ones.
+    const bool skips = n.graph().getIr().getSessionOptions().automaticLossScalingSettings.enabled;
+    assign(old, skips ? where(equal(next * 0, 0), next, old) : next);
   }
   return updated;
 }

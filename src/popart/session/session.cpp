@@ -47,6 +47,13 @@ abele::Values weightsOf(const abele::Executable& executable) {
   return weights;
 }
 
+Value variableNamed(const Ir& ir, const abele::Executable& executable, const TensorId& id) {
+  const Tensor* tensor = ir.getMainGraphTensors().find(id);
+  const auto found = std::ranges::find(executable.variables(), tensor, &Value::get);
+  require(found != executable.variables().end(), "the device has no variable '{}'", id);
+  return *found;
+}
+
 void drawIfAsked(const Ir& ir) {
   const SessionOptions& options = ir.getSessionOptions();
   if (!options.dotChecks.contains("FINAL") && !options.dotChecks.contains("ALL")) return;
@@ -191,6 +198,32 @@ abele::OnnxModel Session::getModel(bool withOptimizerState) const {
 
 void Session::modelToHost(const std::string& path) const {
   getModel(!ir_->getSessionOptions().disableOptimizerStateTensorStreams).save(path);
+}
+
+std::vector<TensorId> Session::getStateIds() const {
+  std::vector<TensorId> ids;
+  for (const Value variable : executable("getStateIds").variables()) {
+    const bool changes = std::ranges::any_of(variable->getConsumers(), [&](const Op* op) {
+      return op->modifiesIndex(0) && op->inTensor(0) == variable.get();
+    });
+    // A run clears its accumulators.
+    if (changes && !variable->id.starts_with(reservedAccumPrefix())) ids.push_back(variable->id);
+  }
+  return ids;
+}
+
+Array Session::readVariable(const TensorId& id) const {
+  abele::Executable& prepared = executable("readVariable");
+  return prepared.read(variableNamed(*ir_, prepared, id));
+}
+
+void Session::writeVariable(const TensorId& id, const Array& value) {
+  abele::Executable& prepared = executable("writeVariable");
+  const Value variable = variableNamed(*ir_, prepared, id);
+  const TensorInfo offered(value.type(), value.shape());
+  require(offered == variable.info(), "'{}' is {}, but was given as {}", id,
+          toString(variable.info()), toString(offered));
+  prepared.write(variable, value);
 }
 
 abele::MemorySummary Session::getMemorySummary() const {

@@ -1,0 +1,25 @@
+// PyTorch's optimizers, as PopART's.
+
+#pragma once
+
+#include <memory>
+
+#include "abele/trainer.hpp"
+
+namespace popart {
+class Optimizer;
+}
+
+namespace abele::train {
+
+/// Large enough for the first gradients not to vanish, and small enough for them not to overflow.
+inline constexpr float firstLossScale = 1024;
+
+void checkOptimizer(const TrainerOptions& options);
+double weightDecayOf(const TrainerOptions& options);
+
+/// One that is made with another learning rate can replace it in a session.
+std::unique_ptr<popart::Optimizer> makeOptimizer(const TrainerOptions& options,
+                                                 double learningRate);
+
+}  // namespace abele::train

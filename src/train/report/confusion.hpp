@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "train/passes.hpp"
+
+namespace abele::train {
+
+/// Cards with the matrix, and with the most frequent mistakes. A class with no name shows its
+/// number. `data` is text that says what was measured.
+std::string confusionCards(const Confusion& counts, const std::vector<std::string>& classNames,
+                           const std::string& data);
+
+}  // namespace abele::train

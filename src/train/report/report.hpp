@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "abele/profile.hpp"
+#include "train/report/confusion.hpp"
+#include "train/run/run.hpp"
+
+namespace abele::train {
+
+struct Report {
+  const PastRuns& run;
+  /// What errors call the training data.
+  std::string data;
+  /// Empty if the labels are not classes.
+  Confusion confusion = {};
+  /// What errors call the data that it was taken on.
+  std::string confusionData = {};
+  std::vector<std::string> classNames = {};
+  std::optional<Profile> profile = {};
+};
+
+/// One page of HTML that needs no other file.
+std::string toHtml(const Report& report);
+
+}  // namespace abele::train

@@ -1,0 +1,234 @@
+#include "train/run/checkpoint.hpp"
+
+#include <cmath>
+#include <limits>
+#include <set>
+
+#include "core/error_context.hpp"
+#include "core/files.hpp"
+#include "train/run/records.hpp"
+
+namespace abele::train {
+namespace {
+
+const std::string settingPrefix = "setting/";
+const std::string statePrefix = "state/";
+const std::string bestPrefix = "best/";
+
+/// Stands for a figure that is absent.
+constexpr double none = std::numeric_limits<double>::quiet_NaN();
+constexpr std::int64_t metricsWidth = 5;
+constexpr std::int64_t pointWidth = 3 + metricsWidth;
+
+class TableWriter {
+ public:
+  void put(const Metrics& metrics) {
+    cells_.insert(cells_.end(), {metrics.loss, metrics.accuracy.value_or(none),
+                                 static_cast<double>(metrics.samples), metrics.seconds,
+                                 static_cast<double>(metrics.terms)});
+  }
+
+  void put(const CurvePoint& point) {
+    cells_.insert(cells_.end(), {static_cast<double>(point.step), point.learningRate,
+                                 point.lossScale.value_or(none)});
+    put(point.metrics);
+  }
+
+  Array table(std::int64_t width) const {
+    return Array::of({std::ssize(cells_) / width, width}, cells_);
+  }
+
+ private:
+  std::vector<double> cells_;
+};
+
+class TableReader {
+ public:
+  TableReader(RecordReader& file, const std::string& name, std::int64_t width)
+      : name_(name), table_(file.read(name, DataType::DOUBLE, 2)) {
+    require(table_.shape()[1] == width, "it is damaged: '{}' is {}", name, table_.shape());
+  }
+
+  std::int64_t rows() const { return table_.shape()[0]; }
+
+  Metrics metrics() {
+    return {.loss = number(),
+            .accuracy = optional(),
+            .samples = count(),
+            .seconds = number(),
+            .terms = count()};
+  }
+
+  CurvePoint point() {
+    CurvePoint point{.step = count(), .learningRate = number(), .lossScale = optional()};
+    point.metrics = metrics();
+    return point;
+  }
+
+ private:
+  double number() { return table_.data<double>()[next_++]; }
+
+  std::optional<double> optional() {
+    const double value = number();
+    return std::isnan(value) ? std::nullopt : std::optional(value);
+  }
+
+  std::int64_t count() {
+    const double value = number();
+    require(0 <= value && value <= 0x1p50, "it is damaged: '{}' has the count {}", name_, value);
+    return static_cast<std::int64_t>(value);
+  }
+
+  std::string name_;
+  Array table_;
+  std::int64_t next_ = 0;
+};
+
+void writeHistory(const RecordSink& write, const History& history) {
+  TableWriter soFar;
+  TableWriter epochs;
+  TableWriter validation;
+  TableWriter curve;
+  soFar.put(history.epochSoFar);
+  for (const Progress& epoch : history.epochs) {
+    epochs.put(CurvePoint{epoch.step, epoch.training, epoch.learningRate, epoch.lossScale});
+    if (epoch.validation) validation.put(*epoch.validation);
+  }
+  for (const CurvePoint& point : history.curve) curve.put(point);
+  write("history/epoch-so-far", soFar.table(metricsWidth));
+  write("history/epochs", epochs.table(pointWidth));
+  write("history/validation", validation.table(metricsWidth));
+  write("history/curve", curve.table(pointWidth));
+}
+
+History readHistory(RecordReader& file, const RunOptions& options, const LossPass& training,
+                    bool validates) {
+  TableReader soFar(file, "history/epoch-so-far", metricsWidth);
+  TableReader epochs(file, "history/epochs", pointWidth);
+  TableReader validation(file, "history/validation", metricsWidth);
+  TableReader curve(file, "history/curve", pointWidth);
+  const auto check = [](bool sound) { require(sound, "it is damaged: its history is impossible"); };
+  check(soFar.rows() == 1 && validation.rows() == (validates ? epochs.rows() : 0) &&
+        std::cmp_less_equal(curve.rows(), History::mostPoints));
+
+  History history{.epochSoFar = soFar.metrics()};
+  const std::int64_t count = training.sampleCount();
+  const std::int64_t samples = history.epochSoFar.samples;
+  check(samples == count || (samples < count && samples % training.batchSize() == 0));
+  const std::int64_t begun = epochs.rows() + (samples > 0 ? 1 : 0);
+  require(begun <= options.epochs, "it has reached epoch {}, and this run has only {}", begun,
+          options.epochs);
+  history.steps = epochs.rows() * training.stepsFor(count) + training.stepsFor(samples);
+
+  for (int epoch = 1; epoch <= epochs.rows(); ++epoch) {
+    const CurvePoint end = epochs.point();
+    history.addEpoch({.epoch = epoch,
+                      .epochs = options.epochs,
+                      .samplesPerEpoch = count,
+                      .training = end.metrics,
+                      .validation = validates ? std::optional(validation.metrics()) : std::nullopt,
+                      .step = end.step,
+                      .learningRate = end.learningRate,
+                      .lossScale = end.lossScale},
+                     options.monitor);
+  }
+  std::int64_t last = 0;
+  for (std::int64_t i = 0; i < curve.rows(); ++i) {
+    const std::int64_t step = history.curve.emplace_back(curve.point()).step;
+    check(std::exchange(last, step) < step);
+  }
+  check(last == history.steps);
+  return history;
+}
+
+std::int64_t readCount(RecordReader& file, const std::string& name) {
+  const std::int64_t count = *file.read(name, DataType::INT64, 0).data<std::int64_t>();
+  require(0 <= count && count <= 1LL << 50, "it is damaged: '{}' is {}", name, count);
+  return count;
+}
+
+std::set<std::string> namesAfter(const std::string& prefix, const RecordReader& file) {
+  std::set<std::string> names;
+  for (const auto& [name, record] : file.records()) {
+    if (name.starts_with(prefix)) names.insert(name.substr(prefix.size()));
+  }
+  return names;
+}
+
+void checkSettings(RecordReader& file, const std::vector<Setting>& settings, bool allowChanges) {
+  std::set<std::string> stored = namesAfter(settingPrefix, file);
+  for (const auto& [name, value, kind] : settings) {
+    std::string old;
+    if (stored.erase(name) != 0) {
+      const Array bytes = file.read(settingPrefix + name, DataType::UINT8, 1);
+      old.assign(reinterpret_cast<const char*>(bytes.bytes()), bytes.byteSize());
+    }
+    if (old == value || (kind == Setting::Adjustable && allowChanges)) continue;
+    require(name != "model", "it is of another model, or of other starting weights");
+    require(kind != Setting::Digest, "it was made with other {}",
+            name == "val" ? "validation data" : "training data");
+    const auto shown = [](const std::string& text) {
+      return text.empty() ? "unset" : fmt::format("{:?}", text.substr(0, 200));
+    };
+    fail("its '{}' is {}, and this run's is {}{}", name, shown(old), shown(value),
+         kind == Setting::Adjustable ? "; to go on all the same, allow changes" : "");
+  }
+  if (!stored.empty()) fail("it has the setting {:?}, which this Abele lacks", *stored.begin());
+}
+
+void checkTensors(const RecordReader& file, const std::string& prefix, const TensorTypes& wanted) {
+  std::set<std::string> stored = namesAfter(prefix, file);
+  for (const auto& [name, tensor] : wanted) {
+    require(stored.erase(name) != 0, "it lacks '{}', which this run trains with", name);
+    const RecordReader::Record& record = file.records().at(prefix + name);
+    require(record.type == tensor.type && record.shape == tensor.shape,
+            "its '{}' is not {} {}, as this run's is", name, tensor.type, tensor.shape);
+  }
+  if (!stored.empty()) fail("it has {:?}, which this run does not train with", *stored.begin());
+}
+
+}  // namespace
+
+void Checkpoint::save(const RunState& state, const Sessions& sessions) const {
+  writeRecords(options_.checkpoint, [&](const RecordSink& write) {
+    for (const auto& [name, value, kind] : settings_) {
+      if (value.empty()) continue;
+      write(settingPrefix + name,
+            Array::copyOf(DataType::UINT8, {std::ssize(value)}, value.data()));
+    }
+    write("earlier-epochs", Array::of<std::int64_t>({}, {state.earlierEpochs}));
+    write("log-bytes", Array::of<std::int64_t>({}, {state.logBytes}));
+    writeHistory(write, state.history);
+    for (const auto& [name, type] : sessions.state()) {
+      write(statePrefix + name, sessions.read(name));
+    }
+    for (const auto& [name, weight] : state.bestWeights) write(bestPrefix + name, weight);
+  });
+}
+
+RunState Checkpoint::load(Sessions& sessions) const {
+  std::ifstream stream = openFile(options_.checkpoint);
+  const auto place = [&] { return fmt::format("cannot resume from '{}'", options_.checkpoint); };
+  return withContext(place, [&] {
+    RecordReader file(std::move(stream));
+    checkSettings(file, settings_, options_.allowChanges);
+    RunState state{.earlierEpochs = readCount(file, "earlier-epochs"),
+                   .history = readHistory(file, options_, training_, validates_),
+                   .logBytes = readCount(file, "log-bytes")};
+    const TensorTypes tensors = sessions.state();
+    const bool hasBest = options_.keepBest && state.history.bestEpoch() != 0;
+    const TensorTypes best = hasBest ? sessions.changingWeights() : TensorTypes();
+    checkTensors(file, statePrefix, tensors);
+    checkTensors(file, bestPrefix, best);
+
+    for (const auto& [name, tensor] : best) {
+      state.bestWeights[name] = file.read(bestPrefix + name, tensor.type, tensor.shape.size());
+    }
+    for (const auto& [name, tensor] : tensors) {
+      sessions.write(name, file.read(statePrefix + name, tensor.type, tensor.shape.size()));
+    }
+    return state;
+  });
+}
+
+}  // namespace abele::train

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "train/run/history.hpp"
+#include "train/run/settings.hpp"
+#include "train/sessions.hpp"
+
+namespace abele::train {
+
+/// All of a run between two steps, besides what its sessions hold.
+struct RunState {
+  /// The epochs that the Trainer had begun before the run. Each has an order of samples of its own.
+  std::int64_t earlierEpochs = 0;
+  History history;
+  /// Those that training changes, if the best epoch is kept and there is one.
+  Arrays bestWeights;
+  /// How long the log was.
+  std::int64_t logBytes = 0;
+};
+
+/// The file that a run is saved in. docs/checkpoint-format.md lists its records.
+class Checkpoint {
+ public:
+  Checkpoint(const RunOptions& options, std::vector<Setting> settings, const LossPass& training,
+             bool validates)
+      : options_(options),
+        settings_(std::move(settings)),
+        training_(training),
+        validates_(validates) {}
+
+  /// If this fails, the file is as it was.
+  void save(const RunState& state, const Sessions& sessions) const;
+  /// Changes nothing unless the file is whole, and is of this run.
+  RunState load(Sessions& sessions) const;
+
+ private:
+  const RunOptions& options_;
+  std::vector<Setting> settings_;
+  const LossPass& training_;
+  bool validates_;
+};
+
+}  // namespace abele::train

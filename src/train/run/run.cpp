@@ -1,0 +1,256 @@
+#include "train/run/run.hpp"
+
+#include <chrono>
+#include <filesystem>
+
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "core/log.hpp"
+#include "train/divergence.hpp"
+#include "train/run/checkpoint.hpp"
+#include "train/run/held_signals.hpp"
+#include "train/run/run_log.hpp"
+#include "train/run/schedule.hpp"
+
+namespace abele::train {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// How long a failing run may go on, to find the cause.
+constexpr auto longestReplay = std::chrono::minutes(1);
+
+class Run : RunPlan {
+ public:
+  Run(const RunPlan& plan, PastRuns& past)
+      : RunPlan(plan),
+        past_(past),
+        rates_(options, sessions.options().learningRate, training.stepsFor(training.sampleCount())),
+        state_{.earlierEpochs = past.epochsBegun} {
+    require(options.monitor == Monitor::Loss || training.classCount() > 0,
+            "the loss '{}' has no accuracy to monitor", sessions.options().loss);
+    if (!options.checkpoint.empty()) {
+      checkpoint_.emplace(options,
+                          settingsOf(model, sessions.options(), options, training, validation),
+                          training, validation != nullptr);
+      removeAbandonedWrites(options.checkpoint);
+      if (options.resume && std::filesystem::exists(options.checkpoint)) {
+        state_ = checkpoint_->load(sessions);
+        savedStep_ = history().steps;
+      }
+    }
+    log_ = RunLog(options.log, state_.logBytes);
+    past_ = {.settings = settingsOf(sessions.options(), options, training.batchSize())};
+    if (checkpoint_) signals_.emplace();
+  }
+
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+
+  ~Run() {
+    past_.epochsBegun = currentEpoch() + (history().epochSoFar.samples > 0 ? 1 : 0);
+    past_.history = std::move(history());
+  }
+
+  void go() {
+    try {
+      bool goOn = true;
+      while (goOn && epochsDone() < options.epochs && !outOfPatience()) goOn = trainEpoch();
+      if (savedStep_ != history().steps) save();
+      const bool allDone = epochsDone() == options.epochs;
+      logEnd(allDone ? "finished" : outOfPatience() ? "patience" : "stopped");
+    } catch (const Diverged& diverged) {
+      logEnd("diverged");
+      signals_.reset();
+      past_.failure = explain(diverged);
+      throw Divergence(past_.failure);
+    }
+    for (const auto& [name, weight] : state_.bestWeights) sessions.write(name, weight);
+    if (options.keepBest) past_.keptEpoch = history().bestEpoch();
+  }
+
+ private:
+  History& history() { return state_.history; }
+  int epochsDone() const { return static_cast<int>(state_.history.epochs.size()); }
+  /// Among all of the Trainer's, from 0.
+  std::int64_t currentEpoch() const { return state_.earlierEpochs + epochsDone(); }
+
+  bool outOfPatience() const {
+    return options.patience && epochsDone() - state_.history.bestEpoch() >= *options.patience;
+  }
+
+  /// Returns whether the observer wants more.
+  bool trainEpoch() {
+    bool goOn = true;
+    prepareStep(history().steps);
+    training.runEpoch(currentEpoch(), history().epochSoFar,
+                      [&](const Metrics& totals, const Metrics& batch) {
+                        history().epochSoFar = totals;
+                        history().addStep(batch, rates_.at(history().steps), lossScale_);
+                        log_.step(progress(), batch);
+                        if (progress().endsEpoch()) return true;
+                        saveIfDue();
+                        goOn = !observer || observer(progress());
+                        prepareStep(history().steps);
+                        return goOn;
+                      });
+    if (!goOn) return false;
+    endEpoch();
+    return !observer || observer(history().epochs.back());
+  }
+
+  void prepareStep(std::int64_t step) {
+    sessions.setLearningRate(rates_.at(step));
+    lossScale_ = sessions.lossScale();
+  }
+
+  /// After a step.
+  Progress progress() {
+    const CurvePoint& last = history().curve.back();
+    return {.epoch = epochsDone() + 1,
+            .epochs = options.epochs,
+            .samplesPerEpoch = training.sampleCount(),
+            .training = history().epochSoFar,
+            .step = last.step,
+            .learningRate = last.learningRate,
+            .lossScale = last.lossScale};
+  }
+
+  void endEpoch() {
+    Progress report = progress();
+    if (validation != nullptr) report.validation = validate();
+    history().addEpoch(report, options.monitor);
+    history().epochSoFar = {};
+    if (options.keepBest && history().epochs.back().best) {
+      for (const auto& [name, type] : sessions.changingWeights()) {
+        state_.bestWeights[name] = sessions.read(name);
+      }
+    }
+    log_.epoch(history().epochs.back());
+    if (checkpoint_) save();
+    saveIfDue();
+  }
+
+  /// A signal does not wait for this to end. The run is saved as it was before.
+  Metrics validate() {
+    const Arrays random = sessions.randomState();
+    for (;;) {
+      const Metrics totals =
+          validation->runInOrder([&](const Metrics&, const Metrics&) { return !signalWaits(); });
+      if (totals.samples == validation->sampleCount()) return totals;
+      for (const auto& [name, value] : random) sessions.write(name, value);
+      saveIfDue();
+    }
+  }
+
+  bool signalWaits() { return signals_ && signals_->waiting(); }
+
+  void saveIfDue() {
+    if (!checkpoint_) return;
+    const bool interrupted = signalWaits();
+    const std::chrono::duration<double, std::ratio<60>> minutes = Clock::now() - savedTime_;
+    const bool due = interrupted || minutes.count() >= options.checkpointMinutes;
+    if (due && savedStep_ != history().steps) save();
+    if (!interrupted) return;
+    logAt(LogLevel::Warning, "interrupted after step {}, which '{}' holds for resuming",
+          history().steps, options.checkpoint);
+    signals_->letPass();
+  }
+
+  /// A loss is measured before its update, so only the weights show what the last update did.
+  void save() {
+    sessions.requireFiniteWeights();
+    if (!checkpoint_) return;
+    state_.logBytes = log_.bytes();
+    checkpoint_->save(state_, sessions);
+    savedStep_ = history().steps;
+    savedTime_ = Clock::now();
+  }
+
+  void logEnd(std::string_view reason) { log_.end(reason, history().steps, history().bestEpoch()); }
+
+  std::string explain(const Diverged& diverged) {
+    const std::int64_t steps = history().steps;
+    std::string message = fmt::format("training diverged after {} step{}: {}", steps,
+                                      steps == 1 ? "" : "s", diverged.what());
+    if (const std::string cause = diverged.byUpdate ? replay() : ""; !cause.empty()) {
+      message += fmt::format("; in step {}, {}", steps, cause);
+    }
+    message += fmt::format("; {}", divergenceAdvice);
+    if (savedStep_) {
+      message += fmt::format("; '{}' holds the run after step {}", options.checkpoint, *savedStep_);
+    }
+    return message;
+  }
+
+  /// The weights that the last step started from are gone. But a run repeats itself, so this gets
+  /// them back from the checkpoint or from the start, and watches that step's backward pass.
+  std::string replay() {
+    const std::int64_t last = history().steps - 1;
+    std::int64_t step = savedStep_.value_or(0);
+    const bool canRepeat = savedStep_ || state_.earlierEpochs == 0;
+    if (!canRepeat || step > last || Clock::now() - savedTime_ > longestReplay) return "";
+    if (savedStep_) {
+      checkpoint_->load(sessions);
+    } else {
+      sessions.rewind();
+    }
+    const std::int64_t perEpoch = training.stepsFor(training.sampleCount());
+    const auto epochOf = [&](std::int64_t each) { return state_.earlierEpochs + each / perEpoch; };
+    const auto samplesBefore = [&](std::int64_t each) {
+      return each % perEpoch * training.batchSize();
+    };
+    try {
+      while (step < last) {
+        prepareStep(step);
+        training.runEpoch(epochOf(step), {.samples = samplesBefore(step)},
+                          [&](const Metrics&, const Metrics&) {
+                            prepareStep(++step);
+                            return step < last;
+                          });
+      }
+    } catch (const Diverged&) {
+      return "";  // An observer had a hand in the run, and the replay has gone another way.
+    }
+    return training.watchBackward(epochOf(last), samplesBefore(last));
+  }
+
+  PastRuns& past_;
+  LearningRates rates_;
+  RunState state_;
+  /// Of the step in progress.
+  std::optional<double> lossScale_;
+  RunLog log_;
+  std::optional<Checkpoint> checkpoint_;
+  std::optional<std::int64_t> savedStep_;
+  Clock::time_point savedTime_ = Clock::now();
+  std::optional<HeldSignals> signals_;
+};
+
+}  // namespace
+
+void checkRunOptions(const RunOptions& options, bool validates) {
+  require(options.epochs >= 1, "the number of epochs must be at least 1, and is {}",
+          options.epochs);
+  require(options.patience.value_or(1) >= 1, "the patience must be at least 1 epoch, and is {}",
+          options.patience.value_or(1));
+  require(validates || !(options.patience || options.keepBest || options.monitor != Monitor::Loss),
+          "stopping early and keeping the best epoch need validation data");
+  require(options.checkpointMinutes >= 0,
+          "the minutes between checkpoints must be at least 0, and are {}",
+          options.checkpointMinutes);
+  require(options.resume || !options.allowChanges, "allowing changes applies only to resuming");
+  if (!options.log.empty()) requireWritable(options.log);
+  if (options.checkpoint.empty()) {
+    require(!options.resume, "resuming needs the path of a checkpoint");
+    return;
+  }
+  requireWritable(options.checkpoint);
+  require(options.resume || !std::filesystem::exists(options.checkpoint),
+          "the checkpoint '{}' exists; resume from it, or remove it to start again",
+          options.checkpoint);
+}
+
+void carryOut(const RunPlan& plan, PastRuns& past) { Run(plan, past).go(); }
+
+}  // namespace abele::train

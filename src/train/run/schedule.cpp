@@ -1,0 +1,49 @@
+#include "train/run/schedule.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/error.hpp"
+
+namespace abele::train {
+
+LearningRates::LearningRates(const RunOptions& options, double peak, std::int64_t stepsPerEpoch)
+    : options_(options), peak_(peak), stepsPerEpoch_(stepsPerEpoch) {
+  const std::int64_t steps = stepsPerEpoch * options.epochs;
+  require(0 <= options.warmupSteps && options.warmupSteps <= steps,
+          "the warm-up must be from 0 to the run's {} steps, and is {}", steps,
+          options.warmupSteps);
+  require(!options.minLearningRate || options.schedule == Schedule::Cosine,
+          "a least learning rate applies only to the schedule cosine");
+  const double least = options.minLearningRate.value_or(0);
+  require(0 <= least && least <= peak,
+          "the least learning rate must be from 0 to the learning rate {}, and is {}", peak, least);
+  if (options.schedule != Schedule::Step) {
+    require(!options.decayEvery && !options.decayFactor,
+            "a period or a factor of decay applies only to the schedule step");
+    return;
+  }
+  require(options.decayEvery.value_or(0) >= 1,
+          "the schedule step needs a number of epochs to decay every, of at least 1");
+  const double factor = options.decayFactor.value_or(defaultDecayFactor);
+  require(0 < factor && factor <= 1, "the decay factor must be above 0 and at most 1, and is {}",
+          factor);
+}
+
+double LearningRates::at(std::int64_t step) const {
+  const std::int64_t warmup = options_.warmupSteps;
+  double rate = peak_;
+  if (options_.schedule == Schedule::Step) {
+    const std::int64_t falls = step / stepsPerEpoch_ / *options_.decayEvery;
+    rate *= std::pow(options_.decayFactor.value_or(defaultDecayFactor), falls);
+  }
+  if (step < warmup) return rate * static_cast<double>(step + 1) / static_cast<double>(warmup);
+  if (options_.schedule != Schedule::Cosine) return rate;
+  const double done = static_cast<double>(step - warmup) /
+                      std::max<std::int64_t>(stepsPerEpoch_ * options_.epochs - warmup, 1);
+  return std::lerp(options_.minLearningRate.value_or(0), peak_,
+                   (1 + std::cos(std::numbers::pi * done)) / 2);
+}
+
+}  // namespace abele::train
