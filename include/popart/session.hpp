@@ -83,6 +83,8 @@ class Session {
   TensorInfo getAnchorInfo(const TensorId& id) const;
   /// Abele's own. Call it after prepareDevice.
   abele::MemorySummary getMemorySummary() const;
+  /// Abele's own: gives its temporary and scratch bytes back to the system, until the next run.
+  void releaseTemporaries() const;
   /// Abele's own: the mean of the runs since prepareDevice, or since the last call of this.
   /// It needs the engine option "debug.instrument".
   abele::Profile takeProfile();

@@ -238,6 +238,11 @@ void Executor::reset() {
   for (const Memory& memory : state_->memories) memory.reset();
 }
 
+void Executor::releaseTemporaries() const {
+  for (const Memory& memory : state_->memories) memory.releaseArena();
+  for (const Array& workspace : state_->workspaces) releasePages(workspace);
+}
+
 void Executor::read(DataType type, std::span<const program::Piece> pieces, void* destination,
                     int replica) const {
   for (const program::Piece& piece : pieces) {

@@ -35,6 +35,8 @@ class Executor {
 
   /// Gives Ordinary variables their initial values again.
   void reset();
+  /// Gives the memory of temporaries and of kernels back to the system, until the next run.
+  void releaseTemporaries() const;
 
   /// Copies a view of host-visible variables, or its pieces, to or from dense, row-major memory.
   void read(DataType type, std::span<const program::Piece> pieces, void* destination,

@@ -1,7 +1,11 @@
 #include "cpu/memory.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
+#include <memory>
 
 #include "core/error.hpp"
 
@@ -16,6 +20,26 @@ Operand operandAt(std::byte* variable, const Region& region) {
           region.shape, region.strides};
 }
 
+std::set<program::VariableId> writtenExternals(const program::Module& module) {
+  std::set<program::VariableId> written;
+  for (const program::Sequence& steps : module.programs) {
+    forEachStep(steps, [&](const program::Step& step) {
+      for (const Region& output : step.outputs) {
+        if (module.variables[output.variable].kind != Variable::Kind::External) continue;
+        written.insert(output.variable);
+      }
+    });
+  }
+  return written;
+}
+
+void releasePages(const Array& array) {
+  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  void* start = array.bytes();
+  std::size_t size = array.byteSize();
+  if (std::align(page, page, start, size)) ::madvise(start, size / page * page, MADV_DONTNEED);
+}
+
 Memory::Memory(const compiler::CompiledModule& compiled, int replica)
     : compiled_(compiled),
       replica_(replica),
@@ -23,14 +47,9 @@ Memory::Memory(const compiler::CompiledModule& compiled, int replica)
       arena_(DataType::UINT8, {compiled.memory.arenaBytes}) {
   initialise(/*alreadyZero=*/true);
   if (replica == 0) return;
-  for (const program::Sequence& steps : compiled.module.programs) {
-    forEachStep(steps, [&](const program::Step& step) {
-      for (const Region& output : step.outputs) {
-        const Variable& variable = compiled.module.variables[output.variable];
-        if (variable.kind != Variable::Kind::External) continue;
-        externalCopies_.try_emplace(output.variable, variable.type, Shape{variable.size});
-      }
-    });
+  for (const program::VariableId id : writtenExternals(compiled.module)) {
+    const Variable& variable = compiled.module.variables[id];
+    externalCopies_.try_emplace(id, variable.type, Shape{variable.size});
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "compiler/compile.hpp"
 #include "cpu/kernel.hpp"
@@ -9,6 +10,12 @@ namespace abele::cpu {
 
 /// The region, in a variable that starts at this address.
 Operand operandAt(std::byte* variable, const program::Region& region);
+
+/// Those of which each replica but the first has a copy.
+std::set<program::VariableId> writtenExternals(const program::Module& module);
+
+/// Gives the array's memory back to the system until it is next written. Its values are lost.
+void releasePages(const Array& array);
 
 /// Where one replica keeps a compiled module's variables. They start with their initial values.
 class Memory {
@@ -21,6 +28,7 @@ class Memory {
   void reset() const { initialise(/*alreadyZero=*/false); }
   /// Brings this replica's copies of External variables up to date.
   void copyExternals() const;
+  void releaseArena() const { releasePages(arena_); }
 
  private:
   void initialise(bool alreadyZero) const;

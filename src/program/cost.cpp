@@ -36,4 +36,19 @@ double bytesOf(const Step& step) {
   return bytes;
 }
 
+double workOf(const Sequence& steps) {
+  // About what a CPU could compute while it moves a byte, and while it starts a step.
+  constexpr double perByte = 8;
+  constexpr double perStep = 1e5;
+  double work = 0;
+  for (const Step& step : steps) {
+    const auto* repeat = step.as<Repeat>();
+    const auto runs = static_cast<double>(repeat != nullptr ? repeat->count : 1);
+    for (const Sequence& body : step.bodies) work += runs * workOf(body);
+    if (step.as<Discard>() == nullptr)
+      work += perStep + operationsOf(step) + perByte * bytesOf(step);
+  }
+  return work;
+}
+
 }  // namespace abele::program

@@ -12,4 +12,8 @@ double operationsOf(const Step& step);
 /// The bytes of its operands, without those that a broadcast repeats or a lookup passes over.
 double bytesOf(const Step& step);
 
+/// A rough measure of time, in operations, for ranking programs that compute the same thing. It is
+/// the same on every machine. The bodies of a While or a Switch count once.
+double workOf(const Sequence& steps);
+
 }  // namespace abele::program

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "cpu/executor.hpp"
+#include "cpu/memory.hpp"
 #include "cpu/timings.hpp"
 #include "popart/lowering/lowering.hpp"
 #include "popart/session/step_program.hpp"
 #include "popart/tensornames.hpp"
 #include "poplar/reports.hpp"
+#include "program/cost.hpp"
 
 namespace abele {
 namespace {
@@ -23,6 +26,34 @@ poplar::OptionFlags engineOptionsOf(const popart::Ir& ir) {
   return options;
 }
 
+/// Of the constants that the Ir has computed, and does not share with its model.
+std::int64_t foldedBytes(const popart::Ir& ir) {
+  std::set<const std::byte*> seen;
+  const OnnxGraph& model = ir.getModel().graph;
+  for (const OnnxInitializer& each : model.initializers) seen.insert(each.value.bytes());
+  for (const OnnxNode& node : model.nodes) {
+    for (const auto& [name, attribute] : node.attributes) {
+      if (const auto* array = std::get_if<Array>(&attribute)) seen.insert(array->bytes());
+    }
+  }
+  std::int64_t bytes = 0;
+  for (const Value tensor : ir.getMainGraphTensors().getAll()) {
+    const Array& data = tensor->data;
+    if (tensor->tensorType() == TensorType::Variable || !data) continue;
+    if (seen.insert(data.bytes()).second) bytes += data.byteSize();
+  }
+  return bytes;
+}
+
+/// Each further replica has a copy of these.
+std::int64_t writtenExternalBytes(const program::Module& module) {
+  std::int64_t bytes = 0;
+  for (const program::VariableId id : cpu::writtenExternals(module)) {
+    bytes += module.variables[id].byteSize();
+  }
+  return bytes;
+}
+
 }  // namespace
 
 bool isOptimizerState(const TensorId& id) {
@@ -30,20 +61,38 @@ bool isOptimizerState(const TensorId& id) {
                              [&](const std::string& prefix) { return id.starts_with(prefix); });
 }
 
-Executable::Executable(const popart::Ir& ir, VariableStore& store) : ir_(ir), streams_(ir) {
-  const auto replicas = static_cast<unsigned>(ir.getSessionOptions().getGlobalReplicationFactor());
+Executable::Executable(const popart::Ir& ir, VariableStore& store) : Executable(ir) {
+  // The store takes the new entries only once they hold their values.
+  VariableStore extended = store;
+  for (const Value tensor : compile(extended)) write(tensor, tensor->data);
+  store = std::move(extended);
+}
+
+Forecast Executable::forecast(const popart::Ir& ir, VariableStore& store) {
+  Executable idle(ir);
+  Forecast forecast{.lastingBytes = foldedBytes(ir)};
+  for (const Value tensor : idle.compile(store)) forecast.lastingBytes += tensor.info().nbytes();
+  const MemorySummary each = idle.memory();
+  const program::Module& module = executorOf(*idle.engine_).compiled().module;
+  forecast.lastingBytes +=
+      module.replicas * each.persistentBytes + (module.replicas - 1) * writtenExternalBytes(module);
+  forecast.temporaryBytes = module.replicas * (each.temporaryBytes + each.scratchBytes);
+  forecast.work = program::workOf(module.programs.front());
+  return forecast;
+}
+
+void Executable::releaseTemporaries() const { executorOf(*engine_).releaseTemporaries(); }
+
+Values Executable::compile(VariableStore& store) {
+  const auto replicas = static_cast<unsigned>(ir_.getSessionOptions().getGlobalReplicationFactor());
   const poplar::Device device(poplar::Target::createCPUTarget(/*accurateHalf=*/true, replicas));
   poplar::Graph graph(device, poplar::replication_factor(replicas));
   GraphLowering lowering(graph);
-  // The store takes the new entries only once they hold their values.
-  VariableStore extended = store;
-  const Values fresh = bindStoredTensors(graph, lowering, extended);
-
-  engine_.emplace(graph, stepProgram(ir, graph, lowering, streams_), engineOptionsOf(ir));
+  Values fresh = bindStoredTensors(graph, lowering, store);
+  engine_.emplace(graph, stepProgram(ir_, graph, lowering, streams_), engineOptionsOf(ir_));
   engine_->load(device);
   streams_.connect(*engine_);
-  for (const Value tensor : fresh) write(tensor, tensor->data);
-  store = std::move(extended);
+  return fresh;
 }
 
 Values Executable::bindStoredTensors(poplar::Graph& graph, GraphLowering& lowering,

@@ -34,17 +34,32 @@ struct VariableStore {
   std::uint64_t seed = 0;
 };
 
+/// What an Ir would take, with all its replicas.
+struct Forecast {
+  /// What it adds for good to the memory of its model and of the store.
+  std::int64_t lastingBytes = 0;
+  /// What releaseTemporaries gives back.
+  std::int64_t temporaryBytes = 0;
+  /// Of one run of one replica, as program::workOf counts it.
+  double work = 0;
+};
+
 /// A prepared Ir, lowered and compiled.
 class Executable {
  public:
   /// Variables that are new to the store start with their values on the host.
   Executable(const popart::Ir& ir, VariableStore& store);
 
+  /// Compiles, and reserves addresses that it never touches, so that this takes no memory. The
+  /// store is then good only for further forecasts.
+  static Forecast forecast(const popart::Ir& ir, VariableStore& store);
+
   /// If it fails, the unfinished batch adds nothing to the next one.
   void run(popart::IStepIO& stepIO);
 
   const poplar::Engine& engine() const { return *engine_; }
   MemorySummary memory() const;
+  void releaseTemporaries() const;
   /// The mean of the runs since the last takeProfile.
   Profile profile() const;
   Profile takeProfile();
@@ -56,7 +71,10 @@ class Executable {
   void write(Value variable, const Array& value);
 
  private:
-  /// Returns the tensors that must be written before the first run.
+  explicit Executable(const popart::Ir& ir) : ir_(ir), streams_(ir) {}
+
+  /// These two return the tensors that must be written before the first run.
+  Values compile(VariableStore& store);
   Values bindStoredTensors(poplar::Graph& graph, GraphLowering& lowering, VariableStore& store);
 
   const popart::Ir& ir_;

@@ -230,6 +230,8 @@ abele::MemorySummary Session::getMemorySummary() const {
   return executable("getMemorySummary").memory();
 }
 
+void Session::releaseTemporaries() const { executable("releaseTemporaries").releaseTemporaries(); }
+
 abele::Profile Session::takeProfile() { return executable("takeProfile").takeProfile(); }
 
 TensorInfo Session::getAnchorInfo(const TensorId& id) const {
