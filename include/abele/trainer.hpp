@@ -44,6 +44,16 @@ struct TrainerOptions {
   /// Takes the arrays in Constant nodes for weights.
   bool trainConstants = false;
 
+  /// Gives the model's last layer new weights, drawn from the seed, for this many classes.
+  std::optional<std::int64_t> classes;
+  /// Freezes the model, and trains an adapter of this rank beside each of its matrices W. Those are
+  /// the weights "W.lora_A" and "W.lora_B". A new head, and what `train` matches, are trained too.
+  std::optional<std::int64_t> loraRank;
+  /// W acts as W + (alpha / rank) B A. Unless set, the rank.
+  std::optional<double> loraAlpha;
+  /// Patterns for the matrices to adapt. Unless there are any, all but heads and embeddings.
+  std::vector<std::string> loraWeights;
+
   OptimizerKind optimizer = OptimizerKind::Adam;
   double learningRate = 0.001;
   /// For SGD only. Unless set, 0.
@@ -164,7 +174,7 @@ class Trainer {
   /// Sets those that are named, and keeps the optimizer's state. An error sets none.
   void setWeights(const Arrays& weights);
 
-  /// The given model with the current weights, in inference mode.
+  /// The given model with the current weights, in inference mode. Adapters are merged into them.
   OnnxModel model() const;
   /// Writes model(). The file is never left half-written.
   void save(const std::string& path) const;

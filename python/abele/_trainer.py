@@ -115,7 +115,8 @@ class Trainer:
     runs only at another size.
 
     `train`, `freeze` and `untie` take patterns such as "layer4.*", over the names of weights and of
-    the nodes that use them. `abele.inspect` shows what they choose.
+    the nodes that use them. `abele.inspect` shows what they choose. `classes` gives the model a new
+    head. `lora_rank` trains low-rank adapters in place of the weights, and saving merges them.
 
     Training divides a batch into `accumulation * replicas` micro-batches. Replicas and pipeline
     stages work at the same time, on shares of the cores. `recompute` trades time for memory.
@@ -138,6 +139,10 @@ class Trainer:
         freeze: str | Sequence[str] = (),
         untie: str | Sequence[str] = (),
         train_constants: bool = False,
+        classes: int | None = None,
+        lora_rank: int | None = None,
+        lora_alpha: float | None = None,
+        lora_weights: str | Sequence[str] = (),
         optimizer: Literal["sgd", "adam", "adamw"] = "adam",
         learning_rate: float = 0.001,
         momentum: float | None = None,
@@ -160,6 +165,9 @@ class Trainer:
         options.ignoreIndex = ignore_index
         options.train, options.freeze, options.untie = _names(train), _names(freeze), _names(untie)
         options.trainConstants = train_constants
+        options.classes = classes
+        options.loraRank, options.loraAlpha = lora_rank, lora_alpha
+        options.loraWeights = _names(lora_weights)
         options.optimizer = _choice("optimizer", optimizer, _core._OptimizerKind.__members__)
         options.learningRate = learning_rate
         options.momentum = momentum

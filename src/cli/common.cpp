@@ -39,11 +39,18 @@ void addWeightFlags(Command& command, TrainerOptions& options) {
   command.add(
       "What to train",
       {{"--train", &options.train,
-        "Train only the weights that match, by their name or\na node's, as in 'fc.*'; may be repeated",
+        "Train only the weights that match, by their name or\na node's, as in 'fc.*'; may be "
+        "repeated",
         "PATTERN"},
        {"--freeze", &options.freeze, "Leave the weights that match; may be repeated", "PATTERN"},
        {"--untie", &options.untie, "Give each user of a shared weight its own copy", "PATTERN"},
-       {"--train-constants", &options.trainConstants, "Train the weights in Constant nodes too"}});
+       {"--train-constants", &options.trainConstants, "Train the weights in Constant nodes too"},
+       {"--classes", &options.classes, "Give the model a new head, for this many classes"},
+       {"--lora", &options.loraRank,
+        "Train low-rank adapters in place of the weights,\nand merge them on saving", "RANK"},
+       {"--lora-alpha", &options.loraAlpha, "Scale the adapters by this over the rank [the rank]"},
+       {"--lora-weights", &options.loraWeights,
+        "The matrices to adapt; may be repeated\n[all but heads and embeddings]", "PATTERN"}});
 }
 
 void checkOutput(const std::string& flag, const std::string& path,

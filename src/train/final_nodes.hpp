@@ -3,7 +3,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "abele/onnx_model.hpp"
 
@@ -12,11 +11,8 @@ namespace abele::train {
 /// Null if no node computes the tensor.
 OnnxNode* producerOf(const std::string& tensor, OnnxGraph& graph);
 
-/// The nodes that lead to a tensor, last first: those that only move or cast elements, and then the
-/// one that computes them, if there is one.
-std::vector<OnnxNode*> pathTo(const std::string& tensor, OnnxGraph& graph);
-/// The node that computes the elements of a tensor, or null.
-OnnxNode* sourceOf(const std::string& tensor, OnnxGraph& graph);
+/// The node that computes a tensor's elements, before any that only move or cast them. Or null.
+OnnxNode* sourceOf(std::string tensor, OnnxGraph& graph);
 
 /// Whether it turns scores into probabilities, or their logarithms.
 bool givesProbabilities(const OnnxNode& node);

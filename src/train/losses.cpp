@@ -93,6 +93,15 @@ Metrics Loss::measure(const Batch& batch, const std::vector<Array>& outputs) con
 
 bool isBuiltInLoss(const std::string& name) { return findBuiltIn(name) != nullptr; }
 
+std::string selectedOutput(const OnnxModel& model, const TrainerOptions& options,
+                           std::string_view user) {
+  if (!options.output.empty()) return options.output;
+  const std::vector<std::string> outputs = outputNames(model);
+  require(outputs.size() == 1, "{} needs one output, and the model has {}: {}; select one", user,
+          outputs.size(), outputs);
+  return outputs.front();
+}
+
 Network networkForLoss(const OnnxModel& model, const TrainerOptions& options, Mode mode) {
   checkCrossEntropyOptions(options);
   const BuiltInLoss* builtIn = findBuiltIn(options.loss);
@@ -106,11 +115,8 @@ Network networkForLoss(const OnnxModel& model, const TrainerOptions& options, Mo
             options.loss);
     return {model, {options.loss}, mode};
   }
-  const std::vector<std::string> outputs =
-      options.output.empty() ? outputNames(model) : std::vector{options.output};
-  require(outputs.size() == 1, "{} needs one output, and the model has {}: {}; select one",
-          options.loss, outputs.size(), outputs);
-  return {withScoresAs(outputs.front(), model, *builtIn), outputs, mode};
+  const std::string output = selectedOutput(model, options, options.loss);
+  return {withScoresAs(output, model, *builtIn), {output}, mode};
 }
 
 std::unique_ptr<Loss> makeLoss(const Network& network, const TensorType& output,

@@ -44,6 +44,10 @@ class Loss {
 
 bool isBuiltInLoss(const std::string& name);
 
+/// The output that the options select, or the only one. An error says that `user` needs it.
+std::string selectedOutput(const OnnxModel& model, const TrainerOptions& options,
+                           std::string_view user);
+
 /// The network whose one output the loss is taken from. Throws if the model has no such output, or
 /// if an option does not suit the loss.
 Network networkForLoss(const OnnxModel& model, const TrainerOptions& options, Mode mode);

@@ -92,7 +92,8 @@ Array valueHeldBy(const OnnxNode& node) {
     if (const auto* list = std::get_if<std::vector<double>>(&attribute)) {
       return Array::of({std::ssize(*list)}, *list).as(DataType::FLOAT);
     }
-    if (const auto* list = std::get_if<Shape>(&attribute)) return Array::of({std::ssize(*list)}, *list);
+    if (const auto* list = std::get_if<Shape>(&attribute))
+      return Array::of({std::ssize(*list)}, *list);
     if (const auto* array = std::get_if<Array>(&attribute)) return *array;
   }
   return {};
@@ -187,7 +188,7 @@ OnnxModel withConstants(OnnxModel model, const Arrays& values) {
   return model;
 }
 
-std::string unusedPrefix(const OnnxModel& model) {
+std::string unusedPrefix(const OnnxModel& model, std::string prefix) {
   Names names;
   for (const OnnxNode& node : model.graph.nodes) {
     forNodesWithin(node, [&](const OnnxNode& each) {
@@ -195,7 +196,6 @@ std::string unusedPrefix(const OnnxModel& model) {
       names.insert(each.outputs.begin(), each.outputs.end());
     });
   }
-  std::string prefix = "loss/";
   while (std::ranges::any_of(names, [&](const auto& name) { return name.starts_with(prefix); })) {
     prefix.insert(prefix.begin(), '_');
   }

@@ -53,7 +53,7 @@ OnnxModel withWeights(OnnxModel model, const Arrays& weights);
 /// gradient for those, and uses their elements where they lie. Other names are passed over.
 OnnxModel withConstants(OnnxModel model, const Arrays& values);
 
-/// A prefix that no tensor's name starts with.
-std::string unusedPrefix(const OnnxModel& model);
+/// The prefix, lengthened until no tensor's name starts with it.
+std::string unusedPrefix(const OnnxModel& model, std::string prefix);
 
 }  // namespace abele::train

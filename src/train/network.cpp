@@ -31,7 +31,8 @@ std::vector<OnnxNode> reshapesOfData(const OnnxGraph& graph) {
 }
 
 /// A length for each sample may decide a shape too, and is data all the same.
-bool hasAxisOfSamples(const OnnxValue& input, const Array& given, const OnnxGraph& graph, Mode mode) {
+bool hasAxisOfSamples(const OnnxValue& input, const Array& given, const OnnxGraph& graph,
+                      Mode mode) {
   if (given.shape().size() != 1) return given.shape().size() > 1;
   if (!input.shape) return false;
   const OnnxDimension& length = input.shape->front();
@@ -72,9 +73,9 @@ Network::Network(const OnnxModel& model, std::vector<std::string> outputs, Mode 
     : model_(partComputing(mode == Mode::Training ? model : inInferenceMode(model), outputs)),
       outputs_(std::move(outputs)),
       mode_(mode),
-      freePrefix_(unusedPrefix(model_)),
+      freePrefix_(unusedPrefix(model_, "loss/")),
       reshapes_(reshapesOfData(model_.graph)),
- decidingShapes_(inputsDecidingShapes(model_)) {
+      decidingShapes_(inputsDecidingShapes(model_)) {
   const std::vector<std::string> declared = outputNames(model);
   require(!outputs_.empty(), "the model has no outputs");
   for (const std::string& output : outputs_) {

@@ -214,7 +214,14 @@ void Trainer::setWeights(const Arrays& weights) {
 }
 
 OnnxModel Trainer::model() const {
-  return train::inInferenceMode(train::withWeights(state_->model, weights()));
+  const train::Adapters& adapters = state_->choice.adapters;
+  const Arrays current = weights();
+  OnnxModel model = train::inInferenceMode(adapters.removedFrom(state_->model));
+  for (auto& [name, value, rest] : model.graph.initializers) {
+    if (!current.contains(name)) continue;
+    value = adapters.merged(name, [&](const std::string& each) { return current.at(each); });
+  }
+  return model;
 }
 
 void Trainer::save(const std::string& path) const {

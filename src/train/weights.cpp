@@ -11,6 +11,7 @@
 #include "popart/onnx/renaming.hpp"
 #include "popart/onnx/ties.hpp"
 #include "train/fixed_values.hpp"
+#include "train/head.hpp"
 #include "train/model_edits.hpp"
 
 namespace abele::train {
@@ -228,15 +229,23 @@ std::set<std::string> weightsMatching(const std::vector<std::string>& patterns,
   return names;
 }
 
-ChosenWeights chooseWeights(OnnxModel model, const TrainerOptions& options) {
+ChosenWeights chooseWeights(OnnxModel model, TrainerOptions options) {
   model = inlineCalls(std::move(model));
   promoteConstants(model, options);
   untieRunningStatistics(model);
   untieChosen(model, options);
 
+  // New weights are trained whatever else is, and LoRA trains no other unless it is asked to.
+  const std::vector<std::string> head = replaceHead(model, options);
+  Adapters adapters(model, options);
+  if (options.loraRank || !options.train.empty()) {
+    std::ranges::copy(head, std::back_inserter(options.train));
+    std::ranges::copy(adapters.names(), std::back_inserter(options.train));
+  }
+
   Survey survey(model, options);
   const Names excluded = applyPatterns(survey, options);
-  ChosenWeights chosen{.weights = std::move(survey.weights)};
+  ChosenWeights chosen{.adapters = std::move(adapters), .weights = std::move(survey.weights)};
   for (const WeightInfo& weight : chosen.weights) {
     if (weight.trained) chosen.trained.insert(weight.name);
   }

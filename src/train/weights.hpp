@@ -8,6 +8,7 @@
 
 #include "abele/inspection.hpp"
 #include "abele/trainer.hpp"
+#include "train/lora.hpp"
 
 namespace abele::train {
 
@@ -15,6 +16,8 @@ struct ChosenWeights {
   /// The model to train and to save. All that training changes is an initializer of its own, local
   /// functions are inlined, and a frozen batch norm is in inference mode.
   OnnxModel model;
+  /// Those that the model has been given, and that saving merges.
+  Adapters adapters;
   std::vector<WeightInfo> weights;
   std::set<std::string> trained;
   /// The float initializers that training leaves alone: the others are trained, or are running
@@ -25,8 +28,8 @@ struct ChosenWeights {
   void requireTrainedIn(const OnnxModel& part) const;
 };
 
-/// Follows the options `train`, `freeze`, `untie` and `trainConstants`.
-ChosenWeights chooseWeights(OnnxModel model, const TrainerOptions& options);
+/// Follows the options `train`, `freeze`, `untie`, `trainConstants`, `classes` and LoRA's.
+ChosenWeights chooseWeights(OnnxModel model, TrainerOptions options);
 
 /// The weights for which a pattern matches the name, an alias, or the name of a user. In a pattern
 /// `*` stands for any text, `?` for a character and `[0-3]` for one of some. One that matches
