@@ -10,6 +10,7 @@
 #include "cpu/executor.hpp"
 #include "poplar/emission.hpp"
 #include "poplar/executable.hpp"
+#include "poplar/load_settings.hpp"
 #include "poplar/reports.hpp"
 #include "poplar/stream_relay.hpp"
 #include "program/print.hpp"
@@ -76,7 +77,6 @@ namespace poplar {
 namespace {
 
 using abele::require;
-using abele::program::SetFloatBehaviour;
 
 void checkOptions(const OptionFlags& options) {
   abele::requireKnownOptions(
@@ -84,36 +84,6 @@ void checkOptions(const OptionFlags& options) {
       {"abele.threads", "abele.optimise", "autoReport.", "debug.", "exchange.", "opt.", "prng.",
        "profiler.", "remoteBuffer.", "streamCallbacks.", "target."},
       "Engine");
-}
-
-constexpr const char* trapsOption = "debug.floatPointOpException";
-constexpr const char* overflowOption = "debug.nanOverflowMode";
-constexpr const char* roundingOption = "prng.enableStochasticRounding";
-
-/// The floating-point behaviour that the options ask for at load, if they ask for any.
-std::optional<SetFloatBehaviour> initialBehaviour(const OptionFlags& options) {
-  using enum SetFloatBehaviour::HalfOverflow;
-  const bool traps = abele::booleanOption(options, trapsOption, false);
-  SetFloatBehaviour set{.stochasticRounding = abele::booleanOption(options, roundingOption, false),
-                        .trapInvalid = traps,
-                        .trapDivisionByZero = traps,
-                        .trapOverflow = traps};
-  if (options.find(overflowOption) != options.end())
-    set.halfOverflow = abele::booleanOption(options, overflowOption, false) ? NotANumber : Saturate;
-  if (traps || set.stochasticRounding == true || set.halfOverflow) return set;
-  return std::nullopt;
-}
-
-/// An Engine cannot change what has been compiled into the steps.
-void requireAsCompiled(const OptionFlags& compiled, const OptionFlags& given) {
-  const SetFloatBehaviour before = initialBehaviour(compiled).value_or(SetFloatBehaviour());
-  const SetFloatBehaviour after = initialBehaviour(given).value_or(SetFloatBehaviour());
-  const auto requireSame = [](const char* option, const auto& a, const auto& b) {
-    require<invalid_option>(a == b, "Engine: give option '{}' to compileGraph too", option);
-  };
-  requireSame(trapsOption, before.trapInvalid == true, after.trapInvalid == true);
-  requireSame(overflowOption, before.halfOverflow, after.halfOverflow);
-  requireSame(roundingOption, before.stochasticRounding == true, after.stochasticRounding == true);
 }
 
 int threadsOption(const OptionFlags& options) {
@@ -223,6 +193,7 @@ Executable compileGraph(const Graph& graph, ArrayRef<program::Program> programs,
   checkOptions(options);
   threadsOption(options);
   const bool optimise = abele::booleanOption(options, "abele.optimise", true);
+  const abele::LoadSettings loadSettings(options);
   if (progress) progress(0, 100);
 
   const abele::GraphState& state = *graph.state();
@@ -234,9 +205,9 @@ Executable compileGraph(const Graph& graph, ArrayRef<program::Program> programs,
         abele::program::Builder::build(module.variables, emitter.body(program)));
     streamsUsed.push_back(std::exchange(emitter.streams, {}));
   }
-  if (const auto behaviour = initialBehaviour(options)) {
+  if (loadSettings.needSteps()) {
     module.programs.push_back(abele::program::Builder::build(
-        module.variables, [&](auto& builder) { builder.compute(*behaviour, {}, {}, "load"); }));
+        module.variables, [&](auto& builder) { loadSettings.emit(state, builder); }));
   }
   Executable executable(std::make_unique<abele::ExecutableState>(abele::ExecutableState{
       abele::compiler::compile(std::move(module), {.optimise = optimise}),
@@ -251,7 +222,7 @@ Engine::Engine(Executable&& executable, const OptionFlags& options) {
                         "Engine: the Executable is empty, or another Engine has taken it");
   OptionFlags all = executable.state_->options;
   for (const auto& [key, value] : options) all.set(key, value);
-  requireAsCompiled(executable.state_->options, all);
+  abele::LoadSettings(all).requireAsCompiled(abele::LoadSettings(executable.state_->options));
   const int threads = threadsOption(all);
   const bool reportsTimes = wantsReport(all, "outputExecutionProfile");
   const bool timed = reportsTimes || abele::booleanOption(all, "debug.instrument", false);
@@ -284,7 +255,7 @@ Engine::~Engine() = default;
 
 void Engine::load(const Device& /*device*/) {
   if (std::exchange(state_->loaded, true)) state_->executor.reset();
-  // The floating-point behaviour of the options is a program behind the user's.
+  // The LoadSettings are a program behind the user's.
   const std::size_t programs = state_->executor.compiled().module.programs.size();
   if (programs > state_->timings.size())
     state_->executor.run(programs - 1, std::vector<abele::cpu::Host>(state_->replicas()));

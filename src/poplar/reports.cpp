@@ -12,6 +12,7 @@
 #include "cpu/timings.hpp"
 #include "program/cost.hpp"
 #include "program/print.hpp"
+#include "program/vertex_set.hpp"
 
 namespace abele {
 namespace {
@@ -40,6 +41,8 @@ std::string signatureOf(const program::Step& step) {
     for (const program::Region& region : regions) shapes.push_back(region.shape);
     return fmt::format("{}", fmt::join(shapes, " "));
   };
+  if (const auto* vertices = step.as<program::Vertices>())
+    return fmt::format("[{}]", vertices->set->vertices.size());
   // A fused Map's operands are many and alike.
   const auto* map = step.as<program::Map>();
   return map != nullptr ? fmt::format("[{}]", map->size())

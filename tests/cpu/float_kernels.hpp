@@ -125,6 +125,7 @@ void expectKernelGives(const Operation& operation, const std::vector<Placed>& in
     ASSERT_EQ(workspace.data<std::uint8_t>()[bytes], 0xff) << "overran the workspace";
     const std::vector<double> actual = output.memory.toVector<double>();
     for (std::size_t i = 0; i < expected.size(); ++i) {
+      if (actual[i] == expected[i]) continue;
       const double error = std::abs(actual[i] - expected[i]);
       if (std::isnan(expected[i]) ? !std::isnan(actual[i])
                                   : !(error <= tolerance + rounding * std::abs(expected[i]))) {

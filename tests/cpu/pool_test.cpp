@@ -7,11 +7,12 @@ namespace {
 
 using program::Pool;
 
-/// Few distinct values, so that maxima tie, and now and then a NaN.
+/// Few distinct values, so that maxima tie, and now and then a NaN or an infinity.
 Array tiedValues(Random& random, DataType type, const Shape& shape, bool withNaNs) {
   std::vector<double> values(elementCount(shape));
   for (double& value : values) {
     value = withNaNs && random.chance(0.02) ? std::nan("") : random.between(-4, 1) * 0.25;
+    if (withNaNs && random.chance(0.02)) value = std::copysign(INFINITY, value);
   }
   return Array::of(shape, values).as(type);
 }

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <limits>
+#include <sstream>
 
 #include "poplar/CSRFunctions.hpp"
 #include "poplin/MatMul.hpp"
@@ -77,6 +78,24 @@ TEST_F(FloatBehaviour, AnEngineOptionTurnsStochasticRoundingOn) {
   float sum = 0;
   engine.readTensor("sum", &sum, &sum + 1);
   EXPECT_NEAR(sum / 4000, 2048.5, 0.1);
+}
+
+TEST_F(FloatBehaviour, AStoredExecutableRoundsAsItsOriginalDoes) {
+  const Tensor x = popops::map(graph, Cast(Sin(_1) * 0.3, HALF), {counting(FLOAT, {8, 8})}, prog);
+  graph.createHostRead("y", poplin::matMul(graph, x, x.transpose(), prog));
+  poplar::Executable original =
+      compileGraph(graph, {prog}, {{"prng.enableStochasticRounding", "true"}, {"prng.seed", "7"}});
+  std::stringstream stream;
+  original.serialize(stream);
+  const auto bitsOf = [&](poplar::Engine engine) {
+    engine.loadAndRun(device);
+    std::vector<std::uint16_t> bits(64);
+    engine.readTensor("y", bits.data(), bits.data() + bits.size());
+    return bits;
+  };
+  const auto restored = bitsOf(poplar::Executable::deserialize(stream));
+  EXPECT_EQ(restored, bitsOf(std::move(original)));
+  EXPECT_NE(restored, bitsOf({graph, prog}));
 }
 
 TEST_F(FloatBehaviour, CastsSumsAndEachOperationOfAFormulaSaturate) {

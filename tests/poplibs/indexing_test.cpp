@@ -189,6 +189,22 @@ TEST_F(Encoding, OneHotMasksAnIndexOutOfRange) {
   EXPECT_EQ(values(encoded), (Values{2, 2, 2, 2, 5, 2}));
 }
 
+TEST_F(RandomGen, AnEngineOptionSeedsAsSetSeedDoes) {
+  const Tensor x = poprand::uniform(graph, nullptr, 0, counting(FLOAT, {}), FLOAT, 0, 1, prog);
+  graph.createHostRead("x", x);
+  poplar::Engine engine = loaded({{"prng.seed", "42"}});
+  engine.run();
+  float drawn = 0;
+  engine.readTensor("x", &drawn, &drawn + 1);
+  EXPECT_NE(values(x), Values{drawn});
+  EXPECT_REFUSED(loaded({{"prng.seed", "-1"}}), poplar::invalid_option, "not '-1'");
+
+  poplar::program::Sequence seeding;
+  poprand::setSeed(graph, input(UNSIGNED_INT, {2}, {42, 0}), 0, seeding);
+  prog = {seeding, prog};
+  EXPECT_EQ(values(x), Values{drawn});
+}
+
 TEST_F(RandomGen, EachDistributionHasItsMomentsAndBounds) {
   constexpr std::int64_t count = 40000;
   const Tensor seed = input(UNSIGNED_INT, {2}, {1, 2});

@@ -139,8 +139,7 @@ class ByPixel final : public PoolRoutine<T> {
   ByPixel(const Pool& pool, const Shape& input, const Shape& pooled, int threads)
       : PoolRoutine<T>(pool, input, pooled, threads),
         covers_(PoolWindows::over(pool.window, input, pooled)),
-        offers_(this->reserve(2 * this->pooledSize_ * (sizeof(Lane) / sizeof(T)), this->threads_)) {
-  }
+        offers_(this->reserve(2 * this->pooledSize_ * elementsPerLane, this->threads_)) {}
 
   void run(const Arguments<T>& arguments) const override {
     this->forEachStretch(std::ssize(covers_.all()), [&](std::int64_t image, std::int64_t begin,
@@ -152,6 +151,7 @@ class ByPixel final : public PoolRoutine<T> {
 
  private:
   using Lane = LaneOf<T>;
+  static constexpr std::int64_t elementsPerLane = std::is_same_v<T, Lane> ? 1 : 2;
 
   /// The windows over pixels [begin, end) all lie in this range, which may be empty.
   std::pair<std::int64_t, std::int64_t> windowsOver(std::int64_t begin, std::int64_t end) const {

@@ -60,6 +60,7 @@ class Layer {
   }
 
   void require(const Tensor& tensor, const Sizes& shape, std::string_view role) const {
+    check(tensor.valid(), "{}: no tensor was given for the {}", name_, role);
     requireFloats(tensor, params_.dataType, {shape.begin(), shape.end()}, role, name_);
   }
 

@@ -151,15 +151,17 @@ Tensor indexVectors(const Tensor& indices, std::size_t dimension, const DebugCon
 /// XLA's windows, in the terms of Slices.
 struct Windows {
   Windows(const Tensor& whole, const Tensor& vectors, const Sizes& window,
-          const std::vector<unsigned>& indexed)
+          const std::vector<unsigned>& indexed, const DebugContext& name)
       : tensor(whole),
         offsets(vectors.expand({0}).flatten(0, vectors.rank())),
         dimensions(indexed.begin(), indexed.end()) {
+    check(std::ranges::all_of(indexed, [&](unsigned axis) { return axis < whole.rank(); }),
+          "{}: the indices are for the dimensions {}, which a shape {} lacks", name.getPathName(),
+          indexed, whole.shape());
     // A window starts at 0 in each dimension that has no index.
     for (const std::int64_t axis : abele::otherAxes({indexed.begin(), indexed.end()}, whole.rank()))
       tensor = tensor.slice(0, window[axis], axis);
-    for (const std::size_t axis : dimensions)
-      sizes.push_back(axis < window.size() ? window[axis] : 0);
+    for (const std::size_t axis : dimensions) sizes.push_back(window[axis]);
   }
 
   Tensor tensor;
@@ -251,8 +253,9 @@ Tensor gather(Graph& graph, const Tensor& input, const Tensor& indices, std::siz
               const DebugContext& debugContext, const OptionFlags& options) {
   const DebugContext name(debugContext, "gather");
   const Tensor vectors = indexVectors(indices, indexVectorDim, name);
-  check(sliceSizes.size() == input.rank(), "{}: the slice sizes {} do not match an input {}",
-        name.getPathName(), sliceSizes, input.shape());
+  check(std::ranges::equal(sliceSizes, input.shape(), std::less_equal()),
+        "{}: an input of shape {} has no slices of sizes {}", name.getPathName(), input.shape(),
+        sliceSizes);
   Sizes shape = vectors.shape();
   shape.pop_back();
   const Axes kept =
@@ -269,7 +272,7 @@ Tensor gather(Graph& graph, const Tensor& input, const Tensor& indices, std::siz
       "the others in a result of rank {}",
       name.getPathName(), sliceSizes, collapsedSliceDims, offsetDims, shape.size());
   const auto [tensor, offsets, dimensions, sizes] =
-      Windows(input, vectors, sliceSizes, startIndexMap);
+      Windows(input, vectors, sliceSizes, startIndexMap, name);
   const Tensor slices =
       Slices(graph, tensor, offsets, dimensions, sizes, PastTheEnd::MovesBack, prog, name, options)
           .read();
@@ -303,7 +306,7 @@ void scatter(Graph& graph, const Tensor& operand, const Tensor& indices, const T
     window[spanned[i]] = updates.dim(updateWindowDims[i]);
 
   const Windows all(operand, indexVectors(indices, indexVectorDim, name), window,
-                    scatterDimsToOperandDims);
+                    scatterDimsToOperandDims, name);
   const auto windowsAt = [&](const Tensor& offsets, Sequence& steps) {
     return Slices(graph, all.tensor, offsets, all.dimensions, all.sizes, PastTheEnd::IsSkipped,
                   steps, name, options);
