@@ -3,6 +3,7 @@
 #include "popart/ir.hpp"
 
 #include "binding.hpp"
+#include "popart/ir/registry.hpp"
 #include "popart/irdump.hpp"
 
 namespace abele::python {
@@ -24,6 +25,17 @@ void bindIr(py::module_& module) {
       .def_readonly("domain", &OperatorIdentifier::domain)
       .def_readonly("type", &OperatorIdentifier::type)
       .def_readonly("version", &OperatorIdentifier::version);
+
+  module.def(
+      "_operators",
+      [] {
+        std::set<std::pair<std::string_view, std::string_view>> names;
+        for (const Operator& definition : builtInOperators()) {
+          names.emplace(definition.domain, definition.name);
+        }
+        return names;
+      },
+      "The domain and the name of each built-in operator.");
 
   py::class_<Op> op(module, "Op", "A node of the graph.");
   py::class_<Tensor>(module, "Tensor", "An edge of the graph.")

@@ -60,8 +60,14 @@ Tensor logSoftmax(Graph& graph, const Tensor& x, std::int64_t axis, Sequence& pr
   const AlongAxis along(graph, x, axis, prog, {debugContext, "logSoftmax"});
   const Tensor peak = along.reduce(Operation::MAX, x, along.wide);
   const Any shifted = Cast(_1, along.wide) - _2;
-  const Tensor sum = along.reduce(Operation::ADD, along.map(Exp(shifted), {x, peak}), along.wide);
-  const Tensor logSum = along.map(Log(_1), {sum});
+  // The peaks' ones are counted apart, in the same pass: in one sum they would round small terms
+  // away.
+  const Any isPeak = Cast(shifted == 0, along.wide);
+  const Tensor ones = along.map(isPeak, {x, peak});
+  const Tensor smaller = along.map(Exp(Cast(_1, along.wide) - _2) - _3, {x, peak, ones});
+  const Tensor peaks = along.reduce(Operation::ADD, ones, along.wide);
+  const Tensor rest = along.reduce(Operation::ADD, smaller, along.wide);
+  const Tensor logSum = along.map(Log1p(_1 - 1 + _2), {peaks, rest});
   return along.map(Cast(shifted - _3, x.elementType()), {x, peak, logSum});
 }
 

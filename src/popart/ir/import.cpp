@@ -119,8 +119,8 @@ void findStaticInputs(const OnnxGraph& source, const Opsets& opsets,
     }
     if (!decidesShapes) continue;
     // These read only the shape or the type of their last input.
-    const bool skipsLast =
-        node.type == "Shape" || node.type == "Size" || node.type.ends_with("Like");
+    const bool skipsLast = node.type == "Shape" || node.type == "Size" ||
+                           node.type == "SequenceLength" || node.type.ends_with("Like");
     for (std::size_t i = 0; i + (skipsLast ? 1 : 0) < node.inputs.size(); ++i)
       required.insert(node.inputs[i]);
   }

@@ -158,7 +158,10 @@ Operators activations() {
               [](const Node& n) {
                 return leaky(n.input(), scalarLike(n.input(), n.real("alpha", 0.01)));
               }),
-      formula("PRelu", {2}, [](const Node& n) { return leaky(n.input(0), n.input(1)); }),
+      {.name = "PRelu",
+       .since = 7,
+       .inputs = {2},
+       .expand = [](const Node& n) { return leaky(n.input(0), n.input(1)); }},
       formula("Elu", {}, [](const Node& n) { return elu(n.input(), n.real("alpha", 1)); }),
       formula("Selu", {},
               [](const Node& n) {

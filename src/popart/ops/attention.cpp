@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "popart/ir/subgraph.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
 #include "popart/ops/heads.hpp"
@@ -77,6 +78,26 @@ Values attention(const Node& n) {
   const std::int64_t stage = n.integer("qk_matmul_output_mode", 0);
   require(0 <= stage && stage < 4, "'qk_matmul_output_mode' must be 0 to 3, but is {}", stage);
   return {packed ? mergeHeads(y) : y, k, v, stages[stage]};
+}
+
+Value flexAttention(const Node& n) {
+  const Value q = n.input(0);
+  require(q.rank() == 4, "Q must have 4 axes, but has the shape {}", q.shape());
+  const DataType precision =
+      dataTypeFromOnnx(n.integer("softmax_precision", static_cast<int>(computeType(q.type()))));
+  const auto modified = [&](Value x, std::string_view attribute) {
+    if (!n.has(attribute)) return x;
+    const Values results = inlineSubgraph(n, subgraphOf(n, attribute), x);
+    require(results.size() == 1 && results[0].info() == x.info(), "'{}' must give one {}",
+            attribute, toString(x.info()));
+    return results[0];
+  };
+  const Value scores =
+      attentionScores(widen(q), widen(n.input(1)), n.real("scale", 1 / std::sqrt(q.shape()[3])));
+  const Value weights =
+      modified(call("Softmax", modified(cast(scores, precision), "score_mod")), "prob_mod");
+  const Value v = repeatHeads(widen(n.input(2)), q.shape()[1]);
+  return cast(call("MatMul", {cast(weights, v.type()), v}), q.type());
 }
 
 Value rotaryEmbedding(const Node& n) {
@@ -201,6 +222,7 @@ Value gatedBy(const Node& n, Value gate) {
 Operators attentions() {
   return {
       {.name = "Attention", .inputs = {3, 7}, .expand = attention},
+      formula("FlexAttention", {3}, flexAttention, "ai.onnx.preview"),
       formula("RotaryEmbedding", {3, 4}, rotaryEmbedding),
       {.name = "LinearAttention", .inputs = {3, 6}, .expand = linearAttention},
       {.name = "CausalConvWithState", .inputs = {2, 4}, .expand = causalConvolution},

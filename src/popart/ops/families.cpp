@@ -13,11 +13,13 @@ constexpr std::array families{
     ops::bits,
     ops::collectives,
     ops::constants,
+    ops::containers,
     ops::controlFlow,
     ops::convolutions,
     ops::cumulative,
     ops::dynamicSlicing,
     ops::einsteinSums,
+    ops::features,
     ops::graphcoreLosses,
     ops::gridSampling,
     ops::indexing,
@@ -30,6 +32,7 @@ constexpr std::array families{
     ops::normalizations,
     ops::opset6,
     ops::ordering,
+    ops::packing,
     ops::pooling,
     ops::quantization,
     ops::random,
@@ -39,8 +42,10 @@ constexpr std::array families{
     ops::reshaping,
     ops::scattering,
     ops::sideEffects,
+    ops::signalProcessing,
     ops::slicing,
     ops::state,
+    ops::updateRules,
 };
 // clang-format on
 

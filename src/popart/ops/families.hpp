@@ -6,17 +6,21 @@
 
 namespace abele::ops {
 
+inline constexpr std::string_view microsoftDomain = "com.microsoft";
+
 Operators activations();
 Operators arithmetic();
 Operators attentions();
 Operators bits();
 Operators collectives();
 Operators constants();
+Operators containers();
 Operators controlFlow();
 Operators convolutions();
 Operators cumulative();
 Operators dynamicSlicing();
 Operators einsteinSums();
+Operators features();
 Operators graphcoreLosses();
 Operators gridSampling();
 Operators indexing();
@@ -29,6 +33,7 @@ Operators microsoft();
 Operators normalizations();
 Operators opset6();
 Operators ordering();
+Operators packing();
 Operators pooling();
 Operators quantization();
 Operators random();
@@ -38,7 +43,9 @@ Operators resampling();
 Operators reshaping();
 Operators scattering();
 Operators sideEffects();
+Operators signalProcessing();
 Operators slicing();
 Operators state();
+Operators updateRules();
 
 }  // namespace abele::ops

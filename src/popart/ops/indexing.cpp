@@ -192,6 +192,30 @@ Value reverseSequence(const Node& n) {
               {{"axis", axes[0]}});
 }
 
+/// INT64 [rank, count]: where the entries that are not zero lie.
+Value coordinatesOfNonZero(Graph& graph, const Array& array) {
+  const Shape shape = array.shape().empty() ? Shape{1} : array.shape();
+  const Shape strides = rowMajorStrides(shape);
+  const Array flags = array.as(DataType::BOOL);
+  Shape coordinates;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    for (std::int64_t i = 0; i < flags.size(); ++i) {
+      if (flags.data<bool>()[i]) coordinates.push_back(i / strides[axis] % shape[axis]);
+    }
+  }
+  const Shape size{std::ssize(shape), std::ssize(coordinates) / std::ssize(shape)};
+  return slice(constant(graph, Array::of(size, coordinates)), 0, 0, std::ssize(array.shape()));
+}
+
+Value compress(const Node& n) {
+  const Value x = n.has("axis") ? n.input() : reshape(n.input(), {n.input().size()});
+  const Array condition = n.array("condition");
+  require(condition.shape().size() == 1, "the condition must be a list, but has the shape {}",
+          condition.shape());
+  const Value kept = coordinatesOfNonZero(n.graph(), condition);
+  return call("Gather", {x, reshape(kept, {kept.size()})}, {{"axis", n.integer("axis", 0)}});
+}
+
 }  // namespace
 
 Operators indexing() {
@@ -201,6 +225,10 @@ Operators indexing() {
       formula("Gather", {2}, gather),
       formula("GatherElements", {2}, gatherElements),
       {.name = "OneHot", .inputs = {3}, .staticInputs = {{1, "depth"}}, .expand = oneHot},
+      {.name = "NonZero",
+       .staticInputs = {{0, "input"}},
+       .expand = [](const Node& n) { return coordinatesOfNonZero(n.graph(), n.array("input")); }},
+      {.name = "Compress", .inputs = {2}, .staticInputs = {{1, "condition"}}, .expand = compress},
       formula("GatherND", {2}, gatherNd),
       formula("ScatterND", {3}, scatterNd),
       formula("TensorScatter", {2, 3}, tensorScatter),

@@ -95,6 +95,29 @@ Value gemm(const Node& n) {
   return y + c * n.real("beta", 1);
 }
 
+/// By Gaussian elimination with partial pivoting, unrolled.
+Value determinant(const Node& n) {
+  const Value x = n.input();
+  requireFloat(x);
+  require(x.rank() >= 2 && matrixOf(x)[0] == matrixOf(x)[1], "the matrices of {} must be square",
+          x.shape());
+  Value rest = reshape(widen(x), concatenated({elementCount(batchOf(x))}, matrixOf(x)));
+  Value result = filled(n.graph(), {rest.type(), {rest.shape()[0], 1, 1}}, 1);
+  for (std::int64_t size = x.shape().back(); size > 0; --size) {
+    const Value best = call("ArgMax", abs(slice(rest, 2, 0, 1)), {{"axis", 1}});
+    const Value row = iota(n.graph(), size, 1, 3);
+    const Value order = where(equal(row, 0), best, where(equal(row, best), 0, row));
+    rest = call("Take", {rest, order}, {{"axis", 1}});
+    const Value top = slice(rest, 1, 0, 1);
+    const Value below = slice(rest, 1, 1, size);
+    const Value pivot = slice(top, 2, 0, 1);
+    result = result * where(equal(best, 0), pivot, -pivot);
+    const Value factors = slice(below, 2, 0, 1) / where(equal(pivot, 0), 1, pivot);
+    rest = slice(below, 2, 1, size) - factors * slice(top, 2, 1, size);
+  }
+  return cast(reshape(result, batchOf(x)), x.type());
+}
+
 }  // namespace
 
 Operators matrixProducts() {
@@ -102,6 +125,7 @@ Operators matrixProducts() {
       batchedMatMul,
       formula("MatMul", {2}, [](const Node& n) { return matMul(n.input(0), n.input(1)); }),
       formula("Gemm", {2, 3}, gemm),
+      formula("Det", {}, determinant),
   };
 }
 

@@ -5,11 +5,12 @@
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
 #include "popart/ops/heads.hpp"
+#include "popart/ops/sequences.hpp"
 
 namespace abele::ops {
 namespace {
 
-constexpr std::string_view domain = "com.microsoft";
+constexpr std::string_view domain = microsoftDomain;
 
 Value plus(Value x, Value optional) { return optional ? x + optional : x; }
 
@@ -18,15 +19,60 @@ void refuseInputs(const Node& n, std::size_t first, std::size_t end, std::string
 }
 
 Value fusedMatMul(const Node& n) {
-  require(!n.flag("transBatchA") && !n.flag("transBatchB"),
-          "'transBatchA' and 'transBatchB' are not supported");
-  const auto operand = [&](std::size_t index, std::string_view flag) {
-    const Value x = n.input(index);
-    return n.flag(flag) && x.rank() > 1
-               ? transpose(x, movingAxis(x.rank(), x.rank() - 1, x.rank() - 2))
-               : x;
+  const auto operand = [&](std::size_t index, const std::string& name) {
+    Value x = n.input(index);
+    if (x.rank() < 2) return x;
+    if (n.flag("transBatch" + name)) x = transpose(x, movingAxis(x.rank(), 0, x.rank() - 2));
+    return n.flag("trans" + name) ? transpose(x, movingAxis(x.rank(), x.rank() - 1, x.rank() - 2))
+                                  : x;
   };
-  return call("MatMul", {operand(0, "transA"), operand(1, "transB")}) * n.real("alpha", 1);
+  return call("MatMul", {operand(0, "A"), operand(1, "B")}) * n.real("alpha", 1);
+}
+
+Value activated(const Node& n, Value x, Attributes parameters) {
+  if (!n.has("activation")) return x;
+  const std::string name = n.text("activation");
+  const Operator* definition = findOperator(onnxDomain, name, newestOpset);
+  require(definition != nullptr, "there is no activation '{}'", name);
+  return instantiate(n.graph(), *definition, newestOpset, x, std::move(parameters), 1)[0];
+}
+
+Value fusedGemm(const Node& n) {
+  Attributes parameters;
+  for (const std::string name : {"alpha", "beta", "gamma"}) {
+    if (n.has("activation_" + name)) parameters[name] = n.real("activation_" + name);
+  }
+  return activated(n, call("Gemm", n.inputs(), n.attributes()), parameters);
+}
+
+Value fusedConv(const Node& n) {
+  const std::vector<double> values = n.reals("activation_params", std::vector<double>());
+  const bool clips = n.text("activation", "") == "Clip";
+  Attributes parameters;
+  if (!values.empty()) parameters[clips ? "min" : "alpha"] = values[0];
+  if (values.size() > 1) parameters[clips ? "max" : "beta"] = values[1];
+  const Value y = call("Conv", {n.input(0), n.input(1), n.input(2)}, n.attributes());
+  return activated(n, plus(y, n.input(3)), parameters);
+}
+
+/// With one scale and zero point, or one for each column.
+Value dequantized(Value codes, Value scale, Value zero) {
+  return call("DequantizeLinear", {codes, scale, zero}, {{"axis", -1}});
+}
+
+/// The gradient passes straight through the rounding of the input.
+Value dynamicQuantizeMatMul(const Node& n) {
+  const Value x = n.input();
+  const Values parts = emit(n.graph(), "DynamicQuantizeLinear", cast(x, DataType::FLOAT), {}, 3);
+  const Value rounded = cast(dequantized(parts[0], parts[1], parts[2]), x.type()) + (x - detach(x));
+  return plus(call("MatMul", {rounded, dequantized(n.input(1), n.input(2), n.input(3))}),
+              n.input(4));
+}
+
+Value matMulIntegerToFloat(const Node& n) {
+  return plus(call("MatMul", {dequantized(n.input(0), n.input(2), n.input(4)),
+                              dequantized(n.input(1), n.input(3), n.input(5))}),
+              n.input(6));
 }
 
 Attributes epsilonOf(const Node& n) { return {{"epsilon", n.real("epsilon", 1e-12)}}; }
@@ -62,52 +108,180 @@ Values embedLayerNormalization(const Node& n) {
           call("ReduceSum", mask, {{"axes", Axes{1}}, {"keepdims", 0}}), total};
 }
 
-/// `mask` holds each sample's length, or a 1 for each key that counts, perhaps by query.
-Value attend(const Node& n, const Values& packed, Value mask, Value bias) {
-  const std::int64_t heads = n.integer("num_heads");
-  const Value q = splitHeads(packed[0], heads);
-  const double scale = n.real("scale", 0) != 0 ? n.real("scale") : 1 / std::sqrt(q.shape()[3]);
-  Value scores = plus(attentionScores(q, splitHeads(packed[1], heads), scale), bias);
-  const Value key = iota(n.graph(), scores.shape()[3], 3, 4);
-  const double penalty = n.real("mask_filter_value", -10000);
+Value scoresOf(const Node& n, Value q, Value k) {
+  return attentionScores(q, k,
+                         n.real("scale", 0) != 0 ? n.real("scale") : 1 / std::sqrt(q.shape()[3]));
+}
+
+/// Which keys count. `mask` holds each sample's length, or those and then each sample's first key,
+/// or a 1 for each key that counts, perhaps by query.
+Value unmasked(Value mask, Value key, std::int64_t batch) {
+  mask = cast(mask, DataType::INT64);
+  if (mask.rank() == 1 && (mask.size() == batch || mask.size() == 2 * batch)) {
+    const auto isBefore = [&](std::int64_t at) {
+      return less(key, reshape(slice(mask, 0, at, at + batch), {batch, 1, 1, 1}));
+    };
+    return mask.size() == batch ? isBefore(0)
+                                : call("And", {isBefore(0), call("Not", isBefore(batch))});
+  }
+  require((mask.rank() == 2 || mask.rank() == 3) && mask.shape()[0] == batch,
+          "a mask of shape {} is not supported", mask.shape());
+  return less(
+      0, reshape(mask, {batch, 1, mask.rank() == 3 ? mask.shape()[1] : 1, mask.shape().back()}));
+}
+
+/// From Q, K and V with their heads split, gives the result and all keys and values.
+Values attend(const Node& n, const Values& heads, const Values& past, Value mask, Value bias) {
+  const Value q = heads[0];
+  const Value k = past.empty() ? heads[1] : concat({past[0], heads[1]}, 2);
+  const Value v = past.empty() ? heads[2] : concat({past[1], heads[2]}, 2);
+  Value scores = plus(scoresOf(n, q, k), bias);
+  const Value key = iota(n.graph(), k.shape()[2], 3, 4);
   if (mask) {
-    const std::int64_t batch = scores.shape()[0];
-    require(1 <= mask.rank() && mask.rank() <= 3 && mask.shape()[0] == batch,
-            "a mask of shape {} is not supported", mask.shape());
-    const Value spread = cast(reshape(mask, {batch, 1, mask.rank() == 3 ? mask.shape()[1] : 1,
-                                             mask.rank() == 1 ? 1 : mask.shape().back()}),
-                              DataType::INT64);
-    scores =
-        where(mask.rank() == 1 ? less(key, spread) : less(0, spread), scores, scores + penalty);
+    scores = where(unmasked(mask, key, q.shape()[0]), scores,
+                   scores + n.real("mask_filter_value", -10000));
   }
   Value causal;
-  if (n.flag("unidirectional"))
-    causal = biasFromMask(less(key, iota(n.graph(), q.shape()[2], 2, 4) + 1), q.type());
-  return mergeHeads(call("MatMul", {maskedSoftmax(scores, causal), splitHeads(packed[2], heads)}));
+  if (n.flag("unidirectional")) {
+    const Value query = iota(n.graph(), q.shape()[2], 2, 4) + (k.shape()[2] - heads[1].shape()[2]);
+    causal = biasFromMask(less(key, query + 1), q.type());
+  }
+  return {mergeHeads(call("MatMul", {maskedSoftmax(scores, causal), v})), k, v};
 }
 
-Value attention(const Node& n) {
-  refuseInputs(n, 4, 5, "a past state");
-  refuseInputs(n, 6, 7, "a past state");
-  require(!n.flag("do_rotary"), "'do_rotary' is not supported");
+/// The past and the present hold the keys and then the values, along a first axis.
+Values selfAttention(const Node& n, Value x, Value weights, Value mask, Value past, Value bias) {
+  for (const char* name : {"do_rotary", "past_present_share_buffer"}) {
+    require(!n.flag(name), "'{}' is not supported", name);
+  }
+  require(!past || (past.rank() == 5 && past.shape()[0] == 2),
+          "the past must be [2, batch, heads, sequence, width]");
   Attributes split{{"axis", -1}};
   if (n.has("qkv_hidden_sizes")) split["split"] = n.ints("qkv_hidden_sizes");
-  const Value projected = plus(call("MatMul", {n.input(0), n.input(1)}), n.input(2));
-  return attend(n, emit(n.graph(), "Split", projected, split, 3), n.input(3), n.input(5));
+  Values heads = emit(n.graph(), "Split", plus(call("MatMul", {x, weights}), n.input(2)), split, 3);
+  for (Value& part : heads) part = splitHeads(part, n.integer("num_heads"));
+  const Values results = attend(n, heads, past ? unstack(past, 0) : Values(), mask, bias);
+  if (n.outputCount() < 2) return results[0];
+  return {results[0], stack({results[1], results[2]}, 0)};
 }
 
-Value multiHeadAttention(const Node& n) {
-  refuseInputs(n, 6, 10, "a past state");
-  Values packed{n.input(0), n.input(1), n.input(2)};
+Values attention(const Node& n) {
+  return selfAttention(n, n.input(0), n.input(1), n.input(3), n.input(4), n.input(5));
+}
+
+Values quantizedAttention(const Node& n) {
+  return selfAttention(n, dequantized(n.input(0), n.input(3), n.input(6)),
+                       dequantized(n.input(1), n.input(4), n.input(7)), n.input(5), n.input(8), {});
+}
+
+/// Keys and values that come with their heads split have their bias already.
+Values multiHeadAttention(const Node& n) {
+  refuseInputs(n, 8, 10, "a buffer that the past and the present share");
+  require(!n.input(6) == !n.input(7), "past_key and past_value go together");
+  Values heads{n.input(0), n.input(1), n.input(2)};
   std::int64_t begin = 0;
-  for (Value& part : packed) {
-    require(part && part.rank() == 3,
-            "the query, the key and the value must each be [batch, sequence, width]");
+  for (Value& part : heads) {
+    require(part && (part.rank() == 3 || part.rank() == 4),
+            "the query, the key and the value must each have 3 or 4 axes, and not be packed");
+    if (part.rank() == 4) continue;
     const std::int64_t end = begin + part.shape()[2];
     if (n.input(3)) part = part + slice(n.input(3), 0, begin, end);
+    part = splitHeads(part, n.integer("num_heads"));
     begin = end;
   }
-  return attend(n, packed, n.input(4), n.input(5));
+  return attend(n, heads, n.input(6) ? Values{n.input(6), n.input(7)} : Values(), n.input(4),
+                n.input(5));
+}
+
+/// A list of one position is that of every sample's first token.
+Value rotaryEmbedding(const Node& n) {
+  const Value x = n.input();
+  const Value cos = n.input(2);
+  require(x.rank() >= 3 && cos.rank() == 2 && cos.shape()[1] > 0,
+          "an input of shape {} does not fit a cache of shape {}", x.shape(), cos.shape());
+  require(n.real("scale", 1) == 1 && !n.flag("is_packed_batching"),
+          "'scale' and 'is_packed_batching' are not supported");
+  Value positions = n.input(1);
+  if (positions.rank() < 2)
+    positions = reshape(positions, {}) + iota(n.graph(), x.shape()[x.rank() - 2], 1, 2);
+  Attributes attributes = n.attributes();
+  if (n.integer("num_heads", 0) == 0)
+    attributes["num_heads"] = x.shape().back() / (2 * cos.shape()[1]);
+  return call("RotaryEmbedding", {x, cos, n.input(3), positions}, attributes);
+}
+
+/// Q, K and V with their heads split, and with the norms and rotations that the node asks for.
+Values groupedHeads(const Node& n, Value firstPosition) {
+  const Shape counts{n.integer("num_heads"), n.integer("kv_num_heads"), n.integer("kv_num_heads")};
+  require(!n.input(1) == !n.input(2), "the key and the value go together");
+  Values heads;
+  if (n.input(1)) {
+    for (std::size_t i = 0; i < 3; ++i) heads.push_back(splitHeads(n.input(i), counts[i]));
+  } else {
+    heads = emit(n.graph(), "Split", splitHeads(n.input(), counts[0] + 2 * counts[1]),
+                 {{"axis", 1}, {"split", counts}}, 3);
+  }
+  for (const std::size_t i : {0, 1}) {
+    if (const Value scale = n.input(14 + i)) {
+      const double epsilon =
+          n.real(i == 0 ? "q_norm_epsilon" : "k_norm_epsilon", n.real("qk_norm_epsilon", 1e-6));
+      heads[i] = call("RMSNormalization", {heads[i], scale}, {{"epsilon", epsilon}});
+    }
+    if (!n.flag("do_rotary")) continue;
+    require(n.input(7) && n.input(7).rank() == 2, "'do_rotary' needs caches of cosines and sines");
+    const Value positions =
+        n.input(9) ? n.input(9) : firstPosition + iota(n.graph(), heads[i].shape()[2]);
+    heads[i] = call("RotaryEmbedding", {heads[i], n.input(7), n.input(8), positions},
+                    {{"interleaved", n.integer("rotary_interleaved", 0)},
+                     {"rotary_embedding_dim", 2 * n.input(7).shape()[1]}});
+  }
+  return heads;
+}
+
+/// A sink is one more key for each head, with a score and no value.
+Value softmaxWithSink(const Node& n, Value scores, Value bias) {
+  if (!n.input(11) && !n.flag("smooth_softmax")) return maskedSoftmax(scores, bias);
+  const Shape& shape = scores.shape();
+  const Value sink = n.input(11) ? reshape(n.input(11), {shape[1], 1, 1}) : scalarLike(scores, 0);
+  const Value all = concat({scores + bias, expand(sink, {shape[0], shape[1], shape[2], 1})}, 3);
+  return slice(call("Softmax", all), 3, 0, shape[3]);
+}
+
+/// Each sample's new keys and values go behind its own past ones, which a first prompt has none of.
+Values groupQueryAttention(const Node& n) {
+  refuseInputs(n, 12, 14, "a quantised cache");
+  refuseInputs(n, 16, 17, "'query_seqlens'");
+  require(!n.flag("sliding_window_cache"), "'sliding_window_cache' is not supported");
+  require(n.input().rank() == 3 && n.input(5) && !n.input(3) == !n.input(4),
+          "it needs a query of 3 axes, 'seqlens_k', and either both parts of the past or neither");
+  const auto [batch, length] = std::pair(n.input().shape()[0], n.input().shape()[1]);
+  const std::int64_t total = n.integer("total_sequence_length");
+  const Value ends = reshape(cast(n.input(5), DataType::INT64), {batch, 1}) + 1;
+  const Value begins = total == length ? zerosLike(ends) : ends - length;
+  const Values heads = groupedHeads(n, begins);
+  const auto present = [&](Value fresh, Value past) {
+    if (!past) past = slice(fresh, 2, 0, 0);
+    require(past.rank() == 4, "the past must have 4 axes, but has the shape {}", past.shape());
+    const Shape pads{0, std::max<std::int64_t>(total - past.shape()[2], 0)};
+    return call("TensorScatter",
+                {call("Pad", past, {{"axes", Axes{2}}, {"pads", pads}}), fresh, begins});
+  };
+  const Value k = present(heads[1], n.input(3));
+  const Value v = present(heads[2], n.input(4));
+
+  Value scores = scoresOf(n, heads[0], slice(k, 2, 0, total));
+  if (const double cap = n.real("softcap", 0); cap != 0) scores = call("Tanh", scores / cap) * cap;
+  const Value key = iota(n.graph(), total, 3, 4);
+  const Value query = reshape(begins, {batch, 1, 1, 1}) + iota(n.graph(), length, 2, 4);
+  Value allowed = less(key, reshape(ends, {batch, 1, 1, 1}));
+  if (n.flag("causal", true)) allowed = call("And", {allowed, less(key, query + 1)});
+  if (const std::int64_t window = n.integer("local_window_size", -1); window >= 0) {
+    allowed = call("And", {allowed, less(query - key, window)});
+  }
+  const Value weights =
+      softmaxWithSink(n, plus(scores, n.input(10)), biasFromMask(allowed, scores.type()));
+  const Value values = repeatHeads(slice(v, 2, 0, total), scores.shape()[1]);
+  return {mergeHeads(call("MatMul", {weights, values})), k, v};
 }
 
 }  // namespace
@@ -144,8 +318,35 @@ Operators microsoft() {
        .domain = domain,
        .inputs = {1, 9},
        .expand = embedLayerNormalization},
-      formula("Attention", {2, 7}, attention, domain),
-      formula("MultiHeadAttention", {1, 10}, multiHeadAttention, domain),
+      formula("FusedGemm", {2, 3}, fusedGemm, domain),
+      formula("FusedConv", {2, 4}, fusedConv, domain),
+      formula("RotaryEmbedding", {4}, rotaryEmbedding, domain),
+      {.name = "Attention", .domain = domain, .inputs = {2, 7}, .expand = attention},
+      {.name = "MultiHeadAttention",
+       .domain = domain,
+       .inputs = {1, 10},
+       .expand = multiHeadAttention},
+      {.name = "GroupQueryAttention",
+       .domain = domain,
+       .inputs = {1, 17},
+       .staticInputs = {{6, "total_sequence_length"}},
+       .expand = groupQueryAttention},
+      // The scales of quantised weights are frozen with them.
+      {.name = "QAttention",
+       .domain = domain,
+       .inputs = {5, 9},
+       .staticInputs = {{4}},
+       .expand = quantizedAttention},
+      {.name = "DynamicQuantizeMatMul",
+       .domain = domain,
+       .inputs = {3, 5},
+       .staticInputs = {{2}},
+       .expand = dynamicQuantizeMatMul},
+      {.name = "MatMulIntegerToFloat",
+       .domain = domain,
+       .inputs = {4, 7},
+       .staticInputs = {{3}},
+       .expand = matMulIntegerToFloat},
       // ONNX Runtime puts this one into ONNX's own domain.
       formula("SimplifiedLayerNormalization", {2},
               [](const Node& n) { return call("RMSNormalization", n.inputs(), n.attributes()); }),

@@ -75,8 +75,15 @@ Whitened whiten(const Node& n, Value x, const Axes& axes) {
   return {outputs[0], outputs[1], outputs[2]};
 }
 
+/// Before opset 9, a batch norm may treat each element of a sample as a channel.
+bool isPerElement(const Node& n) { return !n.flag("spatial", true) && n.input(1).rank() > 1; }
+
 Value channelInput(const Node& n, std::size_t index) {
-  return cast(perChannel(n.input(index), n.input()), computeType(n.input().type()));
+  const Value x = n.input();
+  const Value values = isPerElement(n)
+                           ? reshape(n.input(index), pick(x.shape(), axisRange(1, x.rank())))
+                           : perChannel(n.input(index), x);
+  return cast(values, computeType(x.type()));
 }
 
 /// Applies the node's scale and bias, one of each per channel.
@@ -111,20 +118,19 @@ Value updatedStatistic(const Node& n, std::size_t input, Value batch) {
 Values batchNormalization(const Node& n) {
   const Value x = n.input();
   requireFloat(x);
-  require(n.flag("spatial", true), "'spatial' must be 1");
   if (n.opset() >= 14 ? !n.flag("training_mode") : n.outputCount() == 1) {
     const Value scale =
         channelInput(n, 1) * inverseDeviation(detach(channelInput(n, 4)), epsilonOf(n));
     return cast((widen(x) - detach(channelInput(n, 3))) * scale + channelInput(n, 2), x.type());
   }
-  auto [y, mean, variance] = whiten(n, x, otherAxes({1}, x.rank()));
+  auto [y, mean, variance] = whiten(n, x, isPerElement(n) ? Axes{0} : otherAxes({1}, x.rank()));
   if (n.op().opid.domain == graphcoreDomain) {
     const double count = elementCount(pick(x.shape(), otherAxes({1}, x.rank())));
     variance = variance * (count / std::max(count - 1, 1.0));
   }
   const Value result = rescaled(n, y);
   const auto likeRunning = [&](Value batch) {
-    return cast(reshape(batch, {x.shape()[1]}), n.input(3).type());
+    return cast(reshape(batch, n.input(3).shape()), n.input(3).type());
   };
   const Shape channels = channelInput(n, 3).shape();
   return {result, updatedStatistic(n, 3, reshape(mean, channels)),

@@ -17,10 +17,19 @@ Value alignedAtAxis(const Node& n) {
   return call(n.op().opid.type, {n.input(), b});
 }
 
+/// A list of slopes has one for each channel.
+Value channelwisePRelu(const Node& n) {
+  const Value x = n.input();
+  Value slope = n.input(1);
+  if (slope.rank() == 1 && x.rank() > 2)
+    slope = reshape(slope, concatenated(slope.shape(), Shape(x.rank() - 2, 1)));
+  return call("PRelu", {x, slope});
+}
+
 }  // namespace
 
 Operators opset6() {
-  Operators operators;
+  Operators operators{formula("PRelu", {2}, channelwisePRelu)};
   for (const char* name :
        {"Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor", "Equal", "Less", "Greater"}) {
     operators.push_back(formula(name, {2}, alignedAtAxis));

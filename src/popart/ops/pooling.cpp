@@ -126,14 +126,23 @@ Value positionsOfMaxima(Value x, Value maxima, const program::Window& window) {
   return first;
 }
 
+/// Row-major positions in `shape`, as they are when the axes of its field are reversed.
+Value columnMajor(Value positions, const Shape& shape) {
+  Axes order = axisRange(0, std::ssize(shape));
+  std::reverse(order.begin() + 2, order.end());
+  const std::int64_t size = elementCount(shape);
+  const Value table = transpose(reshape(iota(positions.graph(), size), pick(shape, order)), order);
+  return call("Gather", {reshape(table, {size}), positions});
+}
+
 Values maxPool(const Node& n) {
   const Value x = n.input();
   // Floats hold the 8-bit integers, which ONNX also allows, exactly.
   const DataType type = sizeOf(x.type()) == 1 ? DataType::FLOAT : x.type();
   const Value y = cast(pool(PoolingType::MAX, cast(x, type), fullWindow(n)), x.type());
   if (n.outputCount() < 2) return y;
-  require(!n.flag("storage_order"), "'storage_order' must be 0");
-  return {y, positionsOfMaxima(x, y, fullWindow(n))};
+  const Value positions = positionsOfMaxima(x, y, fullWindow(n));
+  return {y, n.flag("storage_order") ? columnMajor(positions, x.shape()) : positions};
 }
 
 Value averagePool(const Node& n) {

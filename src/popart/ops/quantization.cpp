@@ -99,12 +99,20 @@ Value requantize(const Node& n, Value sums, Value firstScale, Value secondScale)
   return quantize(sums * scale, n.input(7), n.input(7).type());
 }
 
+/// A scale that is an initializer belongs to its frozen weight, and is a constant too.
+Operator linear(std::string_view name, std::string_view domain, Value (*expansion)(const Node&)) {
+  return {
+      .name = name, .domain = domain, .inputs = {2, 3}, .staticInputs = {{1}}, .expand = expansion};
+}
+
 }  // namespace
 
 Operators quantization() {
   return {
-      formula("QuantizeLinear", {2, 3}, quantizeLinear),
-      formula("DequantizeLinear", {2, 3}, dequantizeLinear),
+      linear("QuantizeLinear", onnxDomain, quantizeLinear),
+      linear("QuantizeLinear", microsoftDomain, quantizeLinear),
+      linear("DequantizeLinear", onnxDomain, dequantizeLinear),
+      linear("DequantizeLinear", microsoftDomain, dequantizeLinear),
       {.name = "DynamicQuantizeLinear", .expand = dynamicQuantizeLinear},
       formula("MatMulInteger", {2, 4},
               [](const Node& n) {

@@ -37,10 +37,11 @@ const Operator dropout{
           require(0 <= ratio && ratio < 1, "the ratio must be in [0, 1), but is {}", ratio);
           const bool drops = n.opset() >= 12 ? n.flag("training_mode")
                                              : n.graph().getIr().isTraining() && !n.flag("is_test");
-          if (!drops || ratio == 0)
-            return Values{x, filled(n.graph(), {DataType::BOOL, x.shape()}, 1)};
+          const DataType maskType =
+              n.opset() < 10 && n.outputCount() > 1 ? x.type() : DataType::BOOL;
+          if (!drops || ratio == 0) return Values{x, filled(n.graph(), {maskType, x.shape()}, 1)};
           const Value kept = less(randomUnits(n, x.shape()), 1 - ratio);
-          return Values{where(kept, x * (1 / (1 - ratio)), 0), kept};
+          return Values{where(kept, x * (1 / (1 - ratio)), 0), cast(kept, maskType)};
         },
 };
 
@@ -69,6 +70,27 @@ Value normal(const Node& n) {
               info.dataType());
 }
 
+Value bernoulli(const Node& n) {
+  const Value chances = widen(n.input());
+  requireFloat(chances);
+  return cast(less(cast(randomUnits(n, chances.shape()), chances.type()), chances),
+              dataTypeFromOnnx(n.integer("dtype", static_cast<int>(n.input().type()))));
+}
+
+/// A draw's class is the number of running totals that it has reached.
+Value multinomial(const Node& n) {
+  const Shape& shape = n.input().shape();
+  require(shape.size() == 2 && shape[1] > 0, "the input must be [batch, classes], but is {}",
+          shape);
+  const Value chances = call("Softmax", cast(n.input(), DataType::DOUBLE));
+  const Value totals = reshape(call("CumSum", chances, {{"axis", 1}}), {shape[0], 1, shape[1]});
+  const Value draws = randomUnits(n, {shape[0], n.integer("sample_size", 1), 1});
+  const Value reached =
+      call("LessOrEqual", {slice(totals, 2, 0, shape[1] - 1), cast(draws, DataType::DOUBLE)});
+  const DataType type = dataTypeFromOnnx(n.integer("dtype", static_cast<int>(DataType::INT32)));
+  return call("ReduceSum", cast(reached, type), {{"axes", Axes{2}}, {"keepdims", 0}});
+}
+
 }  // namespace
 
 Operators random() {
@@ -79,6 +101,8 @@ Operators random() {
           nullptr, ownDomain),
       randomUnit,
       dropout,
+      formula("Bernoulli", {}, bernoulli),
+      formula("Multinomial", {}, multinomial),
       formula("RandomUniform", {0}, uniform),
       formula("RandomUniformLike", {}, uniform),
       formula("RandomNormal", {0}, normal),

@@ -85,6 +85,13 @@ Value productGradient(Value x, const Axes& axes, Value /*y*/, Value dy) {
   return where(noOtherZero, dy * reduce("ReduceProd", nonZero, axes) / nonZero, 0);
 }
 
+/// The root has no derivative at 0. There the gradient is 0, as in PyTorch.
+Value euclideanNorm(Value x, const Axes& axes) {
+  if (!isFloat(x.type())) x = cast(x, DataType::DOUBLE);
+  const Value squares = sum(x * x, axes);
+  return where(equal(squares, 0), 0, sqrt(where(equal(squares, 0), 1, squares)));
+}
+
 Value logSumExp(Value x, const Axes& axes) {
   const Value largest = detach(reduce("ReduceMax", x, axes));
   const Value shift = where(call("IsInf", largest), 0, largest);
@@ -122,7 +129,7 @@ Operators reductions() {
                }),
       composed("ReduceSumSquare", [](Value x, const Axes& axes) { return sum(x * x, axes); }),
       composed("ReduceL1", [](Value x, const Axes& axes) { return sum(abs(x), axes); }),
-      composed("ReduceL2", [](Value x, const Axes& axes) { return sqrt(sum(x * x, axes)); }),
+      composed("ReduceL2", euclideanNorm),
       composed("ReduceLogSum", [](Value x, const Axes& axes) { return log(sum(x, axes)); }),
       composed("ReduceLogSumExp", logSumExp),
       formula("ArgMax", {}, [](const Node& n) { return positionOfExtreme(n, "ReduceMax"); }),

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "popart/lowering/evaluate.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
 
@@ -61,12 +63,15 @@ Value pad(const Node& n) {
           "'mode' must be constant, edge, reflect or wrap, but is {}", mode);
   const Value fill = n.input(2) ? reshape(n.input(2), {}) : scalarLike(x, n.real("value", 0));
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    const std::int64_t before = pads[i];
-    const std::int64_t after = pads[i + axes.size()];
+    std::int64_t before = pads[i];
+    std::int64_t after = pads[i + axes.size()];
     const std::int64_t size = x.shape()[axes[i]];
-    const auto isSane = [&](std::int64_t width) { return -size <= width && width < (1LL << 31); };
+    const auto isSane = [&](std::int64_t width) { return std::abs(width / 2) < (1LL << 30); };
     require(isSane(before) && isSane(after) && before + after >= -size,
             "'pads' {} do not fit the shape {}", pads, n.input().shape());
+    // Cropping more than there is takes from the padding on the other side.
+    if (before < -size) after += std::exchange(before, -size) + size;
+    if (after < -size) before += std::exchange(after, -size) + size;
     // Negative padding crops.
     const std::int64_t begin = std::max<std::int64_t>(-before, 0);
     const std::int64_t end = size + std::min<std::int64_t>(after, 0);
@@ -82,12 +87,37 @@ struct Stretch {
   std::int64_t from;
   std::int64_t to;
   double scale;
+  /// The part of the input that it shows, as fractions.
+  double begin = 0;
+  double end = 1;
 };
+
+std::vector<double> scalesOf(const Node& n) {
+  if (n.has("height_scale")) return {1, 1, n.real("height_scale"), n.real("width_scale")};
+  return n.reals("scales", std::vector<double>());
+}
+
+bool crops(const Node& n) {
+  return n.text("coordinate_transformation_mode", "") == "tf_crop_and_resize";
+}
+
+void keepAspectRatio(const Node& n, std::vector<Stretch>& stretches) {
+  const std::string policy = n.text("keep_aspect_ratio_policy", "stretch");
+  if (policy == "stretch") return;
+  require(policy == "not_larger" || policy == "not_smaller",
+          "'keep_aspect_ratio_policy' must be stretch, not_larger or not_smaller, but is {}",
+          policy);
+  const auto [least, most] = std::ranges::minmax(stretches, {}, &Stretch::scale);
+  for (Stretch& stretch : stretches) {
+    stretch.scale = (policy == "not_larger" ? least : most).scale;
+    stretch.to = std::llround(stretch.scale * stretch.from);
+  }
+}
 
 std::vector<Stretch> stretchesOf(const Node& n) {
   const Value x = n.input();
   const Axes axes = normaliseAxes(n.ints("axes", axisRange(0, x.rank())), x.rank());
-  const std::vector<double> scales = n.reals("scales", std::vector<double>());
+  const std::vector<double> scales = scalesOf(n);
   const Shape sizes = n.ints("sizes", Shape());
   require(scales.size() + sizes.size() == axes.size() && (scales.empty() || sizes.empty()),
           "it needs either a scale or a size for each of the axes {}, but has {} and {}", axes,
@@ -97,11 +127,25 @@ std::vector<Stretch> stretchesOf(const Node& n) {
     const std::int64_t from = x.shape()[axes[i]];
     // The scales are floats, and so is their product with the size.
     const double to = sizes.empty() ? std::floor(static_cast<float>(from * scales[i])) : sizes[i];
-    require(from > 0 && 1 <= to && to < 0x1p31, "axis {} of {} cannot be resized to {}", axes[i],
-            x.shape(), to);
-    const double scale = sizes.empty() ? scales[i] : to / from;
-    if (scale != 1) stretches.push_back({axes[i], from, static_cast<std::int64_t>(to), scale});
+    require(to == from || (from > 0 && 1 <= to && to < 0x1p31),
+            "axis {} of {} cannot be resized to {}", axes[i], x.shape(), to);
+    const double scale = from == 0 ? 1 : sizes.empty() ? scales[i] : to / from;
+    stretches.push_back({axes[i], from, static_cast<std::int64_t>(to), scale});
   }
+  if (!sizes.empty()) keepAspectRatio(n, stretches);
+  if (crops(n)) {
+    require(
+        n.input(1) && n.input(1)->isConstant() && n.input(1).size() == 2 * std::ssize(axes),
+        "its 'roi' must be known before the model runs, with two entries for each of the axes {}",
+        axes);
+    const std::vector<double> roi = evaluate(n.input(1))[0].toVector<double>();
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      stretches[i].begin = roi[i];
+      stretches[i].end = roi[axes.size() + i];
+    }
+  }
+  std::erase_if(stretches,
+                [](const Stretch& s) { return s.scale == 1 && s.begin == 0 && s.end == 1; });
   return stretches;
 }
 
@@ -118,12 +162,16 @@ double coordinateOf(const Node& n, const Stretch& stretch, std::int64_t i) {
   };
   const double centred = unscaled(i + 0.5) - 0.5;
   if (mode == "half_pixel") return centred;
+  if (mode == "half_pixel_symmetric")
+    return centred + (stretch.from - stretch.to / stretch.scale) / 2;
   if (mode == "pytorch_half_pixel") return stretch.to > 1 ? centred : 0;
   if (mode == "tf_half_pixel_for_nn") return centred + 0.5;
   if (mode == "asymmetric") return unscaled(i);
-  require(mode == "align_corners", "the 'coordinate_transformation_mode' {} is not supported",
+  require(mode == "align_corners" || crops(n), "there is no 'coordinate_transformation_mode' {}",
           mode);
-  return stretch.to > 1 ? i * (stretch.from - 1.0) / (stretch.to - 1.0) : 0;
+  const double last = stretch.from - 1.0;
+  if (stretch.to == 1) return crops(n) ? last * (stretch.begin + stretch.end) / 2 : 0;
+  return last * stretch.begin + i * last * (stretch.end - stretch.begin) / (stretch.to - 1.0);
 }
 
 double nearestTo(const Node& n, const Stretch& stretch, double coordinate) {
@@ -136,37 +184,78 @@ double nearestTo(const Node& n, const Stretch& stretch, double coordinate) {
   return std::ceil(coordinate - 0.5);
 }
 
-Value resizeAxis(const Node& n, Value x, const Stretch& stretch, bool isLinear) {
-  const auto inside = [&](double position) {
-    return static_cast<std::int64_t>(std::clamp<double>(position, 0, stretch.from - 1));
-  };
-  Shape lower;
-  Shape upper;
-  std::vector<double> weights;
+std::int64_t inside(const Stretch& stretch, double position) {
+  return static_cast<std::int64_t>(std::clamp<double>(position, 0, stretch.from - 1));
+}
+
+Value nearest(const Node& n, Value x, const Stretch& stretch) {
+  Shape indices;
+  for (std::int64_t i = 0; i < stretch.to; ++i) {
+    indices.push_back(inside(stretch, nearestTo(n, stretch, coordinateOf(n, stretch, i))));
+  }
+  return entriesAt(x, stretch.axis, indices);
+}
+
+/// Keys' cubic convolution kernel.
+double cubic(double distance, double a) {
+  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return distance < 2 ? (((distance - 5) * distance + 8) * distance - 4) * a : 0;
+}
+
+/// A weighted sum of the entries around each coordinate. Antialiasing widens the kernel.
+Value interpolated(const Node& n, Value x, const Stretch& stretch, bool isCubic) {
+  const double narrowing = n.flag("antialias") ? std::min(stretch.scale, 1.0) : 1;
+  const double reach = (isCubic ? 2 : 1) / narrowing;
+  const double a = n.real("cubic_coeff_a", -0.75);
+  const bool onlyInside = n.flag("exclude_outside");
+  const auto taps = static_cast<std::size_t>(std::ceil(2 * reach));
+  std::vector<Shape> indices(taps);
+  std::vector<std::vector<double>> weights(taps);
   for (std::int64_t i = 0; i < stretch.to; ++i) {
     const double coordinate = coordinateOf(n, stretch, i);
-    const double first = isLinear ? std::floor(coordinate) : nearestTo(n, stretch, coordinate);
-    lower.push_back(inside(first));
-    upper.push_back(inside(first + 1));
-    weights.push_back(coordinate - first);
+    double total = 0;
+    for (std::size_t tap = 0; tap < taps; ++tap) {
+      const double position = std::floor(coordinate - reach) + 1 + tap;
+      const double distance = std::abs(position - coordinate) * narrowing;
+      const double weight = isCubic ? cubic(distance, a) : std::max(1 - distance, 0.0);
+      const bool counts =
+          indices[tap].emplace_back(inside(stretch, position)) == position || !onlyInside;
+      total += weights[tap].emplace_back(counts ? weight : 0);
+    }
+    for (std::vector<double>& ofTap : weights) ofTap.back() /= total == 0 ? 1 : total;
   }
-  const Value below = entriesAt(x, stretch.axis, lower);
-  if (!isLinear) return below;
-  const Value above = entriesAt(x, stretch.axis, upper);
-  return below + (above - below) * alongAxis(x, stretch.axis, weights, x.type());
+  Values terms;
+  for (std::size_t tap = 0; tap < taps; ++tap) {
+    terms.push_back(entriesAt(x, stretch.axis, indices[tap]) *
+                    alongAxis(x, stretch.axis, weights[tap], x.type()));
+  }
+  return call("Sum", terms);
+}
+
+/// Fills the entries that a crop takes from beyond the input.
+Value extrapolated(const Node& n, Value x, const Stretch& stretch) {
+  Shape isOutside;
+  for (std::int64_t i = 0; i < stretch.to; ++i) {
+    const double coordinate = coordinateOf(n, stretch, i);
+    isOutside.push_back(coordinate < 0 || coordinate > stretch.from - 1 ? 1 : 0);
+  }
+  return where(alongAxis(x, stretch.axis, isOutside, DataType::BOOL),
+               n.real("extrapolation_value", 0), x);
 }
 
 Value resize(const Node& n) {
   const std::string mode = n.text("mode", "nearest");
-  const bool isLinear = mode == "linear" || mode == "bilinear";
-  require(isLinear || mode == "nearest", "'mode' must be nearest or linear, but is {}", mode);
-  require(!n.flag("antialias"), "'antialias' is not supported");
-  require(n.text("keep_aspect_ratio_policy", "stretch") == "stretch",
-          "'keep_aspect_ratio_policy' must be stretch");
-  if (isLinear) requireFloat(n.input());
-  Value x = isLinear ? widen(n.input()) : n.input();
-  for (const Stretch& stretch : stretchesOf(n)) x = resizeAxis(n, x, stretch, isLinear);
-  return cast(x, n.input().type());
+  require(mode == "nearest" || mode == "linear" || mode == "bilinear" || mode == "cubic",
+          "'mode' must be nearest, linear or cubic, but is {}", mode);
+  const DataType type = n.input().type();
+  const bool rounds = mode != "nearest" && !isFloat(type);
+  Value x = rounds ? cast(n.input(), DataType::DOUBLE) : n.input();
+  for (const Stretch& stretch : stretchesOf(n)) {
+    x = mode == "nearest" ? nearest(n, x, stretch)
+                          : interpolated(n, widen(x), stretch, mode == "cubic");
+    if (crops(n)) x = extrapolated(n, x, stretch);
+  }
+  return cast(rounds ? call("Round", x) : x, type);
 }
 
 Value subsample(const Node& n) {
@@ -190,7 +279,7 @@ Operators resampling() {
       {.name = "Resize",
        .since = 11,
        .inputs = {1, 4},
-       .staticInputs = {{2, "scales"}, {3, "sizes"}},
+       .staticInputs = {{1}, {2, "scales"}, {3, "sizes"}},
        .expand = resize},
       formula("Subsample", {}, subsample, graphcoreDomain),
   };

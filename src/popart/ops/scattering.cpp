@@ -6,6 +6,7 @@
 #include "popart/lowering/lowering.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
+#include "popart/ops/window.hpp"
 #include "poplibs/lookup.hpp"
 
 namespace abele::ops {
@@ -92,8 +93,71 @@ Value scatterInto(Value table, const Places& at, Value updates, Reducer reducer)
   return at.combine(reducer, table, updates);
 }
 
+/// The table's own entry counts among those that are averaged. Integers round down.
+Value scatterMean(Value table, const Places& at, Value updates) {
+  const DataType type = isFloat(table.type())    ? computeType(table.type())
+                        : isSigned(table.type()) ? DataType::INT64
+                                                 : DataType::UINT64;
+  const auto ones = [&](Value like) { return filled(like.graph(), {type, like.shape()}, 1); };
+  Value sums = scatterInto(cast(table, type), at, cast(updates, type), Reducer::Add);
+  const Value counts = scatterInto(ones(table), at, ones(updates), Reducer::Add);
+  if (!isFloat(type)) sums = sums - call("Mod", {sums, counts});
+  return cast(sums / counts, table.type());
+}
+
 Value scatterElements(const Node& n) {
-  return scatterInto(n.input(0), {n.input(1), n.axis(0)}, n.input(2), reducerOf(n, "none"));
+  const Places at{n.input(1), n.axis(0)};
+  if (n.text("reduction", "none") == "mean") return scatterMean(n.input(0), at, n.input(2));
+  return scatterInto(n.input(0), at, n.input(2), reducerOf(n, "none"));
+}
+
+Value maxUnpool(const Node& n) {
+  const Value x = n.input();
+  const Shape field = fieldOf(x.shape());
+  const program::Window window = windowOf(n, field, n.ints("kernel_shape"));
+  require(n.input(1).shape() == x.shape(), "the indices must have the shape {}, but have {}",
+          x.shape(), n.input(1).shape());
+  Shape shape = x.shape();
+  for (std::size_t axis = 0; axis < field.size(); ++axis) {
+    shape[2 + axis] = (field[axis] - 1) * window.stride[axis] + window.kernel[axis] -
+                      window.padLower[axis] - window.padUpper[axis];
+  }
+  shape = n.ints("output_shape", shape);
+  // Overlapping windows can name one place twice. Only the entry that stays takes its gradient.
+  const Places at{reshape(n.input(1), {x.size()}), 0};
+  const Value none = filled(n.graph(), {DataType::INT64, {elementCount(shape)}}, -1);
+  const Value sources = at.combine(Reducer::Max, none, iota(n.graph(), x.size()));
+  const Value entries = call("Pad", reshape(x, {x.size()}), {{"pads", Shape{0, 1}}});
+  return reshape(Places{sources, 0}.read(entries), shape);
+}
+
+/// Adds each window's entries into the padded image, and then drops the padding.
+Value columnsToImage(const Node& n) {
+  const Value x = n.input();
+  const Shape field = n.ints("image_shape");
+  const program::Window window = windowOf(n, field, n.ints("block_shape"));
+  const Shape blocks{elementCount(window.kernel), elementCount(outputField(window, field))};
+  require(x.rank() == 3 && x.shape()[1] % blocks[0] == 0 && x.shape()[2] == blocks[1],
+          "the input must be [batch, channels * {}, {}], but is {}", blocks[0], blocks[1],
+          x.shape());
+  const Shape planes{x.shape()[0], x.shape()[1] / blocks[0]};
+  Shape padded;
+  Value positions = filled(n.graph(), {DataType::INT64, blocks}, 0);
+  for (std::size_t axis = 0; axis < field.size(); ++axis) {
+    padded.push_back(window.padLower[axis] + field[axis] + window.padUpper[axis]);
+    positions = positions * padded.back() + tapCoordinates(n.graph(), window, field, axis) +
+                window.padLower[axis];
+  }
+  const Places at{reshape(positions, {1, 1, positions.size()}), 2};
+  const Value zeros =
+      filled(n.graph(), {x.type(), concatenated(planes, {elementCount(padded)})}, 0);
+  const Value sums =
+      at.combine(Reducer::Add, zeros, reshape(x, concatenated(planes, {positions.size()})));
+  Value image = reshape(sums, concatenated(planes, padded));
+  for (std::int64_t axis = 0; axis < std::ssize(field); ++axis) {
+    image = slice(image, 2 + axis, window.padLower[axis], window.padLower[axis] + field[axis]);
+  }
+  return image;
 }
 
 /// An entry that no index names is 1 for a product, and otherwise 0.
@@ -127,6 +191,14 @@ Operators scattering() {
       combineAt,
       formula("Scatter", {3}, scatterElements),
       formula("ScatterElements", {3}, scatterElements),
+      {.name = "MaxUnpool",
+       .inputs = {2, 3},
+       .staticInputs = {{2, "output_shape"}},
+       .expand = maxUnpool},
+      {.name = "Col2Im",
+       .inputs = {3},
+       .staticInputs = {{1, "image_shape"}, {2, "block_shape"}},
+       .expand = columnsToImage},
       formula("ScatterReduce", {2}, scatterReduce, graphcoreDomain),
   };
 }

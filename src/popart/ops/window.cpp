@@ -73,6 +73,16 @@ Shape outputField(const program::Window& window, const Shape& field) {
   return output;
 }
 
+Value tapCoordinates(Graph& graph, const program::Window& window, const Shape& field,
+                     std::size_t axis) {
+  const auto along = [&](const Shape& grid) {
+    return expand(iota(graph, grid[axis], static_cast<std::int64_t>(axis), std::ssize(grid)), grid);
+  };
+  const Value taps = along(window.kernel) * window.dilation[axis];
+  const Value starts = along(outputField(window, field)) * window.stride[axis];
+  return reshape(taps, {taps.size(), 1}) + reshape(starts, {starts.size()}) - window.padLower[axis];
+}
+
 Value perChannel(Value values, Value x) {
   require(x.rank() >= 2 && values.shape() == Shape{x.shape()[1]},
           "'{}' must have one entry for each channel of {}, but has the shape {}", values->id,

@@ -20,6 +20,10 @@ std::int64_t reachOf(const program::Window& window, std::size_t axis);
 /// Throws if the kernel does not fit the padded field.
 Shape outputField(const program::Window& window, const Shape& field);
 
+/// INT64 [taps, outputs]: where along an axis of the field each tap of each window lies.
+Value tapCoordinates(Graph& graph, const program::Window& window, const Shape& field,
+                     std::size_t axis);
+
 /// [C] as [C, 1, ...], to broadcast over the field of x.
 Value perChannel(Value values, Value x);
 

@@ -52,7 +52,7 @@ TEST(Operators, Resize) {
        7},
   });
   checkRefused({
-      {"Resize", {x, {}, twice}, "nearest or linear", {{"mode", "cubic"}}},
+      {"Resize", {x, {}, twice}, "nearest, linear or cubic", {{"mode", "area"}}},
       {"Resize", {x}, "either a scale or a size"},
   });
 }
