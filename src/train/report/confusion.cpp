@@ -10,8 +10,10 @@
 namespace abele::train {
 namespace {
 
-constexpr std::size_t mostClasses = 12;
-constexpr std::size_t mostMistakes = 12;
+constexpr std::size_t mostClasses = 30;
+/// More than these need the page's whole width.
+constexpr std::size_t fewClasses = 11;
+constexpr std::size_t mostMistakes = 10;
 
 /// The keys of the largest counts, largest first.
 template <class Key>
@@ -45,7 +47,7 @@ class Tables {
     std::ranges::sort(classes);
     const bool upright =
         std::ranges::any_of(classes, [&](std::int64_t each) { return nameOf(each).size() > 4; });
-    std::string html = fmt::format(R"(<div class="scroll"><table class="matrix"><thead{}><tr><th>)",
+    std::string html = fmt::format(R"(<div class="scroll"><table class="matrix{}"><thead{}><tr><th>)", classes.size() > fewClasses ? " wide" : "",
                                    upright ? R"( class="upright")" : "");
     for (const std::int64_t predicted : classes) html += heading(predicted);
     html += "<th>right</tr></thead>\n";
@@ -61,7 +63,7 @@ class Tables {
                             occurs ? std::to_string(found->second) : "");
       }
       html += fmt::format("<th>{}</tr>\n",
-                          totals_.contains(label) ? percentage(shareOf(label, label)) : "");
+                          totals_.contains(label) ? fmt::format("{:.1f}%", 100 * shareOf(label, label)) : "");
     }
     return html + "</table></div>";
   }
@@ -72,10 +74,10 @@ class Tables {
                        "<th>Count<th>Of the label</tr>\n";
     for (const auto& [label, predicted] : largest(mistakes_, mostMistakes)) {
       html += fmt::format(R"(<tr><td class="name" title="{0}">{0}<td class="name" title="{1}">{1})"
-                          R"(<td>{2}<td class="bar" style="--share:{3}">{3}</tr>)"
+                          R"(<td>{2}<td class="bar" style="--share:{3:.1f}%">{3:.1f}%</tr>)"
                           "\n",
                           escaped(nameOf(label)), escaped(nameOf(predicted)),
-                          mistakes_.at({label, predicted}), percentage(shareOf(label, predicted)));
+                          mistakes_.at({label, predicted}), 100 * shareOf(label, predicted));
     }
     return html + "</table>";
   }

@@ -23,7 +23,9 @@ p { margin: 2px 0 12px; color: var(--soft) }
 section, .tiles div { background: var(--card); border: 1px solid var(--line); border-radius: 10px;
   padding: 16px; min-width: 0 }
 main, .tiles { display: grid; gap: 14px; margin: 16px 0 }
-main { grid-template-columns: repeat(auto-fit, minmax(min(440px, 100%), 1fr)) }
+main { grid-template-columns: repeat(auto-fit, minmax(min(440px, 100%), 1fr));
+  grid-auto-flow: dense }
+section:has(.wide) { grid-column: 1 / -1 }
 .tiles { grid-template-columns: repeat(auto-fit, minmax(150px, 1fr)) }
 dt { color: var(--soft) } dd { margin: 0 } .tiles dd { font-size: 22px; font-weight: 600 }
 .facts { display: grid; grid-template-columns: auto 1fr; gap: 5px 24px; margin: 0 }
@@ -33,12 +35,12 @@ svg text { fill: var(--soft) } svg line { stroke: var(--line) }
 svg path { fill: none; stroke: rgb(var(--hue)); stroke-width: 2; stroke-linejoin: round }
 svg circle { fill: rgb(var(--hue)) }
 svg .faint path { stroke-width: 1; opacity: .35 }
-svg .area path { fill: rgb(var(--hue) / .16); stroke-width: 1.5 }
+svg .area path { fill: color-mix(in srgb, rgb(var(--hue)) 18%, var(--card)); stroke-width: 1.5 }
 .legend { display: flex; flex-wrap: wrap; gap: 0 16px; justify-content: center; color: var(--soft) }
 .legend span::before { content: ""; display: inline-block; width: 14px; height: 3px;
   margin: 0 6px 3px 0; background: rgb(var(--hue)) }
 .legend .faint::before { opacity: .35 }
-.scroll { overflow: auto; max-height: 640px }
+.scroll { overflow: auto } .scroll:has(.list) { max-height: 480px }
 table { border-collapse: collapse; width: 100% }
 th { color: var(--soft); font-weight: 500 }
 th, td { padding: 5px 8px; text-align: right; white-space: nowrap }
@@ -72,8 +74,10 @@ std::string escaped(std::string_view text) {
 }
 
 std::string figure(double value) {
-  const bool isLarge = 1e3 <= std::abs(value) && std::abs(value) < 1e7;
-  return isLarge ? fmt::format("{:.0f}", value) : fmt::format("{:.4g}", value);
+  const double size = std::abs(value);
+  if (1e3 <= size && size < 1e6) return fmt::format("{:.0f}", value);
+  if (1e6 <= size && size < 1e9) return fmt::format("{:.4g}M", value / 1e6);
+  return fmt::format("{:.4g}", value);
 }
 
 std::string percentage(double fraction) { return fmt::format("{:.4g}%", 100 * fraction); }

@@ -12,7 +12,7 @@ namespace abele::train {
 namespace {
 
 constexpr double absent = std::numeric_limits<double>::quiet_NaN();
-constexpr std::size_t slowestCount = 12;
+constexpr std::size_t slowestCount = 10;
 
 const Axis stepAxis{Axis::FromZero, figure, "step"};
 
