@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "popart/session.hpp"
 #include "popart/tensornames.hpp"
+#include "train/model_edits.hpp"
 
 namespace abele::train {
 namespace {
@@ -24,9 +25,11 @@ Finiteness finitenessOf(std::span<const T> values) {
   return hasNaN ? Finiteness::NaN : Finiteness::Infinite;
 }
 
+const TensorId& lossOf(const popart::Ir& ir) { return ir.getModel().graph.outputs.front().name; }
+
 /// The loss, the floats that nodes read, and perhaps their gradients: those that a step computes.
 std::vector<TensorId> tensorsToWatch(const popart::Ir& ir, bool backward) {
-  std::set<TensorId> names = {ir.getFinalLossId()};
+  std::set<TensorId> names = {lossOf(ir)};
   for (const OnnxNode& node : ir.getModel().graph.nodes) {
     for (const std::string& input : node.inputs) {
       names.insert(input);
@@ -64,7 +67,7 @@ class Watch : public popart::IStepIO {
 
   void outComplete(const TensorId& id) override {
     const Finiteness finiteness = seen_[id] = train::finitenessOf(arriving_);
-    const bool isLoss = id == session_.getIr().getFinalLossId();
+    const bool isLoss = id == lossOf(session_.getIr());
     const bool counts = isLoss || id.starts_with(popart::reservedGradientPrefix());
     // An infinity before the loss may be meant, as in a mask.
     if (finiteness == Finiteness::NaN || (counts && finiteness == Finiteness::Infinite)) {
@@ -161,11 +164,15 @@ Finiteness finitenessOf(const Array& array) {
 }
 
 Culprit findCulprit(const Sessions& sessions, const OnnxModel& model, const Batch& batch,
-                    const Arrays& inputs, bool backward) {
-  const std::int64_t microBatches = batch.microBatches;
-  const std::vector<TensorId> watched =
-      tensorsToWatch(sessions.probe(model, inputs, microBatches, {})->getIr(), backward);
-  const auto session = sessions.probe(model, inputs, microBatches, watched);
+                    const Arrays& inputs, Replay replay) {
+  const bool backward = replay == Replay::Backward;
+  const auto probe = [&](const std::vector<TensorId>& anchors) {
+    return sessions.probe(model, inputs, batch.microBatches,
+                          replay == Replay::Inference ? Mode::Inference : Mode::Training, anchors);
+  };
+  // Which tensors a step computes is known only from a session.
+  const std::vector<TensorId> watched = tensorsToWatch(probe(outputNames(model))->getIr(), backward);
+  const auto session = probe(watched);
   session->prepareDevice();
   Watch watch(*session, batch, inputs, backward);
   try {

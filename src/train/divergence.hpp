@@ -34,9 +34,11 @@ struct Culprit {
   bool isWeight = false;
 };
 
-/// Runs a step of training again, and looks at what each node makes. Without `backward` it stops at
-/// the loss, and changes no weight.
+/// How much of a step to run again. Only Backward may change a weight.
+enum class Replay { Inference, Forward, Backward };
+
+/// Runs a step of a model whose first output is a loss, and looks at what each node makes.
 Culprit findCulprit(const Sessions& sessions, const OnnxModel& model, const Batch& batch,
-                    const Arrays& inputs, bool backward);
+                    const Arrays& inputs, Replay replay);
 
 }  // namespace abele::train

@@ -78,18 +78,26 @@ Metrics LossPass::run(std::span<const Batch> batches, Metrics totals,
 }
 
 void LossPass::diverge(const Batch& batch, const Arrays& inputs, double loss) const {
-  const Culprit culprit =
-      findCulprit(sessions_, loss_->model(batch.microSize()), batch, inputs, /*backward=*/false);
-  throw Diverged(fmt::format("the loss is {}{}{}", std::isnan(loss) ? "NaN" : "infinite",
+  const bool trains = network_.mode() == Mode::Training;
+  const Culprit culprit = findCulprit(sessions_, loss_->model(batch.microSize()), batch, inputs,
+                                      trains ? Replay::Forward : Replay::Inference);
+  throw Diverged(fmt::format("the {}loss is {}{}{}", trains ? "" : "validation ",
+                             std::isnan(loss) ? "NaN" : "infinite",
                              culprit.clause.empty() ? "" : ": ", culprit.clause),
                  culprit.isWeight);
+}
+
+void LossPass::divergeAfter(std::int64_t done, double loss) const {
+  const std::vector<std::int64_t> order = axisRange(0, samples_.count);
+  const Batch batch = batching_.split(order).at(stepsFor(done));
+  diverge(batch, gather(batch), loss);
 }
 
 std::string LossPass::watchBackward(std::int64_t epoch, std::int64_t done) const {
   std::vector<std::int64_t> order;
   const Batch batch = batchesOf(epoch, done, order).front();
   const OnnxModel model = loss_->model(batch.microSize());
-  return findCulprit(sessions_, model, batch, gather(batch), /*backward=*/true).clause;
+  return findCulprit(sessions_, model, batch, gather(batch), Replay::Backward).clause;
 }
 
 Confusion LossPass::confusion() const {

@@ -52,6 +52,8 @@ class LossPass {
 
   /// Takes the step of that epoch that follows `done` samples, and says what made the first NaN.
   std::string watchBackward(std::int64_t epoch, std::int64_t done) const;
+  /// Throws Diverged for the batch of runInOrder that follows `done` samples, and gave this loss.
+  [[noreturn]] void divergeAfter(std::int64_t done, double loss) const;
   Confusion confusion() const;
   /// Of the first batch. The sessions must be timed.
   Profile profile() const;

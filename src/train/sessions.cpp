@@ -133,25 +133,33 @@ const Step& Sessions::step(const Network& network, const Arrays& inputs, std::in
   return steps_.emplace(std::move(key), std::move(step)).first->second;
 }
 
-Step Sessions::compile(const OnnxModel& model, const TensorTypes& inputs, std::int64_t microBatches,
-                       Mode mode) {
-  popart::SessionOptions options;
-  if (mode == Mode::Training) options = trainingOptions(options_, microBatches);
+std::unique_ptr<popart::Session> Sessions::create(const OnnxModel& model, const TensorTypes& inputs,
+                                                  Mode mode, popart::SessionOptions options,
+                                                  const std::vector<std::string>& anchors) const {
   options.constantWeights = mode == Mode::Inference && !keeper_;
-  setEngineOptions(options);
-  const std::vector<std::string> outputs = outputNames(model);
-  const popart::DataFlow flow(1, outputs);
+  if (options_.threads) options.engineOptions["abele.threads"] = std::to_string(*options_.threads);
+  if (timed_) options.engineOptions["debug.instrument"] = "true";
+  const popart::DataFlow flow(1, anchors);
 
-  std::shared_ptr<popart::Session> session;
+  std::unique_ptr<popart::Session> session;
   if (mode == Mode::Training) {
     session = popart::TrainingSession::createFromOnnxModel(
-        model, flow, outputs.front(), *makeOptimizer(options_, learningRate_),
+        model, flow, outputNames(model).front(), *makeOptimizer(options_, learningRate_),
         deviceFor(options, options_.pipelineStages), shapeInfo(inputs), options);
   } else {
     session = popart::InferenceSession::createFromOnnxModel(model, flow, cpu(), shapeInfo(inputs),
                                                             options);
   }
   if (keeper_) session->shareWeightsWith(*keeper_);
+  return session;
+}
+
+Step Sessions::compile(const OnnxModel& model, const TensorTypes& inputs, std::int64_t microBatches,
+                       Mode mode) {
+  popart::SessionOptions options;
+  if (mode == Mode::Training) options = trainingOptions(options_, microBatches);
+  const std::vector<std::string> outputs = outputNames(model);
+  const std::shared_ptr<popart::Session> session = create(model, inputs, mode, options, outputs);
   session->prepareDevice();
   if (!keeper_) session->setRandomSeed(options_.seed);
   // An inference step may read weights that the loss does not, and that the keeper lacks.
@@ -169,23 +177,13 @@ OnnxModel Sessions::withFrozen(OnnxModel model) const {
   return withConstants(std::move(model), frozen);
 }
 
-void Sessions::setEngineOptions(popart::SessionOptions& options) const {
-  if (options_.threads) options.engineOptions["abele.threads"] = std::to_string(*options_.threads);
-  if (timed_) options.engineOptions["debug.instrument"] = "true";
-}
-
 std::unique_ptr<popart::Session> Sessions::probe(const OnnxModel& model, const Arrays& inputs,
-                                                 std::int64_t microBatches,
+                                                 std::int64_t microBatches, Mode mode,
                                                  const std::vector<std::string>& anchors) const {
   TrainerOptions inTurn = options_;
   inTurn.replicas = inTurn.pipelineStages = 1;
-  popart::SessionOptions options = trainingOptions(inTurn, microBatches);
-  setEngineOptions(options);
-  auto session = popart::TrainingSession::createFromOnnxModel(
-      withFrozen(model), popart::DataFlow(1, anchors), outputNames(model).front(),
-      *makeOptimizer(options_, learningRate_), cpu(),
-      shapeInfo(microBatchTypes(inputs, microBatches)), options);
-  session->shareWeightsWith(*keeper_);
+  auto session = create(withFrozen(model), microBatchTypes(inputs, microBatches), mode,
+                        mode == Mode::Training ? trainingOptions(inTurn, microBatches) : popart::SessionOptions(), anchors);
   return session;
 }
 

@@ -66,10 +66,10 @@ class Sessions {
   const Step& step(const Network& network, const Arrays& inputs, std::int64_t microBatches,
                    const std::function<OnnxModel()>& makeModel);
 
-  /// A step of training over the same weights that also returns these tensors, and runs its
+  /// A step over the same weights that also returns these tensors, and runs its
   /// micro-batches in turn. It is not yet prepared.
   std::unique_ptr<popart::Session> probe(const OnnxModel& model, const Arrays& inputs,
-                                         std::int64_t microBatches,
+                                         std::int64_t microBatches, Mode mode,
                                          const std::vector<std::string>& anchors) const;
 
   const TrainerOptions& options() const { return options_; }
@@ -102,7 +102,9 @@ class Sessions {
   Step compile(const OnnxModel& model, const TensorTypes& inputs, std::int64_t microBatches,
                Mode mode);
   OnnxModel withFrozen(OnnxModel model) const;
-  void setEngineOptions(popart::SessionOptions& options) const;
+  std::unique_ptr<popart::Session> create(const OnnxModel& model, const TensorTypes& inputs,
+                                          Mode mode, popart::SessionOptions options,
+                                          const std::vector<std::string>& anchors) const;
   void dropInferenceSteps();
 
   /// Out of date wherever the keeper has the weight.

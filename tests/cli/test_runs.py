@@ -198,6 +198,15 @@ def test_a_nan_is_traced_back_to_an_infinity_or_to_the_data():
     assert "from a NaN in the input 'x' of sample 7" in refusal(*TRAIN, "--batch", 4)
 
 
+def test_a_nan_in_validation_stops_the_run_too():
+    x = normal(10, 4)
+    x[9, 0] = np.nan
+    np.savez("val.npz", x=x, labels=np.arange(10) % 3)
+    said = refusal(*TRAIN, "--batch", 4, "--val", "val.npz", "--checkpoint", "run.ckpt")
+    assert "the validation loss is NaN" in said
+    assert "the input 'x' of sample 9" in said
+
+
 @pytest.mark.parametrize("saves", [[], ["--checkpoint", "run.ckpt", "--checkpoint-minutes", 0]])
 def test_a_nan_in_the_backward_pass_is_found_and_never_saved(saves):
     """The root of 0 is finite, and its gradient is not."""

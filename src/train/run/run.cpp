@@ -1,6 +1,7 @@
 #include "train/run/run.hpp"
 
 #include <chrono>
+#include <cmath>
 #include <filesystem>
 
 #include "core/error.hpp"
@@ -135,8 +136,10 @@ class Run : RunPlan {
   Metrics validate() {
     const Arrays random = sessions.randomState();
     for (;;) {
-      const Metrics totals =
-          validation->runInOrder([&](const Metrics&, const Metrics&) { return !signalWaits(); });
+      const Metrics totals = validation->runInOrder([&](const Metrics& soFar, const Metrics& batch) {
+        if (std::isnan(batch.loss)) validation->divergeAfter(soFar.samples - batch.samples, batch.loss);
+        return !signalWaits();
+      });
       if (totals.samples == validation->sampleCount()) return totals;
       for (const auto& [name, value] : random) sessions.write(name, value);
       saveIfDue();
