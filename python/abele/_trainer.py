@@ -55,9 +55,9 @@ class Metrics:
 class Progress:
     """`training` covers this epoch so far, and `validation` is measured at its end.
 
-    `step` counts the run's steps, and `learning_rate` and `loss_scale` are those of the last. `best`
-    says that the validation is better than every earlier one. Batches from an iterable leave these
-    four unset.
+    `step` counts the run's steps, and `learning_rate` and `loss_scale` are those of the last.
+    `best` says that the validation is better than every earlier one. Batches from an iterable leave
+    these four unset.
     """
 
     epoch: int

@@ -171,7 +171,8 @@ Culprit findCulprit(const Sessions& sessions, const OnnxModel& model, const Batc
                           replay == Replay::Inference ? Mode::Inference : Mode::Training, anchors);
   };
   // Which tensors a step computes is known only from a session.
-  const std::vector<TensorId> watched = tensorsToWatch(probe(outputNames(model))->getIr(), backward);
+  const std::vector<TensorId> watched =
+      tensorsToWatch(probe(outputNames(model))->getIr(), backward);
   const auto session = probe(watched);
   session->prepareDevice();
   Watch watch(*session, batch, inputs, backward);

@@ -129,7 +129,8 @@ const Step& Sessions::step(const Network& network, const Arrays& inputs, std::in
   const TensorTypes types = microBatchTypes(inputs, microBatches);
   std::tuple key(&network, types, microBatches);
   if (const auto found = steps_.find(key); found != steps_.end()) return found->second;
-  Step step = compile(withWeights(withFrozen(makeModel()), weights()), types, microBatches, network.mode());
+  Step step =
+      compile(withWeights(withFrozen(makeModel()), weights()), types, microBatches, network.mode());
   return steps_.emplace(std::move(key), std::move(step)).first->second;
 }
 
@@ -182,8 +183,10 @@ std::unique_ptr<popart::Session> Sessions::probe(const OnnxModel& model, const A
                                                  const std::vector<std::string>& anchors) const {
   TrainerOptions inTurn = options_;
   inTurn.replicas = inTurn.pipelineStages = 1;
-  auto session = create(withFrozen(model), microBatchTypes(inputs, microBatches), mode,
-                        mode == Mode::Training ? trainingOptions(inTurn, microBatches) : popart::SessionOptions(), anchors);
+  auto session = create(
+      withFrozen(model), microBatchTypes(inputs, microBatches), mode,
+      mode == Mode::Training ? trainingOptions(inTurn, microBatches) : popart::SessionOptions(),
+      anchors);
   return session;
 }
 

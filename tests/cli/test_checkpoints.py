@@ -85,7 +85,9 @@ def cut_off(flags, step, how):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, 4096)
-        next(line for line in process.stdout if line[:1] == b"{" and json.loads(line)["step"] >= step)
+        next(
+            line for line in process.stdout if line[:1] == b"{" and json.loads(line)["step"] >= step
+        )
         process.send_signal(how)
         _, errors = process.communicate(timeout=60)
     assert process.returncode == -how
@@ -107,7 +109,9 @@ def test_a_run_that_is_killed_again_and_again_ends_the_same(variant):
     for first, how in zip([1, 25, 50, 75], signals, strict=True):
         # A checkpoint at each step makes it likely that a kill finds one being written.
         minutes = chance.choice([0, 5])
-        cut_off([*flags, *RESUME, "--checkpoint-minutes", minutes], first + chance.randrange(20), how)
+        cut_off(
+            [*flags, *RESUME, "--checkpoint-minutes", minutes], first + chance.randrange(20), how
+        )
     assert "epoch 1/6" not in train(*flags, *RESUME)
     assert result() == alone
     assert set(folder_contents()) - files == {Path("run.ckpt"), Path("trained.onnx")}

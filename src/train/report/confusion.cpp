@@ -47,8 +47,9 @@ class Tables {
     std::ranges::sort(classes);
     const bool upright =
         std::ranges::any_of(classes, [&](std::int64_t each) { return nameOf(each).size() > 4; });
-    std::string html = fmt::format(R"(<div class="scroll"><table class="matrix{}"><thead{}><tr><th>)", classes.size() > fewClasses ? " wide" : "",
-                                   upright ? R"( class="upright")" : "");
+    std::string html = fmt::format(
+        R"(<div class="scroll"><table class="matrix{}"><thead{}><tr><th>)",
+        classes.size() > fewClasses ? " wide" : "", upright ? R"( class="upright")" : "");
     for (const std::int64_t predicted : classes) html += heading(predicted);
     html += "<th>right</tr></thead>\n";
     for (const std::int64_t label : classes) {
@@ -62,8 +63,9 @@ class Tables {
                             0.04 + 0.5 * std::sqrt(shareOf(label, predicted)),
                             occurs ? std::to_string(found->second) : "");
       }
-      html += fmt::format("<th>{}</tr>\n",
-                          totals_.contains(label) ? fmt::format("{:.1f}%", 100 * shareOf(label, label)) : "");
+      html += fmt::format("<th>{}</tr>\n", totals_.contains(label)
+                                               ? fmt::format("{:.1f}%", 100 * shareOf(label, label))
+                                               : "");
     }
     return html + "</table></div>";
   }

@@ -83,21 +83,26 @@ class Run : RunPlan {
   /// Returns whether the observer wants more.
   bool trainEpoch() {
     bool goOn = true;
+    const auto afterStep = [&](const Metrics& totals, const Metrics& batch) {
+      history().epochSoFar = totals;
+      history().addStep(batch, rates_.at(history().steps), lossScale_);
+      const Progress now = progress();
+      log_.step(now, batch);
+      if (!now.endsEpoch()) goOn = tell(now);
+      prepareStep(history().steps);
+      return goOn;
+    };
     prepareStep(history().steps);
-    training.runEpoch(currentEpoch(), history().epochSoFar,
-                      [&](const Metrics& totals, const Metrics& batch) {
-                        history().epochSoFar = totals;
-                        history().addStep(batch, rates_.at(history().steps), lossScale_);
-                        log_.step(progress(), batch);
-                        if (progress().endsEpoch()) return true;
-                        saveIfDue();
-                        goOn = !observer || observer(progress());
-                        prepareStep(history().steps);
-                        return goOn;
-                      });
+    training.runEpoch(currentEpoch(), history().epochSoFar, afterStep);
     if (!goOn) return false;
     endEpoch();
-    return !observer || observer(history().epochs.back());
+    return tell(history().epochs.back());
+  }
+
+  bool tell(const Progress& progress) {
+    const bool goOn = !observer || observer(progress);
+    saveIfDue();
+    return goOn;
   }
 
   void prepareStep(std::int64_t step) {
@@ -129,17 +134,18 @@ class Run : RunPlan {
     }
     log_.epoch(history().epochs.back());
     if (checkpoint_) save();
-    saveIfDue();
   }
 
   /// A signal does not wait for this to end. The run is saved as it was before.
   Metrics validate() {
     const Arrays random = sessions.randomState();
     for (;;) {
-      const Metrics totals = validation->runInOrder([&](const Metrics& soFar, const Metrics& batch) {
-        if (std::isnan(batch.loss)) validation->divergeAfter(soFar.samples - batch.samples, batch.loss);
-        return !signalWaits();
-      });
+      const Metrics totals =
+          validation->runInOrder([&](const Metrics& soFar, const Metrics& batch) {
+            if (std::isnan(batch.loss))
+              validation->divergeAfter(soFar.samples - batch.samples, batch.loss);
+            return !signalWaits();
+          });
       if (totals.samples == validation->sampleCount()) return totals;
       for (const auto& [name, value] : random) sessions.write(name, value);
       saveIfDue();
