@@ -59,7 +59,7 @@ def test_a_stopped_run_resumes_in_the_same_trainer_or_a_new_one(tmp_path, step, 
             first.train(X, LABELS, **saving, callback=stop)
         second, seen = trainer() if is_new else first, []
         history = second.train(X, LABELS, **saving, resume=True, callback=seen.append)
-        assert seen[0].step > step
+        assert all(each.step > step for each in seen)
         assert losses(history) == losses(expected)
         assert second.model() == alone.model()
 
