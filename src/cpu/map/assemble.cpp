@@ -44,8 +44,7 @@ class Assembler {
         blockPoints_(std::min(blocking.longest, map.size())),
         inputs_(binding.inputs.begin(), binding.inputs.end()),
         loaded_(inputs_.size(), noValue),
-        computed_(nodes_.size(), noValue),
-        users_(nodes_.size()) {
+        computed_(nodes_.size(), noValue) {
     analyse(blocking.alignment);
   }
 
@@ -59,6 +58,7 @@ class Assembler {
     findLastUses();
     allowInPlace();
     assignRegisters();
+    linkChains(code_);
     return std::move(code_);
   }
 
@@ -73,9 +73,9 @@ class Assembler {
     ValueId spread = noValue;
   };
 
-  /// Finds each node's rate and how many use it.
+  /// Finds each node's rate.
   void analyse(std::int64_t alignment) {
-    std::int64_t commonPeriod = granule;
+    std::int64_t commonPeriod = stripe;
     for (const Node& node : nodes_) {
       Rate rate = Rate::Uniform;
       if (node.opcode == Opcode::Input) {
@@ -86,11 +86,9 @@ class Assembler {
       }
       for (const Expression::Id operand : operandsOf(node)) {
         rate = std::max(rate, rates_[operand]);
-        ++users_[operand];
       }
       rates_.push_back(rate);
     }
-    for (const program::Map::Result& result : map_.results) ++users_[result.node];
 
     code_.periodicPoints = blockPoints_;
     if (commonPeriod < blockPoints_ && std::has_single_bit<std::uint64_t>(commonPeriod)) {
@@ -134,7 +132,7 @@ class Assembler {
     if (traits.rate != Rate::Uniform) return value;
     if (traits.spread != noValue) return traits.spread;
     const ValueId spread = emit(spreading(traits.bytes), Rate::Uniform, traits.bytes, {value});
-    return traits_[value].spread = spread;
+    return traits_[value].spread = traits_[spread].spread = spread;
   }
 
   /// The value with each point of a block written out.
@@ -176,34 +174,12 @@ class Assembler {
       return convert(cast(operandType, node.type), valueOf(node.operands[0]), type);
     }
 
-    std::vector<Expression::Id> operands(operandsOf(node).begin(), operandsOf(node).end());
-    Routine routine = absorbOperand(id, operands);
-    if (!routine) routine = operation(node.opcode, operandType);
     std::vector<ValueId> values;
-    values.reserve(operands.size());
-    for (const Expression::Id operand : operands) values.push_back(valueOf(operand));
-    const ValueId result = emit(routine, rates_[id], sizeOf(type), values);
+    for (const Expression::Id operand : operandsOf(node)) values.push_back(valueOf(operand));
+    const ValueId result =
+        emit(operation(node.opcode, operandType), rates_[id], sizeOf(type), values);
     const bool rounds = isRounded(node.type) && !isExact(node.opcode);
     return rounds ? convert(cast(type, node.type), result, type) : result;
-  }
-
-  /// Finds one routine for a node and an operand that only it uses, and updates `operands` to suit.
-  Routine absorbOperand(Expression::Id id, std::vector<Expression::Id>& operands) const {
-    if (nodes_[id].type != DataType::FLOAT) return {};
-    for (int position = 0; position < std::ssize(operands); ++position) {
-      const Expression::Id candidate = operands[position];
-      const Node& inner = nodes_[candidate];
-      if (users_[candidate] != 1 || rates_[candidate] != rates_[id] || arity(inner.opcode) != 2 ||
-          nodes_[inner.operands[0]].type != DataType::FLOAT) {
-        continue;
-      }
-      if (const Routine both = chain(nodes_[id].opcode, inner.opcode, position)) {
-        operands.erase(operands.begin() + position);
-        operands.insert(operands.begin(), {inner.operands[0], inner.operands[1]});
-        return both;
-      }
-    }
-    return {};
   }
 
   ValueId constant(const Node& node) {
@@ -216,7 +192,7 @@ class Assembler {
     const auto single = static_cast<float>(isFloat(node.type) ? node.real() : node.immediate != 0);
     const auto* bits = bytes == sizeof(float) ? reinterpret_cast<const std::byte*>(&single)
                                               : reinterpret_cast<const std::byte*>(&node.immediate);
-    for (std::int64_t lane = 0; lane < granule; ++lane) {
+    for (std::int64_t lane = 0; lane < stripe; ++lane) {
       code_.constants.insert(code_.constants.end(), bits, bits + bytes);
     }
     return value;
@@ -264,7 +240,9 @@ class Assembler {
     };
     for (ValueId value = 0; value < std::ssize(traits_); ++value) {
       const Traits& traits = traits_[value];
-      if (traits.rate == Rate::Uniform && !code_.values[value].constant) allocate(value, 1);
+      if (traits.rate == Rate::Uniform && !code_.values[value].constant) {
+        allocate(value, traits.spread == value ? stripe : 1);
+      }
       if (traits.rate == Rate::Periodic) allocate(value, code_.periodicPoints);
     }
     for (const Access& load : code_.varying.loads) allocate(load.value, blockPoints_);
@@ -301,7 +279,6 @@ class Assembler {
   std::vector<ValueId> loaded_;
   /// By node.
   std::vector<ValueId> computed_;
-  std::vector<int> users_;
   std::vector<Rate> rates_;
   /// By value.
   std::vector<Traits> traits_;

@@ -5,20 +5,24 @@ namespace {
 
 Source* sourcesIn(std::byte* frame) { return reinterpret_cast<Source*>(frame); }
 
-void execute(const Stage& stage, const Source* sources, std::int64_t count) {
+}  // namespace
+
+void Code::execute(const Stage& stage, const Source* sources, std::int64_t count) const {
   for (const Instruction& instruction : stage.instructions) {
-    const auto [a, b, c, d] = instruction.in;
-    const Source in[] = {sources[a], sources[b], sources[c], sources[d]};
+    if (!instruction.chain.empty()) {
+      runChain(instruction.chain.data(), sources, count);
+      continue;
+    }
+    const auto [a, b, c] = instruction.in;
+    const Source in[] = {sources[a], sources[b], sources[c]};
     instruction.routine.run(sources[instruction.out].data, in, count);
   }
 }
 
-void runOnce(const Stage& stage, const Source* sources, std::int64_t count) {
+void Code::runOnce(const Stage& stage, const Source* sources, std::int64_t count) const {
   for (const Access& load : stage.loads) load.walk.load(0, count, sources[load.value].data);
   execute(stage, sources, count);
 }
-
-}  // namespace
 
 void Code::prepare(std::byte* frame) const {
   Source* sources = sourcesIn(frame);

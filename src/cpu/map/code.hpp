@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "cpu/map/routines.hpp"
@@ -24,11 +25,15 @@ struct Value {
   bool constant = false;
 };
 
+/// One routine, or a chain of links.
 struct Instruction {
   Routine routine;
   ValueId out = 0;
-  std::array<ValueId, 4> in{};
+  std::array<ValueId, 3> in{};
   int arity = 0;
+  std::vector<Link> chain;
+
+  std::span<const ValueId> operands() const { return std::span(in).first(arity); }
 };
 
 /// A load or a store.
@@ -60,6 +65,7 @@ struct Code {
   std::vector<std::byte> constants;
   /// A thread's frame is a Source for each value, and then the registers.
   std::int64_t frameBytes = 0;
+  decltype(VectorRoutines::runChain) runChain = nullptr;
 
   /// Readies a thread's frame.
   void prepare(std::byte* frame) const;
@@ -69,6 +75,10 @@ struct Code {
   const std::byte* valuesOf(std::byte* frame, std::size_t result) const;
   /// The rough cost of this many points.
   std::int64_t cycles(std::int64_t points) const;
+
+ private:
+  void execute(const Stage& stage, const Source* sources, std::int64_t count) const;
+  void runOnce(const Stage& stage, const Source* sources, std::int64_t count) const;
 };
 
 /// How the points are cut into blocks.
@@ -79,5 +89,7 @@ struct Blocking {
 };
 
 Code assemble(const program::Map& map, const Binding& binding, Blocking blocking);
+/// The last part of that.
+void linkChains(Code& code);
 
 }  // namespace abele::cpu::maps

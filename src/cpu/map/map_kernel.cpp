@@ -176,9 +176,22 @@ class ReducingKernel final : public Kernel {
     for (std::size_t i = 0; i < map.results.size(); ++i) {
       if (map.results[i].reducer == program::Reducer::None) continue;
       const Operand& output = binding.outputs[i];
+      const auto same = std::ranges::find_if(outputs_, [&](const Output& other) {
+        const Map::Result& result = map.results[other.result];
+        return result.node == map.results[i].node && result.reducer == map.results[i].reducer;
+      });
+      if (same != outputs_.end()) {
+        same->walks.emplace_back(output);
+        continue;
+      }
       const auto valueBytes = static_cast<std::int64_t>(sizeOf(computedAs(output.type)));
-      outputs_.push_back({i, Walk(output), reducing(map.results[i].reducer, output.type),
-                          narrowing(output.type), valueBytes, newRegister(), partialBytes_});
+      outputs_.push_back({i,
+                          {Walk(output)},
+                          reducing(map.results[i].reducer, output.type),
+                          narrowing(output.type),
+                          valueBytes,
+                          newRegister(),
+                          partialBytes_});
       if (parts_.segments > 1) {
         partialBytes_ +=
             roundUp(extent_.outer * parts_.segments * extent_.inner, granule) * valueBytes;
@@ -217,7 +230,8 @@ class ReducingKernel final : public Kernel {
  private:
   struct Output {
     std::size_t result;
-    Walk walk;
+    /// Equal reductions are done once.
+    std::vector<Walk> walks;
     Reducing reducing;
     Routine narrowing;
     std::int64_t valueBytes;
@@ -300,7 +314,9 @@ class ReducingKernel final : public Kernel {
     const Source folded{frame + folded_};
     output.reducing.fold(folded.data, values, extent);
     if (output.narrowing) output.narrowing.run(frame + narrowed_, &folded, count);
-    output.walk.store(first, count, output.narrowing ? frame + narrowed_ : folded.data);
+    for (const Walk& walk : output.walks) {
+      walk.store(first, count, output.narrowing ? frame + narrowed_ : folded.data);
+    }
   }
 
   Map::Extent extent_;

@@ -173,7 +173,7 @@ template <std::size_t bytes>
 void spread(std::byte* out, const Source* in, std::int64_t /*count*/) {
   std::byte value[bytes];
   std::memcpy(value, in[0].data, bytes);
-  for (std::int64_t i = 0; i < granule; ++i) std::memcpy(out + i * bytes, value, bytes);
+  for (std::int64_t i = 0; i < stripe; ++i) std::memcpy(out + i * bytes, value, bytes);
 }
 
 template <std::size_t bytes>
@@ -267,10 +267,6 @@ Routine spreading(std::size_t valueBytes) {
     case 4: return {spread<4>};
     default: return {spread<8>};
   }
-}
-
-Routine chain(Opcode outer, Opcode inner, int position) {
-  return vectorRoutines().chain(outer, inner, position);
 }
 
 }  // namespace abele::cpu::maps

@@ -1,5 +1,11 @@
 // The routines that run on vector instructions.
 
+// Without this GCC finishes the work on one vector before it starts the next, and the CPU cannot
+// look far enough ahead to overlap them.
+#ifndef __clang__
+#pragma GCC optimize("schedule-insns", "sched-pressure")
+#endif
+
 #include "core/error.hpp"
 #include "cpu/map/routines.hpp"
 #include "cpu/simd.hpp"
@@ -8,6 +14,7 @@
 #define HWY_TARGET_INCLUDE "cpu/map/vector_routines.cpp"
 #include <hwy/foreach_target.h>
 
+#include "cpu/map/links-inl.hpp"
 #include "cpu/map/small_floats-inl.hpp"
 #include "cpu/map/vector_math-inl.hpp"
 #include "cpu/map/vectors-inl.hpp"
@@ -21,29 +28,6 @@ using program::Reducer;
 
 static_assert(granule % lanes == 0);
 
-template <auto function, std::size_t... k>
-void floatLoop(std::byte* out, const Source* in, std::int64_t count) {
-  const Source sources[] = {in[k]...};
-  for (std::int64_t i = 0; i < count; i += granule) {
-    const float* const from[] = {sources[k].template at<float>(i)...};
-    float* to = reinterpret_cast<float*>(out) + i;
-#pragma GCC unroll 2
-    for (std::int64_t j = 0; j < granule; j += lanes) {
-      hn::StoreU(function(hn::LoadU(floatTag, from[k] + j)...), floatTag, to + j);
-    }
-  }
-}
-
-template <Floats (*function)(Floats)>
-constexpr Routine unary(int cycles = 2) {
-  return {floatLoop<function, 0>, cycles};
-}
-
-template <Floats (*function)(Floats, Floats)>
-constexpr Routine binary(int cycles = 2) {
-  return {floatLoop<function, 0, 1>, cycles};
-}
-
 // Reductions also combine narrower vectors than Floats, so these four are templates.
 template <class V>
 HWY_INLINE V add(V a, V b) {
@@ -53,20 +37,23 @@ template <class V>
 HWY_INLINE V multiply(V a, V b) {
   return hn::Mul(a, b);
 }
+// Either choice is b if one of the two is a NaN. All ones are a NaN too.
+constexpr bool choosesLikeX86 = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4;
 template <class V>
 HWY_INLINE V smaller(V a, V b) {
-  return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
+  const V choice = choosesLikeX86 ? hn::Min(a, b) : hn::IfThenElse(hn::Lt(a, b), a, b);
+  return hn::Or(choice, hn::VecFromMask(hn::DFromV<V>(), hn::IsNaN(a)));
 }
 template <class V>
 HWY_INLINE V larger(V a, V b) {
-  return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
+  const V choice = choosesLikeX86 ? hn::Max(a, b) : hn::IfThenElse(hn::Gt(a, b), a, b);
+  return hn::Or(choice, hn::VecFromMask(hn::DFromV<V>(), hn::IsNaN(a)));
 }
 
 HWY_INLINE Floats same(Floats x) { return x; }
 HWY_INLINE Floats magnitude(Floats x) { return hn::Abs(x); }
 HWY_INLINE Floats negated(Floats x) { return hn::Neg(x); }
 HWY_INLINE Floats subtract(Floats a, Floats b) { return hn::Sub(a, b); }
-HWY_INLINE Floats subtractFrom(Floats a, Floats b) { return hn::Sub(b, a); }
 HWY_INLINE Floats divide(Floats a, Floats b) { return hn::Div(a, b); }
 HWY_INLINE Floats squareRoot(Floats x) { return hn::Sqrt(x); }
 HWY_INLINE Floats sign(Floats x) {
@@ -89,12 +76,14 @@ HWY_INLINE Floats both(Floats a, Floats b) { return hn::And(a, b); }
 HWY_INLINE Floats either(Floats a, Floats b) { return hn::Or(a, b); }
 HWY_INLINE Floats exactlyOne(Floats a, Floats b) { return hn::Xor(a, b); }
 
-template <auto compare>
-HWY_INLINE Floats selectIf(Floats a, Floats b, Floats yes, Floats no) {
-  return hn::IfThenElse(compare(a, b), yes, no);
-}
 HWY_INLINE Floats select(Floats condition, Floats yes, Floats no) {
-  return selectIf<equal>(condition, floats(0), no, yes);
+  return hn::IfThenElse(equal(condition, floats(0)), no, yes);
+}
+HWY_INLINE Floats keepIf(Floats yes, Floats condition, Floats no) {
+  return select(condition, yes, no);
+}
+HWY_INLINE Floats keepUnless(Floats no, Floats condition, Floats yes) {
+  return select(condition, yes, no);
 }
 
 Routine floatOperation(Opcode opcode) {
@@ -102,9 +91,9 @@ Routine floatOperation(Opcode opcode) {
     case Opcode::Abs: return unary<magnitude>();
     case Opcode::Negate: return unary<negated>();
     case Opcode::Sign: return unary<sign>();
-    case Opcode::Add: return binary<add>();
+    case Opcode::Add: return commutative<add>();
     case Opcode::Subtract: return binary<subtract>();
-    case Opcode::Multiply: return binary<multiply>();
+    case Opcode::Multiply: return commutative<multiply>();
     case Opcode::Divide: return binary<divide>(8);
     case Opcode::Min: return binary<smaller>();
     case Opcode::Max: return binary<larger>();
@@ -117,15 +106,17 @@ Routine floatOperation(Opcode opcode) {
     case Opcode::Sigmoid: return unary<logistic>(24);
     case Opcode::Erf: return unary<errorFunction>(40);
     case Opcode::Erfc: return unary<complementaryErrorFunction>(32);
-    case Opcode::Equal: return binary<truthOf<equal>>();
-    case Opcode::NotEqual: return binary<truthOf<notEqual>>();
+    case Opcode::Equal: return commutative<truthOf<equal>>();
+    case Opcode::NotEqual: return commutative<truthOf<notEqual>>();
     case Opcode::Less: return binary<truthOf<less>>();
     case Opcode::LessEqual: return binary<truthOf<lessEqual>>();
     case Opcode::Not: return unary<isFalse>();
-    case Opcode::And: return binary<both>();
-    case Opcode::Or: return binary<either>();
-    case Opcode::Xor: return binary<exactlyOne>();
-    case Opcode::Select: return {floatLoop<select, 0, 1, 2>, 3};
+    case Opcode::And: return commutative<both>();
+    case Opcode::Or: return commutative<either>();
+    case Opcode::Xor: return commutative<exactlyOne>();
+    case Opcode::Select:
+      return {.cycles = 2,
+              .links = {ternaryLink<select>(), ternaryLink<keepIf>(), ternaryLink<keepUnless>()}};
     default: return {};
   }
 }
@@ -202,46 +193,6 @@ Routine operation(Opcode opcode, DataType type) {
   }
 }
 
-using Binary = Floats (*)(Floats, Floats);
-
-template <Binary outer, Binary inner>
-HWY_INLINE Floats chained(Floats a, Floats b, Floats c) {
-  return outer(inner(a, b), c);
-}
-
-template <Binary outer>
-Routine chainInto(Opcode inner) {
-  switch (inner) {
-    case Opcode::Add: return {floatLoop<chained<outer, add>, 0, 1, 2>, 3};
-    case Opcode::Subtract: return {floatLoop<chained<outer, subtract>, 0, 1, 2>, 3};
-    case Opcode::Multiply: return {floatLoop<chained<outer, multiply>, 0, 1, 2>, 3};
-    case Opcode::Divide: return {floatLoop<chained<outer, divide>, 0, 1, 2>, 8};
-    default: return {};
-  }
-}
-
-Routine selectBy(Opcode comparison) {
-  switch (comparison) {
-    case Opcode::Equal: return {floatLoop<selectIf<equal>, 0, 1, 2, 3>, 4};
-    case Opcode::Less: return {floatLoop<selectIf<less>, 0, 1, 2, 3>, 4};
-    case Opcode::LessEqual: return {floatLoop<selectIf<lessEqual>, 0, 1, 2, 3>, 4};
-    default: return {};
-  }
-}
-
-Routine chain(Opcode outer, Opcode inner, int position) {
-  switch (outer) {
-    case Opcode::Add: return chainInto<add>(inner);
-    case Opcode::Multiply: return chainInto<multiply>(inner);
-    case Opcode::Subtract:
-      return position == 0 ? chainInto<subtract>(inner) : chainInto<subtractFrom>(inner);
-    case Opcode::Divide: return position == 0 ? chainInto<divide>(inner) : Routine{};
-    case Opcode::Max: return position == 0 ? chainInto<larger>(inner) : Routine{};
-    case Opcode::Select: return position == 0 ? selectBy(inner) : Routine{};
-    default: return {};
-  }
-}
-
 HWY_INLINE Floats fromBool(Ints byte) { return hn::ConvertTo(floatTag, hn::Min(byte, ints(1))); }
 HWY_INLINE Ints toBool(Floats x) { return choose(equal(x, floats(0)), ints(0), ints(1)); }
 
@@ -269,16 +220,26 @@ Routine rounding(DataType type) {
 using std::uint16_t;
 using std::uint8_t;
 
+template <class Bits, Floats (*load)(const Bits*)>
+Routine wideningBy() {
+  return {widen<Bits, load>, 2, {loadLink<Bits, load>()}, Routine::Role::Load};
+}
+
+template <class Bits, void (*store)(Floats, Bits*)>
+Routine narrowingBy(int cycles) {
+  return {narrow<Bits, store>, cycles, {storeLink<Bits, store>()}, Routine::Role::Store};
+}
+
 Routine widening(DataType type) {
-  if (type == DataType::BOOL) return {widen<uint8_t, loadAs<uint8_t, fromBool>>, 3};
-  if (type == DataType::BFLOAT16) return {widen<uint16_t, loadAs<uint16_t, fromBFloat16>>, 3};
-  return {widen<uint16_t, loadHalves>, 3};
+  if (type == DataType::BOOL) return wideningBy<uint8_t, loadAs<uint8_t, fromBool>>();
+  if (type == DataType::BFLOAT16) return wideningBy<uint16_t, loadAs<uint16_t, fromBFloat16>>();
+  return wideningBy<uint16_t, loadHalves>();
 }
 
 Routine narrowing(DataType type) {
-  if (type == DataType::BOOL) return {narrow<uint8_t, storeAs<uint8_t, toBool>>, 5};
-  if (type == DataType::BFLOAT16) return {narrow<uint16_t, storeAs<uint16_t, toBFloat16>>, 8};
-  return {narrow<uint16_t, storeHalves>, 4};
+  if (type == DataType::BOOL) return narrowingBy<uint8_t, storeAs<uint8_t, toBool>>(4);
+  if (type == DataType::BFLOAT16) return narrowingBy<uint16_t, storeAs<uint16_t, toBFloat16>>(7);
+  return narrowingBy<uint16_t, storeHalves>(3);
 }
 
 template <Reducer reducer>
@@ -381,8 +342,16 @@ Reducing reducing(Reducer reducer) {
 }  // namespace
 
 const VectorRoutines* routines() {
-  static constexpr VectorRoutines table{operation, chain,         rounding, widening,
-                                        narrowing, unary<same>(), reducing};
+  static const VectorRoutines table{.operation = operation,
+                                    .rounding = rounding,
+                                    .widening = widening,
+                                    .narrowing = narrowing,
+                                    .copying = unary<same>(),
+                                    .reducing = reducing,
+                                    .load = loadLink<float, loadFloats>(),
+                                    .store = storeLink<float, storeFloats>(),
+                                    .end = linkCode(Wide::end, Narrow::end),
+                                    .runChain = runChain};
   return &table;
 }
 
