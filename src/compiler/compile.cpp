@@ -20,6 +20,8 @@ constexpr auto pipeline = std::to_array<Pass>({
     {"elide-copies", elideCopies},
     {"fuse-maps", fuseMaps},
     {"drop-dead-steps", dropDeadSteps},  // Drops the stores between fused Maps.
+    {"recompute-cheap-values", recomputeCheapValues},
+    {"drop-dead-steps", dropDeadSteps},
 });
 
 }  // namespace

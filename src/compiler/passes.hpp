@@ -21,6 +21,9 @@ void elideCopies(program::Module& module);
 /// all the outputs of both, and dropDeadSteps removes those that only passed between them.
 void fuseMaps(program::Module& module);
 
+/// Makes a Map compute a value again, where that is cheaper than loading it or storing it.
+void recomputeCheapValues(program::Module& module);
+
 /// With `share`, temporaries whose lives do not overlap use the same bytes of the arena.
 MemoryPlan planMemory(const program::Module& module, bool share);
 

@@ -14,7 +14,7 @@ struct Moments {
   poplar::Tensor variance;
 };
 
-/// In two passes, so that a large mean costs the variance no accuracy.
+/// A large mean costs the variance no accuracy.
 Moments moments(poplar::Graph& graph, const poplar::Tensor& x, const Axes& axes,
                 poplar::program::Sequence& prog, const poplar::DebugContext& debugContext);
 

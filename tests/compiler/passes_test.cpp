@@ -113,6 +113,29 @@ TEST_F(Passes, KeepsACopyWhoseOtherSideIsStillInUse) {
               ElementsAre("snapshot", "clear", "square", "read old", "publish"));
 }
 
+TEST_F(Passes, RecomputesACheapValueAndDoesNotStoreIt) {
+  add([&](Builder& b) {
+    square(b, in, x, "product");
+    negate(b, x, y, "cheap");
+    negate(b, y, z, "first use");
+    square(b, z, in, "other");
+    negate(b, y, out, "second use");
+  });
+  recomputeCheapValues(module);
+  ASSERT_THAT(after(dropDeadSteps), ElementsAre("product", "first use", "other", "second use"));
+  EXPECT_EQ(module.programs[0].back().inputs[0].variable, idOf(x));
+}
+
+TEST_F(Passes, LoadsAValueWhoseSourceHasChanged) {
+  add([&](Builder& b) {
+    negate(b, in, x, "cheap");
+    b.fill(in, 0, "clear");
+    negate(b, x, out, "use");
+  });
+  recomputeCheapValues(module);
+  EXPECT_THAT(after(dropDeadSteps), ElementsAre("cheap", "clear", "use"));
+}
+
 TEST_F(Passes, FusesAChainIntoItsReductionAndStoresNothingElse) {
   const View sums = variable(true, {8});
   add([&](Builder& b) {

@@ -49,10 +49,26 @@ Value total(const Node& n) {
 }
 
 /// At a bound, the gradient is the input's.
+/// A Clip whose bounds are constants, and need no gradients.
+const Operator clamp{
+    .name = "Clamp",
+    .domain = ownDomain,
+    .inputs = {3},
+    .infer = [](const Node& n) { return broadcastInputs(n, Takes::Numbers); },
+    .gradient = [](const Node& n, Value dy) { return where(equal(n.input(), n.output()), dy, 0); },
+    .lower =
+        [](const Node&, Lowering& l) {
+          return mapInputs(l, expr::Min(expr::Max(expr::_1, expr::_2), expr::_3));
+        },
+};
+
 Value clip(const Node& n) {
   Value x = n.input();
   const Value lowest = n.has("min") ? scalarLike(x, n.real("min")) : n.input(1);
   const Value highest = n.has("max") ? scalarLike(x, n.real("max")) : n.input(2);
+  if (lowest && highest && lowest.scalar() && highest.scalar()) {
+    return call("Clamp", {x, lowest, highest});
+  }
   if (lowest) x = where(less(x, lowest), lowest, x);
   if (highest) x = where(less(highest, x), highest, x);
   return x;
@@ -122,6 +138,7 @@ Operators arithmetic() {
       formula("Min", several, [](const Node& n) { return fold(n, minimum); }),
       formula("Sum", several, total),
       formula("Mean", several, [](const Node& n) { return total(n) / n.inputs().size(); }),
+      clamp,
       formula("Clip", {1, 3}, clip),
       formula(
           "Scale", {},

@@ -2,6 +2,7 @@
 // such as a ReLU and a residual sum, in both directions.
 
 #include <algorithm>
+#include <utility>
 
 #include "popart/ir.hpp"
 #include "popart/ir/replicas.hpp"
@@ -18,18 +19,33 @@ Axes axesOf(const Node& n) { return normaliseAxes(n.ints("axes"), n.input().rank
 
 Value inverseDeviation(Value variance, double epsilon) { return 1 / sqrt(variance + epsilon); }
 
+/// Splits off a factor that is constant along the axes, as a batch norm's scale is. The sums of
+/// what remains are then the gradients of the bias and the scale, and are made once for both.
+std::pair<Value, Value> factored(Value dy, const Axes& axes) {
+  const Op* product = dy.producer("Mul");
+  if (product == nullptr) return {dy, {}};
+  const Value rest = Node(*product).input(0);
+  const Value factor = Node(*product).input(1);
+  const auto isConstantAlong = [&](std::int64_t axis) {
+    const std::int64_t own = axis - (dy.rank() - factor.rank());
+    return own < 0 || factor.shape()[own] == 1;
+  };
+  const bool splits = rest.shape() == dy.shape() && std::ranges::all_of(axes, isConstantAlong);
+  return splits ? std::pair(rest, factor) : std::pair(dy, Value());
+}
+
 Value whitenGradient(const Node& n, const Gradients& gradients) {
   const Axes axes = axesOf(n);
   const double count = elementCount(pick(n.input().shape(), axes));
   const Value y = n.output(0);
-  const Value dy = gradients[0] ? gradients[0] : zerosLike(y);
+  const auto [dy, factor] = factored(gradients[0] ? gradients[0] : zerosLike(y), axes);
   // Both sums come before their first use, so that one pass can make the two.
   const Value total = sum(dy, axes);
   const Value weighted = sum(dy * y, axes);
   const Value scale = inverseDeviation(n.output(2), n.real("epsilon"));
   const Value offset = total / count;
   const Value slope = weighted / count;
-  Value dx = (dy - offset - y * slope) * scale;
+  Value dx = (dy - offset - y * slope) * (factor ? scale * factor : scale);
   if (gradients[1]) dx = dx + gradients[1] / count;
   if (gradients[2]) dx = dx + y * (gradients[2] * (2 / count) / scale);
   return dx;
