@@ -6,14 +6,15 @@
 
 #include "core/element_types.hpp"
 #include "core/error.hpp"
+#include "core/pages.hpp"
 
 namespace abele {
 namespace {
 
 constexpr std::size_t alignment = 64;
 
-// calloc leaves large blocks untouched, so zeros that nobody writes take no memory.
 std::shared_ptr<void> allocateZeros(std::size_t bytes) {
+  if (bytes >= hugePageBytes) return mapZeros(bytes);
   std::size_t space = bytes + alignment;
   std::shared_ptr<void> block(std::calloc(space, 1), std::free);
   if (!block) throw std::bad_alloc();

@@ -1,15 +1,20 @@
 #include "cpu/executor.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <deque>
 #include <mutex>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/pages.hpp"
 #include "cpu/collective.hpp"
 #include "cpu/control.hpp"
+#include "cpu/copy.hpp"
 #include "cpu/memory.hpp"
+#include "cpu/packings.hpp"
+#include "cpu/subnormals.hpp"
 #include "cpu/threads.hpp"
 #include "cpu/timings.hpp"
 
@@ -22,6 +27,11 @@ using program::Step;
 using program::Variable;
 
 Array allocate(std::size_t bytes) { return {DataType::UINT8, {static_cast<std::int64_t>(bytes)}}; }
+
+/// A workspace of some size is used so much that it is worth whole huge pages.
+std::size_t workspaceSize(std::size_t bytes) {
+  return bytes < hugePageBytes / 8 ? bytes : roundUp(bytes, hugePageBytes);
+}
 
 bool holdsCollective(const Step& step) {
   return step.as<program::Collective>() != nullptr ||
@@ -44,20 +54,6 @@ int tracksOf(const Sequence& steps) {
   return most;
 }
 
-void copyElements(const Operand& from, const Operand& to, int threads) {
-  const auto isDense = [](const Operand& operand) {
-    return operand.data != nullptr && operand.strides == rowMajorStrides(operand.shape);
-  };
-  if (isDense(from) && isDense(to)) {
-    std::memmove(to.data, from.data, elementCount(from.shape) * sizeOf(from.type));
-    return;
-  }
-  program::Map copy{.extent = {.outer = elementCount(from.shape)}};
-  copy.results = {{copy.expression.input(0, from.type)}};
-  const std::unique_ptr<Kernel> kernel = makeKernel(copy, {{from}, {to}, threads});
-  kernel->run(allocate(kernel->workspaceBytes()).bytes());
-}
-
 }  // namespace
 
 struct Executor::State {
@@ -69,13 +65,15 @@ struct Executor::State {
     int track;
   };
 
-  State(compiler::CompiledModule module, int threadLimit, bool timed)
+  State(compiler::CompiledModule module, int threadLimit, ExecutorOptions chosen)
       : compiled(std::move(module)),
         threads(threadLimit),
+        options(chosen),
         rendezvous(compiled.module.replicas, threads),
         programs(compiled.module.programs.size()) {
-    if (timed) timings.emplace();
+    if (options.timed) timings.emplace();
     const int replicas = compiled.module.replicas;
+    packings.resize(replicas);
     for (int replica = 0; replica < replicas; ++replica) memories.emplace_back(compiled, replica);
     for (int replica = 0; replica < replicas; ++replica) {
       std::size_t workspaceBytes = 0;
@@ -83,7 +81,7 @@ struct Executor::State {
         programs[i].push_back(bindProgram(compiled.module.programs[i], replica));
         workspaceBytes = std::max(workspaceBytes, programs[i].back()->workspaceBytes());
       }
-      workspaces.push_back(allocate(workspaceBytes));
+      workspaces.push_back(allocate(workspaceSize(workspaceBytes)));
     }
   }
 
@@ -101,6 +99,11 @@ struct Executor::State {
 
   std::unique_ptr<Kernel> bind(const Sequence& steps, const Site& site) {
     Kernels kernels;
+    const std::vector<Packings*> expiring = providePackings(steps, site.replica);
+    if (!expiring.empty()) {
+      kernels.push_back(
+          calling([expiring] { std::ranges::for_each(expiring, &Packings::expire); }));
+    }
     for (const Step& step : steps) {
       if (step.as<program::Discard>() != nullptr) continue;
       std::unique_ptr<Kernel> kernel =
@@ -109,6 +112,17 @@ struct Executor::State {
       kernels.push_back(std::move(kernel));
     }
     return inSequence(std::move(kernels));
+  }
+
+  /// Returns those that last for one run of the sequence.
+  std::vector<Packings*> providePackings(const Sequence& steps, int replica) {
+    std::vector<Packings*> expiring;
+    for (const Reuse& reuse : findReuses(steps, compiled.module, options.packsConstants)) {
+      Packings* const shared = &packings[replica].emplace_back();
+      for (const auto [step, input] : reuse.uses) packingsOf[&steps[step].inputs[input]] = shared;
+      if (!reuse.constant) expiring.push_back(shared);
+    }
+    return expiring;
   }
 
   template <class Operation>
@@ -167,6 +181,7 @@ struct Executor::State {
       const std::scoped_lock lock(hostMutex);
       rendezvous.checkpoint();
       try {
+        const SubnormalMode asTheHostExpects(/*flush=*/false);
         host(call.function, inputs, outputs);
       } catch (...) {
         // Under the lock, so that the host is not called again.
@@ -183,7 +198,10 @@ struct Executor::State {
   Binding bindingOf(const Step& step, int replica, int share) const {
     const Memory& memory = memories[replica];
     Binding binding{.threads = share, .name = step.name};
-    for (const Region& region : step.inputs) binding.inputs.push_back(memory.operandOf(region));
+    for (const Region& region : step.inputs) {
+      binding.inputs.push_back(memory.operandOf(region));
+      if (packingsOf.contains(&region)) binding.inputs.back().packings = packingsOf.at(&region);
+    }
     for (const Region& region : step.outputs) binding.outputs.push_back(memory.operandOf(region));
     return binding;
   }
@@ -201,21 +219,25 @@ struct Executor::State {
 
   compiler::CompiledModule compiled;
   int threads;
+  ExecutorOptions options;
   Rendezvous rendezvous;
   std::optional<Timings> timings;
   /// By replica.
   std::vector<Memory> memories;
   std::vector<Array> workspaces;
+  std::vector<std::deque<Packings>> packings;
+  /// For the replica that is being bound.
+  std::unordered_map<const Region*, Packings*> packingsOf;
   std::span<const Host> hosts;
   std::mutex hostMutex;
   /// By program, then by replica.
   std::vector<Kernels> programs;
 };
 
-Executor::Executor(compiler::CompiledModule compiled, int threads, bool timed) {
+Executor::Executor(compiler::CompiledModule compiled, int threads, ExecutorOptions options) {
   require(threads >= 0, "the number of threads must not be negative, but is {}", threads);
   state_ = std::make_unique<State>(std::move(compiled), threads > 0 ? threads : availableThreads(),
-                                   timed);
+                                   options);
 }
 
 Executor::Executor(Executor&&) noexcept = default;
@@ -230,6 +252,7 @@ void Executor::run(std::size_t program, std::span<const Host> hosts) {
           state_->programs.size());
   state_->hosts = hosts;
   state_->rendezvous.run([this, program](int replica) {
+    const SubnormalMode mode(state_->options.flushesSubnormals);
     state_->programs[program][replica]->run(state_->workspaces[replica].bytes());
   });
 }
@@ -266,6 +289,12 @@ void Executor::write(DataType type, std::span<const program::Piece> pieces, cons
 const compiler::CompiledModule& Executor::compiled() const { return state_->compiled; }
 
 std::int64_t Executor::workspaceBytes() const { return state_->workspaces.front().size(); }
+
+std::int64_t Executor::packedBytes() const {
+  std::int64_t bytes = 0;
+  for (const Packings& packings : state_->packings.front()) bytes += packings.bytes();
+  return bytes;
+}
 
 Timings* Executor::timings() const { return state_->timings ? &*state_->timings : nullptr; }
 

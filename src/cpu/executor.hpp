@@ -18,12 +18,23 @@ class Timings;
 using Host = std::function<void(std::int64_t function, std::span<const std::byte* const> inputs,
                                 std::span<std::byte* const> outputs)>;
 
+struct ExecutorOptions {
+  /// Keeps the time of each step.
+  bool timed = false;
+  /// Packs a constant weight once and for all, which takes as much memory again.
+  bool packsConstants = false;
+  /// Kernels take subnormal floats for zero, and give zero for them. Some CPUs are a hundred times
+  /// as slow on these. The host's functions and users' vertices are not affected.
+  bool flushesSubnormals = false;
+};
+
 /// Owns a compiled module's memory, and runs its programs. Each step is bound to a kernel once.
 class Executor {
  public:
   /// Variables start with their initial values. With `threads` 0 it uses all that are available.
-  /// Replicas share the threads equally. With `timed` it times each step.
-  explicit Executor(compiler::CompiledModule compiled, int threads = 0, bool timed = false);
+  /// Replicas share the threads equally.
+  explicit Executor(compiler::CompiledModule compiled, int threads = 0,
+                    ExecutorOptions options = {});
   Executor(Executor&&) noexcept;
   Executor& operator=(Executor&&) noexcept;
   ~Executor();
@@ -53,6 +64,8 @@ class Executor {
   const compiler::CompiledModule& compiled() const;
   /// What the kernels of one replica share while they run.
   std::int64_t workspaceBytes() const;
+  /// The packed weights that they keep.
+  std::int64_t packedBytes() const;
   /// Null unless it is timed.
   Timings* timings() const;
 

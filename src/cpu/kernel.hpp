@@ -10,6 +10,8 @@
 
 namespace abele::cpu {
 
+class Packings;
+
 /// A region whose variable has been given an address.
 struct Operand {
   /// The element at index (0, 0, ...). Null for an Index variable.
@@ -19,6 +21,8 @@ struct Operand {
   Shape strides;
   /// For an Index variable, the value at index (0, 0, ...).
   std::int64_t firstIndex = 0;
+  /// Set if what a kernel packs of it can serve other runs or other kernels.
+  Packings* packings = nullptr;
 
   template <class T>
   T* as() const {

@@ -6,29 +6,57 @@
 
 #include "core/element_types.hpp"
 #include "cpu/map/routines.hpp"
+#include "cpu/packings.hpp"
 #include "cpu/threads.hpp"
 #include "program/region.hpp"
 
 namespace abele::cpu {
 namespace {
 
+/// A routine with the packing that it has asked for.
 template <class T>
-class DirectKernel final : public Kernel {
+class Planned {
  public:
-  DirectKernel(const Binding& binding, const Planner<T>& plan) : routine_(plan(binding)) {
-    std::ranges::transform(binding.inputs, arguments_.inputs.begin(), &Operand::as<const T>);
-    arguments_.output = binding.outputs[0].as<T>();
+  Planned(const Binding& binding, const Planner<T>& plan) : routine_(plan(binding)) {
+    const auto& [input, form, bytes] = routine_->packingRequest();
+    if (bytes > 0) packing_ = &binding.inputs[input].packings->inForm(form, bytes);
   }
 
-  std::size_t workspaceBytes() const override { return routine_->workspaceBytes(); }
+  std::int64_t workspaceBytes() const { return routine_->workspaceBytes(); }
+  bool reads(std::size_t input) const {
+    return packing_ == nullptr || !packing_->current || input != routine_->packingRequest().input;
+  }
 
-  void run(std::byte* workspace) override {
-    arguments_.workspace = workspace;
-    routine_->run(arguments_);
+  void run(Arguments<T> arguments) const {
+    if (packing_ != nullptr) {
+      arguments.packing = packing_->storage.bytes();
+      arguments.packed = std::exchange(packing_->current, true);
+    }
+    routine_->run(arguments);
   }
 
  private:
   std::unique_ptr<Routine<T>> routine_;
+  Packing* packing_ = nullptr;
+};
+
+template <class T>
+class DirectKernel final : public Kernel {
+ public:
+  DirectKernel(const Binding& binding, const Planner<T>& plan) : routine_(binding, plan) {
+    std::ranges::transform(binding.inputs, arguments_.inputs.begin(), &Operand::as<const T>);
+    arguments_.output = binding.outputs[0].as<T>();
+  }
+
+  std::size_t workspaceBytes() const override { return routine_.workspaceBytes(); }
+
+  void run(std::byte* workspace) override {
+    arguments_.workspace = workspace;
+    routine_.run(arguments_);
+  }
+
+ private:
+  Planned<T> routine_;
   Arguments<T> arguments_;
 };
 
@@ -104,29 +132,29 @@ template <class Small>
 class WideningKernel final : public Kernel {
  public:
   WideningKernel(Binding binding, const Planner<float>& plan)
-      : threads_(binding.threads), output_(binding.outputs[0]) {
-    for (Operand& input : binding.inputs) inputs_.emplace_back(input);
-    routine_ = plan(binding);
-  }
+      : threads_(binding.threads),
+        output_(binding.outputs[0]),
+        inputs_(binding.inputs.begin(), binding.inputs.end()),
+        routine_(binding, plan) {}
 
   std::size_t workspaceBytes() const override {
-    std::int64_t bytes = routine_->workspaceBytes() + bytesFor(output_);
+    std::int64_t bytes = routine_.workspaceBytes() + bytesFor(output_);
     for (const FloatTwin<Small>& input : inputs_) bytes += bytesFor(input);
     return bytes;
   }
 
   void run(std::byte* workspace) override {
-    std::byte* next = workspace + routine_->workspaceBytes();
+    std::byte* next = workspace + routine_.workspaceBytes();
     const auto place = [&](const FloatTwin<Small>& twin) {
       return reinterpret_cast<float*>(std::exchange(next, next + bytesFor(twin)));
     };
     Arguments<float> arguments{.output = place(output_), .workspace = workspace};
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       float* const twin = place(inputs_[i]);
-      inputs_[i].fill(twin, threads_);
+      if (routine_.reads(i)) inputs_[i].fill(twin, threads_);
       arguments.inputs[i] = twin;
     }
-    routine_->run(arguments);
+    routine_.run(arguments);
     output_.writeBack(arguments.output, threads_);
   }
 
@@ -138,7 +166,7 @@ class WideningKernel final : public Kernel {
   int threads_;
   FloatTwin<Small> output_;
   std::vector<FloatTwin<Small>> inputs_;
-  std::unique_ptr<Routine<float>> routine_;
+  Planned<float> routine_;
 };
 
 }  // namespace

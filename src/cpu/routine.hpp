@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <utility>
 
 #include "core/shape.hpp"
 #include "cpu/kernel.hpp"
@@ -18,6 +19,8 @@ namespace abele::cpu {
 struct Scratch {
   std::int64_t offset = 0;
   std::int64_t bytesEach = 0;
+  /// Whether they lie in the routine's packing instead.
+  bool kept = false;
 };
 
 /// The memory of one run.
@@ -26,10 +29,22 @@ struct Arguments {
   std::array<const T*, 3> inputs{};
   T* output = nullptr;
   std::byte* workspace = nullptr;
+  std::byte* packing = nullptr;
+  /// Whether the packing holds what an earlier run put there. Then its input is not to be read.
+  bool packed = false;
 
   T* buffer(const Scratch& scratch, std::int64_t index = 0) const {
-    return reinterpret_cast<T*>(workspace + scratch.offset + index * scratch.bytesEach);
+    std::byte* const block = scratch.kept ? packing : workspace;
+    return reinterpret_cast<T*>(block + scratch.offset + index * scratch.bytesEach);
   }
+};
+
+/// What a routine packs of one input, and would like to find again.
+struct PackingRequest {
+  std::size_t input = 0;
+  Shape form;
+  /// With 0 it asks for nothing.
+  std::int64_t bytes = 0;
 };
 
 /// A computation with one output, planned for shapes and strides but not for addresses.
@@ -39,6 +54,7 @@ class Routine {
   virtual ~Routine() = default;
 
   std::int64_t workspaceBytes() const { return workspaceBytes_; }
+  const PackingRequest& packingRequest() const { return request_; }
   virtual void run(const Arguments<T>& arguments) const = 0;
 
  protected:
@@ -49,8 +65,20 @@ class Routine {
     return scratch;
   }
 
+  /// From now on reservePacked keeps its buffers. Equal forms mean equal buffers.
+  void keepPacking(std::size_t input, Shape form) { request_ = {input, std::move(form)}; }
+
+  /// Buffers that depend on nothing but the input that is packed.
+  Scratch reservePacked(std::int64_t elements, std::int64_t count = 1) {
+    if (request_.form.empty()) return reserve(elements, count);
+    const Scratch scratch{request_.bytes, roundUp(elements * std::int64_t{sizeof(T)}, 64), true};
+    request_.bytes += scratch.bytesEach * count;
+    return scratch;
+  }
+
  private:
   std::int64_t workspaceBytes_ = 0;
+  PackingRequest request_;
 };
 
 /// Plans a routine from the operands' shapes and strides.

@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "cpu/event.hpp"
+#include "cpu/subnormals.hpp"
 
 namespace abele::cpu {
 namespace {
@@ -29,6 +30,7 @@ struct Job {
   int runs;
   /// Whether there is a core for each run.
   bool eager;
+  bool flushesSubnormals;
 
   std::exception_ptr perform(int run) const noexcept {
     try {
@@ -66,6 +68,7 @@ class alignas(64) Mailbox {
       changed_.waitUntil([&] { return state_ != State::Idle; }, eager);
       if (!claim(State::Taken)) continue;
       eager = job_.eager;
+      const SubnormalMode asTheCallers(job_.flushesSubnormals);
       failure_ = job_.perform(run);
       set(State::Idle);
     }
@@ -162,7 +165,8 @@ void detail::runShares(std::int64_t count, int threads, Share share, const void*
   Team& team = depth < teams.size() ? teams[depth] : teams.emplace_back();
   team.hire(runs - 1);
   ++depth;
-  const std::exception_ptr failure = team.perform({share, work, count, runs, runs <= cores});
+  const std::exception_ptr failure =
+      team.perform({share, work, count, runs, runs <= cores, SubnormalMode::flushes()});
   --depth;
   if (failure) std::rethrow_exception(failure);
 }

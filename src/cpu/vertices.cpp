@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "cpu/kernel.hpp"
+#include "cpu/subnormals.hpp"
 #include "cpu/threads.hpp"
 #include "program/vertex_set.hpp"
 
@@ -104,6 +105,7 @@ class VerticesKernel final : public Kernel {
   std::size_t workspaceBytes() const override { return savedBytes_ + threads_ * stagingBytes_; }
 
   void run(std::byte* workspace) override {
+    const SubnormalMode asTheUserExpects(/*flush=*/false);
     save(workspace);
 
     // Only running the user's code tells how long it takes. No result depends on the threads.

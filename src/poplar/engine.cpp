@@ -79,11 +79,11 @@ namespace {
 using abele::require;
 
 void checkOptions(const OptionFlags& options) {
-  abele::requireKnownOptions(
-      options,
-      {"abele.threads", "abele.optimise", "autoReport.", "debug.", "exchange.", "opt.", "prng.",
-       "profiler.", "remoteBuffer.", "streamCallbacks.", "target."},
-      "Engine");
+  abele::requireKnownOptions(options,
+                             {"abele.threads", "abele.optimise", "abele.packConstants",
+                              "abele.flushSubnormals", "autoReport.", "debug.", "exchange.", "opt.",
+                              "prng.", "profiler.", "remoteBuffer.", "streamCallbacks.", "target."},
+                             "Engine");
 }
 
 int threadsOption(const OptionFlags& options) {
@@ -225,15 +225,18 @@ Engine::Engine(Executable&& executable, const OptionFlags& options) {
   abele::LoadSettings(all).requireAsCompiled(abele::LoadSettings(executable.state_->options));
   const int threads = threadsOption(all);
   const bool reportsTimes = wantsReport(all, "outputExecutionProfile");
-  const bool timed = reportsTimes || abele::booleanOption(all, "debug.instrument", false);
+  const abele::cpu::ExecutorOptions executorOptions{
+      .timed = reportsTimes || abele::booleanOption(all, "debug.instrument", false),
+      .packsConstants = abele::booleanOption(all, "abele.packConstants", false),
+      .flushesSubnormals = abele::booleanOption(all, "abele.flushSubnormals", false)};
   std::optional<std::filesystem::path> reportFolder;
   if (reportsTimes || wantsReport(all, "outputGraphProfile"))
     reportFolder = prepareReportFolder(all);
 
   const std::unique_ptr<abele::ExecutableState> taken = std::move(executable.state_);
   state_ = std::make_unique<abele::EngineState>(
-      abele::cpu::Executor(std::move(taken->compiled), threads, timed), std::move(taken->actions),
-      std::move(taken->interface));
+      abele::cpu::Executor(std::move(taken->compiled), threads, executorOptions),
+      std::move(taken->actions), std::move(taken->interface));
   const abele::program::Module& module = state_->executor.compiled().module;
   state_->streamsUsed = std::move(taken->streamsUsed);
   state_->timings.resize(state_->streamsUsed.size());

@@ -55,6 +55,13 @@ Phase gradientPhase(const ConvGeometry& geometry, const Shape& residues) {
   return phase;
 }
 
+/// All that the packed weights depend on.
+Shape formOf(const std::vector<Phase>& phases, bool transposed, std::int64_t groups) {
+  Shape form{transposed ? 1 : 0, groups};
+  for (const Phase& phase : phases) form = concatenated(concatenated(form, {-1}), phase.taps);
+  return form;
+}
+
 template <class T>
 class Correlation final : public Routine<T> {
  public:
@@ -75,6 +82,7 @@ class Correlation final : public Routine<T> {
                                   elementCount(geometry.shapeOf(&Sweep::taps));
     threads_ = threadsFor(groups_ * multiplier_.cycles(products, columns_, depth_), threads);
 
+    if (geometry.keepsWeights) this->keepPacking(1, formOf(phases, transposed, geometry.groups));
     std::int64_t bufferSize = 0;
     for (Phase& phase : phases) {
       Patches patches(phase.sweeps, geometry.batch, sources, geometry.windowsPerChunk(), threads_);
@@ -87,7 +95,7 @@ class Correlation final : public Routine<T> {
       for (std::int64_t& step : phase.steps) step *= results;
       Shape resultRows = patches.windowsIn(phase.steps);
       const Scratch packed =
-          this->reserve(std::ssize(depths) * roundUp(columns_, multiplier_.width), groups_);
+          this->reservePacked(std::ssize(depths) * roundUp(columns_, multiplier_.width), groups_);
       chunks_ = std::max(chunks_, patches.chunks());
       bufferSize = std::max(bufferSize, patches.bufferSize());
       plans_.push_back(
@@ -98,7 +106,9 @@ class Correlation final : public Routine<T> {
   }
 
   void run(const Arguments<T>& arguments) const override {
-    for (const Plan& plan : plans_) packWeights(arguments, plan);
+    if (!arguments.packed) {
+      for (const Plan& plan : plans_) packWeights(arguments, plan);
+    }
     // The phases' chunks cover about the same pixels, so they go together while those are in cache.
     parallelFor(chunks_, threads_, [&](std::int64_t begin, std::int64_t end, int thread) {
       for (std::int64_t i = begin; i < end; ++i) {

@@ -134,11 +134,13 @@ class WinogradCorrelation final : public Winograd {
         tileRows_(offsetsOf({mostTiles()}, {rowStride_})),
         channels_(axisRange(0, geometry.inputs)),
         packed_(reserve(taps * weightPlaneSize_)),
-        weights_(reserve(points * weightPlaneSize_)),
-        planes_(reserve((points + 1) * planeSize_, threads_)) {}
+        planes_(reserve((points + 1) * planeSize_, threads_)) {
+    if (geometry.keepsWeights) keepPacking(1, {transposed ? 1 : 0, points});
+    weights_ = reservePacked(points * weightPlaneSize_);
+  }
 
   void run(const Arguments<float>& arguments) const override {
-    transformWeights(arguments);
+    if (!arguments.packed) transformWeights(arguments);
     parallelFor(inputTiles_.chunks(), threads_,
                 [&](std::int64_t begin, std::int64_t end, int thread) {
                   for (std::int64_t i = begin; i < end; ++i) correlate(arguments, i, thread);
@@ -217,7 +219,7 @@ class WinogradCorrelation final : public Winograd {
   std::int64_t packedSize_;
   std::int64_t weightPlaneSize_;
   Shape tileRows_, channels_;
-  Scratch packed_, weights_, planes_;
+  Scratch packed_, planes_, weights_;
 };
 
 /// Each thread sums the products of its own tiles, and transforms the sums back once.

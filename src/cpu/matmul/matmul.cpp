@@ -67,12 +67,13 @@ class MatMulRoutine final : public Routine<T> {
     aStarts_ = offsetsOf(a_.batch, a_.batchStrides);
     bStarts_ = offsetsOf(b_.batch, b_.batchStrides);
     cStarts_ = offsetsOf(c_.batch, c_.batchStrides);
+    keepsB_ = binding.inputs[inputOfB()].packings != nullptr && bStarts_.size() == 1 &&
+              c_.rows <= mostRowsToKeepB;
     threads_ = threadsFor(std::ssize(cStarts_) * cyclesFor(c_.rows, c_.columns), binding.threads);
     chooseRectangle();
 
     block_ = CacheBlock(b_.rows, rectangleColumns_, multiplier_.width);
-    packedB_ = this->reserve(block_.columns / multiplier_.width * panelStride(multiplier_.width),
-                             threads_);
+    reserveB();
     cRows_ = offsetsOf({bandRows}, {c_.rowStride});
     if (packsA()) {
       packedA_ = this->reserve(bandRows / aWidth * panelStride(aWidth), threads_);
@@ -85,6 +86,7 @@ class MatMulRoutine final : public Routine<T> {
   }
 
   void run(const Arguments<T>& arguments) const override {
+    if (keepsB_ && !arguments.packed) packAllOfB(arguments);
     const std::int64_t down = ceilDiv(c_.rows, rectangleRows_);
     const std::int64_t across = ceilDiv(c_.columns, rectangleColumns_);
     const auto share = [&](std::int64_t begin, std::int64_t end, int thread) {
@@ -100,6 +102,8 @@ class MatMulRoutine final : public Routine<T> {
   /// Rows of A that are packed at once, and the width of their panels: two tiles, three vectors.
   static constexpr std::int64_t bandRows = 96;
   static constexpr std::int64_t aWidth = 12;
+  /// With more rows, packing B takes too small a share of the time to spend memory on.
+  static constexpr std::int64_t mostRowsToKeepB = 512;
 
   /// Puts the vectors along the result's dense axis, and makes one matrix of a batch that shares B.
   void orient() {
@@ -122,8 +126,10 @@ class MatMulRoutine final : public Routine<T> {
   std::int64_t panelStride(std::int64_t width) const { return paddedStride(width * block_.depth); }
 
   std::int64_t cyclesFor(std::int64_t rows, std::int64_t columns) const {
-    const std::int64_t elementsRead = (rows + 2 * columns) * b_.rows;
-    return multiplier_.cycles(rows, columns, b_.rows) + elementsRead / 4;
+    std::int64_t elements = rows * b_.rows + columns * b_.rows * (keepsB_ ? 1 : 4) / 2;
+    // The steps around it share out rows, so a band of columns lies half in other cores' caches.
+    if (columns < c_.columns) elements += rows * (columns + b_.rows / 2);
+    return multiplier_.cycles(rows, columns, b_.rows) + elements / 4;
   }
 
   /// Cuts each matrix so that the busiest thread has the least to do.
@@ -145,20 +151,54 @@ class MatMulRoutine final : public Routine<T> {
     }
   }
 
+  std::size_t inputOfB() const { return swapped_ ? 0 : 1; }
+
+  /// A kept B is packed whole. Otherwise each thread packs a block at a time.
+  void reserveB() {
+    const std::int64_t width = multiplier_.width;
+    if (keepsB_) {
+      this->keepPacking(inputOfB(), {swapped_ ? 1 : 0});
+      packedB_ = this->reservePacked(ceilDiv(b_.columns, width) * panelStride(width),
+                                     ceilDiv(b_.rows, block_.depth));
+    } else {
+      packedB_ = this->reserve(block_.columns / width * panelStride(width), threads_);
+    }
+  }
+
+  /// Where the block of B that starts at (k, column) is packed.
+  Panels<T> panelsOfB(const Arguments<T>& arguments, std::int64_t k, std::int64_t column,
+                      int thread) const {
+    const std::int64_t width = multiplier_.width;
+    T* const first =
+        keepsB_ ? arguments.buffer(packedB_, k / block_.depth) + column / width * panelStride(width)
+                : arguments.buffer(packedB_, thread);
+    return {first, width, panelStride(width)};
+  }
+
+  void packAllOfB(const Arguments<T>& arguments) const {
+    const auto b = b_.matrix(arguments.inputs[inputOfB()]);
+    const std::int64_t width = multiplier_.width;
+    const auto share = [&](std::int64_t begin, std::int64_t end, int thread) {
+      const std::int64_t columns = std::min(end * width, b_.columns) - begin * width;
+      for (std::int64_t k = 0; k < b_.rows; k += block_.depth) {
+        multiplier_.pack(b.from(k, begin * width), std::min(block_.depth, b_.rows - k), columns,
+                         panelsOfB(arguments, k, begin * width, thread));
+      }
+    };
+    parallelFor(ceilDiv(b_.columns, width), threads_, share);
+  }
+
   void multiplyRectangle(const Arguments<T>& arguments, std::int64_t matrix, std::int64_t top,
                          std::int64_t left, int thread) const {
-    const auto a = a_.matrix(arguments.inputs[swapped_ ? 1 : 0] + aStarts_[matrix]);
-    const auto b = b_.matrix(arguments.inputs[swapped_ ? 0 : 1] + bStarts_[matrix]);
+    const auto a = a_.matrix(arguments.inputs[1 - inputOfB()] + aStarts_[matrix]);
+    const auto b = b_.matrix(arguments.inputs[inputOfB()] + bStarts_[matrix]);
     const auto c = c_.matrix(arguments.output + cStarts_[matrix]);
     const std::int64_t bottom = std::min(top + rectangleRows_, c_.rows);
     const std::int64_t right = std::min(left + rectangleColumns_, c_.columns);
-    const std::int64_t width = multiplier_.width;
     const Panels<T> aPanels{arguments.buffer(packedA_, thread), aWidth, panelStride(aWidth)};
-    const Panels<T> bPanels{arguments.buffer(packedB_, thread), width, panelStride(width)};
 
     Product<T> product{.aRows = aRows_.data(),
                        .aDepths = aDepths_.data(),
-                       .b = {bPanels.data, bPanels.rowStride, bPanels.panelStride},
                        .cRows = cRows_.data(),
                        .cColumnStride = c.columnStride};
     for (std::int64_t column = left; column < right; column += block_.columns) {
@@ -166,7 +206,11 @@ class MatMulRoutine final : public Routine<T> {
       for (std::int64_t k = 0; k < b_.rows; k += block_.depth) {
         product.depth = std::min(block_.depth, b_.rows - k);
         product.accumulate = k > 0;
-        multiplier_.pack(b.from(k, column), product.depth, product.columns, bPanels);
+        const Panels<T> panels = panelsOfB(arguments, k, column, thread);
+        if (!keepsB_) {
+          multiplier_.pack(b.from(k, column), product.depth, product.columns, panels);
+        }
+        product.b = {panels.data, panels.rowStride, panels.panelStride};
         for (std::int64_t row = top; row < bottom; row += bandRows) {
           product.rows = std::min(bandRows, bottom - row);
           product.a = packsA() ? aPanels.data : a.from(row, k).data;
@@ -183,6 +227,7 @@ class MatMulRoutine final : public Routine<T> {
   Multiplier<T> multiplier_ = Multiplier<T>::best();
   Stack a_, b_, c_;
   bool swapped_ = false;
+  bool keepsB_ = false;
   int threads_ = 1;
   std::int64_t rectangleRows_ = 0;
   std::int64_t rectangleColumns_ = 0;

@@ -74,12 +74,31 @@ struct Tile {
   hn::Vec<D> sums[rows][vectors];
 };
 
+/// Writes part of a row with vectors, of which the last may overlap the one before it.
+template <class D, class T>
+HWY_INLINE void storeRun(D d, const T* from, std::int64_t count, bool accumulate, T* to) {
+  constexpr std::int64_t lanes = hn::MaxLanes(D());
+  const auto sumAt = [&](std::int64_t j) HWY_ATTR {
+    const auto sum = hn::LoadU(d, from + j);
+    return accumulate ? hn::Add(hn::LoadU(d, to + j), sum) : sum;
+  };
+  const auto last = sumAt(count - lanes);
+  for (std::int64_t j = 0; j + lanes < count; j += lanes) hn::StoreU(sumAt(j), d, to + j);
+  hn::StoreU(last, d, to + count - lanes);
+}
+
 /// Writes a tile that is cut short by the edge of C, or whose columns are not adjacent.
 template <class T>
 HWY_NOINLINE void scatterTile(const Product<T>& p, const T* tile, std::int64_t row,
                               std::int64_t rows, std::int64_t column, std::int64_t columns) {
+  const hn::CappedTag<T, 4> narrow;
+  const bool asRuns = p.cColumnStride == 1 && columns >= std::int64_t{hn::MaxLanes(narrow)};
   for (std::int64_t i = 0; i < rows; ++i, tile += panelWidth<T>) {
     T* c = p.c + p.cRows[row + i] + column * p.cColumnStride;
+    if (asRuns) {
+      storeRun(narrow, tile, columns, p.accumulate, c);
+      continue;
+    }
     for (std::int64_t j = 0; j < columns; ++j, c += p.cColumnStride) {
       *c = p.accumulate ? *c + tile[j] : tile[j];
     }

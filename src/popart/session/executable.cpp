@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "cpu/copy.hpp"
 #include "cpu/executor.hpp"
 #include "cpu/memory.hpp"
 #include "cpu/timings.hpp"
@@ -21,6 +22,9 @@ poplar::OptionFlags engineOptionsOf(const popart::Ir& ir) {
   // A training and an inference session often have the same options, and each has its own reports.
   std::string& folder = given["autoReport.directory"];
   folder = std::filesystem::path(folder) / (ir.isTraining() ? "training" : "inference");
+  given.try_emplace("abele.flushSubnormals", ir.isTraining() ? "true" : "false");
+  const bool packs = !ir.isTraining() && ir.getSessionOptions().constantWeights;
+  given.try_emplace("abele.packConstants", packs ? "true" : "false");
   poplar::OptionFlags options;
   for (const auto& [key, value] : given) options.set(key, value);
   return options;
@@ -54,6 +58,27 @@ std::int64_t writtenExternalBytes(const program::Module& module) {
   return bytes;
 }
 
+std::int64_t reorderedBytes(const VariableStore& store) {
+  std::int64_t bytes = 0;
+  for (const auto& [id, copy] : store.constants) {
+    if (copy.storage.bytes() != copy.source.bytes()) bytes += copy.storage.byteSize();
+  }
+  return bytes;
+}
+
+/// A constant is used where it lies, unless its consumer wants it in another order.
+void bindConstant(Value tensor, poplar::Graph& graph, GraphLowering& lowering,
+                  VariableStore& store) {
+  const std::optional<Axes> order = preferredOrder(tensor);
+  if (!order) return;
+  VariableStore::Entry& copy = store.constants[tensor->id];
+  if (!copy.source || copy.source.bytes() != tensor->data.bytes() || copy.info != tensor.info()) {
+    copy = {tensor.info(), *order, cpu::permuted(tensor->data, *order), tensor->data};
+  }
+  const program::View stored = viewOf(addConstant(graph, copy.storage, tensor->id));
+  lowering.bind(tensor, tensorOf(graph, stored.permute(inversePermutation(copy.memoryOrder))));
+}
+
 }  // namespace
 
 bool isOptimizerState(const TensorId& id) {
@@ -70,12 +95,13 @@ Executable::Executable(const popart::Ir& ir, VariableStore& store) : Executable(
 
 Forecast Executable::forecast(const popart::Ir& ir, VariableStore& store) {
   Executable idle(ir);
-  Forecast forecast{.lastingBytes = foldedBytes(ir)};
+  Forecast forecast{.lastingBytes = foldedBytes(ir) - reorderedBytes(store)};
   for (const Value tensor : idle.compile(store)) forecast.lastingBytes += tensor.info().nbytes();
   const MemorySummary each = idle.memory();
   const program::Module& module = executorOf(*idle.engine_).compiled().module;
-  forecast.lastingBytes +=
-      module.replicas * each.persistentBytes + (module.replicas - 1) * writtenExternalBytes(module);
+  const std::int64_t ownBytes = each.persistentBytes + executorOf(*idle.engine_).packedBytes();
+  forecast.lastingBytes += reorderedBytes(store) + module.replicas * ownBytes +
+                           (module.replicas - 1) * writtenExternalBytes(module);
   forecast.temporaryBytes = module.replicas * (each.temporaryBytes + each.scratchBytes);
   forecast.work = program::workOf(module.programs.front());
   return forecast;
@@ -99,30 +125,23 @@ Values Executable::bindStoredTensors(poplar::Graph& graph, GraphLowering& loweri
                                      VariableStore& store) {
   Values fresh;
   for (const Value tensor : ir_.getMainGraphTensors().getAll()) {
-    const bool isVariable = tensor->tensorType() == TensorType::Variable;
-    if (!isVariable && tensor->tensorType() != TensorType::Const) continue;
-    const std::optional<Axes> preferred = preferredOrder(tensor);
+    if (tensor->tensorType() == TensorType::Const) bindConstant(tensor, graph, lowering, store);
+    if (tensor->tensorType() != TensorType::Variable) continue;
     const bool isUsed = !tensor->getConsumers().empty() || ir_.isAnchored(tensor->id);
-    // A constant is used where it lies, unless its consumer wants it in another order.
-    if (isVariable ? !isUsed && !store.entries.contains(tensor->id) : !preferred) continue;
+    if (!isUsed && !store.entries.contains(tensor->id)) continue;
 
-    const bool isShared = isVariable && !ir_.optimizerScalars.contains(tensor->id);
+    const bool isShared = !ir_.optimizerScalars.contains(tensor->id);
     VariableStore::Entry entry;
     if (isShared && store.entries.contains(tensor->id)) {
       entry = store.entries.at(tensor->id);
       require(entry.info == tensor.info(),
               "'{}' is {}, but the session that it is shared with has {}", tensor->id,
               toString(tensor.info()), toString(entry.info));
-    } else if (const auto copy = store.constants.find(tensor->id);
-               !isVariable && copy != store.constants.end() &&
-               copy->second.source.bytes() == tensor->data.bytes()) {
-      entry = copy->second;
     } else {
-      entry = {tensor.info(), preferred.value_or(axisRange(0, tensor.rank())),
+      entry = {tensor.info(), preferredOrder(tensor).value_or(axisRange(0, tensor.rank())),
                Array(tensor.type(), {tensor.size()})};
       fresh.push_back(tensor);
       if (isShared) store.entries.emplace(tensor->id, entry);
-      if (!isVariable) (store.constants[tensor->id] = entry).source = tensor->data;
     }
 
     const poplar::Tensor stored =
@@ -130,7 +149,7 @@ Values Executable::bindStoredTensors(poplar::Graph& graph, GraphLowering& loweri
     lowering.bind(tensor, stored);
     graph.createHostWrite(tensor->id, stored);
     graph.createHostRead(tensor->id, stored);
-    if (isVariable) variables_.push_back(tensor);
+    variables_.push_back(tensor);
   }
   return fresh;
 }
@@ -138,7 +157,8 @@ Values Executable::bindStoredTensors(poplar::Graph& graph, GraphLowering& loweri
 MemorySummary Executable::memory() const {
   const cpu::Executor& executor = executorOf(*engine_);
   const auto& [module, plan] = executor.compiled();
-  MemorySummary summary{.persistentBytes = plan.persistentBytes,
+  MemorySummary summary{.weightBytes = executor.packedBytes(),
+                        .persistentBytes = plan.persistentBytes,
                         .temporaryBytes = plan.arenaBytes,
                         .scratchBytes = executor.workspaceBytes()};
   for (std::size_t id = 0; id < module.variables.size(); ++id) {

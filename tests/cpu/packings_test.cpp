@@ -1,0 +1,127 @@
+// Packed weights that are kept, and subnormals that are flushed.
+
+#include <gmock/gmock.h>
+
+#include <limits>
+
+#include "support/machine.hpp"
+#include "support/random.hpp"
+
+namespace abele::test {
+namespace {
+
+using program::Builder;
+using program::Conv;
+using program::View;
+using enum DataType;
+
+/// What `result` holds after each of two runs, with new values of `changing` for the second.
+std::vector<std::string> twoRuns(cpu::Executor& executor, const View& changing,
+                                 const View& result) {
+  std::vector<std::string> seen;
+  Random random(1);
+  for (int run = 0; run < 2; ++run) {
+    executor.run(0);
+    executor.read(result, seen.emplace_back(result.size() * sizeOf(result.type()), ' ').data());
+    executor.write(changing, random.array(changing.type(), changing.shape()).bytes());
+  }
+  return seen;
+}
+
+void expectKeepingChangesNoBit(const Machine& machine, const View& input, const View& result,
+                               int threads) {
+  cpu::Executor plain(compiler::compile(machine.module), threads);
+  cpu::Executor keeping(compiler::compile(machine.module), threads, {.packsConstants = true});
+  EXPECT_EQ(plain.packedBytes(), 0);
+  EXPECT_GT(keeping.packedBytes(), 0);
+  EXPECT_TRUE(twoRuns(plain, input, result) == twoRuns(keeping, input, result));
+}
+
+TEST(Packings, OfAConstantMatrixChangeNoBit) {
+  for (int seed = 0; seed < 30; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const DataType type = random.oneOf(std::array{FLOAT, FLOAT, DOUBLE, FLOAT16});
+    const Shape size{random.between(2, 40), random.between(2, 400), random.between(2, 300)};
+    Machine machine;
+    const View a = machine.variable(random.array(type, {size[0], size[1]}));
+    View b = machine.variable(random.array(type, {size[1], size[2]}), Machine::Kind::Constant);
+    if (random.chance(0.5)) b = b.reshape({size[2], size[1]}).permute({1, 0});
+    const View c = machine.zeros(type, {size[0], size[2]});
+    machine.add([&](Builder& builder) { builder.compute(program::MatMul{}, {a, b}, {c}, ""); });
+    expectKeepingChangesNoBit(machine, a, c, 1 + seed % 3);
+  }
+}
+
+TEST(Packings, OfConstantFiltersChangeNoBit) {
+  // With 5 channels the method is the direct one, and with 17 Winograd's.
+  for (const std::int64_t channels : {5, 17}) {
+    Random random(channels);
+    Machine machine;
+    const Shape shape{3, 16, 16, channels};
+    const View x = machine.variable(random.array(FLOAT, shape));
+    const View w =
+        machine.variable(random.array(FLOAT, {3, 3, channels, channels}), Machine::Kind::Constant);
+    const View y = machine.hidden(FLOAT, shape);
+    const View z = machine.zeros(FLOAT, shape);
+    const program::Window window{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
+    machine.add([&](Builder& builder) {
+      builder.compute(Conv{Conv::Pass::Forward, window}, {x, w}, {y}, "");
+      builder.compute(Conv{Conv::Pass::InputGradient, window}, {y, w}, {z}, "");
+    });
+    expectKeepingChangesNoBit(machine, x, z, 2);
+  }
+}
+
+TEST(Packings, OfRecurrentWeightsFollowTheirChanges) {
+  Machine machine;
+  const View state = machine.variable(Array::of<float>({2, 2}, {1, 0, 0, 1}));
+  const View w = machine.variable(Array::of<float>({2, 2}, {1, 1, 0, 1}));
+  const auto fourTimes = [&](Builder& builder) {
+    View x = state;
+    for (int i = 0; i < 4; ++i) {
+      const View y = i == 3 ? state : machine.hidden(FLOAT, {2, 2});
+      builder.compute(program::MatMul{}, {std::exchange(x, y), w}, {y}, "");
+    }
+  };
+  machine.add([&](Builder& builder) {
+    fourTimes(builder);
+    builder.copy(state, w, "update");
+    fourTimes(builder);
+  });
+  // Such matrices add their corners when they are multiplied.
+  cpu::Executor& executor = machine.load();
+  EXPECT_GT(executor.packedBytes(), 0);
+  executor.run(0);
+  EXPECT_THAT(machine.values<float>(state), testing::ElementsAre(1, 4 + 4 * 4, 0, 1));
+  machine.write(w, Array::of<float>({2, 2}, {1, -5, 0, 1}));
+  executor.run(0);
+  EXPECT_THAT(machine.values<float>(state), testing::ElementsAre(1, 0, 0, 1));
+}
+
+TEST(Subnormals, AreFlushedOnEveryThreadButNotForTheHost) {
+  constexpr std::int64_t size = 1 << 18;
+  constexpr float least = std::numeric_limits<float>::min();
+  Machine machine;
+  const View x = machine.zeros(FLOAT, {size});
+  machine.add([&](Builder& builder) {
+    builder.fill(x, least, "");
+    program::Expression e;
+    const auto half =
+        e.apply(program::Opcode::Multiply, {e.input(0, FLOAT), e.constant(0.5, FLOAT)});
+    builder.map(e, {half}, {x}, {x}, "");
+    builder.hostCall({}, {}, {}, "");
+  });
+  for (const bool flush : {true, false}) {
+    cpu::Executor executor(compiler::compile(machine.module), 2, {.flushesSubnormals = flush});
+    volatile float onTheHost = least;
+    executor.run(0, [&](auto...) { onTheHost = onTheHost / 2; });
+    EXPECT_GT(onTheHost, 0);
+    std::vector<float> values(size);
+    executor.read(x, values.data());
+    EXPECT_EQ(std::ranges::count(values, flush ? 0 : least / 2), size);
+  }
+}
+
+}  // namespace
+}  // namespace abele::test
