@@ -7,7 +7,7 @@ out=${1:?give a folder for the models}
 seed=${2:-0}
 mkdir -p "$out"
 
-python "$here/../convnet.py" "$out/digits.onnx" --side 8 --seed "$seed"
+abele new convnet --data "$here/train.npz" --seed "$seed" --out "$out/digits.onnx"
 abele train "$out/digits.onnx" --data "$here/train.npz" --val "$here/test.npz" \
   --loss cross-entropy --optimizer adam --lr 0.001 --batch 32 --epochs 30 --seed "$seed" \
   --out "$out/digits.trained.onnx"

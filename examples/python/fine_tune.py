@@ -10,7 +10,7 @@ import abele
 DIGITS = Path(__file__).parents[1] / "digits"
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("model", help="such as the file that examples/convnet.py writes")
+parser.add_argument("model", help="from 'abele new convnet --input 1x8x8 --outputs 10'")
 parser.add_argument("out", help="where to save the trained model")
 arguments = parser.parse_args()
 

@@ -36,8 +36,8 @@ struct DataOptions {
   std::vector<std::string> ignore;
   /// Columns whose values are names, even where they look like numbers or are empty.
   std::vector<std::string> categorical;
-  /// Whether columns of numbers are brought to a mean of 0 and a deviation of 1.
-  bool standardize = true;
+  /// Unless set, training brings each column of numbers to a mean of 0 and a deviation of 1.
+  bool rawNumbers = false;
   /// '.' or ','. Needed only where the file leaves it open.
   std::optional<char> decimalMark;
   /// As iconv names it. Unless set, UTF-8, or UTF-16 with a byte-order mark.
@@ -87,7 +87,8 @@ class Dataset {
   std::vector<std::string> classNames() const;
   Dataset withClassNames(std::vector<std::string> names) const;
 
-  /// Reads all arrays whole. Tables and pictures become arrays only for a model: Trainer::prepare.
+  /// Reads all arrays whole. Tables and pictures become arrays only for a model:
+  /// Trainer::inputsFor.
   Arrays arrays() const;
   /// The most bytes that this keeps in memory, not counting the batches that are read from it.
   std::size_t memoryHeld() const;

@@ -132,7 +132,8 @@ class Divergence : public Error {
 ///
 /// The model is compiled when a call first needs it, once for each shape of batch. A call checks
 /// all its data before it changes a weight, and throws an Error for what is wrong. Nothing is
-/// printed, but for one warning as a signal interrupts a run. Use a Trainer from one thread at a time.
+/// printed, but for one warning as a signal interrupts a run. Use a Trainer from one thread at a
+/// time.
 class Trainer {
  public:
   /// Called after each step, and may call the Trainer. Returning false stops training.
@@ -159,6 +160,14 @@ class Trainer {
   Metrics evaluate(const Dataset& data);
   /// Computes the named tensors, or else all outputs. The data needs only the inputs they need.
   Arrays predict(const Dataset& data, const std::vector<std::string>& outputs = {});
+  /// Writes a CSV file with a row for each sample: its class and the probability of each, or the
+  /// quantities predicted. `output` is needed if the model has several.
+  void savePredictions(const Dataset& data, const std::string& path,
+                       const std::string& output = "");
+  /// The data as the model is fed it, by input.
+  Arrays inputsFor(const Dataset& data) const;
+  /// In the order of the model's scores, if its metadata or the data it was trained on names them.
+  std::vector<std::string> classNames() const;
   /// The gradients of the loss that `evaluate` gives, for the named inputs, weights or tensors in
   /// between, or else for all that are trained. The samples run as one batch, and no weight
   /// changes.
@@ -175,6 +184,7 @@ class Trainer {
   void setWeights(const Arrays& weights);
 
   /// The given model with the current weights, in inference mode. Adapters are merged into them.
+  /// Its metadata records the class names and the preprocessing that training took from the data.
   OnnxModel model() const;
   /// Writes model(). The file is never left half-written.
   void save(const std::string& path) const;

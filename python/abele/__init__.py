@@ -6,8 +6,20 @@ trainer.save("trained.onnx")
 """
 
 from abele._core import Error, InternalError, _version
+from abele._data import Dataset
 from abele._inspection import Inspection, inspect
+from abele._models import new_model
 from abele._trainer import Metrics, Progress, Trainer
 
-__all__ = ["Error", "Inspection", "InternalError", "Metrics", "Progress", "Trainer", "inspect"]
+__all__ = [
+    "Dataset",
+    "Error",
+    "Inspection",
+    "InternalError",
+    "Metrics",
+    "Progress",
+    "Trainer",
+    "inspect",
+    "new_model",
+]
 __version__ = _version

@@ -1,17 +1,116 @@
 """The forms in which data can be given."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, TypeVar
 
-from abele._core import Error, _Dataset
+import numpy as np
+from numpy.typing import NDArray
+
+from abele._core import Error, _DataOptions, _Dataset
+
+_T = TypeVar("_T", str, int, float)
 
 Data = Any
-"""Arrays, a pair of arrays and labels, the path of an .npz file, or an iterable of batches.
+"""Arrays, a pair of arrays and labels, a Dataset or its path, or an iterable of batches.
 
 Arrays are a mapping from the names of the model's inputs, or one array if it has one input. A batch
 is arrays, or a pair of arrays and labels.
 """
+
+
+def listed(values: _T | Iterable[_T]) -> list[_T]:
+    """One value stands for a list of it."""
+    return [values] if isinstance(values, str | int | float) else list(values)
+
+
+class Dataset:
+    """Samples for a model: arrays, the rows of a table, or pictures. It never changes.
+
+    `arrays` is one array, or a mapping of arrays by input name. `labels` may be the names of
+    classes. If they are numbers, `class_names` may name them.
+    """
+
+    def __init__(
+        self, arrays: object, labels: object = None, *, class_names: Iterable[str] | None = None
+    ) -> None:
+        self._samples = (
+            arrays if isinstance(arrays, _Dataset) else _dataset(arrays, labels, "the data")
+        )
+        if class_names is not None:
+            if self.class_names:
+                raise Error("the labels are names, so they take no class_names")
+            self._samples = self._samples.withClassNames(list(class_names))
+
+    @staticmethod
+    def load(
+        path: str | os.PathLike[str],
+        *,
+        labels: str | os.PathLike[str] = "",
+        target: str | Sequence[str] = (),
+        ignore: str | Sequence[str] = (),
+        categorical: str | Sequence[str] = (),
+        raw_numbers: bool = False,
+        decimal: Literal[".", ","] | None = None,
+        encoding: str = "",
+        image_size: int | Sequence[int] = (),
+        resize: int | Sequence[int] = (),
+        mean: float | Sequence[float] = (),
+        std: float | Sequence[float] = (),
+        flip: bool = False,
+        crop: bool = False,
+    ) -> "Dataset":
+        """Reads .npz, .npy, safetensors, IDX, CSV, TSV, or a folder of pictures for each class.
+
+        Each keyword is a flag of `abele train`. Large files and pictures are read a batch at a time.
+        """
+        options = _DataOptions()
+        options.labels = os.fspath(labels)
+        options.targets = listed(target)
+        options.ignore = listed(ignore)
+        options.categorical = listed(categorical)
+        options.rawNumbers = raw_numbers
+        options.decimalMark = decimal
+        options.encoding = encoding
+        options.imageSize = listed(image_size)
+        options.resize = listed(resize)
+        options.mean = listed(mean)
+        options.deviation = listed(std)
+        options.flip = flip
+        options.crop = crop
+        return Dataset(_Dataset.load(path, options))
+
+    def __len__(self) -> int:
+        return self._samples.size()
+
+    @property
+    def class_names(self) -> list[str]:
+        """The names of the labels 0, 1, ..., which a Trainer matches with the model's by name."""
+        return self._samples.classNames()
+
+    def subset(self, samples: Iterable[int]) -> "Dataset":
+        """These samples, in this order. No data is copied."""
+        return Dataset(self._samples.subset(list(samples)))
+
+    def split(self, fraction: float, seed: int = 0) -> tuple["Dataset", "Dataset"]:
+        """The samples to train on, and the `fraction` of each class that is held out."""
+        kept, held_out = self._samples.split(fraction, seed)
+        return Dataset(kept), Dataset(held_out)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """Reads all arrays whole. For a table or pictures, see `Trainer.inputs_for`."""
+        return self._samples.arrays()
+
+
+def _names_in(labels: object) -> NDArray[np.str_] | None:
+    """The labels as strings, if that is what they are."""
+    if not isinstance(labels, list | tuple) and not hasattr(getattr(labels, "dtype", 0), "kind"):
+        return None
+    array = np.asarray(labels)
+    are_names = array.dtype.kind in "UST" or (
+        array.dtype.kind == "O" and all(isinstance(label, str) for label in array.flat)
+    )
+    return np.array(array.tolist(), dtype=str) if are_names else None
 
 
 def _is_array(data: object) -> bool:
@@ -32,15 +131,18 @@ def _dataset(arrays: Data, labels: object, description: str) -> _Dataset:
     named = dict(arrays) if isinstance(arrays, Mapping) else {"": arrays}
     if labels is not None:
         named["labels"] = labels
-    return _Dataset(named, description)
+    if (names := _names_in(named.get("labels"))) is None:
+        return _Dataset(named, description)
+    classes, named["labels"] = np.unique(names, return_inverse=True)
+    return _Dataset(named, description).withClassNames(classes.tolist())
 
 
 def whole(data: Data, labels: object = None, description: str = "the data") -> _Dataset | None:
     """All the samples, unless they come as batches."""
-    if isinstance(data, str | os.PathLike):
+    if isinstance(data, str | os.PathLike | Dataset):
         if labels is not None:
-            raise Error(f"the labels of {os.fspath(data)} must be in that file")
-        return _Dataset.load(data)
+            raise Error("the labels of a file or a Dataset must be in it")
+        return (data if isinstance(data, Dataset) else Dataset.load(data))._samples
     in_batches = isinstance(data, Iterable) and not isinstance(data, Mapping | tuple)
     if in_batches and labels is None and not _is_array(data):
         return None
@@ -54,13 +156,13 @@ def parts(data: Data, labels: object = None, description: str = "the data") -> I
         return
     count = 0
     for count, batch in enumerate(data, start=1):
-        yield _dataset(batch, None, f"batch {count} of {description}")
+        yield one_batch(batch, None, f"batch {count} of {description}")
     if count == 0:
         raise Error(f"{description} has no batches")
 
 
-def one_batch(data: Data, labels: object) -> _Dataset:
-    return whole(data, labels, "the batch") or _dataset(data, labels, "the batch")
+def one_batch(data: Data, labels: object = None, description: str = "the batch") -> _Dataset:
+    return whole(data, labels, description) or _dataset(data, labels, description)
 
 
 def require_repeatable(data: Data, epochs: int, description: str) -> None:

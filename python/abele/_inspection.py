@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from abele import _core
+from abele._data import listed
 from abele._models import Model, path_or_bytes
 
 
@@ -54,10 +55,6 @@ class Inspection:
     unsupported: list[UnsupportedNode]
 
 
-def names(given: str | Sequence[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
-
-
 def inspect(
     model: Model,
     *,
@@ -68,7 +65,7 @@ def inspect(
 ) -> Inspection:
     """Describes a model as a Trainer with these options would train it. Compiles nothing."""
     options = _core._TrainerOptions()
-    options.train, options.freeze, options.untie = names(train), names(freeze), names(untie)
+    options.train, options.freeze, options.untie = listed(train), listed(freeze), listed(untie)
     options.trainConstants = train_constants
     opsets, inputs, outputs, weights, operators, unsupported = _core._inspect(
         path_or_bytes(model), options

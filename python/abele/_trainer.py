@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abele import _core, _data
-from abele._data import Data
-from abele._inspection import names as _names
+from abele._data import Data, listed
 from abele._models import Model, path_or_bytes
 
 Arrays = dict[str, NDArray[Any]]
@@ -122,8 +121,8 @@ class Trainer:
     stages work at the same time, on shares of the cores. `recompute` trades time for memory.
     `precision` is that of products and activations, and "f16" brings automatic loss scaling.
 
-    Data is one array, a mapping of arrays by input name, a pair of either and the labels, the path
-    of an .npz file, or an iterable of batches. Calls from several threads take turns.
+    Data is one array, a mapping of arrays by input name, a pair of either and the labels, a
+    Dataset or its path, or an iterable of batches. Calls from several threads take turns.
     """
 
     def __init__(
@@ -163,11 +162,11 @@ class Trainer:
         options.classAxis = class_axis
         options.labelSmoothing = label_smoothing
         options.ignoreIndex = ignore_index
-        options.train, options.freeze, options.untie = _names(train), _names(freeze), _names(untie)
+        options.train, options.freeze, options.untie = listed(train), listed(freeze), listed(untie)
         options.trainConstants = train_constants
         options.classes = classes
         options.loraRank, options.loraAlpha = lora_rank, lora_alpha
-        options.loraWeights = _names(lora_weights)
+        options.loraWeights = listed(lora_weights)
         options.optimizer = _choice("optimizer", optimizer, _core._OptimizerKind.__members__)
         options.learningRate = learning_rate
         options.momentum = momentum
@@ -303,10 +302,26 @@ class Trainer:
     def predict(self, data: Data, outputs: str | Sequence[str] = ()) -> Arrays:
         """Computes the named tensors, or else all the model's outputs, for every sample."""
         with self._turn():
-            first, *others = (self._trainer.predict(p, _names(outputs)) for p in _data.parts(data))
+            first, *others = (self._trainer.predict(p, listed(outputs)) for p in _data.parts(data))
         if not others:
             return first
         return {name: np.concatenate([part[name] for part in (first, *others)]) for name in first}
+
+    def save_predictions(self, data: Data, path: str | os.PathLike[str], output: str = "") -> None:
+        """Writes a CSV file of each sample's class and probabilities, or of its quantities."""
+        with self._turn():
+            self._trainer.savePredictions(_data.one_batch(data, None, "the data"), path, output)
+
+    def inputs_for(self, data: Data) -> Arrays:
+        """The data as the model is fed it, by input."""
+        with self._turn():
+            return self._trainer.inputsFor(_data.one_batch(data, None, "the data"))
+
+    @property
+    def class_names(self) -> list[str]:
+        """In the order of the model's scores, if its metadata or its training data names them."""
+        with self._turn():
+            return self._trainer.classNames()
 
     def gradients(
         self, batch: Data, labels: object = None, *, of: str | Sequence[str] = ()
@@ -317,7 +332,7 @@ class Trainer:
         run as one batch, and no weight changes.
         """
         with self._turn():
-            return self._trainer.gradients(_data.one_batch(batch, labels), _names(of))
+            return self._trainer.gradients(_data.one_batch(batch, labels), listed(of))
 
     def weights(self) -> Arrays:
         """A copy of each floating-point initializer."""

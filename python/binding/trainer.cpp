@@ -7,6 +7,7 @@
 
 #include <chrono>
 
+#include "abele/new_model.hpp"
 #include "abele/runner.hpp"
 #include "arrays.hpp"
 
@@ -51,6 +52,53 @@ std::map<std::string, py::array> toNumpy(const Arrays& arrays) {
   std::map<std::string, py::array> converted;
   for (const auto& [name, array] : arrays) converted.emplace(name, python::toNumpy(array));
   return converted;
+}
+
+void bindData(py::module_& module) {
+  const py::call_guard<py::gil_scoped_release> released;
+
+  py::class_<DataOptions>(module, "_DataOptions")
+      .def(py::init())
+      .ABELE_FIELD(DataOptions, labels)
+      .ABELE_FIELD(DataOptions, targets)
+      .ABELE_FIELD(DataOptions, ignore)
+      .ABELE_FIELD(DataOptions, categorical)
+      .ABELE_FIELD(DataOptions, rawNumbers)
+      .ABELE_FIELD(DataOptions, decimalMark)
+      .ABELE_FIELD(DataOptions, encoding)
+      .ABELE_FIELD(DataOptions, imageSize)
+      .ABELE_FIELD(DataOptions, resize)
+      .ABELE_FIELD(DataOptions, mean)
+      .ABELE_FIELD(DataOptions, deviation)
+      .ABELE_FIELD(DataOptions, flip)
+      .ABELE_FIELD(DataOptions, crop);
+
+  py::class_<Dataset>(module, "_Dataset")
+      .def(py::init(&makeDataset))
+      .def_static(
+          "load",
+          [](const std::filesystem::path& path, const DataOptions& options) {
+            return Dataset::load(path, options);
+          },
+          released)
+      .def("size", &Dataset::size)
+      .def("subset", &Dataset::subset)
+      .def("split", &Dataset::split, released)
+      .def("classNames", &Dataset::classNames, released)
+      .def("withClassNames", &Dataset::withClassNames)
+      .def("arrays",
+           [](const Dataset& self) { return toNumpy(withoutGil([&] { return self.arrays(); })); });
+
+  module.def("_newModel",
+             [](bool convolves, const Shape& input, std::optional<std::int64_t> outputs,
+                const Shape& hidden, const Shape& channels, const std::string& loss,
+                std::uint64_t seed, const std::optional<Dataset>& data) {
+               return py::bytes(withoutGil([&] {
+                 return newModel(convolves ? ModelKind::ConvNet : ModelKind::Mlp,
+                                 {input, outputs, hidden, channels, loss, seed}, data)
+                     .serialize();
+               }));
+             });
 }
 
 }  // namespace
@@ -132,10 +180,7 @@ void bindTrainer(py::module_& module) {
       .ABELE_FIELD(Progress, best)
       .def("endsEpoch", &Progress::endsEpoch);
 
-  py::class_<Dataset>(module, "_Dataset")
-      .def(py::init(&makeDataset))
-      .def_static(
-          "load", [](const std::filesystem::path& path) { return Dataset::load(path); }, released);
+  bindData(module);
 
   py::class_<Runner>(module, "_Runner")
       .def(py::init([](const py::bytes& model) {
@@ -169,6 +214,16 @@ void bindTrainer(py::module_& module) {
            [](Trainer& self, const Dataset& data, const Names& outputs) {
              return toNumpy(withoutGil([&] { return self.predict(data, outputs); }));
            })
+      .def(
+          "savePredictions",
+          [](Trainer& self, const Dataset& data, const std::filesystem::path& path,
+             const std::string& output) { self.savePredictions(data, path, output); },
+          released)
+      .def("inputsFor",
+           [](const Trainer& self, const Dataset& data) {
+             return toNumpy(withoutGil([&] { return self.inputsFor(data); }));
+           })
+      .def("classNames", &Trainer::classNames)
       .def("gradients",
            [](Trainer& self, const Dataset& batch, const Names& tensors) {
              return toNumpy(withoutGil([&] { return self.gradients(batch, tensors); }));

@@ -3,6 +3,7 @@
 namespace abele::cli {
 
 // Each is in a file of its own.
+Command newCommand();
 Command trainCommand();
 Command evalCommand();
 Command runCommand();
@@ -11,11 +12,7 @@ Command profileCommand();
 
 std::vector<Command> allCommands() {
   return {
-      trainCommand(),
-      evalCommand(),
-      runCommand(),
-      inspectCommand(),
-      profileCommand(),
+      newCommand(), trainCommand(), evalCommand(), runCommand(), inspectCommand(), profileCommand(),
   };
 }
 

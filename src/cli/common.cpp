@@ -13,11 +13,12 @@ void addModelFlags(Command& command, ModelArguments& arguments) {
   command.add("Options",
               {{"model", &arguments.model, "The ONNX model", "FILE", true},
                {"--data", &arguments.data,
-                "An .npz with an array for each input of the model,\n"
-                "samples first, and 'labels' for a built-in loss",
-                "FILE", true},
+                "Arrays (.npz, .npy, .safetensors, IDX), a table\n"
+                "(.csv, .tsv), or a folder of pictures for each class",
+                "PATH", true},
                {"--batch", &options.batchSize, "Samples in a step [64, or the model's fixed size]"},
                {"--threads", &options.threads, "Threads to use [one for each core]"}});
+  addDataFlags(command, arguments.dataOptions);
 }
 
 void addLossFlags(Command& command, TrainerOptions& options) {

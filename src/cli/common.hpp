@@ -7,16 +7,20 @@
 
 #include "abele/trainer.hpp"
 #include "cli/command.hpp"
+#include "cli/data_flags.hpp"
 
 namespace abele::cli {
 
 struct ModelArguments {
   std::string model;
   std::string data;
+  DataOptions dataOptions;
   TrainerOptions options;
+
+  Dataset loadData() const { return Dataset::load(data, dataOptions); }
 };
 
-/// The model, --data, --batch and --threads.
+/// The model, --data and how to read it, --batch and --threads.
 void addModelFlags(Command& command, ModelArguments& arguments);
 void addLossFlags(Command& command, TrainerOptions& options);
 /// Which weights are trained.

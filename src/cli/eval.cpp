@@ -3,6 +3,7 @@
 #include "cli/common.hpp"
 #include "cli/progress_display.hpp"
 #include "core/error.hpp"
+#include "train/data/preprocessing.hpp"
 
 namespace abele::cli {
 namespace {
@@ -15,13 +16,17 @@ void evaluate(const Arguments& arguments) {
   const std::optional<double> least = arguments.leastAccuracy;
   require(!least || (0 <= *least && *least <= 100),
           "--min-accuracy must be from 0 to 100, and is {}", least.value_or(0));
-  Trainer trainer(OnnxModel::load(arguments.model), arguments.options);
-  const std::string& loss = arguments.options.loss;
+  OnnxModel model = OnnxModel::load(arguments.model);
+  TrainerOptions options = arguments.options;
+  std::string& loss = options.loss;
+  if (loss.empty()) loss = train::preprocessingOf(model).loss;
+  if (loss.empty()) loss = TrainerOptions().loss;
+  Trainer trainer(std::move(model), options);
   require(
       !least || loss == "cross-entropy" || loss == "binary-cross-entropy",
       "--min-accuracy applies only to cross-entropy and binary-cross-entropy, and the loss is '{}'",
       loss);
-  const Metrics metrics = trainer.evaluate(Dataset::load(arguments.data));
+  const Metrics metrics = trainer.evaluate(arguments.loadData());
   fmt::print("{}  {} samples  {}\n", describeQuality(metrics), metrics.samples,
              describeSpeed(metrics));
   // The margin is for rounding, and far less than one sample.
@@ -37,6 +42,7 @@ Command evalCommand() {
   addModelFlags(command, *arguments);
   command.add("Options",
               {{"--min-accuracy", &arguments->leastAccuracy, "Fail below this percentage"}});
+  arguments->options.loss.clear();  // The model may record its own.
   addLossFlags(command, arguments->options);
   return command;
 }

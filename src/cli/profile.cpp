@@ -87,7 +87,7 @@ void printMemory(const MemorySummary& memory) {
 void profile(const Arguments& arguments) {
   require(arguments.top >= 0, "--top must not be negative, and is {}", arguments.top);
   Trainer trainer(OnnxModel::load(arguments.model), arguments.options);
-  const Dataset data = Dataset::load(arguments.data);
+  const Dataset data = arguments.loadData();
   const Profile profile =
       arguments.inference ? trainer.profilePrediction(data) : trainer.profile(data);
   const MachinePeak peak(arguments.options.threads.value_or(0));

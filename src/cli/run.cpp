@@ -2,6 +2,7 @@
 
 #include "cli/common.hpp"
 #include "core/error.hpp"
+#include "train/data/file.hpp"
 
 namespace abele::cli {
 namespace {
@@ -11,15 +12,27 @@ struct Arguments : ModelArguments {
   std::vector<std::string> outputs;
 };
 
-void run(const Arguments& arguments) {
-  Trainer trainer(OnnxModel::load(arguments.model), arguments.options);
-  checkOutput("--out", arguments.out, {arguments.model, arguments.data});
-  const Arrays outputs = trainer.predict(Dataset::load(arguments.data), arguments.outputs);
+void saveArrays(Trainer& trainer, const Arguments& arguments) {
+  const Arrays outputs = trainer.predict(arguments.loadData(), arguments.outputs);
   ignoreInterrupts();
   saveNpz(arguments.out, outputs);
   for (const auto& [name, array] : outputs) {
     fmt::print("{}  {} {}\n", name, array.type(), array.shape());
   }
+}
+
+void saveTable(Trainer& trainer, const Arguments& arguments) {
+  const std::vector<std::string>& outputs = arguments.outputs;
+  require(outputs.size() <= 1, "a table shows one output, and {} are selected", outputs.size());
+  trainer.savePredictions(arguments.loadData(), arguments.out,
+                          outputs.empty() ? "" : outputs.front());
+}
+
+void run(const Arguments& arguments) {
+  Trainer trainer(OnnxModel::load(arguments.model), arguments.options);
+  checkOutput("--out", arguments.out,
+              {arguments.model, arguments.data, arguments.dataOptions.labels});
+  (train::extensionOf(arguments.out) == ".csv" ? saveTable : saveArrays)(trainer, arguments);
   fmt::print("wrote {}\n", arguments.out);
 }
 
@@ -31,7 +44,8 @@ Command runCommand() {
                   [arguments] { run(*arguments); }};
   addModelFlags(command, *arguments);
   command.add("Options",
-              {{"--out", &arguments->out, "Where to write the outputs, as an .npz", "FILE", true},
+              {{"--out", &arguments->out,
+                "An .npz for the outputs, or a .csv for the\npredictions by name", "FILE", true},
                {"--select", &arguments->outputs,
                 "A tensor to compute; may be repeated [all outputs]", "NAME"}});
   return command;

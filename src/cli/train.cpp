@@ -13,7 +13,7 @@ namespace abele::cli {
 namespace {
 
 struct Arguments : ModelArguments {
-  std::optional<std::string> validation;
+  ValidationArguments validation;
   std::string out;
   std::string report;
   RunOptions run;
@@ -26,8 +26,8 @@ void checkOutputs(const Arguments& arguments) {
   const auto check = [&](const std::string& flag, const std::string& path) {
     // The trained model may take the given one's place.
     checkOutput(flag, path,
-                {arguments.data, arguments.validation.value_or(""),
-                 flag == "--out" ? "" : arguments.model});
+                {arguments.data, arguments.dataOptions.labels, arguments.validation.path,
+                 arguments.validation.labels, flag == "--out" ? "" : arguments.model});
     if (fs::is_other(path)) return;
     const auto [other, isNew] = flags.emplace(fs::weakly_canonical(fs::absolute(path)), flag);
     require(isNew, "{} and {} are both '{}'", other->second, flag, path);
@@ -54,9 +54,10 @@ void train(const Arguments& arguments) {
   const RunOptions& run = arguments.run;
   Trainer trainer(OnnxModel::load(arguments.model), arguments.options);
   checkOutputs(arguments);
-  const Dataset data = Dataset::load(arguments.data);
-  std::optional<Dataset> validation;
-  if (arguments.validation) validation = Dataset::load(*arguments.validation);
+  const auto loaded = loadTrainingData(arguments.data, arguments.dataOptions, arguments.validation,
+                                       arguments.options.seed);
+  const Dataset& data = loaded.first;
+  const std::optional<Dataset>& validation = loaded.second;
   const auto report = [&] {
     if (arguments.report.empty()) return;
     trainer.saveReport(arguments.report, data, validation);
@@ -161,9 +162,9 @@ Command trainCommand() {
   addModelFlags(command, *arguments);
   command.add("Options",
               {{"--out", &arguments->out, "Where to write the trained model", "FILE", true},
-               {"--val", &arguments->validation, "Data to evaluate after each epoch", "FILE"},
                {"--epochs", &arguments->run.epochs, "Passes over the data [1]"},
                {"--seed", &options.seed, "For shuffling and dropout [0]"}});
+  addTrainingDataFlags(command, arguments->dataOptions, arguments->validation);
   addTrainingStepFlags(command, options);
   addRunFlags(command, arguments->run);
   command.add("Checkpoints and reports",

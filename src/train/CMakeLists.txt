@@ -1,5 +1,4 @@
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
-find_package(ZLIB REQUIRED)
+pkg_check_modules(readers REQUIRED IMPORTED_TARGET GLOBAL libzip zlib libjpeg libpng libexif)
 
-abele_layer(train ABOVE popart PRIVATE PkgConfig::libzip ZLIB::ZLIB)
+abele_layer(train ABOVE popart PRIVATE PkgConfig::readers nlohmann_json::nlohmann_json)

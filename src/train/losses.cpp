@@ -13,8 +13,6 @@
 namespace abele::train {
 namespace {
 
-constexpr std::string_view crossEntropyName = "cross-entropy";
-
 struct BuiltInLoss {
   std::string_view name;
   std::unique_ptr<Loss> (*make)(Comparison, const TrainerOptions&);
@@ -24,7 +22,7 @@ struct BuiltInLoss {
 
 constexpr auto builtInLosses = std::to_array<BuiltInLoss>({
     {crossEntropyName, crossEntropy, {"Softmax", "LogSoftmax"}},
-    {"binary-cross-entropy", binaryCrossEntropy, {"Sigmoid"}},
+    {binaryCrossEntropyName, binaryCrossEntropy, {"Sigmoid"}},
     {"mse", meanSquaredError},
     {"l1", meanAbsoluteError},
 });

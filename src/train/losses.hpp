@@ -42,6 +42,9 @@ class Loss {
   Metrics measure(const Batch& batch, const std::vector<Array>& outputs) const;
 };
 
+inline constexpr std::string_view crossEntropyName = "cross-entropy";
+inline constexpr std::string_view binaryCrossEntropyName = "binary-cross-entropy";
+
 bool isBuiltInLoss(const std::string& name);
 
 /// The output that the options select, or the only one. An error says that `user` needs it.

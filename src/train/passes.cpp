@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/shape.hpp"
+#include "train/data/read_ahead.hpp"
 #include "train/data/shuffle.hpp"
 #include "train/divergence.hpp"
 #include "train/profiling.hpp"
@@ -63,9 +64,10 @@ std::vector<Batch> LossPass::batchesOf(std::int64_t epoch, std::int64_t done,
 Metrics LossPass::run(std::span<const Batch> batches, Metrics totals,
                       const Listener& listener) const {
   using Clock = std::chrono::steady_clock;
+  ReadAhead reader(batches.size(), [&](std::size_t i) { return gather(batches[i]); });
   for (const Batch& batch : batches) {
     const Clock::time_point start = Clock::now();
-    const Arrays inputs = gather(batch);
+    const Arrays inputs = reader.next();
     Metrics metrics = loss_->measure(batch, stepFor(batch, inputs).run(inputs));
     if (network_.mode() == Mode::Training && !std::isfinite(metrics.loss)) {
       diverge(batch, inputs, metrics.loss);
@@ -160,8 +162,10 @@ Arrays predict(Sessions& sessions, Network& network, const Dataset& data,
     results[name] = Array(type, batchShape(shape, samples.count));
   }
   const std::vector<std::int64_t> order = axisRange(0, samples.count);
-  for (const Batch& batch : batching.split(order)) {
-    const Arrays inputs = samples.gather(batch);
+  const std::vector<Batch> batches = batching.split(order);
+  ReadAhead reader(batches.size(), [&](std::size_t i) { return samples.gather(batches[i]); });
+  for (const Batch& batch : batches) {
+    const Arrays inputs = reader.next();
     const std::vector<Array> outputs =
         sessions.step(network, inputs, 1, [&] { return network.model(); }).run(inputs);
     for (std::size_t i = 0; i < outputs.size(); ++i) {

@@ -59,6 +59,8 @@ Source findSource(const Dataset& data, const std::string& name, std::string_view
   if (const auto found = sources.find(name); found != sources.end()) {
     return data.contents().selected(found->second);
   }
+  const auto& refusals = data.contents().refusals;
+  if (const auto found = refusals.find(name); found != refusals.end()) throw Error(found->second);
   const std::string contents =
       sources.empty()        ? "no arrays"
       : sources.contains("") ? "an array without a name"

@@ -7,8 +7,11 @@
 
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "core/shape.hpp"
 #include "popart/ir/inline_calls.hpp"
 #include "train/conversion.hpp"
+#include "train/data/predictions.hpp"
+#include "train/data/preprocessor.hpp"
 #include "train/divergence.hpp"
 #include "train/gradients.hpp"
 #include "train/model_edits.hpp"
@@ -87,17 +90,21 @@ class Trainer::State {
         "how many to accumulate, and choose a batch that leaves enough samples in each");
   }
 
-  LossPass lossPass(Mode mode, const Dataset& data, std::optional<std::int64_t> batchSize) {
+  LossPass lossPass(Mode mode, const Dataset& given, std::optional<std::int64_t> batchSize) {
     TrainerOptions passOptions = options;
     passOptions.batchSize = batchSize;
-    return {sessions, lossNetwork(mode).specialisedFor(data), data, passOptions};
+    Network& network = lossNetwork(mode);
+    const Dataset data = mode == Mode::Training ? preprocessor.learnFrom(given)
+                                                : preprocessor.inputsAndLabels(given);
+    return {sessions, network.specialisedFor(data), data, passOptions};
   }
 
   Network& predictionNetwork(const std::vector<std::string>& outputs) {
     return predictionNetworks_.try_emplace(outputs, model, outputs, Mode::Inference).first->second;
   }
 
-  Arrays gradients(const Dataset& batch, const std::vector<std::string>& tensors) {
+  Arrays gradients(const Dataset& given, const std::vector<std::string>& tensors) {
+    const Dataset batch = preprocessor.inputsAndLabels(given);
     return gradients_.of(tensors, lossNetwork(Mode::Inference).specialisedFor(batch),
                          sessions.weights(), batch);
   }
@@ -105,6 +112,7 @@ class Trainer::State {
   const TrainerOptions options;
   const train::ChosenWeights choice;
   const OnnxModel& model = choice.model;
+  train::Preprocessor preprocessor{model, options};
   train::Sessions sessions;
   train::PastRuns past;
 
@@ -172,8 +180,30 @@ Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& out
       outputs.empty() ? train::outputNames(state_->model) : outputs;
   const std::set<std::string> distinct(names.begin(), names.end());
   Network& network = state_->predictionNetwork({distinct.begin(), distinct.end()});
-  return train::predict(state_->sessions, network.specialisedFor(data), data,
+  const Dataset inputs = state_->preprocessor.inputs(data);
+  return train::predict(state_->sessions, network.specialisedFor(inputs), inputs,
                         state_->options.batchSize);
+}
+
+void Trainer::savePredictions(const Dataset& data, const std::string& path,
+                              const std::string& output) {
+  const std::vector<std::string> names =
+      output.empty() ? train::outputNames(state_->model) : std::vector{output};
+  require(names.size() == 1, "a table shows one output, and the model has {}: {}; select one",
+          names.size(), names);
+  const std::string text =
+      train::predictionTable(data, predict(data, names).at(names.front()), names.front(),
+                             state_->model, state_->preprocessor.record());
+  writeFileAtomically(path, [&](std::ostream& stream) { stream << text; });
+}
+
+Arrays Trainer::inputsFor(const Dataset& data) const {
+  const train::Samples samples(state_->preprocessor.inputs(data), state_->model.graph.fedInputs());
+  return samples.gather({axisRange(0, samples.count), samples.count});
+}
+
+std::vector<std::string> Trainer::classNames() const {
+  return state_->preprocessor.record().classes;
 }
 
 Arrays Trainer::gradients(const Dataset& batch, const std::vector<std::string>& tensors) {
@@ -183,7 +213,8 @@ Arrays Trainer::gradients(const Dataset& batch, const std::vector<std::string>& 
 Profile Trainer::profile(const Dataset& data) {
   train::Sessions timed(state_->sessions.weights(), state_->choice.frozen, state_->options,
                         /*timed=*/true);
-  return LossPass(timed, state_->lossNetwork(Mode::Training).specialisedFor(data), data,
+  const Dataset prepared = train::Preprocessor(state_->preprocessor).learnFrom(data);
+  return LossPass(timed, state_->lossNetwork(Mode::Training).specialisedFor(prepared), prepared,
                   state_->options)
       .profile();
 }
@@ -192,7 +223,8 @@ Profile Trainer::profilePrediction(const Dataset& data) {
   train::Sessions timed(state_->sessions.weights(), state_->choice.frozen, state_->options,
                         /*timed=*/true);
   Network& network = state_->predictionNetwork(train::outputNames(state_->model));
-  return train::profilePrediction(timed, network.specialisedFor(data), data,
+  const Dataset inputs = state_->preprocessor.inputs(data);
+  return train::profilePrediction(timed, network.specialisedFor(inputs), inputs,
                                   state_->options.batchSize);
 }
 
@@ -221,7 +253,7 @@ OnnxModel Trainer::model() const {
     if (!current.contains(name)) continue;
     value = adapters.merged(name, [&](const std::string& each) { return current.at(each); });
   }
-  return model;
+  return train::withPreprocessing(std::move(model), state_->preprocessor.record());
 }
 
 void Trainer::save(const std::string& path) const {
@@ -239,7 +271,7 @@ void Trainer::saveReport(const std::string& path, const Dataset& data,
     report.confusion =
         state_->lossPass(Mode::Inference, measured, state_->options.batchSize).confusion();
     report.confusionData = measured.description();
-    report.classNames = measured.classNames();
+    report.classNames = classNames();
     report.profile = profile(data);
   }
   writeFileAtomically(path, [&](std::ostream& file) { file << toHtml(report); });

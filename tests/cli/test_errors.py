@@ -63,7 +63,7 @@ def test_a_changed_byte_in_the_data():
         ({"x": X, "labels": LABELS - 1}, "label -1 for sample 0"),
         ({"x": X, "labels": LABELS / 2}, "cannot hold its element 1, 0.5"),
         ({"x": X.astype(float) * 1e300, "labels": LABELS}, "must convert to FLOAT"),
-        ({"x": X, "labels": LABELS.astype(str)}, "'labels' in 'data.npz': it holds strings"),
+        ({"x": X.astype(str), "labels": LABELS}, "'x' in 'data.npz': it holds strings"),
         ({"x": X.astype(object), "labels": LABELS}, "it holds Python objects"),
     ],
 )

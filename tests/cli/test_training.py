@@ -44,7 +44,7 @@ def test_the_demo_learns_and_its_model_agrees_with_onnx_runtime():
     with np.load(DIGITS / "test.npz") as data:
         [expected] = onnx_runtime("digits.trained.onnx", image=data["image"])
         assert (expected.argmax(axis=1) == data["labels"]).mean() >= 0.97
-    logits = run(model="digits.trained.onnx", data=DIGITS / "test.npz")["logits"]
+    logits = run(model="digits.trained.onnx", data=DIGITS / "test.npz")["output"]
     assert_allclose(logits, expected, atol=1e-3)
 
 

@@ -170,7 +170,7 @@ def test_mistakes_are_named(trainer):
     with pytest.raises(abele.Error, match=r"'x' in batch 2 of the data has the shape \[10, 2\]"):
         trainer.evaluate([(X, LABELS), ({"x": X[:, :2]}, LABELS)])
     with pytest.raises(abele.Error, match="'labels' needs an array of numbers"):
-        trainer.train(X, ["cat"] * 10)
+        trainer.train(X, [None] * 10)
     with pytest.raises(abele.Error, match="'lion' is not one of"):
         abele.Trainer(model(), optimizer="lion")
     with pytest.raises(abele.Error, match=r"missing\.onnx"):

@@ -9,6 +9,7 @@
 #include "support/random.hpp"
 #include "support/scratch_folder.hpp"
 #include "train/conversion.hpp"
+#include "train/data/picture_inputs.hpp"
 
 namespace abele {
 namespace {
@@ -37,7 +38,7 @@ TEST(Npy, SaysWhatIsWrongWithAFile) {
       {"hello, this is text", "not a NumPy array"},
       {npy("<f4", "(2,)", "1234567"), "takes 8 bytes, and there are 7"},
       {npy("|u1", "(2,)", "123"), "more data than its shape [2]"},
-      {npy("<f8", "(1000000, 1000000000)", ""), "more than this machine's memory"},
+      {npy("<f8", "(1000000, 1000000000)", ""), "takes 8000000000000000 bytes"},
       {npy("<f4", "(4294967296, 4294967296)", ""), "too many elements"},
       {npy("<f4", "(-1,)", ""), "negative"},
       {npy("<f4", "(two,)", ""), "not a tuple of sizes"},
@@ -74,6 +75,47 @@ TEST(Npz, ReadsWhatItWroteAndWritesTheSameBytesAgain) {
   }
   saveNpz(folder / "b.npz", loaded);
   EXPECT_EQ(readFile(folder / "b.npz"), readFile(folder / "a.npz"));
+}
+
+TEST(Dataset, LeavesALargeArrayInItsFile) {
+  constexpr std::int64_t rows = 4200;
+  constexpr std::int64_t width = 4096;
+  const Array large(DataType::INT32, {rows, width});
+  for (std::int32_t row = 0; row < rows; ++row)
+    large.data<std::int32_t>()[(row + 1) * width - 1] = row;
+  const ScratchFolder folder;
+  saveNpz(folder / "a.npz", {{"first", Array::of<int>({}, {7})}, {"x", large}});
+  const Dataset data = Dataset::load(folder / "a.npz");
+  EXPECT_LT(data.memoryHeld(), 100);
+  const Array read = data.subset({rows - 1, 5, 6}).arrays().at("x");
+  const auto* last = read.data<std::int32_t>() + width - 1;
+  EXPECT_THAT((std::vector{last[0], last[width], last[2 * width]}), ElementsAre(rows - 1, 5, 6));
+}
+
+TEST(Augmentation, DependsOnlyOnTheSeedTheEpochAndTheSample) {
+  const train::Source bytes(test::Random(1).array(DataType::UINT8, {40, 6, 6}, 0, 255));
+  const auto reader = [&](const DataOptions& options) {
+    return [source = train::inputsOf(train::picturesIn(bytes, std::nullopt).value(),
+                                     {{6, 6}, {6, 6}, false, {0}, {1}}, options)](
+               const std::vector<std::int64_t>& samples, std::optional<train::Draw> draw) {
+      return source.read(samples, 1, draw).rows(0, 1).toVector<float>();
+    };
+  };
+  const auto cropped = reader({.crop = true});
+  EXPECT_EQ(cropped({3, 1, 2}, {{1, 0}}), cropped({3}, {{1, 0}}));
+  EXPECT_NE(cropped({3}, {{1, 0}}), cropped({3}, {{1, 1}}));
+  EXPECT_NE(cropped({3}, {{1, 0}}), cropped({3}, {{2, 0}}));
+
+  const auto flipped = reader({.flip = true});
+  int mirrored = 0;
+  for (std::int64_t sample = 0; sample < 40; ++sample) {
+    std::vector<float> plain = cropped({sample}, std::nullopt);
+    if (flipped({sample}, {{1, 0}}) == plain) continue;
+    for (auto row = plain.begin(); row != plain.end(); row += 6) std::reverse(row, row + 6);
+    EXPECT_EQ(flipped({sample}, {{1, 0}}), plain);
+    ++mirrored;
+  }
+  EXPECT_NEAR(mirrored, 20, 10);
 }
 
 template <class T>

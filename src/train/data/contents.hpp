@@ -4,7 +4,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "abele/dataset.hpp"
@@ -13,22 +12,35 @@
 namespace abele {
 
 namespace train {
-inline const std::string labelsArray = "labels";
-}
+class Table;
+struct PictureFolder;
 
+inline const std::string labelsArray = "labels";
+}  // namespace train
+
+/// All but the selection is of all samples.
 struct Dataset::Contents {
   std::string description;
   DataOptions options;
 
-  /// These hold all samples, whatever is selected.
   std::map<std::string, train::Source> sources;
+  /// For an array of a type that cannot be read, the error that using it gives.
+  std::map<std::string, std::string> refusals;
   std::vector<std::string> classNames;
+  /// Whether an array of bytes is pictures even if no option or model says so.
+  bool holdsPixels = false;
+
+  /// A Preprocessor turns these into sources.
+  std::shared_ptr<const train::Table> table;
+  std::shared_ptr<const train::PictureFolder> folder;
 
   /// Of a subset: its samples, among all.
   std::optional<std::vector<std::int64_t>> selection;
 
   /// The number of all samples.
   std::int64_t total() const;
+  /// The selected samples, among all.
+  std::vector<std::int64_t> samples() const;
   /// The selected part of a source. One that has no rows for each sample stays whole.
   train::Source selected(const train::Source& source) const;
 };

@@ -2,16 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 #include <ranges>
 #include <set>
 
 #include "core/error.hpp"
-#include "core/files.hpp"
 #include "core/shape.hpp"
 #include "train/data/contents.hpp"
-#include "train/data/npy.hpp"
+#include "train/data/folder.hpp"
 #include "train/data/shuffle.hpp"
+#include "train/data/table_features.hpp"
 
 namespace abele {
 namespace {
@@ -21,6 +20,10 @@ using train::Source;
 /// For each sample, a number that it shares with those of its class.
 std::vector<double> strataOf(const Dataset& data) {
   const Dataset::Contents& contents = data.contents();
+  if (contents.table && !contents.options.targets.empty()) {
+    const Array classes = targetClasses(*contents.table, contents.options.targets.front()).labels;
+    return contents.selected(Source(classes)).whole().toVector<double>();
+  }
   const auto labels = contents.sources.find(train::labelsArray);
   if (labels == contents.sources.end() ||
       elementCount(labels->second.shape()) != contents.total()) {
@@ -33,20 +36,9 @@ std::vector<double> strataOf(const Dataset& data) {
 
 }  // namespace
 
-Array loadNpy(const std::string& path) {
-  std::ifstream stream = openFile(path);
-  const auto read = [&](std::span<char> buffer) {
-    return stream.read(buffer.data(), std::ssize(buffer)).gcount();
-  };
-  return train::readNpy(read, fmt::format("'{}'", path));
-}
-
-Dataset Dataset::load(const std::string& path, const DataOptions& /*options*/) {
-  return Dataset(path.ends_with(".npy") ? Arrays{{"", loadNpy(path)}} : loadNpz(path),
-                 fmt::format("'{}'", path));
-}
-
 std::int64_t Dataset::Contents::total() const {
+  if (table) return table->rowCount();
+  if (folder) return std::ssize(folder->paths);
   if (sources.empty()) return 0;
   const auto bulk = [](const Source& source) {
     return std::pair(elementCount(source.shape()), -source.rowCount());
@@ -56,6 +48,10 @@ std::int64_t Dataset::Contents::total() const {
   const std::int64_t rows = elementCount(largest.shape()) == 0 ? 0 : largest.rowCount();
   const auto labels = sources.find(train::labelsArray);
   return labels == sources.end() ? rows : std::min(rows, labels->second.rowCount());
+}
+
+std::vector<std::int64_t> Dataset::Contents::samples() const {
+  return selection ? *selection : axisRange(0, total());
 }
 
 Source Dataset::Contents::selected(const Source& source) const {
@@ -121,9 +117,15 @@ std::pair<Dataset, Dataset> Dataset::split(double fraction, std::uint64_t seed) 
   return {subset(kept), subset(taken)};
 }
 
-std::vector<std::string> Dataset::classNames() const { return contents_->classNames; }
+std::vector<std::string> Dataset::classNames() const {
+  const std::vector<std::string>& targets = contents_->options.targets;
+  return contents_->table && targets.size() == 1
+             ? targetClasses(*contents_->table, targets.front()).names
+             : contents_->classNames;
+}
 
 Dataset Dataset::withClassNames(std::vector<std::string> names) const {
+  require(!contents_->table, "the classes of {} are named by its target", description());
   std::set<std::string_view> seen;
   for (const std::string& name : names) {
     require(seen.insert(name).second, "{} has two classes named '{}'", description(), name);
@@ -134,6 +136,8 @@ Dataset Dataset::withClassNames(std::vector<std::string> names) const {
 }
 
 Arrays Dataset::arrays() const {
+  require(!contents_->table && !contents_->folder,
+          "{} becomes arrays only for a model; ask a Trainer for its inputs", description());
   Arrays arrays;
   for (const auto& [name, source] : contents_->sources) {
     arrays[name] = contents_->selected(source).whole();
@@ -143,6 +147,8 @@ Arrays Dataset::arrays() const {
 
 std::size_t Dataset::memoryHeld() const {
   std::size_t bytes = 0;
+  if (contents_->folder) bytes += contents_->folder->memoryHeld();
+  if (const auto& table = contents_->table) bytes += table->memoryHeld() + train::mostHeldFeatures;
   for (const auto& [name, source] : contents_->sources) bytes += source.memoryHeld();
   return bytes;
 }

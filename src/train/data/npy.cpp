@@ -1,23 +1,22 @@
 #include "train/data/npy.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <charconv>
+#include <map>
 #include <string_view>
 
-#include "core/error.hpp"
+#include "core/error_context.hpp"
 #include "core/shape.hpp"
+#include "train/data/formats.hpp"
+#include "train/data/text.hpp"
 
 namespace abele::train {
 namespace {
 
-static_assert(std::endian::native == std::endian::little);
-
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::size_t longestHeader = 1 << 16;
+constexpr std::string_view classNamesArray = "class_names";
 
 struct TypeCode {
   std::string_view code;
@@ -38,19 +37,6 @@ constexpr auto typeCodes = std::to_array<TypeCode>({
     {"f4", DataType::FLOAT},
     {"f8", DataType::DOUBLE},
 });
-
-struct Header {
-  DataType type;
-  bool bigEndian;
-  bool fortranOrder;
-  Shape shape;
-};
-
-std::string readBytes(const ByteReader& read, std::size_t count) {
-  std::string bytes(count, '\0');
-  bytes.resize(read(bytes));
-  return bytes;
-}
 
 /// The header's dictionary, without white space and with one kind of quote.
 std::string readDictionary(const ByteReader& read) {
@@ -88,15 +74,15 @@ DataType parseType(std::string_view text) {
   const auto whatItHolds = [&]() -> std::string_view {
     if (text.starts_with('[')) return "records";
     switch (text.size() > 2 ? text[2] : '?') {
-      case 'O': return "Python objects";
+      case 'O': return "Python objects (save names with astype(str))";
       case 'S':
       case 'U': return "strings";
       case 'c': return "complex numbers";
       default: return "an unknown type";
     }
   };
-  fail("it holds {}, and Abele reads booleans, integers and floats of up to 64 bits",
-       whatItHolds());
+  fail<NotNumbers>("it holds {}, and Abele reads booleans, integers and floats of up to 64 bits",
+                   whatItHolds());
 }
 
 /// `text` starts with a tuple such as (3,4) or (3,).
@@ -113,71 +99,89 @@ Shape parseShape(std::string_view text) {
   return shape;
 }
 
-Header readHeader(const ByteReader& read) {
-  const std::string dictionary = readDictionary(read);
-  const std::string_view type = valueOf(dictionary, "descr");
-  const std::string_view order = valueOf(dictionary, "fortran_order");
-  require(order.starts_with("True") || order.starts_with("False"),
-          "the order in its header is neither True nor False");
-  return {.type = parseType(type),
-          .bigEndian = type.starts_with("'>"),
-          .fortranOrder = order.starts_with("True"),
-          .shape = parseShape(valueOf(dictionary, "shape"))};
+/// Reads a quoted code such as '<U12' or '|S5'. Returns false for any other.
+bool describeStrings(std::string_view type, NpyHeader& header) {
+  std::int32_t width = 0;
+  if (type.size() < 4 || (type[2] != 'U' && type[2] != 'S')) return false;
+  std::from_chars(type.begin() + 3, type.end(), width);
+  if (width <= 0) return false;
+  const bool wide = type[2] == 'U';
+  Shape& shape = header.format.shape;
+  const std::int64_t count = elementCount(shape);
+  require(!shape.empty() && shape.front() == count,
+          "it holds strings in the shape {}, and names must be a list or a column", shape);
+  header.encoding = !wide ? "UTF-8" : header.format.bigEndian ? "UTF-32BE" : "UTF-32LE";
+  header.format = {DataType::UINT8, {count, std::int64_t{width} * (wide ? 4 : 1)}};
+  return true;
 }
 
-void swapBytes(const Array& array) {
-  const std::size_t width = sizeOf(array.type());
-  for (std::size_t offset = 0; offset < array.byteSize(); offset += width) {
-    std::reverse(array.bytes() + offset, array.bytes() + offset + width);
-  }
-}
-
-Array fromFortranOrder(const Array& stored) {
-  const Shape& shape = stored.shape();
-  const Shape strides = rowMajorStrides(shape);
-  const std::size_t width = sizeOf(stored.type());
-  Array array(stored.type(), shape);
-  Shape index(shape.size());
-  for (std::int64_t from = 0, to = 0; from < stored.size(); ++from) {
-    std::copy_n(stored.bytes() + from * width, width, array.bytes() + to * width);
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      to += strides[axis];
-      if (++index[axis] < shape[axis]) break;
-      to -= std::exchange(index[axis], 0) * strides[axis];
-    }
-  }
-  return array;
-}
-
-Array readArray(const ByteReader& read) {
-  const Header header = readHeader(read);
-  const std::size_t bytes = elementCount(header.shape) * sizeOf(header.type);
-  const std::size_t memory = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
-  require(bytes <= memory, "its shape {} takes {} bytes, which is more than this machine's memory",
-          header.shape, bytes);
-
-  const Array array(header.type, header.shape);
-  const std::span elements(reinterpret_cast<char*>(array.bytes()), bytes);
-  const std::size_t found = read(elements);
-  require(found == bytes, "it is cut short: its shape {} takes {} bytes, and there are {}",
-          header.shape, bytes, found);
-  require(readBytes(read, 1).empty(), "it has more data than its shape {} holds", header.shape);
-
-  if (header.type == DataType::BOOL) {
-    for (char& element : elements) element = static_cast<char>(element != 0);
-  }
-  if (header.bigEndian) swapBytes(array);
-  return header.fortranOrder ? fromFortranOrder(array) : array;
+std::string decodedName(std::string_view bytes, const std::string& encoding) {
+  std::string name;
+  require(decodeText(bytes, encoding, [&](std::string_view piece) { name += piece; }),
+          "it holds a string that is not {}", encoding);
+  return name.erase(name.find_last_not_of('\0') + 1);
 }
 
 }  // namespace
 
-Array readNpy(const ByteReader& read, const std::string& place) {
-  try {
-    return readArray(read);
-  } catch (const Error& error) {
-    fail("cannot read {}: {}", place, error.what());
+NpyHeader readNpyHeader(const ByteReader& read, std::uint64_t size, const std::string& name) {
+  std::uint64_t length = 0;
+  const std::string dictionary = readDictionary([&](std::span<char> buffer) {
+    length += buffer.size();
+    return read(buffer);
+  });
+  const std::string_view type = valueOf(dictionary, "descr");
+  const std::string_view order = valueOf(dictionary, "fortran_order");
+  require(order.starts_with("True") || order.starts_with("False"),
+          "the order in its header is neither True nor False");
+  NpyHeader header{.format = {.shape = parseShape(valueOf(dictionary, "shape")),
+                              .bigEndian = type.starts_with("'>"),
+                              .fortranOrder = order.starts_with("True")},
+                   .length = length};
+  const bool mayHoldNames = name == labelsArray || name == classNamesArray;
+  if (!mayHoldNames || !describeStrings(type, header)) header.format.type = parseType(type);
+  header.format.requireByteSize(size - std::min(size, length));
+  return header;
+}
+
+void addNpyArray(const NpyHeader& header, const Source& elements, const std::string& name,
+                 Dataset::Contents& contents) {
+  if (header.encoding.empty()) {
+    contents.sources[name] = elements;
+    return;
   }
+  const Array strings = elements.whole();
+  const std::int64_t width = strings.shape().back();
+  const Array labels(DataType::INT64, {elements.rowCount()});
+  std::map<std::string_view, std::int64_t> numbers;
+  std::vector<std::string> names;
+  for (std::int64_t i = 0; i < labels.size(); ++i) {
+    const std::string_view bytes(reinterpret_cast<char*>(strings.bytes()) + i * width, width);
+    const auto [entry, isNew] = numbers.try_emplace(bytes, std::ssize(names));
+    if (isNew) names.push_back(decodedName(bytes, header.encoding));
+    require(!names[entry->second].empty(), "its string {} is empty", i);
+    require(isNew || name == labelsArray, "it lists {} twice", cited(names[entry->second]));
+    labels.data<std::int64_t>()[i] = entry->second;
+  }
+  // Labels that are names need no list of them.
+  if (name == labelsArray) contents.sources[name] = Source(labels);
+  if (name == labelsArray || contents.classNames.empty()) contents.classNames = std::move(names);
+}
+
+void readNpy(const std::string& path, const std::string& name, Dataset::Contents& contents) {
+  const auto file = std::make_shared<const File>(path);
+  std::uint64_t offset = 0;
+  const auto read = [&](std::span<char> buffer) {
+    const std::size_t count =
+        file->bytesAt(offset, buffer.size()).copy(buffer.data(), buffer.size());
+    offset += count;
+    return count;
+  };
+  withContext([&] { return fmt::format("cannot read '{}'", path); },
+              [&] {
+                const NpyHeader header = readNpyHeader(read, file->size(), name);
+                addNpyArray(header, storedArray(header.format, file, offset), name, contents);
+              });
 }
 
 std::string npyHeader(const Array& array) {
@@ -196,3 +200,13 @@ std::string npyHeader(const Array& array) {
 }
 
 }  // namespace abele::train
+
+namespace abele {
+
+Array loadNpy(const std::string& path) {
+  Dataset::Contents contents;
+  train::readNpy(path, "", contents);
+  return contents.sources.at("").whole();
+}
+
+}  // namespace abele

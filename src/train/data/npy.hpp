@@ -2,20 +2,35 @@
 
 #pragma once
 
-#include <cstddef>
-#include <functional>
-#include <span>
+#include <cstdint>
 #include <string>
 
-#include "abele/array.hpp"
+#include "abele/error.hpp"
+#include "train/data/contents.hpp"
+#include "train/data/stored_array.hpp"
 
 namespace abele::train {
 
-/// Fills as much of the buffer as there is data for, and returns how many bytes that was.
-using ByteReader = std::function<std::size_t(std::span<char>)>;
+/// The array is sound, but of a type that no model takes.
+class NotNumbers : public Error {
+ public:
+  using Error::Error;
+};
 
-/// Reads to the end of the data. Errors open with `place`.
-Array readNpy(const ByteReader& read, const std::string& place);
+struct NpyHeader {
+  /// Strings are described as bytes, with one more axis.
+  ArrayFormat format;
+  /// Of strings, as iconv names it. Empty for numbers.
+  std::string encoding;
+  /// Where the elements start.
+  std::uint64_t length;
+};
+
+/// Reads up to the elements of the array `name`, whose file has `size` bytes. Throws for strings,
+/// unless this array may hold the names of classes.
+NpyHeader readNpyHeader(const ByteReader& read, std::uint64_t size, const std::string& name);
+void addNpyArray(const NpyHeader& header, const Source& elements, const std::string& name,
+                 Dataset::Contents& contents);
 
 /// All that comes before the elements.
 std::string npyHeader(const Array& array);

@@ -3,14 +3,18 @@
 #include <zip.h>
 
 #include <array>
-#include <fstream>
+#include <cstring>
 #include <list>
 #include <memory>
+#include <ostream>
+#include <set>
 
 #include "abele/dataset.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "train/data/formats.hpp"
 #include "train/data/npy.hpp"
+#include "train/data/text.hpp"
 
 namespace abele {
 namespace {
@@ -18,21 +22,46 @@ namespace {
 constexpr std::string_view suffix = ".npy";
 
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
-using Member = std::unique_ptr<zip_file_t, decltype(&zip_fclose)>;
-using Source = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
+using ZipSource = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
 
 Archive openArchive(const std::string& path) {
-  openFile(path);  // It says better than libzip why a file cannot be opened.
   int code = 0;
   Archive archive(zip_open(path.c_str(), ZIP_RDONLY, &code), zip_discard);
   require(archive != nullptr, "cannot read '{}': it is not an .npz file, or is cut short", path);
   return archive;
 }
 
-Array readMember(zip_t* archive, zip_int64_t index, const std::string& place) {
-  const Member member(zip_fopen_index(archive, index, 0), zip_fclose);
-  if (!member) fail("cannot read {}: {}", place, zip_strerror(archive));
-  const auto read = [&](std::span<char> buffer) {
+/// Follows the members through the file, because libzip does not say where their data lies.
+class MemberWalk {
+ public:
+  explicit MemberWalk(const train::File& file) : file_(file) {}
+
+  /// Where the next member's data starts, unless the archive is not laid out as NumPy does it.
+  std::optional<std::uint64_t> next(const zip_stat_t& member) {
+    constexpr std::size_t headerSize = 30;
+    const std::string_view name = member.name;
+    const std::string header = file_.bytesAt(offset_, headerSize + name.size());
+    if (!header.starts_with("PK\3\4") || header.size() != headerSize + name.size() ||
+        !header.ends_with(name)) {
+      offset_ = file_.size();
+      return std::nullopt;
+    }
+    std::array<std::uint16_t, 2> lengths{};  // Of the name and of the extra field.
+    std::memcpy(lengths.data(), &header[headerSize - sizeof(lengths)], sizeof(lengths));
+    const std::uint64_t start = offset_ + headerSize + lengths[0] + lengths[1];
+    offset_ = start + member.comp_size;
+    return start;
+  }
+
+ private:
+  const train::File& file_;
+  std::uint64_t offset_ = 0;
+};
+
+train::ByteReader readerOf(zip_t* archive, zip_uint64_t index) {
+  zip_file_t* opened = zip_fopen_index(archive, index, 0);
+  if (opened == nullptr) fail("{}", zip_strerror(archive));
+  return [member = std::shared_ptr<zip_file_t>(opened, zip_fclose)](std::span<char> buffer) {
     // libzip stops short at the end of the data, and reports a bad checksum on the next call.
     std::size_t filled = 0;
     while (const auto count =
@@ -42,7 +71,42 @@ Array readMember(zip_t* archive, zip_int64_t index, const std::string& place) {
     }
     return filled;
   };
-  return train::readNpy(read, place);
+}
+
+/// A large member that is not compressed is read from the archive itself.
+train::Source readElements(const train::NpyHeader& header, const train::ByteReader& read,
+                           const std::shared_ptr<const train::File>& file,
+                           std::optional<std::uint64_t> start) {
+  if (!start || header.format.byteSize() <= train::largeArray) {
+    return train::streamedArray(header.format, read);
+  }
+  std::uint64_t found = 0;
+  for (std::string block(1 << 20, '\0'); const std::size_t count = read(block);) found += count;
+  header.format.requireByteSize(found);  // Reading to the end has also tested the checksum.
+  return train::storedArray(header.format, file, *start + header.length);
+}
+
+/// Members that overlap or lie about their sizes could inflate without end.
+std::vector<zip_stat_t> listMembers(zip_t* archive, const train::File& file,
+                                    const std::string& path) {
+  std::vector<zip_stat_t> members(zip_get_num_entries(archive, 0));
+  std::uint64_t unclaimed = file.size();
+  std::uint64_t held = 0;
+  for (std::size_t index = 0; index < members.size(); ++index) {
+    zip_stat_t& member = members[index];
+    if (zip_stat_index(archive, index, 0, &member) != 0) {
+      fail("cannot read '{}': {}", path, zip_strerror(archive));
+    }
+    require(member.comp_size <= unclaimed,
+            "cannot read '{}': its members claim more bytes than the file has", path);
+    unclaimed -= member.comp_size;
+    require(member.size / train::greatestInflation <= member.comp_size,
+            "cannot read '{}': {} claims to inflate from {} bytes to {}, which deflate cannot do",
+            path, train::cited(member.name), member.comp_size, member.size);
+    if (member.size <= train::largeArray) held += member.size;
+  }
+  train::requireMemory(held, fmt::format("unpacking '{}'", path));
+  return members;
 }
 
 /// The header and the array must live until the archive is closed.
@@ -61,8 +125,8 @@ bool addMember(zip_t* archive, const std::string& name, std::string& header, con
 }
 
 /// An archive in memory, because libzip cannot write to a stream.
-Source zipped(const std::string& path, const Arrays& arrays) {
-  Source bytes(zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
+ZipSource zipped(const std::string& path, const Arrays& arrays) {
+  ZipSource bytes(zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
   zip_t* archive = zip_open_from_source(bytes.get(), ZIP_TRUNCATE, nullptr);
   if (archive == nullptr) throw std::bad_alloc();
   zip_source_keep(bytes.get());
@@ -84,24 +148,44 @@ Source zipped(const std::string& path, const Arrays& arrays) {
 
 }  // namespace
 
-Arrays loadNpz(const std::string& path) {
+void train::readNpz(const std::string& path, Dataset::Contents& contents) {
+  const auto file = std::make_shared<const File>(path);
   const Archive archive = openArchive(path);
-  Arrays arrays;
-  for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
-    const char* file = zip_get_name(archive.get(), index, 0);
-    if (file == nullptr) fail("cannot read '{}': {}", path, zip_strerror(archive.get()));
-    std::string name = file;
+  MemberWalk walk(*file);
+  std::set<std::string> names;
+  for (const zip_stat_t& member : listMembers(archive.get(), *file, path)) {
+    std::optional<std::uint64_t> start = walk.next(member);
+    if (member.comp_method != ZIP_CM_STORE) start.reset();
+    std::string name = member.name;
     if (!name.ends_with(suffix)) continue;
     name.resize(name.size() - suffix.size());
-    require(!arrays.contains(name), "'{}' has two arrays named '{}'", path, name);
-    arrays[name] = readMember(archive.get(), index, fmt::format("'{}' in '{}'", name, path));
+    require(names.insert(name).second, "'{}' has two arrays named '{}'", path, name);
+    const auto explained = [&](const Error& error) {
+      return fmt::format("cannot read '{}' in '{}': {}", name, path, error.what());
+    };
+    try {
+      const ByteReader read = readerOf(archive.get(), member.index);
+      const NpyHeader header = readNpyHeader(read, member.size, name);
+      addNpyArray(header, readElements(header, read, file, start), name, contents);
+    } catch (const NotNumbers& error) {
+      contents.refusals[name] = explained(error);
+    } catch (const Error& error) {
+      throw Error(explained(error));
+    }
   }
-  return arrays;
+}
+
+Arrays loadNpz(const std::string& path) {
+  const auto contents = std::make_shared<Dataset::Contents>();
+  train::readNpz(path, *contents);
+  if (!contents->refusals.empty()) throw Error(contents->refusals.begin()->second);
+  require(contents->classNames.empty(), "cannot read '{}' as numbers: it holds strings", path);
+  return Dataset(contents).arrays();
 }
 
 void saveNpz(const std::string& path, const Arrays& arrays) {
   require(!arrays.empty(), "cannot write '{}': there are no arrays to put in it", path);
-  const Source bytes = zipped(path, arrays);
+  const ZipSource bytes = zipped(path, arrays);
   expect(zip_source_open(bytes.get()) == 0, "an archive in memory opens");
   writeFileAtomically(path, [&](std::ostream& stream) {
     std::array<char, 1 << 16> block;

@@ -1,0 +1,102 @@
+#include "train/data/file.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+
+#include "core/error.hpp"
+#include "train/data/text.hpp"
+
+namespace abele::train {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// For a call that has just set errno if it failed.
+void check(bool succeeded, std::string_view verb, const std::string& path) {
+  if (!succeeded) fail("cannot {} '{}': {}", verb, path, std::generic_category().message(errno));
+}
+
+}  // namespace
+
+File::File(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
+
+// Without O_NONBLOCK, opening a named pipe would wait for a writer.
+File::File(const std::string& path)
+    : File(path, ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  struct stat status{};
+  check(descriptor_ >= 0 && ::fstat(descriptor_, &status) == 0, "read", path);
+  require(S_ISREG(status.st_mode), "cannot read '{}': it is not a regular file", path);
+  size_ = status.st_size;
+}
+
+std::shared_ptr<File> File::temporary(std::uint64_t size) {
+  std::error_code error;
+  const fs::path folder = fs::temp_directory_path(error);
+  require(!error, "there is no folder for temporary files; set TMPDIR to one");
+  const std::uint64_t available = fs::space(folder, error).available;
+  require(size <= available / 2,
+          "it unpacks to {} bytes, and '{}' has {} free; set TMPDIR to a folder with twice as many",
+          size, folder.string(), available);
+  std::string path = folder / "abele-XXXXXX";
+  const int descriptor = ::mkostemp(path.data(), O_CLOEXEC);
+  check(descriptor >= 0, "write", path);
+  ::unlink(path.c_str());
+  return std::shared_ptr<File>(new File(path, descriptor));
+}
+
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+void File::read(std::uint64_t offset, std::span<char> buffer) const {
+  while (!buffer.empty()) {
+    const ssize_t count =
+        ::pread(descriptor_, buffer.data(), buffer.size(), static_cast<off_t>(offset));
+    check(count >= 0, "read", path_);
+    require(count > 0, "cannot read '{}': it has become shorter since it was opened", path_);
+    offset += count;
+    buffer = buffer.subspan(count);
+  }
+}
+
+std::string File::bytesAt(std::uint64_t offset, std::size_t count) const {
+  std::string bytes(std::min<std::uint64_t>(count, size_ - std::min(offset, size_)), '\0');
+  read(offset, bytes);
+  return bytes;
+}
+
+std::shared_ptr<const char> File::map() const {
+  if (size_ == 0) return nullptr;
+  void* start = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor_, 0);
+  check(start != MAP_FAILED, "read", path_);
+  return {static_cast<char*>(start), [size = size_](char* bytes) { ::munmap(bytes, size); }};
+}
+
+void File::append(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    check(count >= 0, "write", path_);
+    size_ += count;
+    bytes.remove_prefix(count);
+  }
+}
+
+std::string extensionOf(const std::string& path) {
+  return lowerCase(fs::path(path).extension().string());
+}
+
+void requireMemory(std::uint64_t bytes, std::string_view what) {
+  const std::uint64_t memory = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+  require(bytes <= memory, "{} takes {} bytes, which is more than this machine's memory", what,
+          bytes);
+}
+
+}  // namespace abele::train

@@ -1,0 +1,114 @@
+#include "train/data/folder.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "core/error.hpp"
+#include "core/log.hpp"
+#include "train/data/picture_files.hpp"
+#include "train/data/text.hpp"
+
+namespace abele::train {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Paths = std::vector<std::string>;
+
+/// Systems and tools leave these, and some are named as pictures.
+bool isHidden(const fs::path& path) {
+  const std::string name = path.filename();
+  return name.starts_with('.') || name == "__MACOSX";
+}
+
+struct Listing {
+  /// By the name of their class, which is empty outside the folders.
+  std::map<std::string, Paths> pictures;
+  Paths strays;
+
+  /// Links are followed only to a class's own folder, so that the walk ends.
+  void add(const fs::path& folder, const std::string& className) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+      const fs::path& path = entry.path();
+      if (isHidden(path)) continue;
+      if (!entry.is_directory()) {
+        (isNamedAsPicture(path) ? pictures[className] : strays).push_back(path);
+      } else if (className.empty()) {
+        add(path, path.filename());
+        if (!pictures.contains(path.filename())) strays.push_back(path);
+      } else if (entry.is_symlink()) {
+        strays.push_back(path);
+      } else {
+        add(path, className);
+      }
+    }
+  }
+};
+
+Listing list(const std::string& path) try {
+  Listing listing;
+  if (!fs::is_directory(path)) return {.pictures = {{"", {path}}}};
+  listing.add(path, "");
+  if (listing.pictures.size() > 1) {
+    std::ranges::move(listing.pictures[""], std::back_inserter(listing.strays));
+    listing.pictures.erase("");
+  }
+  return listing;
+} catch (const fs::filesystem_error& error) {
+  fail("cannot read '{}': {}", error.path1().string(), error.code().message());
+}
+
+}  // namespace
+
+std::size_t PictureFolder::memoryHeld() const {
+  std::size_t bytes = largest * decoderCount();
+  for (const std::string& path : paths) bytes += sizeof(std::string) + path.capacity();
+  return bytes;
+}
+
+void readFolder(const std::string& path, Dataset::Contents& contents) {
+  auto [pictures, strays] = list(path);
+  std::ranges::sort(strays);
+  require(!pictures.empty(), "'{}' holds no JPEG or PNG files{}", path,
+          strays.empty() ? "" : ", only " + cited(strays));
+  if (!strays.empty()) {
+    logAt(LogLevel::Warning, "passed over what is not a JPEG or PNG file{}: {}",
+          pictures.contains("") ? "" : " in a class's folder", cited(strays));
+  }
+
+  std::vector<std::string> names;
+  for (const auto& [name, paths] : pictures) {
+    require(decodeText(name, "UTF-8", [](std::string_view) {}),
+            "the name of a folder in '{}' is not UTF-8", path);
+    names.push_back(name);
+  }
+  sortNames(names);
+  const auto folder = std::make_shared<PictureFolder>();
+  std::vector<std::int64_t> labels;
+  for (std::int64_t label = 0; label < std::ssize(names); ++label) {
+    Paths& paths = pictures[names[label]];
+    std::ranges::sort(paths);
+    for (std::string& each : paths) {
+      folder->largest = std::max(folder->largest, checkPicture(each));
+      folder->paths.push_back(std::move(each));
+      labels.push_back(label);
+    }
+  }
+  contents.folder = folder;
+  if (pictures.contains("")) {
+    contents.refusals[labelsArray] =
+        fmt::format("'{}' has no labels; put the pictures in a folder for each class", path);
+  } else {
+    contents.sources[labelsArray] = Source(Array::of({std::ssize(labels)}, labels));
+    contents.classNames = names;
+  }
+}
+
+Pictures picturesIn(const std::shared_ptr<const PictureFolder>& folder) {
+  return {.count = std::ssize(folder->paths),
+          .read = [folder](std::int64_t index) { return readPicture(folder->paths[index]); },
+          .memory = folder->memoryHeld()};
+}
+
+}  // namespace abele::train

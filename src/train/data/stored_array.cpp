@@ -1,0 +1,123 @@
+#include "train/data/stored_array.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "core/error.hpp"
+#include "core/shape.hpp"
+
+namespace abele::train {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::size_t greatestRank = 64;
+
+std::span<char> bytesOf(const Array& array) {
+  return {reinterpret_cast<char*>(array.bytes()), array.byteSize()};
+}
+
+Array fromFortranOrder(const Array& stored) {
+  const Shape& shape = stored.shape();
+  const Shape strides = rowMajorStrides(shape);
+  const std::size_t width = sizeOf(stored.type());
+  Array array(stored.type(), shape);
+  Shape index(shape.size());
+  for (std::int64_t from = 0, to = 0; from < stored.size(); ++from) {
+    std::copy_n(stored.bytes() + from * width, width, array.bytes() + to * width);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      to += strides[axis];
+      if (++index[axis] < shape[axis]) break;
+      to -= std::exchange(index[axis], 0) * strides[axis];
+    }
+  }
+  return array;
+}
+
+/// Turns elements as the file has them into elements as we have them.
+Array decoded(const Array& array, const ArrayFormat& format) {
+  const std::span<char> bytes = bytesOf(array);
+  if (format.type == DataType::BOOL) {
+    for (char& element : bytes) element = static_cast<char>(element != 0);
+  }
+  if (const std::size_t width = sizeOf(format.type); format.bigEndian && width > 1) {
+    for (std::size_t at = 0; at < bytes.size(); at += width) {
+      std::ranges::reverse(bytes.subspan(at, width));
+    }
+  }
+  return format.fortranOrder ? fromFortranOrder(array) : array;
+}
+
+/// In Fortran order a sample is spread over the whole file.
+bool staysOnDisk(const ArrayFormat& format) {
+  return format.byteSize() > largeArray && !format.fortranOrder;
+}
+
+Array allocate(const ArrayFormat& format) {
+  requireMemory(format.byteSize() * (format.fortranOrder ? 2 : 1),
+                fmt::format("its shape {}", format.shape));
+  return {format.type, format.shape};
+}
+
+}  // namespace
+
+std::string readBytes(const ByteReader& read, std::size_t count) {
+  std::string bytes(count, '\0');
+  bytes.resize(read(bytes));
+  return bytes;
+}
+
+std::uint64_t ArrayFormat::byteSize() const {
+  require(shape.size() <= greatestRank, "it has {} axes, and the limit is {}", shape.size(),
+          greatestRank);
+  return elementCount(shape) * sizeOf(type);
+}
+
+void ArrayFormat::requireByteSize(std::uint64_t available) const {
+  require(available >= byteSize(), "it is cut short: its shape {} takes {} bytes, and there are {}",
+          shape, byteSize(), available);
+  require(available == byteSize(), "it has more data than its shape {} holds", shape);
+}
+
+Source storedArray(const ArrayFormat& format, const std::shared_ptr<const File>& file,
+                   std::uint64_t offset) {
+  if (!staysOnDisk(format)) {
+    const Array array = allocate(format);
+    file->read(offset, bytesOf(array));
+    return Source(decoded(array, format));
+  }
+  const auto reader = [format, file, offset](Indices rows, std::optional<Draw>) {
+    ArrayFormat part = format;
+    part.shape.front() = std::ssize(rows);
+    const Array array = allocate(part);
+    const std::size_t width = format.byteSize() / format.shape.front();
+    for (std::size_t begin = 0, end = 0; begin < rows.size(); begin = end) {
+      while (++end < rows.size() && rows[end] == rows[end - 1] + 1) {
+      }
+      file->read(offset + rows[begin] * width,
+                 bytesOf(array).subspan(begin * width, (end - begin) * width));
+    }
+    return decoded(array, part);
+  };
+  return {format.type, format.shape, reader};
+}
+
+Source streamedArray(const ArrayFormat& format, const ByteReader& read) {
+  if (!staysOnDisk(format)) {
+    const Array array = allocate(format);
+    const std::size_t found = read(bytesOf(array));
+    format.requireByteSize(found + readBytes(read, 1).size());
+    return Source(decoded(array, format));
+  }
+  const std::shared_ptr<File> file = File::temporary(format.byteSize());
+  while (file->size() <= format.byteSize()) {
+    const std::string block = readBytes(read, 1 << 20);
+    if (block.empty()) break;
+    file->append(block);
+  }
+  format.requireByteSize(file->size());
+  return storedArray(format, file, 0);
+}
+
+}  // namespace abele::train

@@ -1,0 +1,46 @@
+// What all formats of arrays share: elements that lie one after another, behind some header.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "train/data/file.hpp"
+#include "train/data/source.hpp"
+
+namespace abele::train {
+
+/// An array of more bytes than this is not held in memory.
+inline constexpr std::size_t largeArray = std::size_t{64} << 20;
+/// Deflate cannot pack more than this many bytes into one.
+inline constexpr std::uint64_t greatestInflation = 1032;
+
+/// Fills as much of the buffer as there is data for, and returns how many bytes that was.
+using ByteReader = std::function<std::size_t(std::span<char>)>;
+
+/// Fewer than `count` bytes where the data ends.
+std::string readBytes(const ByteReader& read, std::size_t count);
+
+struct ArrayFormat {
+  DataType type;
+  Shape shape;
+  bool bigEndian = false;
+  bool fortranOrder = false;
+
+  /// Throws if the shape is impossible.
+  std::uint64_t byteSize() const;
+  /// Throws unless the elements take just this many bytes.
+  void requireByteSize(std::uint64_t available) const;
+};
+
+/// The array whose elements start at `offset`. A large one is left there.
+Source storedArray(const ArrayFormat& format, const std::shared_ptr<const File>& file,
+                   std::uint64_t offset);
+/// The array whose elements are all the rest of a stream. A large one goes to a temporary file.
+Source streamedArray(const ArrayFormat& format, const ByteReader& read);
+
+}  // namespace abele::train

@@ -1,0 +1,158 @@
+#include "train/data/text.hpp"
+
+#include <iconv.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <cmath>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "core/error.hpp"
+
+namespace abele::train {
+namespace {
+
+using Words = std::span<const std::string_view>;
+
+constexpr auto spaces = std::to_array<std::string_view>(
+    {" ", "\t", "\r", "\n", "\u00a0", "\u2009", "\u200b", "\u202f", "\u3000", "\ufeff"});
+constexpr auto minuses = std::to_array<std::string_view>({"-", "\u2212"});
+constexpr auto currencies = std::to_array<std::string_view>({"$", "€", "£", "¥", "₹"});
+constexpr auto thousandsSeparators =
+    std::to_array<std::string_view>({",", ".", " ", "'", "\u00a0", "\u2009", "\u2019", "\u202f"});
+
+bool isDigit(char c) { return '0' <= c && c <= '9'; }
+
+bool takeFront(std::string_view& text, Words words) {
+  for (const std::string_view word : words) {
+    if (!text.starts_with(word)) continue;
+    text.remove_prefix(word.size());
+    return true;
+  }
+  return false;
+}
+
+bool takeBack(std::string_view& text, Words words) {
+  for (const std::string_view word : words) {
+    if (!text.ends_with(word)) continue;
+    text.remove_suffix(word.size());
+    return true;
+  }
+  return false;
+}
+
+std::string_view takeDigits(std::string_view& text) {
+  const std::string_view digits(text.begin(), std::ranges::find_if_not(text, isDigit));
+  text.remove_prefix(digits.size());
+  return digits;
+}
+
+std::optional<double> parsePlain(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end() || !std::isfinite(value)) return std::nullopt;
+  return value;
+}
+
+/// Takes signs of all kinds off a number, and returns the factor that they stand for.
+double takeSigns(std::string_view& text) {
+  bool negative = text.starts_with('(') && text.ends_with(')');
+  if (negative) text = text.substr(1, text.size() - 2);
+  if (text.starts_with('+')) text.remove_prefix(1);
+  negative = negative || takeFront(text, minuses);
+  if (takeFront(text, currencies) || takeBack(text, currencies)) text = trimmed(text);
+  negative = negative || takeFront(text, minuses);
+  const bool percent = text.ends_with('%');
+  if (percent) text = trimmed(text.substr(0, text.size() - 1));
+  return (negative ? -1 : 1) * (percent ? 0.01 : 1);
+}
+
+}  // namespace
+
+bool decodeText(std::string_view bytes, const std::string& encoding,
+                const std::function<void(std::string_view)>& take) {
+  iconv_t opened = ::iconv_open("UTF-8", encoding.c_str());
+  require(reinterpret_cast<std::intptr_t>(opened) != -1, "the encoding '{}' is unknown", encoding);
+  const std::unique_ptr<void, decltype(&::iconv_close)> converter(opened, ::iconv_close);
+  char* in = const_cast<char*>(bytes.data());
+  std::array<char, 1 << 14> block;
+  for (std::size_t left = bytes.size(); left > 0;) {
+    char* out = block.data();
+    std::size_t room = block.size();
+    const bool stuck = ::iconv(opened, &in, &left, &out, &room) == SIZE_MAX && errno != E2BIG;
+    take({block.data(), out});
+    if (stuck) return false;
+  }
+  return true;
+}
+
+std::string lowerCase(std::string text) {
+  for (char& c : text) c = 'A' <= c && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return text;
+}
+
+std::string_view trimmed(std::string_view text) {
+  const auto isVisible = [](char c) { return ' ' < c && c <= '~'; };
+  while (!text.empty() && !isVisible(text.front()) && takeFront(text, spaces)) {
+  }
+  while (!text.empty() && !isVisible(text.back()) && takeBack(text, spaces)) {
+  }
+  return text;
+}
+
+std::optional<double> parseNumber(std::string_view text, char decimalMark) {
+  if (decimalMark == '.' || text.find('.') == std::string_view::npos) {
+    if (const std::optional<double> value = parsePlain(text)) return value;
+  }
+  const double factor = takeSigns(text);
+  std::string plain(takeDigits(text));
+  const bool mayGroup = !plain.empty() && plain.size() <= 3 && plain.front() != '0';
+  while (mayGroup && !text.starts_with(decimalMark) && takeFront(text, thousandsSeparators)) {
+    const std::string_view group = takeDigits(text);
+    if (group.size() != 3) return std::nullopt;
+    plain += group;
+  }
+  if (text.starts_with(decimalMark)) {
+    text.remove_prefix(1);
+    (plain += '.') += takeDigits(text);
+  }
+  if (!text.empty() && text.front() != 'e' && text.front() != 'E') return std::nullopt;
+  const std::optional<double> value = parsePlain(plain += text);
+  return value ? std::optional(*value * factor) : std::nullopt;
+}
+
+bool startsLikeNumber(std::string_view text) {
+  takeSigns(text);
+  return !text.empty() && isDigit(text.front());
+}
+
+void sortNames(std::vector<std::string>& names) {
+  std::ranges::sort(names);
+  if (std::ranges::all_of(names, [](const auto& name) { return parsePlain(name).has_value(); })) {
+    std::ranges::stable_sort(names, {}, parsePlain);
+  }
+}
+
+std::string cited(std::string_view text) {
+  std::size_t length = std::min<std::size_t>(text.size(), 60);
+  while (length < text.size() && (text[length] & 0xc0) == 0x80) ++length;  // Within a character.
+  std::string line(text.substr(0, length));
+  std::ranges::replace_if(line, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
+  return fmt::format("'{}{}'", line, length < text.size() ? "..." : "");
+}
+
+std::string cited(const std::vector<std::string>& names) {
+  std::vector<std::string> shown;
+  for (const std::string& name : names) {
+    if (shown.size() < 12) shown.push_back(cited(name));
+  }
+  const std::size_t more = names.size() - shown.size();
+  return fmt::format("{}{}", fmt::join(shown, ", "),
+                     more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
+}  // namespace abele::train

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace abele::train {
+
+/// Hands `take` the text as UTF-8, in pieces. Returns false if it stops at a byte that is not of
+/// this encoding. Throws if iconv does not know the encoding.
+bool decodeText(std::string_view bytes, const std::string& encoding,
+                const std::function<void(std::string_view)>& take);
+
+/// Changes only ASCII letters.
+std::string lowerCase(std::string text);
+/// Without white space at its ends, no-break and zero-width spaces included.
+std::string_view trimmed(std::string_view text);
+
+/// A finite number as a spreadsheet shows it, with this decimal mark. It may have separators
+/// between thousands, a currency sign, a percent sign, or parentheses for a minus.
+std::optional<double> parseNumber(std::string_view text, char decimalMark);
+/// Whether the text starts as a number does, as dates and "12 kg" do too.
+bool startsLikeNumber(std::string_view text);
+
+/// Sorts by value if all are numbers, and else by code point.
+void sortNames(std::vector<std::string>& names);
+
+/// For a message: in quotes, on one line, and cut short.
+std::string cited(std::string_view text);
+/// For a message: the first few.
+std::string cited(const std::vector<std::string>& names);
+
+}  // namespace abele::train

@@ -1,0 +1,65 @@
+"""abele.Dataset and abele.new_model."""
+
+import numpy as np
+import onnxruntime
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import abele
+
+
+def test_a_split_keeps_rows_together_and_classes_in_proportion():
+    labels = np.repeat([0, 1, 2], [60, 30, 10])
+    data = abele.Dataset({"x": np.arange(100), "tokens": np.arange(300), "scale": 2.0}, labels)
+    kept, held_out = (part.arrays() for part in data.split(0.2, seed=1))
+    assert_array_equal(np.bincount(held_out["labels"]), [12, 6, 2])
+    assert_array_equal(np.sort(np.r_[kept["x"], held_out["x"]]), np.arange(100))
+    assert_array_equal(kept["labels"], labels[kept["x"]])
+    assert_array_equal(kept["tokens"] // 3, np.repeat(kept["x"], 3))
+    assert kept["scale"] == 2
+    assert list(data.split(0.2, seed=2)[1].arrays()["x"]) != list(held_out["x"])
+    with pytest.raises(abele.Error, match="too few"):
+        data.split(0.001)
+
+
+def test_a_subset_of_a_subset_counts_within_it():
+    part = abele.Dataset(np.arange(10, 20)).subset([9, 4, 2]).subset([2, 0])
+    assert len(part) == 2
+    assert_array_equal(part.arrays()[""], [12, 19])
+    with pytest.raises(abele.Error, match="none numbered 2"):
+        part.subset([2])
+
+
+def test_labels_may_be_names():
+    x, labels = np.eye(3), ["oak", "ash", "elm"]
+    trainer = abele.Trainer(abele.new_model("mlp", (x, labels)), learning_rate=0.01)
+    trainer.train(x, labels, epochs=20)
+    trained = abele.Trainer(trainer.model())
+    assert trained.class_names == ["ash", "elm", "oak"]
+    assert trained.evaluate(x[:1], np.array(["oak"], object)).accuracy == 1
+    assert trained.evaluate(abele.Dataset(x, [0, 1, 2], class_names=labels)).accuracy == 1
+
+
+def test_a_table_becomes_inputs_for_another_runtime(tmp_path):
+    (tmp_path / "a.csv").write_text("size;colour;kind\n1,5;red;a\n3,5;blue;b\n")
+    data = abele.Dataset.load(tmp_path / "a.csv", target="kind")
+    assert data.class_names == ["a", "b"]
+    trainer = abele.Trainer(abele.new_model("mlp", data, hidden=()))
+    trainer.train(data)
+    inputs = trainer.inputs_for(data)
+    assert_array_equal(inputs["features"], [[-1, 0, 1], [1, 1, 0]])
+    (expected,) = onnxruntime.InferenceSession(trainer.model()).run(None, inputs)
+    assert_allclose(trainer.predict(tmp_path / "a.csv")["output"], expected, atol=1e-6)
+    trainer.save_predictions(data.subset([1]), tmp_path / "out.csv")
+    header, row = (tmp_path / "out.csv").read_text().splitlines()
+    assert header == "row,predicted,probability of a,probability of b"
+    assert row.startswith("3,")
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_large_archive_is_read_a_row_at_a_time(tmp_path, save):
+    x = np.zeros((4200, 4096), ">i4")
+    x[:, -1] = np.arange(4200)
+    save(tmp_path / "a.npz", labels=np.arange(4200), x=x)
+    arrays = abele.Dataset.load(tmp_path / "a.npz").subset([4199, 5, 6]).arrays()
+    assert_array_equal(arrays["x"], x[[4199, 5, 6]])
