@@ -1,4 +1,5 @@
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(readers REQUIRED IMPORTED_TARGET GLOBAL libzip zlib libjpeg libpng libexif)
+pkg_check_modules(readers REQUIRED IMPORTED_TARGET GLOBAL
+  libzip zlib libjpeg libpng libexif libutf8proc)
 
 abele_layer(train ABOVE popart PRIVATE PkgConfig::readers nlohmann_json::nlohmann_json)

@@ -160,6 +160,6 @@ def test_stray_files_are_passed_over_with_a_warning():
         Path("data", name).parent.mkdir(exist_ok=True)
         Path("data", name).write_text("stray")
     Path("data/red/loop").symlink_to("..")
-    warning = attempt(*RUN).stderr
-    assert "'data/README', 'data/red/Thumbs.db', 'data/red/loop', 'data/red/more/a.webp'" in warning
+    said = attempt(*RUN).stderr
+    assert "'data/README' and 1 more like it, 'data/red/Thumbs.db', 'data/red/more/a.webp'" in said
     assert len(np.load("outputs.npz")["y"]) == 16

@@ -109,6 +109,13 @@ def test_what_is_passed_over_gets_a_warning():
     assert "column 'id' counts the rows" in warnings
 
 
+@pytest.mark.usefixtures("_identity")
+def test_accents_are_composed_and_names_that_look_alike_get_a_warning():
+    write("city\nZ\u00fcrich\nZu\u0308rich\nZ\u00dcRICH.\n")
+    assert "has both 'ZÜRICH.' and 'Zürich'" in attempt(*RUN).stderr
+    assert np.load("outputs.npz")["y"].tolist() == [[0, 1], [0, 1], [1, 0]]
+
+
 def save_plants(name="data.csv", order=(0, 1, 2, 3, 4), kinds=("oak", "=ash()", "élm"), count=90):
     """Only a column of tiny numbers tells the kinds apart."""
     random = np.random.default_rng(0)

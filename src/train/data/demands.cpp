@@ -102,6 +102,7 @@ OutputDemand demandedOutput(const Dataset& data, const std::string& loss,
                      : !contents.classNames.empty()) {
     const std::vector<std::string> names = data.classNames();
     if (contents.table) requireClasses(data, names);
+    warnOfLookalikes(data.description(), names);
     require(loss == crossEntropyName || (isBinary && names.size() == 2),
             "{} has {} classes, which the loss {} does not suit", data.description(), names.size(),
             loss);

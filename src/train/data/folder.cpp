@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <ranges>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "train/data/file.hpp"
 #include "train/data/picture_files.hpp"
 #include "train/data/text.hpp"
 
@@ -35,8 +37,9 @@ struct Listing {
       if (!entry.is_directory()) {
         (isNamedAsPicture(path) ? pictures[className] : strays).push_back(path);
       } else if (className.empty()) {
-        add(path, path.filename());
-        if (!pictures.contains(path.filename())) strays.push_back(path);
+        const std::string name = composed(path.filename());
+        add(path, name);
+        if (!pictures.contains(name)) strays.push_back(path);
       } else if (entry.is_symlink()) {
         strays.push_back(path);
       } else {
@@ -59,6 +62,20 @@ Listing list(const std::string& path) try {
   fail("cannot read '{}': {}", error.path1().string(), error.code().message());
 }
 
+/// One of each kind, so that pictures in another format stand out among other files.
+std::string summaryOf(const Paths& strays) {
+  constexpr std::size_t mostKinds = 12;
+  std::map<std::string, Paths> byExtension;
+  for (const std::string& path : strays) byExtension[extensionOf(path)].push_back(path);
+  std::vector<std::string> kinds;
+  for (const auto& [extension, paths] : byExtension | std::views::take(mostKinds)) {
+    const std::string others = fmt::format(" and {} more like it", paths.size() - 1);
+    kinds.push_back(cited(std::ranges::min(paths), 200) + (paths.size() > 1 ? others : ""));
+  }
+  if (byExtension.size() > mostKinds) kinds.emplace_back("and others");
+  return fmt::to_string(fmt::join(kinds, ", "));
+}
+
 }  // namespace
 
 std::size_t PictureFolder::memoryHeld() const {
@@ -69,12 +86,11 @@ std::size_t PictureFolder::memoryHeld() const {
 
 void readFolder(const std::string& path, Dataset::Contents& contents) {
   auto [pictures, strays] = list(path);
-  std::ranges::sort(strays);
   require(!pictures.empty(), "'{}' holds no JPEG or PNG files{}", path,
-          strays.empty() ? "" : ", only " + cited(strays));
+          strays.empty() ? "" : ", only " + summaryOf(strays));
   if (!strays.empty()) {
     logAt(LogLevel::Warning, "passed over what is not a JPEG or PNG file{}: {}",
-          pictures.contains("") ? "" : " in a class's folder", cited(strays));
+          pictures.contains("") ? "" : " in a class's folder", summaryOf(strays));
   }
 
   std::vector<std::string> names;

@@ -188,6 +188,7 @@ void Preprocessor::chooseClasses(const Dataset::Contents& contents) {
       "{0} has {1} classes ({2}), and the model has {3}; give it a new head with --classes {1}{4}",
       contents.description, names.size(), cited(names), count,
       contents.table ? ", or predict a quantity with --loss mse" : "");
+  warnOfLookalikes(contents.description, names);
   record_.classes = std::move(names);
 }
 

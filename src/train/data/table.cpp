@@ -75,10 +75,14 @@ void Table::loadText(const std::string& encoding) {
   });
   text_ = converts ? *converted : bytes;
   memory_ = converts ? std::shared_ptr<const void>(converted) : mapped;
-  require(valid && text_.find('\0') == std::string_view::npos,
-          "'{}' is not {} text{}; save it as UTF-8, or give its encoding, as in --encoding "
-          "windows-1252",
-          path_, name, valid ? "" : fmt::format(" in line {}", line));
+  require(valid,
+          "'{}' is not {} text in line {}; save it as UTF-8, or give its encoding, as in "
+          "--encoding windows-1252",
+          path_, name, line);
+  if (const std::size_t zero = text_.find('\0'); zero != std::string_view::npos) {
+    fail("'{}' has a zero byte in line {}, so it is damaged, or needs --encoding UTF-16LE", path_,
+         1 + std::ranges::count(text_.substr(0, zero), '\n'));
+  }
   if (text_.starts_with("\ufeff")) text_.remove_prefix(3);
 }
 
@@ -129,6 +133,7 @@ void Table::takeHeader() {
   }
   std::set<std::string> names;
   for (std::string& name : cells) {
+    name = composed(name);
     std::ranges::replace(name, '\n', ' ');
     const bool isNamed = !name.empty();
     if (!isNamed) name = fmt::format("column {}", columns_.size() + 1);
@@ -188,9 +193,8 @@ Record Table::row(std::int64_t index) const {
 std::optional<std::size_t> Table::findColumn(const std::string& name) const {
   const auto exact = std::ranges::find(columns_, name, &Column::name);
   if (exact != columns_.end()) return exact - columns_.begin();
-  const auto resembles = [wanted = lowerCase(std::string(trimmed(name)))](const Column& column) {
-    return lowerCase(column.name) == wanted;
-  };
+  const auto resembles = [wanted = lowerCase(composed(std::string(trimmed(name))))](
+                             const Column& column) { return lowerCase(column.name) == wanted; };
   if (std::ranges::count_if(columns_, resembles) != 1) return std::nullopt;
   return std::ranges::find_if(columns_, resembles) - columns_.begin();
 }
@@ -262,7 +266,7 @@ std::string nameIn(std::string cell) {
                        (cell[mark] == '.' || cell[mark] == ',') &&
                        cell.find_first_not_of('0', mark + 1) == std::string::npos;
   if (isWhole) cell.resize(mark);
-  return cell;
+  return composed(std::move(cell));
 }
 
 }  // namespace abele::train

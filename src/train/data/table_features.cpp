@@ -28,17 +28,6 @@ bool has(const Columns& columns, std::size_t column) {
   return std::ranges::count(columns, column) > 0;
 }
 
-void warnOfCaseVariants(const Table& table, std::size_t column, const Names& names) {
-  std::map<std::string, std::string> seen;
-  for (const std::string& name : names) {
-    const auto [other, isNew] = seen.try_emplace(lowerCase(name), name);
-    if (isNew) continue;
-    logAt(LogLevel::Warning, "'{}', column {} has both {} and {}, which count as different",
-          table.path(), cited(table.columns()[column].name), cited(other->second), cited(name));
-    return;
-  }
-}
-
 /// The sorted names in each of these columns. An empty cell is one only in those of `mayBeEmpty`.
 std::vector<Names> namesIn(const Table& table, const Columns& columns, const Columns& mayBeEmpty) {
   std::vector<std::set<std::string>> found(columns.size());
@@ -191,7 +180,8 @@ TableFormat chooseFormat(const Table& table, const DataOptions& options, Indices
             "'{0}', column {1} has {2} different texts in {3} rows, like an id or free text; give "
             "--ignore {1}, or --categorical {1} to make an input of each",
             table.path(), cited(textFeatures[i]->name), count, table.rowCount());
-    warnOfCaseVariants(table, textual[i], categories[i]);
+    warnOfLookalikes(fmt::format("'{}', column {}", table.path(), cited(textFeatures[i]->name)),
+                     categories[i]);
     textFeatures[i]->categories = categories[i];
   }
   if (!options.rawNumbers) measure(table, rows, numeric, numericFeatures);

@@ -1,6 +1,7 @@
 #include "train/data/text.hpp"
 
 #include <iconv.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
@@ -8,10 +9,13 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <cstdlib>
+#include <map>
 #include <memory>
 #include <span>
 
 #include "core/error.hpp"
+#include "core/log.hpp"
 
 namespace abele::train {
 namespace {
@@ -71,6 +75,17 @@ double takeSigns(std::string_view& text) {
   return (negative ? -1 : 1) * (percent ? 0.01 : 1);
 }
 
+/// Text that is not UTF-8 stays as it is.
+std::string normalised(std::string text, int options) {
+  utf8proc_uint8_t* mapped = nullptr;
+  const utf8proc_ssize_t size = utf8proc_map(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &mapped,
+      static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | options));
+  const std::unique_ptr<void, void (*)(void*)> owner(mapped, std::free);
+  if (size >= 0) text.assign(mapped, mapped + size);
+  return text;
+}
+
 }  // namespace
 
 bool decodeText(std::string_view bytes, const std::string& encoding,
@@ -88,6 +103,25 @@ bool decodeText(std::string_view bytes, const std::string& encoding,
     if (stuck) return false;
   }
   return true;
+}
+
+std::string composed(std::string text) {
+  if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return text;
+  return normalised(std::move(text), 0);
+}
+
+void warnOfLookalikes(std::string_view place, const std::vector<std::string>& names) {
+  std::map<std::string, std::string> seen;
+  for (const std::string& name : names) {
+    if (startsLikeNumber(name)) continue;
+    std::string key = normalised(name, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
+    std::erase_if(key, [](char c) { return c == ' ' || c == '.' || c == ',' || c == '_'; });
+    const auto [other, isNew] = seen.try_emplace(key, name);
+    if (isNew) continue;
+    logAt(LogLevel::Warning, "{} has both {} and {}, which count as different", place,
+          cited(other->second), cited(name));
+    return;
+  }
 }
 
 std::string lowerCase(std::string text) {
@@ -137,8 +171,8 @@ void sortNames(std::vector<std::string>& names) {
   }
 }
 
-std::string cited(std::string_view text) {
-  std::size_t length = std::min<std::size_t>(text.size(), 60);
+std::string cited(std::string_view text, std::size_t longest) {
+  std::size_t length = std::min(text.size(), longest);
   while (length < text.size() && (text[length] & 0xc0) == 0x80) ++length;  // Within a character.
   std::string line(text.substr(0, length));
   std::ranges::replace_if(line, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');

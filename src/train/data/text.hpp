@@ -14,6 +14,11 @@ namespace abele::train {
 bool decodeText(std::string_view bytes, const std::string& encoding,
                 const std::function<void(std::string_view)>& take);
 
+/// In Unicode's form NFC, since macOS writes an accent as a character of its own.
+std::string composed(std::string text);
+/// Warns if two names differ only in case, width, spaces or punctuation.
+void warnOfLookalikes(std::string_view place, const std::vector<std::string>& names);
+
 /// Changes only ASCII letters.
 std::string lowerCase(std::string text);
 /// Without white space at its ends, no-break and zero-width spaces included.
@@ -29,7 +34,7 @@ bool startsLikeNumber(std::string_view text);
 void sortNames(std::vector<std::string>& names);
 
 /// For a message: in quotes, on one line, and cut short.
-std::string cited(std::string_view text);
+std::string cited(std::string_view text, std::size_t longest = 60);
 /// For a message: the first few.
 std::string cited(const std::vector<std::string>& names);
 
