@@ -33,10 +33,12 @@ struct Tile {
   template <bool columnwise>
   HWY_INLINE void compute(const Product<T>& p, std::int64_t row, std::int64_t column, const T* b) {
     const D d;
-    std::int64_t aRows[rows];
+    const T* aRows[rows];
     HWY_UNROLL(6)
     for (int i = 0; i < rows; ++i) {
-      aRows[i] = p.aRows[row + i];
+      aRows[i] = p.a + p.aRows[row + i];
+      // Were it to see that the rows share a base, GCC would add up each address in the loop.
+      asm("" : "+r"(aRows[i]));
       HWY_UNROLL(4)
       for (int v = 0; v < vectors; ++v) sums[i][v] = hn::Zero(d);
     }
@@ -47,7 +49,7 @@ struct Tile {
       for (int v = 0; v < vectors; ++v) right[v] = hn::LoadU(d, b + v * lanes);
       HWY_UNROLL(6)
       for (int i = 0; i < rows; ++i) {
-        const T* const a = p.a + *k + aRows[i];
+        const T* const a = aRows[i] + *k;
         HWY_UNROLL(4)
         for (int v = 0; v < vectors; ++v) {
           const auto left = columnwise ? hn::LoadU(d, a + column + v * lanes) : hn::Set(d, *a);
