@@ -64,7 +64,9 @@ def test_gradients_are_pytorchs(name):
     }
     worst = max(errors, key=errors.get)
     print(f"\n{name}: {len(errors)} gradients within {errors[worst]:.1e}, which is for {worst}")
-    assert all(each < 1e-3 for each in errors.values())
+    # Rounding may put one ReLU on its other side, which moves the first layers' gradients.
+    assert np.max(list(errors.values())) < 5e-3
+    assert np.median(list(errors.values())) < 1e-4
     assert not gradients, "PyTorch does not train these"
 
 

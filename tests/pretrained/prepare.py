@@ -79,11 +79,14 @@ def export(source, path, *, dynamo):
 
 
 def with_gradients(source):
-    """The parameters after a backward pass. Both exporters fold batch norms, so this does too."""
+    """The parameters after a backward pass. Both exporters fold batch norms, so this does too.
+
+    It runs in double, since PyTorch's own error in float is up to 3e-3 here.
+    """
     has_norms = any(isinstance(each, torch.nn.BatchNorm2d) for each in source.module.modules())
     module = fuse(source.module) if has_norms else source.module
-    module.zero_grad()
-    scores = module(*source.inputs.values())
+    inputs = (x.double() if x.is_floating_point() else x for x in source.inputs.values())
+    scores = module.double().requires_grad_()(*inputs)
     torch.nn.functional.cross_entropy(scores.flatten(0, -2), source.labels.flatten()).backward()
     return list(module.parameters())
 
@@ -107,7 +110,7 @@ def gradients_by_initializer(parameters, path):
             and np.allclose(form[:8], value[:8], rtol=1e-4, atol=1e-6)
         ]
         assert found, f"{path} lacks a parameter of the shape {value.shape}"
-        gradients[" + ".join(found)] = parameter.grad.numpy()
+        gradients[" + ".join(found)] = parameter.grad.float().numpy()
     return gradients
 
 
