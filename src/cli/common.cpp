@@ -1,6 +1,7 @@
 #include "cli/common.hpp"
 
-#include <csignal>
+#include <algorithm>
+#include <filesystem>
 #include <filesystem>
 
 #include "core/error.hpp"
@@ -52,6 +53,11 @@ void addWeightFlags(Command& command, TrainerOptions& options) {
        {"--lora-alpha", &options.loraAlpha, "Scale the adapters by this over the rank [the rank]"},
        {"--lora-weights", &options.loraWeights,
         "The matrices to adapt; may be repeated\n[all but heads and embeddings]", "PATTERN"}});
+}
+
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  return text;
 }
 
 void checkOutput(const std::string& flag, const std::string& path,

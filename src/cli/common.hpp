@@ -28,6 +28,12 @@ void addWeightFlags(Command& command, TrainerOptions& options);
 /// All that decides what a step of training computes, and how.
 void addTrainingStepFlags(Command& command, TrainerOptions& options);
 
+/// Names come from the user's files, and must not steer the terminal.
+std::string printable(std::string text);
+
+/// Says what a user might not expect of the choice of weights, such as a tie.
+void printWeightNotes(const OnnxModel& model, const TrainerOptions& options);
+
 /// Finds out before the work is done whether its result, which `flag` names, can be kept.
 void checkOutput(const std::string& flag, const std::string& path,
                  const std::vector<std::string>& mustSurvive);

@@ -1,23 +1,19 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 
 #include "abele/inspection.hpp"
 #include "cli/common.hpp"
 #include "core/error.hpp"
 #include "train/model_edits.hpp"
+#include "train/weights.hpp"
 
 namespace abele::cli {
 namespace {
 
 using Row = std::vector<std::string>;
-
-/// Names come from the file, and must not steer the terminal.
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return text;
-}
 
 void printTable(const std::string& heading, const std::vector<Row>& rows) {
   if (rows.empty()) return;
@@ -56,7 +52,7 @@ void printWeights(const std::vector<WeightInfo>& weights, bool trained) {
   for (const WeightInfo& weight : weights) {
     if (weight.trained != trained) continue;
     numbers += elementCount(weight.shape);
-    const bool namesUser = !weight.users.empty() && (trained || weight.reason == "frozen");
+    const bool namesUser = !weight.users.empty() && (trained || weight.reason == train::frozenReason);
     rows.push_back({weight.name, typeName(weight.type), fmt::format("{}", weight.shape),
                     weight.reason, namesUser ? "in " + weight.users.front() : ""});
     if (trained) rows.back().erase(rows.back().end() - 2);
@@ -111,6 +107,24 @@ void print(const Inspection& inspection) {
 }
 
 }  // namespace
+
+void printWeightNotes(const OnnxModel& model, const TrainerOptions& options) {
+  const std::vector<WeightInfo> weights = inspect(model, options).weights;
+  const auto trained = std::ranges::count_if(weights, &WeightInfo::trained);
+  if (const auto frozen = std::ranges::count(weights, train::frozenReason, &WeightInfo::reason)) {
+    fmt::print("training {}, with {} frozen\n", counted(trained, "tensor"), frozen);
+  }
+  const auto held = std::ranges::count(weights, train::inConstantNode, &WeightInfo::reason);
+  if (held > 0 && trained > 0) {
+    fmt::print("not training {} in Constant nodes; see --train-constants\n", counted(held, "tensor"));
+  }
+  if (const auto first = std::ranges::find_if(weights, &WeightInfo::tied); first != weights.end()) {
+    const auto others = std::count_if(first + 1, weights.end(), std::mem_fn(&WeightInfo::tied));
+    fmt::print("'{}' is tied among {} uses{}; see 'abele inspect' and --untie\n",
+               printable(first->name), first->users.size(),
+               others > 0 ? fmt::format(", and there are {} ties in all", others + 1) : "");
+  }
+}
 
 Command inspectCommand() {
   const auto arguments = std::make_shared<ModelArguments>();

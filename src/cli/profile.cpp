@@ -37,12 +37,6 @@ struct Row {
   }
 };
 
-/// Names come from the model, and must not steer the terminal.
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return text;
-}
-
 void printRows(std::string_view heading, std::vector<Row> rows, std::size_t most) {
   double total = 0;
   for (const Row& row : rows) total += row.seconds;

@@ -52,7 +52,9 @@ void sayHowItEnded(const std::vector<Progress>& epochs, const RunOptions& run) {
 
 void train(const Arguments& arguments) {
   const RunOptions& run = arguments.run;
-  Trainer trainer(OnnxModel::load(arguments.model), arguments.options);
+  const OnnxModel model = OnnxModel::load(arguments.model);
+  Trainer trainer(model, arguments.options);
+  printWeightNotes(model, arguments.options);
   checkOutputs(arguments);
   const auto loaded = loadTrainingData(arguments.data, arguments.dataOptions, arguments.validation,
                                        arguments.options.seed);

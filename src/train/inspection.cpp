@@ -1,9 +1,10 @@
 #include "abele/inspection.hpp"
 
-#include <algorithm>
+#include <set>
 
 #include "core/error.hpp"
 #include "popart/ir/import.hpp"
+#include "popart/ir/inline_calls.hpp"
 #include "train/model_edits.hpp"
 #include "train/weights.hpp"
 
@@ -35,13 +36,14 @@ std::string whyUnsupported(const OnnxNode& node, const Opsets& opsets,
 
 Inspection inspect(const OnnxModel& model, const TrainerOptions& options) {
   const train::ChosenWeights chosen = train::chooseWeights(model, options);
-  const OnnxGraph& graph = chosen.model.graph;
-  Inspection inspection{model.opsets, graph.fedInputs(), graph.outputs, chosen.weights};
+  const OnnxModel flat = inlineCalls(model);
+  const OnnxGraph& graph = flat.graph;
+  Inspection inspection{model.opsets, graph.fedInputs(), chosen.model.graph.outputs, chosen.weights};
   const std::set<std::string> ofUnknownType = ofUnknownTypes(graph, chosen.weights);
   for (const OnnxNode& outer : graph.nodes) {
     train::forNodesWithin(outer, [&](const OnnxNode& node) {
       ++inspection.operators[node.domain.empty() ? node.type : node.domain + "." + node.type];
-      const std::string reason = whyUnsupported(node, chosen.model.opsets, ofUnknownType);
+      const std::string reason = whyUnsupported(node, flat.opsets, ofUnknownType);
       if (reason.empty()) return;
       inspection.unsupported.push_back({train::labelOf(node), node.type, node.domain, reason});
     });

@@ -7,18 +7,10 @@
 #include "core/error.hpp"
 #include "core/shape.hpp"
 #include "train/data/contents.hpp"
+#include "train/model_edits.hpp"
 
 namespace abele::train {
 namespace {
-
-std::string toString(const std::vector<OnnxDimension>& shape) {
-  std::vector<std::string> parts;
-  parts.reserve(shape.size());
-  for (const auto& [size, symbol] : shape) {
-    parts.push_back(size ? std::to_string(*size) : symbol.empty() ? "?" : symbol);
-  }
-  return fmt::format("[{}]", fmt::join(parts, ", "));
-}
 
 Shape withoutOnes(Shape shape) {
   std::erase(shape, 1);
@@ -97,6 +89,7 @@ Shape batchShape(Shape sampleShape, std::int64_t size) {
 }
 
 Array Feed::gather(const Batch& batch) const {
+  if (elementCount(sampleShape) == 0) return {type, batchShape(sampleShape, batch.size)};
   std::vector<std::int64_t> samples(batch.samples.begin(), batch.samples.end());
   samples.resize(batch.size, samples.front());
   const Source from = source ? source
@@ -115,7 +108,7 @@ Samples::Samples(const Dataset& data, const std::vector<OnnxValue>& inputs) {
     const std::string name = unnamed ? "" : input.name;
     const std::string place = placeOf(data, name);
     const Source source = findSource(data, name, "which is an input of the model");
-    require(source.rowCount() > 0 && elementCount(source.shape()) > 0,
+    require(source.rowCount() > 0,
             "{} has the shape {}, and so no samples", place, source.shape());
     const DataType type = input.type == DataType::UNDEFINED ? source.type() : input.type;
     // Until the samples are counted, the shape is that of all of them.

@@ -20,7 +20,6 @@ namespace {
 using Names = std::set<std::string>;
 
 constexpr std::string_view runningStatistic = "a running statistic";
-constexpr std::string_view inConstantNode = "in a Constant node";
 
 /// Exports have hundreds of scalars in Constant nodes, and none is a weight.
 Array floatsHeldBy(const OnnxNode& node) {
@@ -173,7 +172,7 @@ Names applyPatterns(Survey& survey, const TrainerOptions& options) {
     if (!options.train.empty() && !wanted.contains(weight.name)) excluded.insert(weight.name);
     if (weight.trained && excluded.contains(weight.name)) {
       weight.trained = false;
-      weight.reason = "frozen";
+      weight.reason = frozenReason;
     }
     weight.tied &= weight.trained;
   }

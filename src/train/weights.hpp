@@ -4,6 +4,7 @@
 
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "abele/inspection.hpp"
@@ -11,6 +12,10 @@
 #include "train/lora.hpp"
 
 namespace abele::train {
+
+// The reasons for not training a weight that options can remove.
+inline constexpr std::string_view frozenReason = "frozen";
+inline constexpr std::string_view inConstantNode = "in a Constant node";
 
 struct ChosenWeights {
   /// The model to train and to save. All that training changes is an initializer of its own, local

@@ -1,7 +1,7 @@
 import re
 
 import numpy as np
-from command import B, W, abele, normal, refusal, run, save_model
+from command import B, W, abele, normal, refusal, run, save_data, save_model, train
 
 
 def lines(*flags):
@@ -34,6 +34,8 @@ def test_it_lists_the_parts_and_what_would_train():
         "Abele has all these operators",
     }
     assert "Trained: 4 tensors, 27 numbers" in lines("model.onnx", "--untie", "*")
+    save_data()
+    assert "training 2 tensors, with 1 frozen\n'b' is tied among 2 uses" in train("--freeze", "w")
     assert "'u*' matches no weight" in refusal("inspect", "model.onnx", "--train", "u*")
 
 
@@ -56,6 +58,28 @@ def test_it_lists_all_unsupported_nodes():
         "same Identity Abele lacks the type of 'text'",
         "p my.domain.Twist Abele lacks the operator",
     ]
+
+
+def test_frozen_layers_cost_no_backward_pass_and_no_optimizer_state():
+    save_model(
+        """(float[N, 4] x) => (float[N, 3] y) {
+            a = MatMul(x, first)
+            b = MatMul(a, large)
+            y = MatMul(b, head)
+        }""",
+        first=normal(4, 512),
+        large=normal(512, 512),
+        head=normal(512, 3),
+    )
+    save_data()
+
+    def cost(*flags):
+        text = abele("profile", "model.onnx", "--data", "data.npz", "--top", 0, *flags)
+        state = float(re.search(r"(\S+) +optimizer state", text)[1])
+        return len(re.findall(r"(?i)matmul \S*\d.*:", text)), state
+
+    assert cost() == (8, 2)
+    assert cost("--train", "head") == (4, 0)
 
 
 def test_run_takes_scalars_and_shapes():

@@ -140,6 +140,14 @@ def test_tensors_of_no_size_flow_through():
     assert_allclose(trainer.weights()["w"], stepped(W), atol=1e-5)
 
 
+def test_an_empty_cache_of_keys_can_be_fed():
+    graph = """(float[N, 2, 2] x, float[N, P, 2] past) => (float[N, S, 2] y) {
+        y = Concat<axis = 1>(past, x)
+    }"""
+    x = X.reshape(-1, 2, 2)
+    assert_array_equal(sgd(parse(graph)).predict({"x": x, "past": x[:, :0]})["y"], x)
+
+
 @pytest.mark.parametrize(
     ("operator", "indices"), [("Gather", "N"), ("GatherElements", "N"), ("GatherND", "N, 1")]
 )
