@@ -1,7 +1,7 @@
 #include "cli/common.hpp"
 
 #include <algorithm>
-#include <filesystem>
+#include <csignal>
 #include <filesystem>
 
 #include "core/error.hpp"
