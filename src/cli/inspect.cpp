@@ -52,7 +52,8 @@ void printWeights(const std::vector<WeightInfo>& weights, bool trained) {
   for (const WeightInfo& weight : weights) {
     if (weight.trained != trained) continue;
     numbers += elementCount(weight.shape);
-    const bool namesUser = !weight.users.empty() && (trained || weight.reason == train::frozenReason);
+    const bool namesUser =
+        !weight.users.empty() && (trained || weight.reason == train::frozenReason);
     rows.push_back({weight.name, typeName(weight.type), fmt::format("{}", weight.shape),
                     weight.reason, namesUser ? "in " + weight.users.front() : ""});
     if (trained) rows.back().erase(rows.back().end() - 2);
@@ -116,7 +117,8 @@ void printWeightNotes(const OnnxModel& model, const TrainerOptions& options) {
   }
   const auto held = std::ranges::count(weights, train::inConstantNode, &WeightInfo::reason);
   if (held > 0 && trained > 0) {
-    fmt::print("not training {} in Constant nodes; see --train-constants\n", counted(held, "tensor"));
+    fmt::print("not training {} in Constant nodes; see --train-constants\n",
+               counted(held, "tensor"));
   }
   if (const auto first = std::ranges::find_if(weights, &WeightInfo::tied); first != weights.end()) {
     const auto others = std::count_if(first + 1, weights.end(), std::mem_fn(&WeightInfo::tied));
@@ -128,10 +130,9 @@ void printWeightNotes(const OnnxModel& model, const TrainerOptions& options) {
 
 Command inspectCommand() {
   const auto arguments = std::make_shared<ModelArguments>();
-  Command command{"inspect", "List a model's inputs, weights and operators, and what would train",
-                  [arguments] {
-                    print(inspect(OnnxModel::load(arguments->model), arguments->options));
-                  }};
+  Command command{
+      "inspect", "List a model's inputs, weights and operators, and what would train",
+      [arguments] { print(inspect(OnnxModel::load(arguments->model), arguments->options)); }};
   command.add("Options", {{"model", &arguments->model, "The ONNX model", "FILE", true}});
   addWeightFlags(command, arguments->options);
   return command;

@@ -29,7 +29,9 @@ void saveTable(Trainer& trainer, const Arguments& arguments) {
 }
 
 void run(const Arguments& arguments) {
-  Trainer trainer(OnnxModel::load(arguments.model), arguments.options);
+  const OnnxModel model = OnnxModel::load(arguments.model);
+  Trainer trainer(model, arguments.options);
+  checkOutput("--out", arguments.out, model.dataFiles);
   checkOutput("--out", arguments.out,
               {arguments.model, arguments.data, arguments.dataOptions.labels});
   (train::extensionOf(arguments.out) == ".csv" ? saveTable : saveArrays)(trainer, arguments);

@@ -20,7 +20,7 @@ struct Arguments : ModelArguments {
 };
 
 /// Finds out before the work is done whether its results can be kept.
-void checkOutputs(const Arguments& arguments) {
+void checkOutputs(const Arguments& arguments, const OnnxModel& model) {
   namespace fs = std::filesystem;
   std::map<fs::path, std::string> flags;
   const auto check = [&](const std::string& flag, const std::string& path) {
@@ -28,6 +28,7 @@ void checkOutputs(const Arguments& arguments) {
     checkOutput(flag, path,
                 {arguments.data, arguments.dataOptions.labels, arguments.validation.path,
                  arguments.validation.labels, flag == "--out" ? "" : arguments.model});
+    checkOutput(flag, path, model.dataFiles);
     if (fs::is_other(path)) return;
     const auto [other, isNew] = flags.emplace(fs::weakly_canonical(fs::absolute(path)), flag);
     require(isNew, "{} and {} are both '{}'", other->second, flag, path);
@@ -55,7 +56,7 @@ void train(const Arguments& arguments) {
   const OnnxModel model = OnnxModel::load(arguments.model);
   Trainer trainer(model, arguments.options);
   printWeightNotes(model, arguments.options);
-  checkOutputs(arguments);
+  checkOutputs(arguments, model);
   const auto loaded = loadTrainingData(arguments.data, arguments.dataOptions, arguments.validation,
                                        arguments.options.seed);
   const Dataset& data = loaded.first;

@@ -43,8 +43,8 @@ class SizeProbe {
 
   TensorType sampleType(const std::string& output) const {
     TensorType type = typesAt(native_).at(output);
-    require(perSample_ || elementCount(type.shape) == 1, "a loss must be one number, but '{}' is {}",
-            output, type.shape);
+    require(perSample_ || elementCount(type.shape) == 1,
+            "a loss must be one number, but '{}' is {}", output, type.shape);
     if (!perSample_) return type;
     const bool divides = !type.shape.empty() && type.shape.front() % native_ == 0;
     require(divides && (!keepsSamplesApart(native_ + 1) || scales(output, native_ + 1)),

@@ -12,8 +12,8 @@ namespace {
 
 /// Whether the operator is made to take a learnt weight there.
 bool takesWeight(const Use& use) {
-  return isOneOf(*use.node, {"MatMul", "Gemm", "Conv", "ConvTranspose", "PRelu", "RNN", "LSTM",
-                             "GRU"}) ||
+  return isOneOf(*use.node,
+                 {"MatMul", "Gemm", "Conv", "ConvTranspose", "PRelu", "RNN", "LSTM", "GRU"}) ||
          use.node->type.ends_with("Normalization");
 }
 
@@ -21,6 +21,12 @@ bool isQuantizationScale(const Use& use) {
   const std::string& type = use.node->type;
   return (type.ends_with("uantizeLinear") && use.input == 1) ||
          (type.starts_with("QLinear") && use.input > 0);
+}
+
+/// ONNX Runtime's dynamic quantization applies "w_scale" by a plain Mul, far from "w_zero_point".
+bool hasZeroPoint(const std::string& name, const Uses& uses) {
+  return name.ends_with("_scale") &&
+         !uses.of(name.substr(0, name.rfind('_')) + "_zero_point").empty();
 }
 
 /// For a batch norm that is written out in arithmetic.
@@ -47,14 +53,12 @@ bool isPlainNumber(const std::string& name, const Array& value, const std::vecto
 
 /// Zeros and ones, or zeros and a score so low that softmax ignores it.
 bool isMask(const Array& value) {
-  constexpr std::int64_t block = 4096;
-  const Array flat = value.reshaped({value.size()});
+  constexpr std::int64_t enough = 1 << 16;
+  const Array start = value.reshaped({value.size()}).rows(0, std::min(enough, value.size()));
   std::set<float> seen;
-  for (std::int64_t at = 0; at < flat.size(); at += block) {
-    for (const float x : flat.rows(at, std::min(at + block, flat.size())).toVector<float>()) {
-      if (x != 0 && x != 1 && !(x <= -9984)) return false;  // -10000 in bfloat16.
-      seen.insert(std::max(x, -1.0F));
-    }
+  for (const float x : start.toVector<float>()) {
+    if (x != 0 && x != 1 && !(x <= -9984)) return false;  // -10000 in bfloat16.
+    seen.insert(std::max(x, -1.0F));
   }
   return seen.contains(-1) || (seen.size() == 2 && value.shape().size() > 1 && value.size() >= 4);
 }
@@ -97,9 +101,9 @@ bool isFrequencies(const Array& value) {
 bool standardises(const Use& use, const Uses& uses) {
   if (use.input != 1 || use.node->outputs.empty()) return false;
   if (use.node->type == "Div") return true;
-  return use.node->type == "Sub" && std::ranges::any_of(uses.of(use.node->outputs[0]), [](Use next) {
-           return next.node->type == "Div" && next.input == 0;
-         });
+  return use.node->type == "Sub" &&
+         std::ranges::any_of(uses.of(use.node->outputs[0]),
+                             [](Use next) { return next.node->type == "Div" && next.input == 0; });
 }
 
 }  // namespace
@@ -111,7 +115,9 @@ bool onlyConverts(const OnnxNode& node) {
 
 std::string_view kindOfFixedValue(const std::string& name, const Array& value, const Uses& uses) {
   const std::vector<Use> readers = uses.of(name, onlyConverts);
-  if (std::ranges::any_of(readers, isQuantizationScale)) return "a scale of quantization";
+  if (std::ranges::any_of(readers, isQuantizationScale) || hasZeroPoint(name, uses)) {
+    return "a scale of quantization";
+  }
   if (isNamedAsStatistic(name)) return "a running statistic";
   if (isFrequencies(value)) return "a position table";
   if (std::ranges::any_of(readers, takesWeight)) return {};

@@ -34,7 +34,8 @@ std::ptrdiff_t probabilitiesBefore(const std::string& tensor, const OnnxModel& m
 
 std::shared_ptr<popart::Session> compile(const OnnxModel& model, const TensorTypes& inputs,
                                          const std::vector<std::string>& tensors,
-                                         const std::set<std::string>& trained, std::optional<int> threads) {
+                                         const std::set<std::string>& trained,
+                                         std::optional<int> threads) {
   popart::InputShapeInfo shapes;
   for (const auto& [name, input] : inputs) shapes.add(name, {input.type, input.shape});
   popart::SessionOptions options;

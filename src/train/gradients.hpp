@@ -20,7 +20,8 @@ namespace abele::train {
 class Gradients {
  public:
   /// All must outlive it.
-  Gradients(const OnnxModel& model, const std::set<std::string>& trained, const TrainerOptions& options)
+  Gradients(const OnnxModel& model, const std::set<std::string>& trained,
+            const TrainerOptions& options)
       : model_(model), trained_(trained), options_(options) {}
 
   /// `network` is the model's network for the loss. With no tensors named, the trained are taken.

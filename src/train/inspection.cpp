@@ -12,7 +12,8 @@ namespace abele {
 namespace {
 
 /// The inputs and initializers that are strings, sequences, 8-bit floats and the like.
-std::set<std::string> ofUnknownTypes(const OnnxGraph& graph, const std::vector<WeightInfo>& weights) {
+std::set<std::string> ofUnknownTypes(const OnnxGraph& graph,
+                                     const std::vector<WeightInfo>& weights) {
   std::set<std::string> names;
   for (const OnnxValue& input : graph.fedInputs()) {
     if (input.type == DataType::UNDEFINED && !input.rest.empty()) names.insert(input.name);
@@ -38,7 +39,8 @@ Inspection inspect(const OnnxModel& model, const TrainerOptions& options) {
   const train::ChosenWeights chosen = train::chooseWeights(model, options);
   const OnnxModel flat = inlineCalls(model);
   const OnnxGraph& graph = flat.graph;
-  Inspection inspection{model.opsets, graph.fedInputs(), chosen.model.graph.outputs, chosen.weights};
+  Inspection inspection{model.opsets, graph.fedInputs(), chosen.model.graph.outputs,
+                        chosen.weights};
   const std::set<std::string> ofUnknownType = ofUnknownTypes(graph, chosen.weights);
   for (const OnnxNode& outer : graph.nodes) {
     train::forNodesWithin(outer, [&](const OnnxNode& node) {

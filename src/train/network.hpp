@@ -26,8 +26,8 @@ using TensorTypes = std::map<std::string, TensorType>;
 using ValuesKey = std::map<std::string, std::pair<TensorType, std::string>>;
 ValuesKey keyOf(const Arrays& values);
 
-/// The inputs on whose values a model is specialised, as a Reshape's second. An input of two or more
-/// axes is data: compiling it in would only hide that a shape depends on it.
+/// The inputs on whose values a model is specialised, as a Reshape's second. An input of two or
+/// more axes is data: compiling it in would only hide that a shape depends on it.
 std::set<std::string> inputsDecidingShapes(const OnnxModel& model);
 
 enum class Mode { Training, Inference };

@@ -1,7 +1,21 @@
 import re
+from pathlib import Path
 
 import numpy as np
-from command import B, W, abele, normal, refusal, run, save_data, save_model, train
+import onnx
+from command import (
+    TRAIN,
+    B,
+    W,
+    abele,
+    normal,
+    refusal,
+    run,
+    save_data,
+    save_linear,
+    save_model,
+    train,
+)
 
 
 def lines(*flags):
@@ -91,3 +105,17 @@ def test_run_takes_scalars_and_shapes():
     )
     np.savez("data.npz", x=normal(5, 4), k=[2], gain=2.0)
     np.testing.assert_array_equal(run()["y"], -2 * np.sort(-normal(5, 4))[:, :2])
+
+
+def test_no_command_writes_over_external_data():
+    save_linear()
+    save_data()
+    onnx.save(
+        onnx.load("model.onnx"),
+        "model.onnx",
+        save_as_external_data=True,
+        location="w.bin",
+        size_threshold=0,
+    )
+    for words in (TRAIN[:-1], [*TRAIN, "--log"], ["run", *TRAIN[1:-1]]):
+        assert "would overwrite 'w.bin'" in refusal(*words, "w.bin").replace(f"{Path.cwd()}/", "")

@@ -106,8 +106,7 @@ def gradients_by_initializer(parameters, path):
         found = [
             name
             for name, form in forms.items()
-            if form.shape == value.shape
-            and np.allclose(form[:8], value[:8], rtol=1e-4, atol=1e-6)
+            if form.shape == value.shape and np.allclose(form[:8], value[:8], rtol=1e-4, atol=1e-6)
         ]
         assert found, f"{path} lacks a parameter of the shape {value.shape}"
         gradients[" + ".join(found)] = parameter.grad.float().numpy()

@@ -261,6 +261,19 @@ def test_constants_are_told_from_weights(operator, value, reason):
     assert reasons(model, train="c") == {"w": "frozen", "c": ""}
 
 
+def test_the_scales_of_dynamic_quantization_are_not_trained():
+    nodes = """{
+        q, q_scale, q_zero = DynamicQuantizeLinear(x)
+        whole = MatMulInteger(q, w, q_zero, w_zero_point)
+        real = Cast<to = 1>(whole)
+        scales = Mul(q_scale, w_scale)
+        scaled = Mul(real, scales)
+        y = Add(scaled, b)
+    }"""
+    stored = {"w": np.int8(W * 9), "w_scale": ONES / 9, "w_zero_point": np.int8(ZEROS)}
+    assert changed(sgd(parse(SIGNATURE + nodes, b=ZEROS, **stored)), X, Y) == {"b"}
+
+
 @pytest.mark.parametrize("precision", ["f16", "bf16"])
 @pytest.mark.parametrize(
     "attention",
@@ -289,3 +302,18 @@ def test_a_very_low_mask_gives_no_nan_in_16_bits(attention, precision):
     wide, narrow = sgd(model), sgd(model, precision=precision)
     assert narrow.train_batch(batch).loss == pytest.approx(wide.train_batch(batch).loss, rel=0.03)
     assert_allclose(narrow.weights()["w"], wide.weights()["w"], atol=0.03)
+
+
+def test_saving_keeps_unknown_fields_and_spares_external_data(tmp_path):
+    model = parse(SIGNATURE + "{ y = MatMul(x, w) }", w=W)
+    unknown = b"\xc2\x3e\x03new"  # Field 1000.
+    for message in (model, model.graph, model.graph.node[0], model.graph.initializer[0]):
+        message.MergeFromString(unknown)
+    path = tmp_path / "model.onnx"
+    onnx.save(model, path, save_as_external_data=True, location="w.bin", size_threshold=0)
+    trainer = sgd(path)
+    trainer.train(X, Y)
+    assert trainer.model().count(unknown) == 4
+    with pytest.raises(abele.Error, match="external data was read from it"):
+        trainer.save(tmp_path / "w.bin")
+    assert (tmp_path / "w.bin").read_bytes() == W.tobytes()

@@ -3,6 +3,7 @@
 #include <google/protobuf/io/coded_stream.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <ostream>
 #include <set>
 
@@ -269,6 +270,11 @@ void write(std::ostream& stream, const Encoding& encoding) {
 
 void saveWithValues(const OnnxModel& model, const CurrentValue& valueOf, const std::string& path,
                     std::size_t limit) {
+  for (const std::string& source : model.dataFiles) {
+    std::error_code missing;
+    require(!std::filesystem::equivalent(path, source, missing),
+            "cannot write '{}': the model's external data was read from it", path);
+  }
   if (const Encoding whole = Writer(valueOf).encode(model);
       whole.size() <= std::min(limit, OnnxModel::protobufLimit)) {
     writeFileAtomically(path, [&](std::ostream& stream) { write(stream, whole); });
