@@ -62,9 +62,9 @@ Tensor logSoftmax(Graph& graph, const Tensor& x, std::int64_t axis, Sequence& pr
   const Any shifted = Cast(_1, along.wide) - _2;
   // The peaks' ones are counted apart, in the same pass: in one sum they would round small terms
   // away.
-  const Any isPeak = Cast(shifted == 0, along.wide);
-  const Tensor ones = along.map(isPeak, {x, peak});
-  const Tensor smaller = along.map(Exp(Cast(_1, along.wide) - _2) - _3, {x, peak, ones});
+  const Tensor powers = along.map(Exp(shifted), {x, peak});
+  const Tensor ones = along.map(Select(_1, Const(0), _1 == 1), {powers});
+  const Tensor smaller = along.map(_1 - _2, {powers, ones});
   const Tensor peaks = along.reduce(Operation::ADD, ones, along.wide);
   const Tensor rest = along.reduce(Operation::ADD, smaller, along.wide);
   const Tensor logSum = along.map(Log1p(_1 - 1 + _2), {peaks, rest});

@@ -178,6 +178,17 @@ microsoft(
     ZERO,
     num_heads=2,
 )
+QUANTISED_TABLES = [codes(*table.shape) for table in TABLES]
+microsoft(
+    "QEmbedLayerNormalization",
+    MASK * 3,
+    MASK,
+    *QUANTISED_TABLES,
+    MASK,
+    *[SCALE] * 5,
+    *[ZERO] * 5,
+    outputs=2,
+)
 # Clearing a bit of every possible exponent keeps the scales finite.
 for elements, formats in {
     32: {"q4_1": 20, "q5_0": 22, "q8_0": 34, "q8_1": 36},

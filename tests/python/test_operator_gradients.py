@@ -20,6 +20,7 @@ NOT_TRAINED = {
     "MelWeightMatrix": (3, 4),
     "OneHot": (0, 1),
     "QAttention": (3, 4),
+    "QEmbedLayerNormalization": range(8, 13),
     "Range": (0, 1, 2),
     "Resize": (1, 2),
     "Upsample": (1,),

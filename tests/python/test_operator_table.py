@@ -89,7 +89,8 @@ def test_every_float_operator_has_its_gradient_checked():
     random = {"Bernoulli", "RandomNormalLike", "RandomUniformLike"}
     constant = {"EyeLike", "MelWeightMatrix", "Range"}
     discrete = {"BitCast", "DequantizeLinear", "DynamicQuantizeLinear", "QuantizeLinear"}
-    assert unchecked == random | constant | discrete
+    frozen = {"QEmbedLayerNormalization"}
+    assert unchecked == random | constant | discrete | frozen
 
 
 if __name__ == "__main__":

@@ -93,19 +93,32 @@ Values skipSimplifiedLayerNormalization(const Node& n) {
           total};
 }
 
-Values embedLayerNormalization(const Node& n) {
+/// Inputs 2 to 6 are the tables of words, positions and segments, and the norm's scale and bias.
+/// `weight` reads one of those.
+Values embed(const Node& n, Value positions, const std::function<Value(std::size_t)>& weight) {
   const Value words = n.input(0);
   for (const std::size_t input : {0, 2, 3, 5, 6})
     require(!!n.input(input), "input {} is required", input);
   require(words.rank() == 2 && !n.input(1) == !n.input(4),
           "the ids must be [batch, sequence], and segments need their embedding");
-  const Value positions = n.input(8) ? n.input(8) : iota(n.graph(), words.shape()[1]);
-  Value total = call("Gather", {n.input(2), words}) + call("Gather", {n.input(3), positions});
-  if (n.input(1)) total = total + call("Gather", {n.input(4), n.input(1)});
+  if (!positions) positions = iota(n.graph(), words.shape()[1]);
+  Value total = call("Gather", {weight(2), words}) + call("Gather", {weight(3), positions});
+  if (n.input(1)) total = total + call("Gather", {weight(4), n.input(1)});
   const Value mask =
       n.input(7) ? n.input(7) : filled(n.graph(), {DataType::INT32, words.shape()}, 0);
-  return {call("LayerNormalization", {total, n.input(5), n.input(6)}, epsilonOf(n)),
+  return {call("LayerNormalization", {total, weight(5), weight(6)}, epsilonOf(n)),
           call("ReduceSum", mask, {{"axes", Axes{1}}, {"keepdims", 0}}), total};
+}
+
+Values embedLayerNormalization(const Node& n) {
+  return embed(n, n.input(8), [&](std::size_t index) { return n.input(index); });
+}
+
+/// The five weights' scales follow the mask, and their zero points follow those.
+Values quantizedEmbedLayerNormalization(const Node& n) {
+  return embed(n, {}, [&](std::size_t index) {
+    return dequantized(n.input(index), n.input(index + 6), n.input(index + 11));
+  });
 }
 
 Value scoresOf(const Node& n, Value q, Value k) {
@@ -332,6 +345,11 @@ Operators microsoft() {
        .staticInputs = {{6, "total_sequence_length"}},
        .expand = groupQueryAttention},
       // The scales of quantised weights are frozen with them.
+      {.name = "QEmbedLayerNormalization",
+       .domain = domain,
+       .inputs = {1, 18},
+       .staticInputs = {{8}, {9}, {10}, {11}, {12}},
+       .expand = quantizedEmbedLayerNormalization},
       {.name = "QAttention",
        .domain = domain,
        .inputs = {5, 9},
