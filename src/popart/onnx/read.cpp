@@ -159,9 +159,9 @@ class Reader {
       require(attribute.ParseFromString(bytes), "the default of an attribute is damaged");
       function.defaults.emplace(attribute.name(), takeAttribute(attribute));
     }
-    return {
-        {normalDomain(message.domain()), message.name(), overloadIn(functionOverloadField, rest)},
-        std::move(function)};
+    FunctionId id{normalDomain(message.domain()), message.name(),
+                  overloadIn(functionOverloadField, rest)};
+    return {std::move(id), std::move(function)};
   }
 
  private:
