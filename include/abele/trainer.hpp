@@ -81,9 +81,25 @@ struct TrainerOptions {
   int replicas = 1;
   /// Keeps few activations, and computes the others again in the backward pass.
   bool recompute = false;
+  /// The most bytes that a program may hold which only loads a model and data, trains and saves.
+  /// `train` turns on recomputation, and chooses the accumulation unless that is set, so as to fit
+  /// in the least time. If nothing fits, it throws an error with the smallest budget that would.
+  std::optional<std::int64_t> memoryBudget;
   /// FLOAT16 or BFLOAT16 computes a float model's products and activations in that type. Weights
   /// stay float. FLOAT16 brings automatic loss scaling, which skips a step that overflows.
   DataType precision = DataType::FLOAT;
+};
+
+/// What a memory budget has chosen.
+struct MemoryPlan {
+  std::int64_t accumulation = 1;
+  /// Validation, `evaluate` and `predict` also run on this many samples at a time.
+  std::int64_t microBatchSize = 0;
+  bool recompute = false;
+  /// A bound on the memory that is held at any one time.
+  std::int64_t peakBytes = 0;
+  /// Whether a batch norm takes its statistics from fewer samples than it would with no budget.
+  bool changesBatchStatistics = false;
 };
 
 /// Means over all terms of the loss, so a short batch counts for less.
@@ -153,7 +169,9 @@ class Trainer {
   std::vector<Progress> train(const Dataset& data, int epochs = 1,
                               const std::optional<Dataset>& validation = std::nullopt,
                               const Observer& observer = nullptr);
-  /// Takes one step on all these samples, whatever the options' batch size.
+  /// With a memory budget, what `train` has chosen before its first step. Later calls keep to it.
+  std::optional<MemoryPlan> memoryPlan() const;
+  /// Takes one step on all these samples, whatever the options' batch size. Refuses a budget.
   Metrics trainBatch(const Dataset& batch);
 
   /// These run in inference mode: batch norm uses its running statistics, and nothing drops out.

@@ -9,13 +9,14 @@ from abele._core import Error, InternalError, _version
 from abele._data import Dataset
 from abele._inspection import Inspection, inspect
 from abele._models import new_model
-from abele._trainer import Metrics, Progress, Trainer
+from abele._trainer import MemoryPlan, Metrics, Progress, Trainer
 
 __all__ = [
     "Dataset",
     "Error",
     "Inspection",
     "InternalError",
+    "MemoryPlan",
     "Metrics",
     "Progress",
     "Trainer",

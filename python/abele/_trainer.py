@@ -70,6 +70,17 @@ class Progress:
     best: bool = False
 
 
+@dataclass(frozen=True)
+class MemoryPlan:
+    """What a memory budget has chosen. `peak_bytes` leaves out Python and your own objects."""
+
+    accumulation: int
+    micro_batch_size: int
+    recompute: bool
+    peak_bytes: int
+    changes_batch_statistics: bool
+
+
 def _metrics(measured: _core._Metrics) -> Metrics:
     return Metrics(
         measured.loss, measured.accuracy, measured.samples, measured.seconds, measured.terms
@@ -119,6 +130,7 @@ class Trainer:
 
     Training divides a batch into `accumulation * replicas` micro-batches. Replicas and pipeline
     stages work at the same time, on shares of the cores. `recompute` trades time for memory.
+    `memory_budget`, in bytes or such as "2G", chooses it and the accumulation: see `memory_plan`.
     `precision` is that of products and activations, and "f16" brings automatic loss scaling.
 
     Data is one array, a mapping of arrays by input name, a pair of either and the labels, a
@@ -154,6 +166,7 @@ class Trainer:
         pipeline_stages: int = 1,
         replicas: int = 1,
         recompute: bool = False,
+        memory_budget: int | str | None = None,
         precision: Literal["f32", "f16", "bf16"] = "f32",
     ) -> None:
         options = _core._TrainerOptions()
@@ -179,6 +192,8 @@ class Trainer:
         options.pipelineStages = pipeline_stages
         options.replicas = replicas
         options.recompute = recompute
+        if memory_budget is not None:
+            options.memoryBudget = _core._parseByteSize(str(memory_budget))
         options.precision = _choice("precision", precision, _PRECISIONS)
         self._trainer = _core._Trainer(path_or_bytes(model), options)
         self._lock = threading.RLock()  # A callback may use the Trainer.
@@ -287,6 +302,20 @@ class Trainer:
                     return
             if not report(Progress(epoch, epochs, totals, ends_epoch=True)):
                 return
+
+    def memory_plan(self) -> MemoryPlan | None:
+        """With a memory budget, what `train` has chosen before its first step."""
+        with self._turn():
+            plan = self._trainer.memoryPlan()
+        if plan is None:
+            return None
+        return MemoryPlan(
+            plan.accumulation,
+            plan.microBatchSize,
+            plan.recompute,
+            plan.peakBytes,
+            plan.changesBatchStatistics,
+        )
 
     def train_batch(self, batch: Data, labels: object = None) -> Metrics:
         """Takes one step on all these samples, and returns the metrics from before the update."""

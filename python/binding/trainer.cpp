@@ -10,6 +10,7 @@
 #include "abele/new_model.hpp"
 #include "abele/runner.hpp"
 #include "arrays.hpp"
+#include "core/byte_size.hpp"
 
 namespace abele::python {
 namespace {
@@ -138,6 +139,7 @@ void bindTrainer(py::module_& module) {
       .ABELE_FIELD(TrainerOptions, pipelineStages)
       .ABELE_FIELD(TrainerOptions, replicas)
       .ABELE_FIELD(TrainerOptions, recompute)
+      .ABELE_FIELD(TrainerOptions, memoryBudget)
       .ABELE_FIELD(TrainerOptions, precision);
 
   bindEnum<Schedule>(
@@ -162,6 +164,15 @@ void bindTrainer(py::module_& module) {
       .ABELE_FIELD(RunOptions, resume)
       .ABELE_FIELD(RunOptions, allowChanges)
       .ABELE_FIELD(RunOptions, log);
+
+  module.def("_parseByteSize", &parseByteSize);
+
+  py::class_<MemoryPlan>(module, "_MemoryPlan")
+      .ABELE_FIELD(MemoryPlan, accumulation)
+      .ABELE_FIELD(MemoryPlan, microBatchSize)
+      .ABELE_FIELD(MemoryPlan, recompute)
+      .ABELE_FIELD(MemoryPlan, peakBytes)
+      .ABELE_FIELD(MemoryPlan, changesBatchStatistics);
 
   py::class_<Metrics>(module, "_Metrics")
       .ABELE_FIELD(Metrics, loss)
@@ -208,6 +219,7 @@ void bindTrainer(py::module_& module) {
                              const Trainer::Observer&>(&Trainer::train),
            released)
       .def("saveReport", &Trainer::saveReport, released)
+      .def("memoryPlan", &Trainer::memoryPlan)
       .def("trainBatch", &Trainer::trainBatch, released)
       .def("evaluate", &Trainer::evaluate, released)
       .def("predict",

@@ -2,9 +2,11 @@
 #include <cstdio>
 #include <filesystem>
 #include <memory>
+#include <utility>
 
 #include "cli/common.hpp"
 #include "cli/progress_display.hpp"
+#include "core/byte_size.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "train/run/held_signals.hpp"
@@ -51,6 +53,21 @@ void sayHowItEnded(const std::vector<Progress>& epochs, const RunOptions& run) {
   }
 }
 
+void sayWhatTheBudgetChose(const MemoryPlan& plan, const TrainerOptions& options) {
+  const std::int64_t parts = plan.accumulation * options.replicas;
+  fmt::print("{} micro-batch{} of {}, {} recomputation: at most {} of the memory budget of {}\n",
+             parts, parts == 1 ? "" : "es", plan.microBatchSize,
+             plan.recompute ? "with" : "without", formatByteSize(plan.peakBytes),
+             formatByteSize(*options.memoryBudget));
+  if (plan.changesBatchStatistics) {
+    fmt::print(
+        "batch norm takes its statistics from {} samples at a time, which changes the result; "
+        "--accumulate 1 forbids that\n",
+        plan.microBatchSize);
+  }
+  std::fflush(stdout);
+}
+
 void train(const Arguments& arguments) {
   const RunOptions& run = arguments.run;
   const OnnxModel model = OnnxModel::load(arguments.model);
@@ -77,7 +94,11 @@ void train(const Arguments& arguments) {
   }
   try {
     ProgressDisplay display;
+    bool isFirstStep = true;
     const auto show = [&](const Progress& progress) {
+      if (std::exchange(isFirstStep, false) && trainer.memoryPlan()) {
+        sayWhatTheBudgetChose(*trainer.memoryPlan(), arguments.options);
+      }
       display.show(progress);
       return true;
     };
@@ -169,6 +190,12 @@ Command trainCommand() {
                {"--seed", &options.seed, "For shuffling and dropout [0]"}});
   addTrainingDataFlags(command, arguments->dataOptions, arguments->validation);
   addTrainingStepFlags(command, options);
+  command.add("Memory and speed",
+              {{"--memory-budget", Parser([&options](const std::string& size) {
+                  options.memoryBudget = parseByteSize(size);
+                }),
+                "Choose micro-batches and recomputation to stay\nwithin this, such as 800M or 2G",
+                "SIZE"}});
   addRunFlags(command, arguments->run);
   command.add("Checkpoints and reports",
               {{"--report", &arguments->report, "Write a page of HTML on the run", "FILE"}});

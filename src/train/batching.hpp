@@ -29,6 +29,9 @@ class Batching {
            Outputs outputs, std::int64_t microBatches = 1);
 
   std::vector<Batch> split(std::span<const std::int64_t> order) const;
+  /// Of a full batch.
+  std::int64_t batchSize() const { return full_; }
+  std::int64_t microBatchSize() const { return fullForm_.microSize(); }
 
   /// An output's type, for a batch of one.
   const TensorType& sampleType(const std::string& output) const { return sampleTypes_.at(output); }

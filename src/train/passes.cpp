@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/shape.hpp"
+#include "popart/session.hpp"
 #include "train/data/read_ahead.hpp"
 #include "train/data/shuffle.hpp"
 #include "train/divergence.hpp"
@@ -23,22 +24,63 @@ void add(Metrics& totals, const Metrics& part) {
   if (part.accuracy) totals.accuracy = mean(totals.accuracy.value_or(0), *part.accuracy);
 }
 
+namespace {
+
+Batching batchingFor(Network& network, const Samples& samples, const TrainerOptions& options) {
+  return {network, samples, options.batchSize,
+          isBuiltInLoss(options.loss) ? Batching::Outputs::PerSample : Batching::Outputs::Reduced,
+          network.mode() == Mode::Training ? microBatchCount(options) : 1};
+}
+
+}  // namespace
+
 LossPass::LossPass(Sessions& sessions, Network& network, const Dataset& data,
                    const TrainerOptions& options)
     : sessions_(sessions),
       network_(network),
       samples_(data, network.model().graph.fedInputs()),
-      batching_(
-          network, samples_, options.batchSize,
-          isBuiltInLoss(options.loss) ? Batching::Outputs::PerSample : Batching::Outputs::Reduced,
-          network.mode() == Mode::Training ? microBatchCount(options) : 1),
+      batching_(batchingFor(network, samples_, options)),
       loss_(makeLoss(network, batching_.sampleType(network.outputs().front()), data, samples_.count,
-                     options)) {
-  const std::vector<std::int64_t> order = axisRange(0, samples_.count);
-  const std::vector<Batch> batches = batching_.split(order);
-  batchSize_ = std::ssize(batches.front().samples);
-  stepFor(batches.front(), gather(batches.front()));
-  if (batches.size() > 1) stepFor(batches.back(), gather(batches.back()));
+                     options)) {}
+
+void LossPass::rebatch(const TrainerOptions& options) {
+  batching_ = batchingFor(network_, samples_, options);
+}
+
+void LossPass::forEachForm(
+    const std::function<void(const Batch&, const TensorTypes&)>& visit) const {
+  const std::int64_t rest = samples_.count % batchSize();
+  const std::vector<std::int64_t> order = axisRange(0, batchSize() + rest);
+  for (const Batch& batch : batching_.split(order)) {
+    TensorTypes types = microBatchTypes(loss_->gather(batch), batch.microBatches);
+    for (const Feed& feed : samples_.feeds) {
+      types[feed.name] = {feed.type, batchShape(feed.sampleShape, batch.microSize())};
+    }
+    visit(batch, types);
+  }
+}
+
+void LossPass::compile() const {
+  forEachForm([&](const Batch& batch, const TensorTypes& types) {
+    sessions_.step(network_, types, batch.microBatches,
+                   [&] { return loss_->model(batch.microSize()); });
+  });
+}
+
+std::vector<LossPass::Draft> LossPass::drafts() const {
+  std::vector<Draft> drafts;
+  forEachForm([&](const Batch& batch, const TensorTypes& types) {
+    Draft draft{.session = sessions_.draft(loss_->model(batch.microSize()), types,
+                                           batch.microBatches, network_.mode()),
+                .runs = drafts.empty() ? samples_.count / batchSize() : 1};
+    for (const auto& [name, input] : types) {
+      const bool isLosses = name.starts_with(network_.freePrefix());
+      (isLosses ? draft.labelBytes : draft.inputBytes) +=
+          batch.microBatches * elementCount(input.shape) * sizeOf(input.type);
+    }
+    drafts.push_back(std::move(draft));
+  });
+  return drafts;
 }
 
 Metrics LossPass::runEpoch(std::int64_t epoch, const Metrics& done,
@@ -48,6 +90,7 @@ Metrics LossPass::runEpoch(std::int64_t epoch, const Metrics& done,
 }
 
 Metrics LossPass::runInOrder(const Listener& listener) const {
+  compile();
   const std::vector<std::int64_t> order = axisRange(0, samples_.count);
   return run(batching_.split(order), {}, listener);
 }

@@ -25,14 +25,31 @@ using Confusion = std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t>;
 /// Measures a loss over a data set, and in training mode also lowers it.
 class LossPass {
  public:
-  /// Checks the data and compiles every step, so that `run` meets no error of theirs.
+  /// Checks the data, so that a run meets no error of it.
   LossPass(Sessions& sessions, Network& network, const Dataset& data,
            const TrainerOptions& options);
 
+  /// Cuts the data into batches as these options say.
+  void rebatch(const TrainerOptions& options);
+  /// Every step that an epoch takes, unless the sessions have it.
+  void compile() const;
+
+  /// One of those steps, without its memory.
+  struct Draft {
+    std::shared_ptr<popart::Session> session;
+    /// In an epoch.
+    std::int64_t runs;
+    /// What one batch holds on the host.
+    std::int64_t inputBytes;
+    std::int64_t labelBytes;
+  };
+  std::vector<Draft> drafts() const;
+
   std::int64_t sampleCount() const { return samples_.count; }
-  std::int64_t batchSize() const { return batchSize_; }
+  std::int64_t batchSize() const { return batching_.batchSize(); }
+  std::int64_t microBatchSize() const { return batching_.microBatchSize(); }
   std::int64_t stepsFor(std::int64_t samples) const {
-    return (samples + batchSize_ - 1) / batchSize_;
+    return (samples + batchSize() - 1) / batchSize();
   }
   /// 0 if the labels are not classes.
   std::int64_t classCount() const { return loss_->classCount(); }
@@ -64,15 +81,16 @@ class LossPass {
                                std::vector<std::int64_t>& order) const;
   Metrics run(std::span<const Batch> batches, Metrics totals, const Listener& listener) const;
   [[noreturn]] void diverge(const Batch& batch, const Arrays& inputs, double loss) const;
+  /// Visits the first batch, and the last if it is shorter, with the types of a micro-batch.
+  void forEachForm(const std::function<void(const Batch&, const TensorTypes&)>& visit) const;
   Arrays gather(const Batch& batch) const;
   const Step& stepFor(const Batch& batch, const Arrays& inputs) const;
 
   Sessions& sessions_;
-  const Network& network_;
+  Network& network_;
   Samples samples_;
   Batching batching_;
   std::unique_ptr<Loss> loss_;
-  std::int64_t batchSize_;
 };
 
 /// The network's outputs for all samples.

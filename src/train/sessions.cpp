@@ -29,15 +29,6 @@ popart::InputShapeInfo shapeInfo(const TensorTypes& inputs) {
   return info;
 }
 
-TensorTypes microBatchTypes(const Arrays& inputs, std::int64_t microBatches) {
-  TensorTypes types;
-  for (const auto& [name, array] : inputs) {
-    types[name] = {array.type(), array.shape()};
-    types[name].shape.front() /= microBatches;
-  }
-  return types;
-}
-
 /// Ends a run as soon as it delivers a loss that is not finite, which costs other runs nothing.
 class LossGuard : public popart::StepIO {
  public:
@@ -83,6 +74,15 @@ std::shared_ptr<popart::DeviceInfo> deviceFor(const popart::SessionOptions& opti
 
 }  // namespace
 
+TensorTypes microBatchTypes(const Arrays& inputs, std::int64_t microBatches) {
+  TensorTypes types;
+  for (const auto& [name, array] : inputs) {
+    types[name] = {array.type(), array.shape()};
+    types[name].shape.front() /= microBatches;
+  }
+  return types;
+}
+
 TensorTypes inferTypes(const OnnxModel& model, const TensorTypes& inputs,
                        const std::vector<std::string>& tensors) {
   popart::SessionOptions options;
@@ -125,19 +125,40 @@ Profile Step::takeProfile() const { return session_->takeProfile(); }
 
 const Step& Sessions::step(const Network& network, const Arrays& inputs, std::int64_t microBatches,
                            const std::function<OnnxModel()>& makeModel) {
+  return step(network, microBatchTypes(inputs, microBatches), microBatches, makeModel);
+}
+
+const Step& Sessions::step(const Network& network, const TensorTypes& inputs,
+                           std::int64_t microBatches, const std::function<OnnxModel()>& makeModel) {
   if (interruptCheck_) interruptCheck_();
-  const TensorTypes types = microBatchTypes(inputs, microBatches);
-  std::tuple key(&network, types, microBatches);
-  if (const auto found = steps_.find(key); found != steps_.end()) return found->second;
-  Step step =
-      compile(withWeights(withFrozen(makeModel()), weights()), types, microBatches, network.mode());
-  return steps_.emplace(std::move(key), std::move(step)).first->second;
+  std::tuple key(&network, inputs, microBatches);
+  auto found = steps_.find(key);
+  if (found == steps_.end() || found->second.session() != latest_.lock()) releaseTemporaries();
+  if (found == steps_.end()) {
+    Step step = compile(withFrozen(makeModel()), inputs, microBatches, network.mode());
+    found = steps_.emplace(std::move(key), std::move(step)).first;
+  }
+  latest_ = found->second.session();
+  return found->second;
+}
+
+std::unique_ptr<popart::Session> Sessions::draft(const OnnxModel& model, const TensorTypes& inputs,
+                                                 std::int64_t microBatches, Mode mode) const {
+  popart::SessionOptions options;
+  if (mode == Mode::Training) options = trainingOptions(options_, microBatches);
+  options.constantWeights = false;
+  return create(withFrozen(model), inputs, mode, options, outputNames(model));
+}
+
+void Sessions::releaseTemporaries() const {
+  const std::shared_ptr<popart::Session> session = latest_.lock();
+  if (session && options_.memoryBudget) session->releaseTemporaries();
 }
 
 std::unique_ptr<popart::Session> Sessions::create(const OnnxModel& model, const TensorTypes& inputs,
                                                   Mode mode, popart::SessionOptions options,
                                                   const std::vector<std::string>& anchors) const {
-  options.constantWeights = mode == Mode::Inference && !keeper_;
+  options.constantWeights &= mode == Mode::Inference && !keeper_;
   if (options_.threads) options.engineOptions["abele.threads"] = std::to_string(*options_.threads);
   if (timed_) options.engineOptions["debug.instrument"] = "true";
   const popart::DataFlow flow(1, anchors);
@@ -162,25 +183,30 @@ Step Sessions::compile(const OnnxModel& model, const TensorTypes& inputs, std::i
   const std::vector<std::string> outputs = outputNames(model);
   const std::shared_ptr<popart::Session> session = create(model, inputs, mode, options, outputs);
   session->prepareDevice();
-  if (!keeper_) session->setRandomSeed(options_.seed);
-  // An inference step may read weights that the loss does not, and that the keeper lacks.
-  if (!keeper_ || mode == Mode::Inference) session->weightsFromHost();
+  if (!keeper_) {
+    session->setRandomSeed(options_.seed);
+    session->weightsFromHost();
+  }
   if (!keeper_ && mode == Mode::Training) {
     keeper_ = session;
     dropInferenceSteps();
   }
-  return {session, outputs};
+  return {session, outputNames(model)};
 }
 
 OnnxModel Sessions::withFrozen(OnnxModel model) const {
-  Arrays frozen;
-  for (const std::string& name : frozen_) frozen[name] = weights_.at(name);
-  return withConstants(std::move(model), frozen);
+  // An inference step may read weights that the loss does not, and that the keeper lacks.
+  Arrays frozen = weights_;
+  std::erase_if(frozen, [&](const auto& weight) {
+    return !frozen_.contains(weight.first) && (!keeper_ || keeper_->hasInfo(weight.first));
+  });
+  return withWeights(withConstants(std::move(model), frozen), weights_);
 }
 
 std::unique_ptr<popart::Session> Sessions::probe(const OnnxModel& model, const Arrays& inputs,
                                                  std::int64_t microBatches, Mode mode,
                                                  const std::vector<std::string>& anchors) const {
+  releaseTemporaries();
   TrainerOptions inTurn = options_;
   inTurn.replicas = inTurn.pipelineStages = 1;
   auto session = create(
@@ -194,7 +220,7 @@ void Sessions::setLearningRate(double rate) {
   if (std::exchange(learningRate_, rate) == rate) return;
   const std::unique_ptr<popart::Optimizer> optimizer = makeOptimizer(options_, rate);
   for (const auto& [key, step] : steps_) {
-    auto* session = dynamic_cast<popart::TrainingSession*>(&step.session());
+    auto* session = dynamic_cast<popart::TrainingSession*>(step.session().get());
     if (session != nullptr) session->updateOptimizerFromHost(optimizer.get());
   }
 }
@@ -247,13 +273,16 @@ void Sessions::requireFiniteWeights() const {
   }
 }
 
+std::function<Array(const std::string&)> Sessions::weightReader() const {
+  return [this, changing = changingWeights()](const std::string& name) {
+    return changing.contains(name) ? read(name) : weights_.at(name);
+  };
+}
+
 Arrays Sessions::weights() const {
-  Arrays weights = weights_;
-  if (keeper_) {
-    for (auto& [name, value] : weightsOf(keeper_->getModel())) {
-      if (weights.contains(name)) weights[name] = std::move(value);
-    }
-  }
+  const auto current = weightReader();
+  Arrays weights;
+  for (const auto& entry : weights_) weights[entry.first] = current(entry.first);
   return weights;
 }
 

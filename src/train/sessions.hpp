@@ -26,6 +26,8 @@ namespace abele::train {
 TensorTypes inferTypes(const OnnxModel& model, const TensorTypes& inputs,
                        const std::vector<std::string>& tensors);
 
+TensorTypes microBatchTypes(const Arrays& inputs, std::int64_t microBatches);
+
 /// Into how many micro-batches these options divide a batch of training.
 inline std::int64_t microBatchCount(const TrainerOptions& options) {
   return options.accumulation.value_or(1) * options.replicas;
@@ -42,7 +44,7 @@ class Step {
   std::vector<Array> run(const Arrays& inputs) const;
   /// Of the runs since the last call, if the sessions are timed.
   Profile takeProfile() const;
-  popart::Session& session() const { return *session_; }
+  const std::shared_ptr<popart::Session>& session() const { return session_; }
 
  private:
   std::shared_ptr<popart::Session> session_;
@@ -65,6 +67,12 @@ class Sessions {
   /// mode the step minimises the model's first output. Valid until the next call of a member.
   const Step& step(const Network& network, const Arrays& inputs, std::int64_t microBatches,
                    const std::function<OnnxModel()>& makeModel);
+  /// The same, from the types of one micro-batch.
+  const Step& step(const Network& network, const TensorTypes& inputs, std::int64_t microBatches,
+                   const std::function<OnnxModel()>& makeModel);
+  /// The session of such a step while training goes on. It is not prepared.
+  std::unique_ptr<popart::Session> draft(const OnnxModel& model, const TensorTypes& inputs,
+                                         std::int64_t microBatches, Mode mode) const;
 
   /// A step over the same weights that also returns these tensors, and runs its
   /// micro-batches in turn. It is not yet prepared.
@@ -73,6 +81,14 @@ class Sessions {
                                          const std::vector<std::string>& anchors) const;
 
   const TrainerOptions& options() const { return options_; }
+  /// For the steps that are yet to be compiled.
+  void divideAs(const TrainerOptions& options) {
+    options_.accumulation = options.accumulation;
+    options_.recompute = options.recompute;
+  }
+  /// With a memory budget, only the step that was last asked for holds the memory of its
+  /// temporaries. This gives that back too.
+  void releaseTemporaries() const;
   void setLearningRate(double rate);
   /// `step` calls it first.
   void setInterruptCheck(std::function<void()> check) { interruptCheck_ = std::move(check); }
@@ -92,6 +108,8 @@ class Sessions {
   /// Puts the state back to what it was before the first step.
   void rewind();
 
+  /// Gives a weight's current value, which is a copy only if training changes it.
+  std::function<Array(const std::string&)> weightReader() const;
   Arrays weights() const;
   /// Throws Diverged for a weight that was finite before training, and is no longer.
   void requireFiniteWeights() const;
@@ -101,6 +119,7 @@ class Sessions {
  private:
   Step compile(const OnnxModel& model, const TensorTypes& inputs, std::int64_t microBatches,
                Mode mode);
+  /// With the host's weights, of which the frozen ones are constants.
   OnnxModel withFrozen(OnnxModel model) const;
   std::unique_ptr<popart::Session> create(const OnnxModel& model, const TensorTypes& inputs,
                                           Mode mode, popart::SessionOptions options,
@@ -115,6 +134,7 @@ class Sessions {
   double learningRate_;
   std::function<void()> interruptCheck_;
   std::shared_ptr<popart::Session> keeper_;
+  std::weak_ptr<popart::Session> latest_;
   std::map<std::tuple<const Network*, TensorTypes, std::int64_t>, Step> steps_;
 };
 

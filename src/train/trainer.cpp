@@ -9,11 +9,13 @@
 #include "core/files.hpp"
 #include "core/shape.hpp"
 #include "popart/ir/inline_calls.hpp"
+#include "popart/onnx/saving.hpp"
 #include "train/conversion.hpp"
 #include "train/data/predictions.hpp"
 #include "train/data/preprocessor.hpp"
 #include "train/divergence.hpp"
 #include "train/gradients.hpp"
+#include "train/memory_budget.hpp"
 #include "train/model_edits.hpp"
 #include "train/optimizer.hpp"
 #include "train/passes.hpp"
@@ -57,6 +59,8 @@ TrainerOptions checked(TrainerOptions options) {
           options.batchSize.value_or(1));
   require(options.threads.value_or(1) >= 1, "the number of threads must be at least 1, and is {}",
           options.threads.value_or(1));
+  require(options.memoryBudget.value_or(1) >= 1, "the memory budget must be positive, and is {}",
+          options.memoryBudget.value_or(1));
   return withMicroBatches(std::move(options));
 }
 
@@ -82,7 +86,8 @@ class Trainer::State {
   State(OnnxModel given, TrainerOptions chosen)
       : options(checked(chosen)),
         choice(train::chooseWeights(std::move(given), options)),
-        sessions(train::weightsOf(model), choice.frozen, options) {
+        sessions(train::weightsOf(model), choice.frozen, options),
+        freedom_{.accumulate = !chosen.accumulation, .recompute = true} {
     // Small micro-batches can ruin such a model, so their number is not ours to choose.
     require(
         options.pipelineStages <= 1 || chosen.accumulation || !train::usesBatchStatistics(model),
@@ -91,12 +96,33 @@ class Trainer::State {
   }
 
   LossPass lossPass(Mode mode, const Dataset& given, std::optional<std::int64_t> batchSize) {
-    TrainerOptions passOptions = options;
+    TrainerOptions passOptions = sessions.options();
     passOptions.batchSize = batchSize;
     Network& network = lossNetwork(mode);
     const Dataset data = mode == Mode::Training ? preprocessor.learnFrom(given)
                                                 : preprocessor.inputsAndLabels(given);
     return {sessions, network.specialisedFor(data), data, passOptions};
+  }
+
+  /// A choice stays, since the steps that are compiled follow it.
+  void fitToBudget(const train::Workload& workload) {
+    const bool changedStatistics = fit && fit->plan.changesBatchStatistics;
+    fit = train::fitToBudget(workload, fit ? train::Freedom{} : freedom_);
+    fit->plan.changesBatchStatistics |= changedStatistics;
+  }
+
+  std::optional<std::int64_t> inferenceBatchSize() const {
+    return fit ? fit->plan.microBatchSize : options.batchSize;
+  }
+
+  /// The model to save, with weights that are out of date, and what gives their values now.
+  std::pair<OnnxModel, CurrentValue> result() const {
+    const auto current = [this, read = sessions.weightReader()](const OnnxInitializer& weight) {
+      return isFloat(weight.value.type()) ? choice.adapters.merged(weight.name, read)
+                                          : weight.value;
+    };
+    const OnnxModel saved = train::inInferenceMode(choice.adapters.removedFrom(model));
+    return {train::withPreprocessing(saved, preprocessor.record()), current};
   }
 
   Network& predictionNetwork(const std::vector<std::string>& outputs) {
@@ -115,6 +141,7 @@ class Trainer::State {
   train::Preprocessor preprocessor{model, options};
   train::Sessions sessions;
   train::PastRuns past;
+  std::optional<train::Fit> fit;
 
   Network& lossNetwork(Mode mode) {
     if (!lossNetworks_.contains(mode)) {
@@ -126,6 +153,7 @@ class Trainer::State {
   }
 
  private:
+  train::Freedom freedom_;
   std::map<Mode, Network> lossNetworks_;
   std::map<std::vector<std::string>, Network> predictionNetworks_;
   train::Gradients gradients_{model, choice.trained, options};
@@ -149,11 +177,17 @@ std::vector<Progress> Trainer::train(const Dataset& data, const RunOptions& run,
                                      const Observer& observer) {
   train::checkRunOptions(run, validation.has_value());
   const TrainerOptions& options = state_->options;
-  const LossPass training = state_->lossPass(Mode::Training, data, options.batchSize);
+  LossPass training = state_->lossPass(Mode::Training, data, options.batchSize);
   std::optional<LossPass> validating;
   if (validation) {
     validating.emplace(state_->lossPass(Mode::Inference, *validation, options.batchSize));
   }
+  if (options.memoryBudget) {
+    state_->fitToBudget({state_->choice, state_->sessions, training,
+                         validating ? &*validating : nullptr, data, validation, run.keepBest});
+  }
+  training.compile();
+  if (validating) validating->compile();
   train::carryOut({.model = state_->model,
                    .sessions = state_->sessions,
                    .training = training,
@@ -164,7 +198,13 @@ std::vector<Progress> Trainer::train(const Dataset& data, const RunOptions& run,
   return state_->past.history.epochs;
 }
 
+std::optional<MemoryPlan> Trainer::memoryPlan() const {
+  return state_->fit ? std::optional(state_->fit->plan) : std::nullopt;
+}
+
 Metrics Trainer::trainBatch(const Dataset& batch) {
+  require(!state_->options.memoryBudget,
+          "a memory budget is planned for a whole data set, and not for batches as they come");
   constexpr std::int64_t everything = std::numeric_limits<std::int64_t>::max();
   const LossPass pass = state_->lossPass(Mode::Training, batch, everything);
   state_->sessions.setLearningRate(state_->options.learningRate);
@@ -172,7 +212,7 @@ Metrics Trainer::trainBatch(const Dataset& batch) {
 }
 
 Metrics Trainer::evaluate(const Dataset& data) {
-  return state_->lossPass(Mode::Inference, data, state_->options.batchSize).runInOrder();
+  return state_->lossPass(Mode::Inference, data, state_->inferenceBatchSize()).runInOrder();
 }
 
 Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& outputs) {
@@ -182,7 +222,7 @@ Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& out
   Network& network = state_->predictionNetwork({distinct.begin(), distinct.end()});
   const Dataset inputs = state_->preprocessor.inputs(data);
   return train::predict(state_->sessions, network.specialisedFor(inputs), inputs,
-                        state_->options.batchSize);
+                        state_->inferenceBatchSize());
 }
 
 void Trainer::savePredictions(const Dataset& data, const std::string& path,
@@ -211,11 +251,13 @@ Arrays Trainer::gradients(const Dataset& batch, const std::vector<std::string>& 
 }
 
 Profile Trainer::profile(const Dataset& data) {
-  train::Sessions timed(state_->sessions.weights(), state_->choice.frozen, state_->options,
+  state_->sessions.releaseTemporaries();
+  train::Sessions timed(state_->sessions.weights(), state_->choice.frozen,
+                        state_->sessions.options(),
                         /*timed=*/true);
   const Dataset prepared = train::Preprocessor(state_->preprocessor).learnFrom(data);
   return LossPass(timed, state_->lossNetwork(Mode::Training).specialisedFor(prepared), prepared,
-                  state_->options)
+                  timed.options())
       .profile();
 }
 
@@ -246,19 +288,17 @@ void Trainer::setWeights(const Arrays& weights) {
 }
 
 OnnxModel Trainer::model() const {
-  const train::Adapters& adapters = state_->choice.adapters;
-  const Arrays current = weights();
-  OnnxModel model = train::inInferenceMode(adapters.removedFrom(state_->model));
-  for (auto& [name, value, rest] : model.graph.initializers) {
-    if (!current.contains(name)) continue;
-    value = adapters.merged(name, [&](const std::string& each) { return current.at(each); });
+  auto [model, current] = state_->result();
+  for (OnnxInitializer& weight : model.graph.initializers) {
+    if (isFloat(weight.value.type())) weight.value = current(weight).clone();
   }
-  return train::withPreprocessing(std::move(model), state_->preprocessor.record());
+  return model;
 }
 
 void Trainer::save(const std::string& path) const {
   reportingDivergence([&] { state_->sessions.requireFiniteWeights(); });
-  model().save(path);
+  const auto [model, current] = state_->result();
+  saveWithValues(model, current, path);
 }
 
 void Trainer::saveReport(const std::string& path, const Dataset& data,
@@ -269,10 +309,13 @@ void Trainer::saveReport(const std::string& path, const Dataset& data,
   if (state_->past.failure.empty()) {
     const Dataset& measured = validation ? *validation : data;
     report.confusion =
-        state_->lossPass(Mode::Inference, measured, state_->options.batchSize).confusion();
+        state_->lossPass(Mode::Inference, measured, state_->inferenceBatchSize()).confusion();
     report.confusionData = measured.description();
     report.classNames = classNames();
-    report.profile = profile(data);
+    const std::optional<train::Fit>& fit = state_->fit;
+    report.isOverBudget =
+        fit && fit->plan.peakBytes + fit->profileBytes > *state_->options.memoryBudget;
+    if (!report.isOverBudget) report.profile = profile(data);
   }
   writeFileAtomically(path, [&](std::ostream& file) { file << toHtml(report); });
 }

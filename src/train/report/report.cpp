@@ -181,6 +181,12 @@ std::string toHtml(const Report& report) {
     body += confusionCards(report.confusion, report.classNames, report.confusionData);
   }
   if (report.profile) body += memoryCard(*report.profile) + slowestCard(*report.profile);
+  if (report.isOverBudget) {
+    body += card("Memory and time",
+                 "Timing a step needs a copy of the weights that train, and the memory budget had "
+                 "no room for it.",
+                 "");
+  }
   body += epochsCard(history) + settingsCard(report.run.settings) + "</main>\n";
   return page("Training report", body);
 }

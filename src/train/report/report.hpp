@@ -20,6 +20,8 @@ struct Report {
   std::string confusionData = {};
   std::vector<std::string> classNames = {};
   std::optional<Profile> profile = {};
+  /// Whether the memory budget left no room to take the profile.
+  bool isOverBudget = false;
 };
 
 /// One page of HTML that needs no other file.

@@ -1,0 +1,236 @@
+#include "train/memory_budget.hpp"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <limits>
+#include <new>
+#include <optional>
+
+#include "core/byte_size.hpp"
+#include "core/error.hpp"
+#include "core/log.hpp"
+#include "core/shape.hpp"
+#include "popart/session.hpp"
+#include "popart/session/executable.hpp"
+#include "train/data/contents.hpp"
+#include "train/model_edits.hpp"
+
+namespace abele::train {
+namespace {
+
+// What no plan counts. tests/cli/test_memory_budget.py holds these against the process's peak.
+
+/// The program's code and libraries, its threads, and its small allocations.
+constexpr std::int64_t programBytes = 32 << 20;
+/// For each op of a compiled step: the graph, the program and the kernels.
+constexpr std::int64_t bytesPerOp = 4 << 10;
+/// For each op of the step that is being compiled.
+constexpr std::int64_t compilerBytesPerOp = 4 << 10;
+/// For each sample: its place in the order of an epoch, and in a batch.
+constexpr std::int64_t bytesPerSample = 64;
+/// Of a batch's inputs: the one that runs, and the next, as it is read and as it is converted.
+constexpr std::int64_t inputCopies = 3;
+/// Of its labels: those, and the predicted classes that are compared with them.
+constexpr std::int64_t labelCopies = 9;
+
+std::int64_t bytesOf(const OnnxGraph& graph) {
+  std::int64_t bytes = std::ssize(graph.rest);
+  for (const auto& [name, value, rest] : graph.initializers) {
+    bytes += (value ? value.byteSize() : 0) + rest.size();
+  }
+  for (const OnnxNode& node : graph.nodes) {
+    if (const Array value = valueHeldBy(node)) bytes += value.byteSize();
+    for (const OnnxGraph* subgraph : node.subgraphs()) bytes += bytesOf(*subgraph);
+  }
+  return bytes;
+}
+
+/// Checkpoints and saving copy one tensor at a time. Keeping the best epoch copies all that change.
+std::int64_t copiedBytes(const ChosenWeights& weights, bool copiesAll) {
+  std::int64_t all = 0;
+  std::int64_t largestRead = 0;
+  std::int64_t largestMerged = 0;
+  for (const auto& [name, value] : weightsOf(weights.model)) {
+    const auto bytes = static_cast<std::int64_t>(value.byteSize());
+    if (weights.adapters.adapts(name)) largestMerged = std::max(largestMerged, bytes);
+    if (weights.frozen.contains(name)) continue;
+    all += bytes;
+    // One of 16 bits is checked as floats.
+    largestRead = std::max(largestRead, sizeOf(value.type()) == 2 ? 3 * bytes : bytes);
+  }
+  return largestRead + largestMerged + (copiesAll ? all : 0);
+}
+
+/// The parts of a split share all that they hold.
+std::int64_t heldBytes(const Dataset& data, const std::optional<Dataset>& validation) {
+  const bool isOtherPart = validation && validation->contents().selection &&
+                           data.contents().selection &&
+                           validation->description() == data.description() &&
+                           validation->memoryHeld() == data.memoryHeld();
+  return data.memoryHeld() + (validation && !isOtherPart ? validation->memoryHeld() : 0);
+}
+
+struct Candidate : Fit {
+  /// Of an epoch's training.
+  double work = 0;
+};
+
+class Planner : Workload {
+ public:
+  explicit Planner(const Workload& workload)
+      : Workload(workload),
+        given_(sessions.options()),
+        fixedBytes_(programBytes + bytesOf(weights.model.graph) + heldBytes(data, validationData) +
+                    copiedBytes(weights, keepsBest)) {}
+
+  Fit choose(Freedom freedom) {
+    const std::int64_t fewest = given_.accumulation.value_or(1);
+    std::optional<Candidate> best = fewestThatFit({fewest}, given_.recompute);
+    if (!best) {
+      const Shape more = freedom.accumulate ? accumulationsAbove(fewest) : Shape();
+      const auto consider = [&](const std::optional<Candidate>& other) {
+        if (other && (!best || other->work < best->work)) best = other;
+      };
+      consider(fewestThatFit(more, given_.recompute));
+      if (freedom.recompute && !given_.recompute) {
+        // The sums of gradients take memory too, so one part may fit where two do not.
+        const std::optional<Candidate> whole = fewestThatFit({fewest}, true);
+        consider(whole ? whole : fewestThatFit(more, true));
+      }
+    }
+    if (!best) {
+      apply(given_);
+      refuse();
+    }
+    apply(optionsWith(best->plan.accumulation, best->plan.recompute));
+    return *best;
+  }
+
+ private:
+  /// The least for each smaller size of micro-batch. A batch norm needs two samples.
+  Shape accumulationsAbove(std::int64_t fewest) const {
+    const std::int64_t each = ceilDiv(training.batchSize(), given_.replicas);
+    const std::int64_t smallest = usesBatchStatistics(weights.model) ? 2 : 1;
+    Shape counts;
+    for (std::int64_t size = ceilDiv(each, fewest) - 1; size >= smallest; --size) {
+      const std::int64_t count = ceilDiv(each, size);
+      if (counts.empty() || counts.back() != count) counts.push_back(count);
+    }
+    return counts;
+  }
+
+  /// By bisection, since more micro-batches take less memory and more time.
+  std::optional<Candidate> fewestThatFit(Shape counts, bool recompute) {
+    std::optional<Candidate> found;
+    while (!counts.empty()) {
+      const auto middle = counts.begin() + std::ssize(counts) / 2;
+      const std::optional<Candidate> candidate = forecast(*middle, recompute);
+      if (!candidate) {
+        counts.erase(middle);
+      } else if (candidate->plan.peakBytes > *given_.memoryBudget) {
+        if (!leanest_ || candidate->plan.peakBytes < leanest_->peakBytes)
+          leanest_ = candidate->plan;
+        counts.erase(counts.begin(), middle + 1);
+      } else {
+        found = candidate;
+        counts.erase(middle, counts.end());
+      }
+    }
+    return found;
+  }
+
+  TrainerOptions optionsWith(std::int64_t accumulation, bool recompute) const {
+    TrainerOptions options = given_;
+    options.accumulation = accumulation;
+    options.recompute = recompute;
+    return options;
+  }
+
+  /// Validation runs on as many samples at a time as training does.
+  void apply(TrainerOptions options) {
+    training.rebatch(options);
+    sessions.divideAs(options);
+    options.batchSize = training.microBatchSize();
+    if (validation != nullptr) validation->rebatch(options);
+  }
+
+  /// Absent if the model cannot divide its batch so.
+  std::optional<Candidate> forecast(std::int64_t accumulation, bool recompute) {
+    try {
+      apply(optionsWith(accumulation, recompute));
+    } catch (const InternalError&) {
+      throw;
+    } catch (const Error&) {
+      if (accumulation == given_.accumulation.value_or(1)) throw;
+      return std::nullopt;
+    }
+    const bool isDivided = accumulation > given_.accumulation.value_or(1);
+    Candidate candidate;
+    candidate.plan = {.accumulation = accumulation,
+                      .microBatchSize = training.microBatchSize(),
+                      .recompute = recompute,
+                      .changesBatchStatistics = isDivided && usesBatchStatistics(weights.model)};
+    try {
+      measure(candidate);
+    } catch (const std::bad_alloc&) {
+      candidate.plan.peakBytes = std::numeric_limits<std::int64_t>::max();  // Not even addresses.
+    }
+    logAt(LogLevel::Debug, "{} micro-batches, recomputing {}: {} and work of {:.3g}", accumulation,
+          recompute, formatByteSize(candidate.plan.peakBytes), candidate.work);
+    return candidate;
+  }
+
+  /// All steps stay compiled, but only the one that ran last holds its temporaries.
+  void measure(Candidate& candidate) const {
+    VariableStore store;
+    std::int64_t lasting = fixedBytes_;
+    std::int64_t passing = 0;
+    for (const LossPass* pass : {&training, validation}) {
+      if (pass == nullptr) continue;
+      std::int64_t labelBytes = 0;
+      for (const LossPass::Draft& draft : pass->drafts()) {
+        const popart::Ir& ir = draft.session->getIr();
+        const Forecast step = Executable::forecast(ir, store);
+        const std::int64_t ops = std::ssize(ir.getMainGraph().getOps());
+        const std::int64_t batches =
+            inputCopies * draft.inputBytes + labelCopies * draft.labelBytes;
+        labelBytes += draft.runs * draft.labelBytes;
+        lasting += step.lastingBytes + bytesPerOp * ops;
+        passing = std::max(passing, step.temporaryBytes + batches + compilerBytesPerOp * ops);
+        if (pass == &training) candidate.work += step.work * static_cast<double>(draft.runs);
+      }
+      lasting += bytesPerSample * pass->sampleCount() + labelBytes;
+      if (pass == &training) {
+        candidate.profileBytes = lasting - fixedBytes_ + copiedBytes(weights, /*copiesAll=*/true);
+      }
+    }
+    candidate.plan.peakBytes = lasting + passing;
+  }
+
+  [[noreturn]] void refuse() const {
+    if (leanest_->peakBytes == std::numeric_limits<std::int64_t>::max()) throw std::bad_alloc();
+    fail(
+        "training does not fit in a memory budget of {}; the smallest that would do is {}, with "
+        "micro-batches of {} and {} recomputation",
+        formatByteSize(*given_.memoryBudget), formatByteSize(leanest_->peakBytes),
+        leanest_->microBatchSize, leanest_->recompute ? "with" : "without");
+  }
+
+  const TrainerOptions given_;
+  std::int64_t fixedBytes_;
+  /// Of those that do not fit.
+  std::optional<MemoryPlan> leanest_;
+};
+
+}  // namespace
+
+Fit fitToBudget(const Workload& workload, Freedom freedom) {
+  // Left to itself, malloc comes to keep freed blocks of up to 32 MB, which no plan could foresee.
+  ::mallopt(M_MMAP_THRESHOLD, 128 << 10);
+  const Fit fit = Planner(workload).choose(freedom);
+  ::malloc_trim(0);
+  return fit;
+}
+
+}  // namespace abele::train
