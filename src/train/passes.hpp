@@ -54,8 +54,10 @@ class LossPass {
   /// 0 if the labels are not classes.
   std::int64_t classCount() const { return loss_->classCount(); }
 
-  /// As the model gets them, but never augmented.
-  Arrays inputsOf(std::int64_t sample) const { return samples_.gather({{&sample, 1}, 1}); }
+  /// As the model gets them, with any augmentation drawn in one fixed way.
+  Arrays inputsOf(std::int64_t sample) const {
+    return samples_.gather({.samples = {&sample, 1}, .size = 1, .draw = Draw{}});
+  }
   Array labelsOf(std::int64_t sample) const { return loss_->labels({{&sample, 1}, 1}); }
 
   /// Sees the metrics so far and those of the last batch, and returns whether to go on.

@@ -163,3 +163,15 @@ def test_stray_files_are_passed_over_with_a_warning():
     said = attempt(*RUN).stderr
     assert "'data/README' and 1 more like it, 'data/red/Thumbs.db', 'data/red/more/a.webp'" in said
     assert len(np.load("outputs.npz")["y"]) == 16
+
+
+def test_a_resumed_run_augments_as_one_left_alone():
+    save_colours("data", ["blue", "green", "red"])
+    flags = ["--flip", "--crop", "--val-split", 0.25]
+    expected = train_on_colours(*flags)
+    words = ["train", "m.onnx", "--data", "data", "--batch", 6, "--lr", 0.01, "--out", "a.onnx"]
+    words += ["--checkpoint", "run.ckpt", "--resume"]
+    abele(*words, *flags, "--epochs", 3)
+    assert "data" in attempt(*words, *flags[1:], "--epochs", 8).stderr
+    abele(*words, *flags, "--epochs", 8)
+    assert Path("a.onnx").read_bytes() == expected
