@@ -62,7 +62,7 @@ class Dataset:
     ) -> "Dataset":
         """Reads .npz, .npy, safetensors, IDX, CSV, TSV, or a folder of pictures for each class.
 
-        Each keyword is a flag of `abele train`. Large files and pictures are read a batch at a time.
+        Each keyword is a flag of `abele train`. Large files and pictures are read on demand.
         """
         options = _DataOptions()
         options.labels = os.fspath(labels)

@@ -139,6 +139,7 @@ void Table::takeHeader() {
     if (!isNamed) name = fmt::format("column {}", columns_.size() + 1);
     require(names.insert(name).second, "'{}', row {} has two columns named {}", path_, number,
             cited(name));
+    places_.emplace(lowerCase(name), columns_.size());
     columns_.push_back({name, isNamed});
   }
   rows_.erase(rows_.begin(), rows_.begin() + static_cast<std::ptrdiff_t>(header) + 1);
@@ -191,12 +192,12 @@ Record Table::row(std::int64_t index) const {
 }
 
 std::optional<std::size_t> Table::findColumn(const std::string& name) const {
-  const auto exact = std::ranges::find(columns_, name, &Column::name);
-  if (exact != columns_.end()) return exact - columns_.begin();
-  const auto resembles = [wanted = lowerCase(composed(std::string(trimmed(name))))](
-                             const Column& column) { return lowerCase(column.name) == wanted; };
-  if (std::ranges::count_if(columns_, resembles) != 1) return std::nullopt;
-  return std::ranges::find_if(columns_, resembles) - columns_.begin();
+  const std::string wanted = composed(std::string(trimmed(name)));
+  const auto [begin, end] = places_.equal_range(lowerCase(wanted));
+  for (auto each = begin; each != end; ++each) {
+    if (columns_[each->second].name == wanted || std::next(begin) == end) return each->second;
+  }
+  return std::nullopt;
 }
 
 std::size_t Table::column(const std::string& name, std::string_view reason) const {

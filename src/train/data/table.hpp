@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -81,6 +82,8 @@ class Table {
   char delimiter_ = ',';
   std::vector<Row> rows_;
   std::vector<Column> columns_;
+  /// Of the columns, by their names in lower case.
+  std::multimap<std::string, std::size_t> places_;
 };
 
 /// A cell as the name of a class or a category, in which 3.0 is the same as 3.
