@@ -23,7 +23,7 @@ class Ruler {
   Ruler(const Axis& axis, const std::vector<double>& values, double from, double to)
       : logarithmic_(axis.scale == Axis::Logarithmic), from_(from), to_(to) {
     const auto [least, most] = std::ranges::minmax(values);
-    low_ = axis.scale == Axis::FromZero ? std::min(least, 0.0) : warped(least);
+    low_ = axis.scale == Axis::Linear || logarithmic_ ? warped(least) : std::min(least, 0.0);
     high_ = warped(most);
     if (high_ - low_ <= 1e-6 * std::abs(high_)) {
       const double margin = high_ == 0 ? 1 : std::abs(high_) / 2;
@@ -33,7 +33,7 @@ class Ruler {
     const double rough = (high_ - low_) / 6;
     const double power = std::pow(10, std::floor(std::log10(rough)));
     step_ = power * (rough <= power ? 1 : rough <= 2 * power ? 2 : rough <= 5 * power ? 5 : 10);
-    if (logarithmic_) step_ = std::max(step_, 1.0);
+    if (logarithmic_ || axis.scale == Axis::Count) step_ = std::max(step_, 1.0);
   }
 
   void endAtMarks() {

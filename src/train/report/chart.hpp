@@ -21,7 +21,7 @@ struct Series {
 };
 
 struct Axis {
-  enum Scale { Linear, FromZero, Logarithmic };
+  enum Scale { Linear, FromZero, Count, Logarithmic };
 
   Scale scale = Linear;
   std::string (*label)(double) = figure;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <utility>
 
 #include "train/report/chart.hpp"
 
@@ -14,7 +15,7 @@ namespace {
 constexpr double absent = std::numeric_limits<double>::quiet_NaN();
 constexpr std::size_t slowestCount = 10;
 
-const Axis stepAxis{Axis::FromZero, figure, "step"};
+const Axis stepAxis{Axis::Count, figure, "step"};
 
 std::string fact(std::string_view name, std::string_view value) {
   return fmt::format("<dt>{}</dt><dd>{}</dd>", escaped(name), escaped(value));
@@ -56,12 +57,14 @@ Series curveOf(const History& history, const std::function<double(const CurvePoi
 std::vector<Series> qualityOf(const History& history, double (*value)(const Metrics&)) {
   Series steps = curveOf(history, [&](const CurvePoint& point) { return value(point.metrics); });
   steps.name = "batches";
-  steps.look = Series::Faint;
+  steps.look = history.epochs.size() > 1 ? Series::Faint : Series::Line;
   Series training{"training, mean of the epoch", Series::Dotted};
   Series validation{"validation", Series::Dotted, true};
+  double before = 0;
   for (const Progress& epoch : history.epochs) {
     const auto step = static_cast<double>(epoch.step);
-    training.points.push_back({step, value(epoch.training)});
+    // A mean belongs in the middle of its steps.
+    training.points.push_back({(std::exchange(before, step) + 1 + step) / 2, value(epoch.training)});
     if (epoch.validation) validation.points.push_back({step, value(*epoch.validation)});
   }
   return {steps, training, validation};

@@ -243,7 +243,8 @@ void checkRunOptions(const RunOptions& options, bool validates) {
           options.epochs);
   require(options.patience.value_or(1) >= 1, "the patience must be at least 1 epoch, and is {}",
           options.patience.value_or(1));
-  require(validates || !(options.patience || options.keepBest || options.monitor != Monitor::Loss),
+  const bool compares = options.patience || options.keepBest || options.monitor != Monitor::Loss;
+  require(validates || !compares,
           "stopping early and keeping the best epoch need validation data");
   require(options.checkpointMinutes >= 0,
           "the minutes between checkpoints must be at least 0, and are {}",
