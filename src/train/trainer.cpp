@@ -189,6 +189,7 @@ std::vector<Progress> Trainer::train(const Dataset& data, const RunOptions& run,
   training.compile();
   if (validating) validating->compile();
   train::carryOut({.model = state_->model,
+                   .dataOptions = data.contents().options,
                    .sessions = state_->sessions,
                    .training = training,
                    .validation = validating ? &*validating : nullptr,

@@ -18,6 +18,8 @@ from command import (
     TRAIN,
     B,
     W,
+    abele,
+    attempt,
     folder_contents,
     normal,
     refusal,
@@ -27,6 +29,7 @@ from command import (
     train,
     weights,
 )
+from PIL import Image
 
 SAVE = ["--checkpoint", "run.ckpt"]
 RESUME = [*SAVE, "--resume"]
@@ -74,10 +77,10 @@ def result():
     return Path("trained.onnx").read_bytes()
 
 
-def cut_off(flags, step, how):
+def cut_off(flags, step, how, command=TRAIN):
     """Sends a signal soon after a step. The pipe is small, so the run cannot get far ahead."""
     with subprocess.Popen(
-        ["abele", *TRAIN, *map(str, flags), "--log", "/dev/stdout"],
+        ["abele", *map(str, command + flags), "--log", "/dev/stdout"],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         bufsize=0,
@@ -115,6 +118,22 @@ def test_a_run_that_is_killed_again_and_again_ends_the_same(variant):
     assert "epoch 1/6" not in train(*flags, *RESUME)
     assert result() == alone
     assert set(folder_contents()) - files == {Path("run.ckpt"), Path("trained.onnx")}
+
+
+def test_fine_tuning_on_augmented_pictures_ends_the_same():
+    abele("new", "convnet", "--input", "3,8,8", "--outputs", 5, "--out", "model.onnx")
+    for index, pixels in enumerate(np.random.default_rng(0).integers(256, size=(40, 9, 11, 3))):
+        Path(f"pictures/{index % 2}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels.astype(np.uint8)).save(f"pictures/{index % 2}/{index}.png")
+    command = ["train", "model.onnx", "--data", "pictures", "--out", "trained.onnx", "--epochs", 8]
+    command += ["--val-split", 0.2, "--batch", 4, "--classes", 2, "--lora", 2, "--crop"]
+    command += ["--memory-budget", "1G"]
+    abele(*command, "--flip")
+    alone = result()
+    cut_off([*SAVE, "--flip", "--checkpoint-minutes", 0], 11, signal.SIGKILL, command)
+    assert "its 'flip' is" in attempt(*command, *RESUME).stderr
+    abele(*command, *RESUME, "--flip")
+    assert result() == alone
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])

@@ -172,6 +172,6 @@ def test_a_resumed_run_augments_as_one_left_alone():
     words = ["train", "m.onnx", "--data", "data", "--batch", 6, "--lr", 0.01, "--out", "a.onnx"]
     words += ["--checkpoint", "run.ckpt", "--resume"]
     abele(*words, *flags, "--epochs", 3)
-    assert "data" in attempt(*words, *flags[1:], "--epochs", 8).stderr
+    assert "'flip'" in attempt(*words, *flags[1:], "--epochs", 8).stderr
     abele(*words, *flags, "--epochs", 8)
     assert Path("a.onnx").read_bytes() == expected

@@ -1,3 +1,4 @@
+import csv
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -71,11 +72,15 @@ def test_names_stay_text_and_nothing_is_loaded():
     model = onnx.load("model.onnx")
     model.graph.node[1].name = name
     onnx.save(model, "model.onnx")
-    Path("data.npz").rename(f"{name}.npz")
-    abele("train", "model.onnx", "--data", f"{name}.npz", "--out", "trained.onnx", *REPORT)
+    with Path(f"{name}.csv").open("w", newline="") as file:
+        rows = [[*row, [name, "<b>", "c"][i % 3]] for i, row in enumerate(normal(30, 4))]
+        csv.writer(file).writerows([[*"abcd", "kind"], *rows])
+    data = ["--data", f"{name}.csv", "--target", "kind"]
+    abele("train", "model.onnx", *data, "--out", "trained.onnx", *REPORT)
     page = Page()
     assert any(name in text for text in page.texts("Slowest steps", "td"))
     assert name in page.texts("Most frequent mistakes", "p")[0]
+    assert set(page.texts("Confusion matrix", "span")) == {name, "<b>", "c"}
     for tag, attributes, _ in page.elements:
-        assert tag not in {"img", "script", "link"}
+        assert tag not in {"b", "img", "script", "link"}
         assert not {"src", "href", "onerror"} & set(attributes)

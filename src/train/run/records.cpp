@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 #include <vector>
 
 #include "core/error.hpp"
@@ -33,7 +34,9 @@ void writeRecords(const std::string& path, const std::function<void(const Record
     const auto putWord = [&](std::uint32_t word) { put(&word, sizeof word); };
     put(magic.data(), magic.size());
     putWord(version);
+    std::set<std::string> names;
     fill([&](const std::string& name, const Array& array) {
+      expect(names.insert(name).second, "a checkpoint's records have distinct names");
       putWord(name.size());
       put(name.data(), name.size());
       putWord(static_cast<std::uint32_t>(array.type()));

@@ -30,9 +30,11 @@ class Run : RunPlan {
         state_{.earlierEpochs = past.epochsBegun} {
     require(options.monitor == Monitor::Loss || training.classCount() > 0,
             "the loss '{}' has no accuracy to monitor", sessions.options().loss);
+    const std::vector<Setting> settings =
+        settingsOf(sessions.options(), options, dataOptions, training.batchSize());
     if (!options.checkpoint.empty()) {
       checkpoint_.emplace(options,
-                          settingsOf(model, sessions.options(), options, training, validation),
+                          withDigests(settings, model, sessions.options(), training, validation),
                           training, validation != nullptr);
       removeAbandonedWrites(options.checkpoint);
       if (options.resume && std::filesystem::exists(options.checkpoint)) {
@@ -41,7 +43,7 @@ class Run : RunPlan {
       }
     }
     log_ = RunLog(options.log, state_.logBytes);
-    past_ = {.settings = settingsOf(sessions.options(), options, training.batchSize())};
+    past_ = {.settings = settings};
     if (checkpoint_) signals_.emplace();
   }
 
@@ -142,8 +144,9 @@ class Run : RunPlan {
     for (;;) {
       const Metrics totals =
           validation->runInOrder([&](const Metrics& soFar, const Metrics& batch) {
-            if (std::isnan(batch.loss))
+            if (std::isnan(batch.loss)) {
               validation->divergeAfter(soFar.samples - batch.samples, batch.loss);
+            }
             return !signalWaits();
           });
       if (totals.samples == validation->sampleCount()) return totals;
@@ -244,8 +247,7 @@ void checkRunOptions(const RunOptions& options, bool validates) {
   require(options.patience.value_or(1) >= 1, "the patience must be at least 1 epoch, and is {}",
           options.patience.value_or(1));
   const bool compares = options.patience || options.keepBest || options.monitor != Monitor::Loss;
-  require(validates || !compares,
-          "stopping early and keeping the best epoch need validation data");
+  require(validates || !compares, "stopping early and keeping the best epoch need validation data");
   require(options.checkpointMinutes >= 0,
           "the minutes between checkpoints must be at least 0, and are {}",
           options.checkpointMinutes);

@@ -12,6 +12,7 @@ namespace abele::train {
 struct RunPlan {
   /// With the weights that the Trainer was given.
   const OnnxModel& model;
+  const DataOptions& dataOptions;
   Sessions& sessions;
   const LossPass& training;
   /// May be null.

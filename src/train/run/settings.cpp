@@ -102,7 +102,7 @@ std::string nameOf(Enum choice, std::initializer_list<const char*> names) {
 }  // namespace
 
 std::vector<Setting> settingsOf(const TrainerOptions& trainer, const RunOptions& run,
-                                std::int64_t batchSize) {
+                                const DataOptions& data, std::int64_t batchSize) {
   using enum Setting::Kind;
   const bool steps = run.schedule == Schedule::Step;
   return {
@@ -119,12 +119,10 @@ std::vector<Setting> settingsOf(const TrainerOptions& trainer, const RunOptions&
       {"lora", text(trainer.loraRank)},
       {"lora-alpha", text(trainer.loraAlpha.value_or(trainer.loraRank.value_or(0)))},
       {"lora-weights", text(trainer.loraWeights)},
-      {"classes", text(trainer.classes)},
-      {"lora", text(trainer.loraRank)},
-      {"lora-alpha", text(trainer.loraAlpha)},
-      {"lora-weights", text(trainer.loraWeights)},
       {"optimizer", nameOf(trainer.optimizer, {"sgd", "adam", "adamw"})},
       {"momentum", text(trainer.momentum.value_or(0))},
+      {"flip", text(data.flip)},
+      {"crop", text(data.crop)},
       {"seed", text(trainer.seed)},
       {"precision", trainer.precision == DataType::FLOAT     ? "f32"
                     : trainer.precision == DataType::FLOAT16 ? "f16"
@@ -146,12 +144,11 @@ std::vector<Setting> settingsOf(const TrainerOptions& trainer, const RunOptions&
   };
 }
 
-std::vector<Setting> settingsOf(const OnnxModel& model, const TrainerOptions& trainer,
-                                const RunOptions& run, const LossPass& training,
-                                const LossPass* validation) {
+std::vector<Setting> withDigests(std::vector<Setting> settings, const OnnxModel& model,
+                                 const TrainerOptions& trainer, const LossPass& training,
+                                 const LossPass* validation) {
   using enum Setting::Kind;
-  // Options may edit the model and shape the data, so they are the first to be blamed.
-  std::vector<Setting> settings = settingsOf(trainer, run, training.batchSize());
+  // Options may edit the model and shape the data, so those come first, and get the blame.
   settings.insert(
       settings.end(),
       {{"model", digestOf(model), Digest},

@@ -26,10 +26,10 @@ struct Setting {
 
 /// Those that options give. How work is spread over threads, stages and replicas is not among them.
 std::vector<Setting> settingsOf(const TrainerOptions& trainer, const RunOptions& run,
-                                std::int64_t batchSize);
-/// All of them, for which this reads the model and the data.
-std::vector<Setting> settingsOf(const OnnxModel& model, const TrainerOptions& trainer,
-                                const RunOptions& run, const LossPass& training,
-                                const LossPass* validation);
+                                const DataOptions& data, std::int64_t batchSize);
+/// Adds those that come from reading the model and the data.
+std::vector<Setting> withDigests(std::vector<Setting> settings, const OnnxModel& model,
+                                 const TrainerOptions& trainer, const LossPass& training,
+                                 const LossPass* validation);
 
 }  // namespace abele::train
