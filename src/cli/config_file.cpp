@@ -72,6 +72,10 @@ ConfigEntry parseEntry(Line line, const std::vector<Flag>& flags) {
   require(flag != flags.end(), "there is no flag named '{}'", entry.name);
   entry.values = line.values();
   require(line.ended(), "put a value with a space in quotes");
+  // Such a flag takes a list as one word.
+  if (std::holds_alternative<Parser>(flag->target) && entry.values.size() > 1) {
+    entry.values = {fmt::to_string(fmt::join(entry.values, ","))};
+  }
   return entry;
 }
 

@@ -83,14 +83,14 @@ Arrays cloned(Arrays arrays) {
 
 class Trainer::State {
  public:
-  State(OnnxModel given, TrainerOptions chosen)
-      : options(checked(chosen)),
+  State(OnnxModel given, bool accumulationIsGiven, TrainerOptions chosen)
+      : options(checked(std::move(chosen))),
         choice(train::chooseWeights(std::move(given), options)),
         sessions(train::weightsOf(model), choice.frozen, options),
-        freedom_{.accumulate = !chosen.accumulation, .recompute = true} {
+        freedom_{.accumulate = !accumulationIsGiven, .recompute = true} {
     // Small micro-batches can ruin such a model, so their number is not ours to choose.
     require(
-        options.pipelineStages <= 1 || chosen.accumulation || !train::usesBatchStatistics(model),
+        options.pipelineStages <= 1 || accumulationIsGiven || !train::usesBatchStatistics(model),
         "in a pipeline the model's batch norm would take its statistics from micro-batches; say "
         "how many to accumulate, and choose a batch that leaves enough samples in each");
   }
@@ -160,7 +160,8 @@ class Trainer::State {
 };
 
 Trainer::Trainer(OnnxModel model, TrainerOptions options)
-    : state_(std::make_unique<State>(std::move(model), std::move(options))) {}
+    : state_(std::make_unique<State>(std::move(model), options.accumulation.has_value(),
+                                     std::move(options))) {}
 
 Trainer::Trainer(Trainer&&) noexcept = default;
 Trainer& Trainer::operator=(Trainer&&) noexcept = default;

@@ -153,6 +153,20 @@ def test_a_config_file_holds_flags_and_the_command_line_wins(start, newline):
     assert Path("from config #1.onnx").read_bytes() == Path("trained.onnx").read_bytes()
 
 
+def test_a_config_file_may_hold_lists():
+    Path("run.toml").write_text("freeze = ['w', b,]")
+    assert "nothing to train" in refusal(*TRAIN, "--config", "run.toml")
+    save_model(
+        "(float[N, 3, 1, 1] x) => (float[N, 3] y) { f = Flatten(x) y = MatMul(f, w) }", w=W[:3]
+    )
+    np.savez("data.npz", x=np.full((2, 3, 1, 1), 200, np.uint8), labels=[0, 1])
+    train("--mean", "0.1,0.2,0.3", "--std", 1)
+    expected = Path("trained.onnx").read_bytes()
+    Path("run.toml").write_text("mean = [0.1, 0.2, 0.3]\nstd = [1]\nfreeze = []")
+    train("--config", "run.toml")
+    assert Path("trained.onnx").read_bytes() == expected
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
