@@ -312,7 +312,8 @@ void Trainer::saveReport(const std::string& path, const Dataset& data,
     const Dataset& measured = validation ? *validation : data;
     report.confusion =
         state_->lossPass(Mode::Inference, measured, state_->inferenceBatchSize()).confusion();
-    report.confusionData = measured.description();
+    report.confusionData = fmt::format(
+        "the {} samples of {}", validation ? "validation" : "training", measured.description());
     report.classNames = classNames();
     const std::optional<train::Fit>& fit = state_->fit;
     report.isOverBudget =

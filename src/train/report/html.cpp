@@ -56,7 +56,8 @@ th, td { padding: 5px 8px; text-align: right; white-space: nowrap }
 .matrix th span { display: block; max-inline-size: 120px; overflow: hidden; margin-left: auto;
   text-overflow: ellipsis }
 .matrix thead th { vertical-align: bottom; text-align: center }
-.matrix .upright span { writing-mode: vertical-rl; rotate: 180deg; margin: auto }
+.matrix .upright span { writing-mode: vertical-rl; text-orientation: sideways; rotate: 180deg;
+  margin: auto }
 )css";
 
 }  // namespace

@@ -16,7 +16,7 @@ struct Report {
   std::string data;
   /// Empty if the labels are not classes.
   Confusion confusion = {};
-  /// What errors call the data that it was taken on.
+  /// Says what it was taken on.
   std::string confusionData = {};
   std::vector<std::string> classNames = {};
   std::optional<Profile> profile = {};
