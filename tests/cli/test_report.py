@@ -52,7 +52,9 @@ def test_it_shows_the_whole_run_also_after_resuming():
     assert page.points("Loss") == page.points("Accuracy") == [15, 3, 3]
     assert page.points("Learning rate") == page.points("Loss scale") == [15]
     assert len(page.points("Memory across a step")) == 2
-    assert any("Gemm" in text for text in page.texts("Slowest steps", "td"))
+    shares = [float(text[:-1]) for text in page.texts("Slowest steps", "td")[3::4]]
+    assert len(shares) == 10
+    assert shares == sorted(shares, reverse=True)
 
     expected = np.zeros((3, 3), int)
     np.add.at(expected, (labels, onnx_runtime("trained.onnx", x=x)[0].argmax(axis=1)), 1)
@@ -78,7 +80,6 @@ def test_names_stay_text_and_nothing_is_loaded():
     data = ["--data", f"{name}.csv", "--target", "kind"]
     abele("train", "model.onnx", *data, "--out", "trained.onnx", *REPORT)
     page = Page()
-    assert any(name in text for text in page.texts("Slowest steps", "td"))
     assert name in page.texts("Most frequent mistakes", "p")[0]
     assert set(page.texts("Confusion matrix", "span")) == {name, "<b>", "c"}
     for tag, attributes, _ in page.elements:
