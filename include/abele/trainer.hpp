@@ -92,7 +92,8 @@ struct TrainerOptions {
 
 /// What a memory budget has chosen.
 struct MemoryPlan {
-  std::int64_t accumulation = 1;
+  /// In a batch, over all replicas.
+  std::int64_t microBatches = 1;
   /// Validation, `evaluate` and `predict` also run on this many samples at a time.
   std::int64_t microBatchSize = 0;
   bool recompute = false;

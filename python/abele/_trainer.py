@@ -74,7 +74,7 @@ class Progress:
 class MemoryPlan:
     """What a memory budget has chosen. `peak_bytes` leaves out Python and your own objects."""
 
-    accumulation: int
+    micro_batches: int
     micro_batch_size: int
     recompute: bool
     peak_bytes: int
@@ -310,7 +310,7 @@ class Trainer:
         if plan is None:
             return None
         return MemoryPlan(
-            plan.accumulation,
+            plan.microBatches,
             plan.microBatchSize,
             plan.recompute,
             plan.peakBytes,

@@ -168,7 +168,7 @@ void bindTrainer(py::module_& module) {
   module.def("_parseByteSize", &parseByteSize);
 
   py::class_<MemoryPlan>(module, "_MemoryPlan")
-      .ABELE_FIELD(MemoryPlan, accumulation)
+      .ABELE_FIELD(MemoryPlan, microBatches)
       .ABELE_FIELD(MemoryPlan, microBatchSize)
       .ABELE_FIELD(MemoryPlan, recompute)
       .ABELE_FIELD(MemoryPlan, peakBytes)

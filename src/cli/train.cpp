@@ -54,9 +54,8 @@ void sayHowItEnded(const std::vector<Progress>& epochs, const RunOptions& run) {
 }
 
 void sayWhatTheBudgetChose(const MemoryPlan& plan, const TrainerOptions& options) {
-  const std::int64_t parts = plan.accumulation * options.replicas;
   fmt::print("{} micro-batch{} of {}, {} recomputation: at most {} of the memory budget of {}\n",
-             parts, parts == 1 ? "" : "es", plan.microBatchSize,
+             plan.microBatches, plan.microBatches == 1 ? "" : "es", plan.microBatchSize,
              plan.recompute ? "with" : "without", formatByteSize(plan.peakBytes),
              formatByteSize(*options.memoryBudget));
   if (plan.changesBatchStatistics) {

@@ -13,6 +13,8 @@ std::shared_ptr<void> mapZeros(std::size_t bytes) {
   const std::shared_ptr<void> block(start, [mapped](void* pages) { munmap(pages, mapped); });
   std::size_t space = mapped;
   std::align(hugePageBytes, bytes, start, space);
+  // A system that gives huge pages unasked would round the end up, past any memory budget.
+  madvise(block.get(), mapped, MADV_NOHUGEPAGE);
   madvise(start, bytes / hugePageBytes * hugePageBytes, MADV_HUGEPAGE);
   return {block, start};
 }

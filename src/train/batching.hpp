@@ -31,6 +31,7 @@ class Batching {
   std::vector<Batch> split(std::span<const std::int64_t> order) const;
   /// Of a full batch.
   std::int64_t batchSize() const { return full_; }
+  std::int64_t microBatches() const { return fullForm_.microBatches; }
   std::int64_t microBatchSize() const { return fullForm_.microSize(); }
 
   /// An output's type, for a batch of one.

@@ -3,9 +3,9 @@
 #include <malloc.h>
 
 #include <algorithm>
-#include <limits>
 #include <new>
 #include <optional>
+#include <set>
 
 #include "core/byte_size.hpp"
 #include "core/error.hpp"
@@ -15,6 +15,7 @@
 #include "popart/session/executable.hpp"
 #include "train/data/contents.hpp"
 #include "train/model_edits.hpp"
+#include "train/stored_tensors.hpp"
 
 namespace abele::train {
 namespace {
@@ -34,17 +35,35 @@ constexpr std::int64_t inputCopies = 3;
 /// Of its labels: those, and the predicted classes that are compared with them.
 constexpr std::int64_t labelCopies = 9;
 
-std::int64_t bytesOf(const OnnxGraph& graph) {
-  std::int64_t bytes = std::ssize(graph.rest);
-  for (const auto& [name, value, rest] : graph.initializers) {
-    bytes += (value ? value.byteSize() : 0) + rest.size();
+/// The peak of a candidate for which the system will not even reserve addresses.
+constexpr std::int64_t unaddressable = std::int64_t{1} << 62;
+
+/// Adds up what graphs hold, counting once what they share.
+class StoredBytes {
+ public:
+  StoredBytes& add(const OnnxGraph& graph) {
+    total_ += std::ssize(graph.rest);
+    for (const auto& [name, value, rest] : graph.initializers) {
+      add(value);
+      total_ += std::ssize(rest);
+    }
+    for (const OnnxNode& node : graph.nodes) {
+      add(attributeOr(node, "value", Array()));
+      for (const OnnxGraph* subgraph : node.subgraphs()) add(*subgraph);
+    }
+    return *this;
   }
-  for (const OnnxNode& node : graph.nodes) {
-    if (const Array value = valueHeldBy(node)) bytes += value.byteSize();
-    for (const OnnxGraph* subgraph : node.subgraphs()) bytes += bytesOf(*subgraph);
+
+  std::int64_t total() const { return total_; }
+
+ private:
+  void add(const Array& array) {
+    if (array && seen_.insert(array.bytes()).second) total_ += array.byteSize();
   }
-  return bytes;
-}
+
+  std::set<const std::byte*> seen_;
+  std::int64_t total_ = 0;
+};
 
 /// Checkpoints and saving copy one tensor at a time. Keeping the best epoch copies all that change.
 std::int64_t copiedBytes(const ChosenWeights& weights, bool copiesAll) {
@@ -72,6 +91,7 @@ std::int64_t heldBytes(const Dataset& data, const std::optional<Dataset>& valida
 }
 
 struct Candidate : Fit {
+  std::int64_t accumulation = 1;
   /// Of an epoch's training.
   double work = 0;
 };
@@ -81,8 +101,10 @@ class Planner : Workload {
   explicit Planner(const Workload& workload)
       : Workload(workload),
         given_(sessions.options()),
-        fixedBytes_(programBytes + bytesOf(weights.model.graph) + heldBytes(data, validationData) +
-                    copiedBytes(weights, keepsBest)) {}
+        givenSize_(training.microBatchSize()),
+        fixedBytes_(programBytes +
+                    StoredBytes().add(givenModel.graph).add(weights.model.graph).total() +
+                    heldBytes(data, validationData) + copiedBytes(weights, keepsBest)) {}
 
   Fit choose(Freedom freedom) {
     const std::int64_t fewest = given_.accumulation.value_or(1);
@@ -103,7 +125,7 @@ class Planner : Workload {
       apply(given_);
       refuse();
     }
-    apply(optionsWith(best->plan.accumulation, best->plan.recompute));
+    apply(optionsWith(best->accumulation, best->plan.recompute));
     return *best;
   }
 
@@ -165,16 +187,17 @@ class Planner : Workload {
       if (accumulation == given_.accumulation.value_or(1)) throw;
       return std::nullopt;
     }
-    const bool isDivided = accumulation > given_.accumulation.value_or(1);
     Candidate candidate;
-    candidate.plan = {.accumulation = accumulation,
+    candidate.accumulation = accumulation;
+    candidate.plan = {.microBatches = training.microBatches(),
                       .microBatchSize = training.microBatchSize(),
                       .recompute = recompute,
-                      .changesBatchStatistics = isDivided && usesBatchStatistics(weights.model)};
+                      .changesBatchStatistics = training.microBatchSize() < givenSize_ &&
+                                                usesBatchStatistics(weights.model)};
     try {
       measure(candidate);
     } catch (const std::bad_alloc&) {
-      candidate.plan.peakBytes = std::numeric_limits<std::int64_t>::max();  // Not even addresses.
+      candidate.plan.peakBytes = unaddressable;
     }
     logAt(LogLevel::Debug, "{} micro-batches, recomputing {}: {} and work of {:.3g}", accumulation,
           recompute, formatByteSize(candidate.plan.peakBytes), candidate.work);
@@ -209,7 +232,7 @@ class Planner : Workload {
   }
 
   [[noreturn]] void refuse() const {
-    if (leanest_->peakBytes == std::numeric_limits<std::int64_t>::max()) throw std::bad_alloc();
+    if (leanest_->peakBytes == unaddressable) throw std::bad_alloc();
     fail(
         "training does not fit in a memory budget of {}; the smallest that would do is {}, with "
         "micro-batches of {} and {} recomputation",
@@ -218,6 +241,8 @@ class Planner : Workload {
   }
 
   const TrainerOptions given_;
+  /// Of a micro-batch.
+  std::int64_t givenSize_;
   std::int64_t fixedBytes_;
   /// Of those that do not fit.
   std::optional<MemoryPlan> leanest_;

@@ -16,6 +16,8 @@ namespace abele::train {
 
 /// All that takes memory in a run.
 struct Workload {
+  /// The caller may hold on to it, with a head that has been replaced.
+  const OnnxModel& givenModel;
   const ChosenWeights& weights;
   Sessions& sessions;
   LossPass& training;

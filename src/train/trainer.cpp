@@ -84,8 +84,9 @@ Arrays cloned(Arrays arrays) {
 class Trainer::State {
  public:
   State(OnnxModel given, bool accumulationIsGiven, TrainerOptions chosen)
-      : options(checked(std::move(chosen))),
-        choice(train::chooseWeights(std::move(given), options)),
+      : givenModel(std::move(given)),
+        options(checked(std::move(chosen))),
+        choice(train::chooseWeights(givenModel, options)),
         sessions(train::weightsOf(model), choice.frozen, options),
         freedom_{.accumulate = !accumulationIsGiven, .recompute = true} {
     // Small micro-batches can ruin such a model, so their number is not ours to choose.
@@ -135,6 +136,7 @@ class Trainer::State {
                          sessions.weights(), batch);
   }
 
+  const OnnxModel givenModel;
   const TrainerOptions options;
   const train::ChosenWeights choice;
   const OnnxModel& model = choice.model;
@@ -184,7 +186,7 @@ std::vector<Progress> Trainer::train(const Dataset& data, const RunOptions& run,
     validating.emplace(state_->lossPass(Mode::Inference, *validation, options.batchSize));
   }
   if (options.memoryBudget) {
-    state_->fitToBudget({state_->choice, state_->sessions, training,
+    state_->fitToBudget({state_->givenModel, state_->choice, state_->sessions, training,
                          validating ? &*validating : nullptr, data, validation, run.keepBest});
   }
   training.compile();

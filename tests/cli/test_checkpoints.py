@@ -42,6 +42,7 @@ VARIANTS = {
     "half": "--precision f16",
     "accumulated": "--accumulate 2 --precision f16 --recompute",
     "replicas": "--replicas 2",
+    "adapted": "--lora 2 --classes 3 --memory-budget 1G",
     "pipeline": "--pipeline 2 --accumulate 4",
 }
 

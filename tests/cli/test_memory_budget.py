@@ -11,18 +11,18 @@ from command import TRAIN, normal, refusal, save_data, save_linear, save_model, 
 from numpy.testing import assert_allclose
 
 
-def save_deep_model(length=512, widths=(16, 256, 256, 256, 256, 256, 256, 256, 256, 4)):
-    """Its activations, of 4 MB a sample, and its table of 32 MB outweigh the program."""
+def save_deep_model(length=2048, widths=(16, *[64] * 8, 4)):
+    """Its activations, of 4 MB a sample, and its table of 16 MB outweigh the program."""
     layers = [f"m{i} = MatMul(h{i}, w{i}) h{i + 1} = Tanh(m{i})" for i in range(len(widths) - 1)]
     save_model(
         f"""(int64[N, {length}] ids) => (float[N, {length}, {widths[-1]}] h{len(layers)}) {{
             h0 = Gather(table, ids)
             {" ".join(layers)}
         }}""",
-        table=normal(1 << 19, widths[0]),
+        table=normal(1 << 18, widths[0]),
         **{f"w{i}": normal(*shape) / shape[0] ** 0.5 for i, shape in enumerate(pairwise(widths))},
     )
-    ids = np.random.default_rng(0).integers(1 << 19, size=(35, length))
+    ids = np.random.default_rng(0).integers(1 << 18, size=(35, length))
     np.savez("data.npz", ids=ids, labels=ids % widths[-1])
 
 
@@ -54,7 +54,7 @@ def choice(text):
 )
 def test_the_peak_stays_within_the_smallest_budget(flags):
     save_deep_model()
-    flags = ["--batch", 16, *flags.split()]
+    flags = ["--batch", 8, *flags.split()]
     budget = smallest_budget(*flags)
     text, peak = measured(*flags, "--memory-budget", f"{budget}M")
     assert "wrote trained.onnx" in text
@@ -84,6 +84,18 @@ def test_it_recomputes_where_the_micro_batches_are_given():
     text, peak = measured(*flags, "--memory-budget", f"{budget}M")
     assert choice(text) == (32, True)
     assert peak <= budget
+
+
+def test_a_resumed_run_makes_the_same_choice():
+    save_deep_model(length=256)
+    flags = ["--batch", 32, "--lora", 2]
+    flags += ["--memory-budget", f"{smallest_budget(*flags) + 4}M"]
+    chosen = choice(train(*flags, "--epochs", 2))
+    alone = Path("trained.onnx").read_bytes()
+    flags += ["--checkpoint", "run.ckpt", "--resume"]
+    train(*flags)
+    assert choice(train(*flags, "--epochs", 2)) == chosen < (32, False)
+    assert Path("trained.onnx").read_bytes() == alone
 
 
 def test_a_refusal_allocates_nothing_for_training():

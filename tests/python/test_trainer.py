@@ -191,3 +191,16 @@ def test_weights_that_diverged_are_not_saved(tmp_path):
     with pytest.raises(abele.Error, match="'w' is no longer finite"):
         trainer.save(tmp_path / "lost.onnx")
     assert not (tmp_path / "lost.onnx").exists()
+
+
+def test_a_memory_budget_says_what_it_chose():
+    trainer = abele.Trainer(model(), batch_size=4, memory_budget="1G")
+    assert trainer.memory_plan() is None
+    for _ in range(2):
+        trainer.train(X, LABELS)
+        plan = trainer.memory_plan()
+        assert (plan.micro_batches, plan.micro_batch_size, plan.recompute) == (1, 4, False)
+    with pytest.raises(abele.Error, match="planned for a whole data set"):
+        trainer.train(BATCHES)
+    with pytest.raises(abele.Error, match="the smallest that would do"):
+        abele.Trainer(model(), memory_budget=1 << 20).train(X, LABELS)
