@@ -23,7 +23,7 @@ namespace {
 // What no plan counts. tests/cli/test_memory_budget.py holds these against the process's peak.
 
 /// The program's code and libraries, its threads, and its small allocations.
-constexpr std::int64_t programBytes = 32 << 20;
+constexpr std::int64_t programBytes = 40 << 20;
 /// For each op of a compiled step: the graph, the program and the kernels.
 constexpr std::int64_t bytesPerOp = 4 << 10;
 /// For each op of the step that is being compiled.
@@ -114,11 +114,11 @@ class Planner : Workload {
       const auto consider = [&](const std::optional<Candidate>& other) {
         if (other && (!best || other->work < best->work)) best = other;
       };
-      consider(fewestThatFit(more, given_.recompute));
+      consider(fastestThatFits(more, given_.recompute));
       if (freedom.recompute && !given_.recompute) {
         // The sums of gradients take memory too, so one part may fit where two do not.
         const std::optional<Candidate> whole = fewestThatFit({fewest}, true);
-        consider(whole ? whole : fewestThatFit(more, true));
+        consider(whole ? whole : fastestThatFits(more, true));
       }
     }
     if (!best) {
@@ -140,6 +140,18 @@ class Planner : Workload {
       if (counts.empty() || counts.back() != count) counts.push_back(count);
     }
     return counts;
+  }
+
+  /// Padding takes time too, so more micro-batches that need none may beat the fewest.
+  std::optional<Candidate> fastestThatFits(const Shape& counts, bool recompute) {
+    const std::optional<Candidate> fewest = fewestThatFit(counts, recompute);
+    if (!fewest) return fewest;
+    const auto even = std::ranges::find_if(counts, [&](std::int64_t count) {
+      return count >= fewest->accumulation && training.batchSize() % (count * given_.replicas) == 0;
+    });
+    if (even == counts.end() || *even == fewest->accumulation) return fewest;
+    const std::optional<Candidate> other = fewestThatFit({*even}, recompute);
+    return other && other->work < fewest->work ? other : fewest;
   }
 
   /// By bisection, since more micro-batches take less memory and more time.
