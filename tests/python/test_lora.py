@@ -14,7 +14,13 @@ IDS = random.integers(7, size=8)
 LABELS = random.integers(7, size=8)
 STORED = {
     name: random.normal(size=shape).astype(np.float32) / 2
-    for name, shape in dict(table=(7, 4), up=(4, 5), flip=(5, 4), b=(5,), head=(5, 7)).items()
+    for name, shape in {
+        "table": (7, 4),
+        "up": (4, 5),
+        "flip": (5, 4),
+        "b": (5,),
+        "head": (5, 7),
+    }.items()
 }
 PLAIN = "h = Gemm(x, up, b) a = Tanh(h) y = MatMul(a, head)"
 
