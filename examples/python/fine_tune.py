@@ -16,7 +16,7 @@ arguments = parser.parse_args()
 
 train, test = (dict(np.load(DIGITS / f"{split}.npz")) for split in ("train", "test"))
 trainer = abele.Trainer(arguments.model, optimizer="adamw", learning_rate=0.003)
-for report in trainer.train(train["image"], train["labels"], epochs=5):
+for report in trainer.train(train["image"], train["labels"], epochs=10):
     print(f"epoch {report.epoch}: loss {report.training.loss:.4f}")
 trainer.save(arguments.out)
 

@@ -165,6 +165,31 @@ def test_stray_files_are_passed_over_with_a_warning():
     assert len(np.load("outputs.npz")["y"]) == 16
 
 
+def test_a_picture_outside_the_classes_is_predicted_and_not_trained_on():
+    save_colours("data", ["blue", "green", "red"])
+    train_on_colours()
+    noise(9, 9).save("data/overview.png")
+    done = attempt("eval", "trained.onnx", "--data", "data")
+    assert "no class's folder: 'data/overview.png'" in done.stderr
+    assert "accuracy 100.00%  24 samples" in done.stdout
+    assert len(run(model="trained.onnx", data="data")["output"]) == 25
+
+
+def test_a_model_with_its_own_loss_is_fed_the_labels():
+    save_colours("data", ["blue", "green", "red"])
+    save_model(
+        """(float[N, 3, 1, 1] x, int64[N] labels) => (float loss) {
+            colour = Flatten(x)
+            zeros = Sub(colour, colour)
+            scores = Add(zeros, b)
+            loss = SoftmaxCrossEntropyLoss(scores, labels)
+        }""",
+        b=np.float32([0, 1, 5]),
+    )
+    loss = figure("loss", abele("eval", "model.onnx", "--data", "data", "--loss", "loss"))
+    assert loss == pytest.approx(np.log(np.exp([0, 1, 5]).sum()) - 2, abs=1e-3)
+
+
 def test_a_resumed_run_augments_as_one_left_alone():
     save_colours("data", ["blue", "green", "red"])
     flags = ["--flip", "--crop", "--val-split", 0.25]

@@ -116,6 +116,15 @@ def test_accents_are_composed_and_names_that_look_alike_get_a_warning():
     assert np.load("outputs.npz")["y"].tolist() == [[0, 1], [0, 1], [1, 0]]
 
 
+@pytest.mark.usefixtures("_identity")
+def test_a_table_too_wide_to_hold_is_encoded_a_batch_at_a_time():
+    rows = np.arange(5000)
+    write("code,n\n" + "".join(f"c{i % 1000:03},{2 * i}\n" for i in rows))
+    inputs = run(data="data.csv")["y"]
+    assert_allclose(inputs[:, :-1].nonzero(), [rows, rows % 1000])
+    assert_allclose(inputs[:, -1], 2 * rows)
+
+
 def save_plants(name="data.csv", order=(0, 1, 2, 3, 4), kinds=("oak", "=ash()", "élm"), count=90):
     """Only a column of tiny numbers tells the kinds apart."""
     random = np.random.default_rng(0)

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <thread>
 
 #include "abele/error.hpp"
 #include "core/files.hpp"
@@ -10,6 +11,7 @@
 #include "support/scratch_folder.hpp"
 #include "train/conversion.hpp"
 #include "train/data/picture_inputs.hpp"
+#include "train/data/read_ahead.hpp"
 
 namespace abele {
 namespace {
@@ -116,6 +118,19 @@ TEST(Augmentation, DependsOnlyOnTheSeedTheEpochAndTheSample) {
     ++mirrored;
   }
   EXPECT_NEAR(mirrored, 20, 10);
+}
+
+TEST(ReadAhead, GathersSlowBatchesOnAnotherThreadAndKeepsTheirOrder) {
+  const std::thread::id caller = std::this_thread::get_id();
+  train::ReadAhead reader(3, [&](std::size_t index) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    if (index == 2) throw Error("damaged");
+    const std::size_t elsewhere = std::this_thread::get_id() == caller ? 0 : 1;
+    return Arrays{{"", Array::of<std::size_t>({2}, {index, elsewhere})}};
+  });
+  EXPECT_THAT(reader.next().at("").toVector<int>(), ElementsAre(0, 0));
+  EXPECT_THAT(reader.next().at("").toVector<int>(), ElementsAre(1, 1));
+  EXPECT_THROW(reader.next(), Error);
 }
 
 template <class T>

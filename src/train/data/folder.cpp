@@ -53,10 +53,6 @@ Listing list(const std::string& path) try {
   Listing listing;
   if (!fs::is_directory(path)) return {.pictures = {{"", {path}}}};
   listing.add(path, "");
-  if (listing.pictures.size() > 1) {
-    std::ranges::move(listing.pictures[""], std::back_inserter(listing.strays));
-    listing.pictures.erase("");
-  }
   return listing;
 } catch (const fs::filesystem_error& error) {
   fail("cannot read '{}': {}", error.path1().string(), error.code().message());
@@ -85,40 +81,62 @@ std::size_t PictureFolder::memoryHeld() const {
 }
 
 void readFolder(const std::string& path, Dataset::Contents& contents) {
-  auto [pictures, strays] = list(path);
+  Listing listing = list(path);
+  auto& pictures = listing.pictures;
+  const Paths& strays = listing.strays;
   require(!pictures.empty(), "'{}' holds no JPEG or PNG files{}", path,
           strays.empty() ? "" : ", only " + summaryOf(strays));
   if (!strays.empty()) {
-    logAt(LogLevel::Warning, "passed over what is not a JPEG or PNG file{}: {}",
-          pictures.contains("") ? "" : " in a class's folder", summaryOf(strays));
+    logAt(LogLevel::Warning, "passed over what is not JPEG or PNG: {}", summaryOf(strays));
   }
 
-  std::vector<std::string> names;
-  for (const auto& [name, paths] : pictures) {
-    require(decodeText(name, "UTF-8", [](std::string_view) {}),
-            "the name of a folder in '{}' is not UTF-8", path);
-    names.push_back(name);
-  }
-  sortNames(names);
   const auto folder = std::make_shared<PictureFolder>();
   std::vector<std::int64_t> labels;
-  for (std::int64_t label = 0; label < std::ssize(names); ++label) {
-    Paths& paths = pictures[names[label]];
+  const auto add = [&](Paths& paths, std::int64_t label) {
     std::ranges::sort(paths);
     for (std::string& each : paths) {
       folder->largest = std::max(folder->largest, checkPicture(each));
       folder->paths.push_back(std::move(each));
       labels.push_back(label);
     }
+  };
+  if (const auto loose = pictures.extract("")) add(loose.mapped(), -1);
+  folder->loose = std::ssize(labels);
+
+  std::vector<std::string>& names = contents.classNames;
+  for (const auto& [name, paths] : pictures) {
+    require(decodeText(name, "UTF-8", [](std::string_view) {}),
+            "the name of a folder in '{}' is not UTF-8", path);
+    names.push_back(name);
   }
+  sortNames(names);
+  for (std::int64_t label = 0; label < std::ssize(names); ++label)
+    add(pictures[names[label]], label);
   contents.folder = folder;
-  if (pictures.contains("")) {
+  if (names.empty()) {
     contents.refusals[labelsArray] =
         fmt::format("'{}' has no labels; put the pictures in a folder for each class", path);
   } else {
     contents.sources[labelsArray] = Source(Array::of({std::ssize(labels)}, labels));
-    contents.classNames = names;
   }
+}
+
+void selectLabelled(Dataset::Contents& contents) {
+  if (contents.classNames.empty()) return;
+  Paths loose;
+  std::vector<std::int64_t> labelled;
+  for (const std::int64_t sample : contents.samples()) {
+    if (sample < contents.folder->loose) {
+      loose.push_back(contents.folder->paths[sample]);
+    } else {
+      labelled.push_back(sample);
+    }
+  }
+  if (loose.empty()) return;
+  require(!labelled.empty(), "this part of {} has no picture in a class's folder",
+          contents.description);
+  logAt(LogLevel::Warning, "passed over what lies in no class's folder: {}", summaryOf(loose));
+  contents.selection = labelled;
 }
 
 Pictures picturesIn(const std::shared_ptr<const PictureFolder>& folder) {

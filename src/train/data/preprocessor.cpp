@@ -22,7 +22,7 @@ std::optional<std::int64_t> declaredWidth(const OnnxModel& model, const std::str
   const auto output = name.empty() && outputs.size() == 1
                           ? outputs.begin()
                           : std::ranges::find(outputs, name, &OnnxValue::name);
-  if (output == outputs.end() || !output->shape) return std::nullopt;
+  if (output == outputs.end() || !output->shape || output->shape->empty()) return std::nullopt;
   std::int64_t width = 1;
   for (std::size_t axis = 1; axis < output->shape->size(); ++axis) {
     const std::int64_t size = (*output->shape)[axis].size.value_or(0);
@@ -58,7 +58,7 @@ bool namesClasses(const Table& table, const std::vector<std::string>& targets,
 Preprocessor::Preprocessor(const OnnxModel& model, const TrainerOptions& options)
     : inputs_(model.graph.fedInputs()),
       loss_(options.loss),
-      classCount_(declaredWidth(model, options.output)),
+      classCount_(isBuiltInLoss(loss_) ? declaredWidth(model, options.output) : std::nullopt),
       record_(preprocessingOf(model)) {
   std::erase_if(inputs_, [](const OnnxValue& input) { return input.name == labelsArray; });
   if (classCount_ == 1 && (loss_ == binaryCrossEntropyName || record_.classes.size() == 2)) {
@@ -92,6 +92,7 @@ Dataset Preprocessor::prepare(const Dataset& data, Use use) {
     addFeatures(*contents, use);
     if (use != Use::Prediction) addTargets(*contents);
   } else {
+    if (contents->folder && use != Use::Prediction) selectLabelled(*contents);
     addPictures(*contents);
   }
   if (use != Use::Prediction && !contents->classNames.empty() &&
