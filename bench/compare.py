@@ -22,6 +22,7 @@ import torch
 HERE = Path(__file__).parent
 TRAINING = ["pytorch", "pytorch-tuned", "pytorch-compiled"], "abele"
 INFERENCE = ["onnxruntime"], "abele-inference"
+SCALING = ["abele-one-thread"], "abele"
 # Keeps glibc from returning large blocks to the kernel, which costs PyTorch up to a fifth.
 PEER_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 
@@ -58,6 +59,8 @@ def measure(python: str, engine: str, spec_file: Path) -> Any:
     tuned = engine in ("pytorch-tuned", "pytorch-compiled")
     command = [python, str(HERE / "time_engine.py"), engine, str(spec_file)]
     env = {**os.environ, **(PEER_MALLOC if tuned else {})}
+    if engine == "abele-one-thread":
+        env["OMP_NUM_THREADS"] = "1"
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{done.stderr}\n{engine} failed on {spec_file.stem}")
@@ -85,6 +88,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="workloads to run (default: all)")
     parser.add_argument("--abele", help="a Python that imports popart (default: peers only)")
     parser.add_argument("--inference", action="store_true")
+    parser.add_argument("--scaling", action="store_true", help="all cores against one")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--workloads", type=Path, default=HERE / "workloads.py")
     parser.add_argument("--keep", type=Path, help="a folder to leave the models and data in")
@@ -92,8 +96,10 @@ def main() -> None:
     parser.add_argument("--each", type=float, default=0, help="fail below this on any workload")
     args = parser.parse_args()
 
-    peers, ours = INFERENCE if args.inference else TRAINING
-    pythons = dict.fromkeys(peers, sys.executable) | ({ours: args.abele} if args.abele else {})
+    peers, ours = SCALING if args.scaling else INFERENCE if args.inference else TRAINING
+    pythons = dict.fromkeys(peers, args.abele if args.scaling else sys.executable)
+    if args.abele:
+        pythons[ours] = args.abele
     print("| workload | engine | ms per step | s from import to first result | peak MB |")
     print("|---|---|---|---|---|")
     speedups = {}

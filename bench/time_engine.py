@@ -97,6 +97,7 @@ ENGINES: dict[str, Callable[..., Step]] = {
     "pytorch-tuned": partial(pytorch, tuned=True, compiled=False),
     "pytorch-compiled": partial(pytorch, tuned=True, compiled=True),
     "abele": partial(abele, training=True),
+    "abele-one-thread": partial(abele, training=True),
     "onnxruntime": onnxruntime,
     "abele-inference": partial(abele, training=False),
 }
