@@ -32,6 +32,8 @@ CompiledModule compile(program::Module module, const Options& options) {
     for (const Pass& pass : pipeline) {
       logPass(pass.name, [&] { pass.run(module); }, [&] { return toString(module); });
     }
+    logPass(
+        "group-in-parts", [&] { groupInParts(module, options); }, [&] { return toString(module); });
   }
   MemoryPlan memory = planMemory(module, options.optimise);
   logAt(LogLevel::Debug, "planned {} persistent bytes and an arena of {}", memory.persistentBytes,

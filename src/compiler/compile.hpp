@@ -23,6 +23,8 @@ struct Placement {
   Space space = Space::None;
   /// In bytes from the start of the block, a multiple of 64.
   std::int64_t offset = 0;
+  /// For a local of a Parts step: how much further on it lies in each next lane.
+  std::int64_t laneBytes = 0;
 };
 
 /// Two variables of one Map may share their place: an output may then coincide exactly with a dense
@@ -44,6 +46,14 @@ struct CompiledModule {
 struct Options {
   /// When false, every step runs as written and every variable has memory of its own.
   bool optimise = true;
+
+  // These tell what is fast on the device. The result runs on any, and gives the same bits.
+
+  int threads = 1;
+  /// The cache that each thread has to itself.
+  std::int64_t cacheBytes = 512 << 10;
+  /// The fewest rows for which a product runs at nearly its full speed.
+  std::int64_t partRows = 48;
 };
 
 /// Optimises the module and plans its memory. No pass changes a bit of any result.

@@ -24,6 +24,9 @@ void fuseMaps(program::Module& module);
 /// Makes a Map compute a value again, where that is cheaper than loading it or storing it.
 void recomputeCheapValues(program::Module& module);
 
+/// Gathers neighbouring steps into Parts steps. No pass after it may change those.
+void groupInParts(program::Module& module, const Options& options);
+
 /// With `share`, temporaries whose lives do not overlap use the same bytes of the arena.
 MemoryPlan planMemory(const program::Module& module, bool share);
 

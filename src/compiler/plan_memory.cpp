@@ -20,8 +20,8 @@ using Space = Placement::Space;
 
 constexpr std::int64_t alignment = 64;
 
-std::int64_t footprint(const Variable& variable) {
-  return roundUp(std::max<std::int64_t>(variable.byteSize(), 1), alignment);
+std::int64_t footprint(std::int64_t bytes) {
+  return roundUp(std::max<std::int64_t>(bytes, 1), alignment);
 }
 
 /// Hands out byte ranges by best fit, and merges those that come back.
@@ -90,12 +90,17 @@ class Timeline {
     std::int64_t last = -1;
   };
 
-  /// Moments that come one after another: the module's own, or those of one body of a Parallel.
+  /// Moments that come one after another: the module's own, or those of one body of a Parallel or
+  /// of a Parts step.
   struct Strand {
     std::size_t parent = 0;
-    /// The Parallel's two moments.
+    /// That step's two moments.
     Life life;
     std::vector<std::int64_t> moments;
+    /// For a Parts step: only its locals live within the strand.
+    const program::Parts* parts = nullptr;
+
+    int lanes() const { return parts != nullptr ? parts->lanes : 1; }
   };
 
   struct Moment {
@@ -126,7 +131,7 @@ class Timeline {
       if (step.bodies.empty()) continue;
       const VariableSet held = heldThroughout(step);
       for (const VariableId variable : held) touch(variable);
-      if (step.as<program::Parallel>() != nullptr) {
+      if (step.as<program::Parallel>() != nullptr || step.as<program::Parts>() != nullptr) {
         fork(step, strand);
       } else {
         for (const Sequence& body : step.bodies) walk(body, strand);
@@ -139,7 +144,8 @@ class Timeline {
 
   void fork(const Step& step, std::size_t parent) {
     const std::size_t first = strands.size();
-    strands.resize(first + step.bodies.size(), {parent, {.first = std::ssize(moments) - 1}});
+    strands.resize(first + step.bodies.size(),
+                   {parent, {.first = std::ssize(moments) - 1}, {}, step.as<program::Parts>()});
     for (std::size_t i = 0; i < step.bodies.size(); ++i) walk(step.bodies[i], first + i);
     for (std::size_t i = 0; i < step.bodies.size(); ++i) {
       strands[first + i].life.last = std::ssize(moments);
@@ -162,6 +168,7 @@ class Timeline {
   /// What a loop carries to its next turn. A While also leaves after its condition, so what that
   /// does not overwrite must survive it, although the body comes later on this line.
   VariableSet heldThroughout(const Step& step) const {
+    if (const auto* parts = step.as<program::Parts>()) return allButLocals(step, *parts);
     VariableSet held = loopCarried(step, module_);
     if (step.as<program::While>() == nullptr) return held;
     forEachStep(step.bodies[1], [&](const Step& inner) {
@@ -170,6 +177,16 @@ class Timeline {
       }
     });
     return held;
+  }
+
+  static VariableSet allButLocals(const Step& step, const program::Parts& parts) {
+    VariableSet used;
+    for (const Step& inner : step.bodies[0]) {
+      for (const Region& input : inner.inputs) used.insert(input.variable);
+      for (const Region& output : inner.outputs) used.insert(output.variable);
+    }
+    for (const VariableId local : parts.locals) used.erase(local);
+    return used;
   }
 
   void mark(const Step& step, std::size_t strand) {
@@ -227,7 +244,7 @@ class Placer {
       events_[timeline_.lives[id].last].deaths.push_back(id);
     }
     for (std::size_t strand = blocks_.size() - 1; strand > 0; --strand) {
-      blocks_[strand].bytes = place(timeline_.strands[strand]);
+      blocks_[strand].bytes = timeline_.strands[strand].lanes() * place(timeline_.strands[strand]);
       if (blocks_[strand].bytes == 0) continue;
       events_[timeline_.strands[strand].life.first].forks.push_back(strand);
       events_[timeline_.strands[strand].life.last].joins.push_back(strand);
@@ -238,7 +255,9 @@ class Placer {
       blocks_[strand].offset += blocks_[timeline_.strands[strand].parent].offset;
     }
     for (const VariableId id : temporaries) {
-      offsetOf(id) += blocks_[timeline_.moments[timeline_.lives[id].first].strand].offset;
+      const std::size_t strand = strandOf(id);
+      offsetOf(id) += blocks_[strand].offset;
+      plan_.placements[id].laneBytes = blocks_[strand].bytes / timeline_.strands[strand].lanes();
     }
     recordLiveBytes();
   }
@@ -267,7 +286,7 @@ class Placer {
           return canOverwrite(*timeline_.moments[now].step, dying, born, module_);
         });
         if (donor == deaths.end()) {
-          offsetOf(born) = arena.allocate(footprint(module_.variables[born]));
+          offsetOf(born) = arena.allocate(footprintOf(born));
         } else {
           offsetOf(born) = offsetOf(*donor);
           deaths.erase(donor);
@@ -277,7 +296,7 @@ class Placer {
       used = arena.used();
       for (const std::size_t i : joins) arena.release(blocks_[i].offset, blocks_[i].bytes);
       for (const VariableId dead : deaths) {
-        arena.release(offsetOf(dead), footprint(module_.variables[dead]));
+        arena.release(offsetOf(dead), footprintOf(dead));
       }
     }
     return arena.size();
@@ -290,6 +309,15 @@ class Placer {
       if (timeline_.moments[now].strand == 0) used = events_[now].used;
       if (!timeline_.moments[now].closes) plan_.liveBytes.push_back(used);
     }
+  }
+
+  std::size_t strandOf(VariableId id) const {
+    return timeline_.moments[timeline_.lives[id].first].strand;
+  }
+
+  std::int64_t footprintOf(VariableId id) const {
+    const program::Parts* parts = timeline_.strands[strandOf(id)].parts;
+    return footprint(module_.variables[id].byteSize() / (parts != nullptr ? parts->count : 1));
   }
 
   std::int64_t& offsetOf(VariableId id) { return plan_.placements[id].offset; }
@@ -319,7 +347,7 @@ MemoryPlan planMemory(const Module& module, bool share) {
       plan.placements[id] = {Space::Arena};
     } else {
       plan.placements[id] = {Space::Persistent, plan.persistentBytes};
-      plan.persistentBytes += footprint(variable);
+      plan.persistentBytes += footprint(variable.byteSize());
     }
   }
   Placer(module, timeline, plan).run();

@@ -10,6 +10,7 @@
 #include "compiler/liveness.hpp"
 #include "compiler/map_composer.hpp"
 #include "compiler/passes.hpp"
+#include "program/cost.hpp"
 
 namespace abele::compiler {
 namespace {
@@ -61,8 +62,9 @@ struct Recipe {
     composer.append(producer, [&](const Region& region) { return region == output; });
     step = std::move(composer).finish({});
     for (const auto& node : step.as<Map>()->expression.nodes()) cost += costOf(node);
-    std::ranges::copy_if(step.inputs, std::back_inserter(large),
-                         [](const Region& input) { return !input.isBroadcast(); });
+    std::ranges::copy_if(step.inputs, std::back_inserter(large), [&](const Region& input) {
+      return bytesOf(input) > bytesOf(output) / 16;
+    });
   }
 
   /// Whether loading its one large input costs no more than loading the value.

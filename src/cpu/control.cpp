@@ -33,10 +33,10 @@ std::size_t largestWorkspace(const Kernels& kernels) {
   return roundUp(bytes, 64);
 }
 
-/// `atOnce` of the bodies may run at a time.
+/// `lanes` of the bodies may run at a time.
 template <class Action>
-std::unique_ptr<Kernel> compound(Kernels bodies, Action action, int atOnce = 1) {
-  const std::size_t bytes = atOnce * largestWorkspace(bodies);
+std::unique_ptr<Kernel> compound(Kernels bodies, Action action, int lanes = 1) {
+  const std::size_t bytes = lanes * largestWorkspace(bodies);
   return std::make_unique<Compound<Action>>(std::move(bodies), bytes, std::move(action));
 }
 
@@ -99,6 +99,17 @@ std::unique_ptr<Kernel> inSequence(Kernels kernels) {
   return compound(std::move(kernels), [](Kernels& steps, std::byte* workspace) {
     for (const auto& step : steps) step->run(workspace);
   });
+}
+
+std::unique_ptr<Kernel> atOnce(Kernels kernels, int threads) {
+  const int lanes = std::min(threads, static_cast<int>(kernels.size()));
+  const std::size_t laneBytes = largestWorkspace(kernels);
+  const auto action = [=](Kernels& all, std::byte* workspace) {
+    parallelFor(std::ssize(all), lanes, [&](std::int64_t begin, std::int64_t end, int lane) {
+      for (std::int64_t i = begin; i < end; ++i) all[i]->run(workspace + lane * laneBytes);
+    });
+  };
+  return compound(std::move(kernels), action, lanes);
 }
 
 std::unique_ptr<Kernel> calling(std::function<void()> function) {

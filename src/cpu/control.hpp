@@ -15,6 +15,8 @@ namespace abele::cpu {
 using Kernels = std::vector<std::unique_ptr<Kernel>>;
 
 std::unique_ptr<Kernel> inSequence(Kernels kernels);
+/// For kernels that cannot fail. Kernel i goes to thread i, if there are enough.
+std::unique_ptr<Kernel> atOnce(Kernels kernels, int threads);
 std::unique_ptr<Kernel> calling(std::function<void()> function);
 
 /// For a Repeat, a While, a Switch, a Parallel or a Trap. Its bodies are bound already.

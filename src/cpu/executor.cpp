@@ -4,7 +4,6 @@
 #include <deque>
 #include <mutex>
 #include <optional>
-#include <unordered_map>
 #include <utility>
 
 #include "core/error.hpp"
@@ -14,6 +13,7 @@
 #include "cpu/copy.hpp"
 #include "cpu/memory.hpp"
 #include "cpu/packings.hpp"
+#include "cpu/parts.hpp"
 #include "cpu/subnormals.hpp"
 #include "cpu/threads.hpp"
 #include "cpu/timings.hpp"
@@ -73,9 +73,9 @@ struct Executor::State {
         programs(compiled.module.programs.size()) {
     if (options.timed) timings.emplace();
     const int replicas = compiled.module.replicas;
-    packings.resize(replicas);
     for (int replica = 0; replica < replicas; ++replica) memories.emplace_back(compiled, replica);
     for (int replica = 0; replica < replicas; ++replica) {
+      packings.emplace_back(compiled.module, options.packsConstants);
       std::size_t workspaceBytes = 0;
       for (std::size_t i = 0; i < programs.size(); ++i) {
         programs[i].push_back(bindProgram(compiled.module.programs[i], replica));
@@ -98,12 +98,7 @@ struct Executor::State {
   }
 
   std::unique_ptr<Kernel> bind(const Sequence& steps, const Site& site) {
-    Kernels kernels;
-    const std::vector<Packings*> expiring = providePackings(steps, site.replica);
-    if (!expiring.empty()) {
-      kernels.push_back(
-          calling([expiring] { std::ranges::for_each(expiring, &Packings::expire); }));
-    }
+    Kernels kernels = keepPackings(steps, 1, site);
     for (const Step& step : steps) {
       if (step.as<program::Discard>() != nullptr) continue;
       std::unique_ptr<Kernel> kernel =
@@ -114,15 +109,23 @@ struct Executor::State {
     return inSequence(std::move(kernels));
   }
 
-  /// Returns those that last for one run of the sequence.
-  std::vector<Packings*> providePackings(const Sequence& steps, int replica) {
-    std::vector<Packings*> expiring;
-    for (const Reuse& reuse : findReuses(steps, compiled.module, options.packsConstants)) {
-      Packings* const shared = &packings[replica].emplace_back();
-      for (const auto [step, input] : reuse.uses) packingsOf[&steps[step].inputs[input]] = shared;
-      if (!reuse.constant) expiring.push_back(shared);
-    }
-    return expiring;
+  /// Returns what must run before the steps.
+  Kernels keepPackings(const Sequence& steps, std::int64_t times, const Site& site) {
+    Kernels kernels;
+    const std::vector<Packings*> expiring = packings[site.replica].add(steps, times);
+    if (expiring.empty()) return kernels;
+    kernels.push_back(calling([expiring] { std::ranges::for_each(expiring, &Packings::expire); }));
+    return kernels;
+  }
+
+  std::unique_ptr<Kernel> bind(const program::Parts& parts, const Step& step, const Site& site) {
+    Kernels kernels = keepPackings(step.bodies[0], parts.count / parts.lanes, site);
+    kernels.push_back(bindParts(step, {memories[site.replica],
+                                       packings[site.replica],
+                                       site.threads,
+                                       timings ? &*timings : nullptr,
+                                       {&step, site.replica, site.track}}));
+    return inSequence(std::move(kernels));
   }
 
   template <class Operation>
@@ -200,7 +203,7 @@ struct Executor::State {
     Binding binding{.threads = share, .name = step.name};
     for (const Region& region : step.inputs) {
       binding.inputs.push_back(memory.operandOf(region));
-      if (packingsOf.contains(&region)) binding.inputs.back().packings = packingsOf.at(&region);
+      binding.inputs.back().packings = packings[replica].of(region);
     }
     for (const Region& region : step.outputs) binding.outputs.push_back(memory.operandOf(region));
     return binding;
@@ -225,9 +228,7 @@ struct Executor::State {
   /// By replica.
   std::vector<Memory> memories;
   std::vector<Array> workspaces;
-  std::vector<std::deque<Packings>> packings;
-  /// For the replica that is being bound.
-  std::unordered_map<const Region*, Packings*> packingsOf;
+  std::deque<PackingsByOperand> packings;
   std::span<const Host> hosts;
   std::mutex hostMutex;
   /// By program, then by replica.
@@ -290,11 +291,7 @@ const compiler::CompiledModule& Executor::compiled() const { return state_->comp
 
 std::int64_t Executor::workspaceBytes() const { return state_->workspaces.front().size(); }
 
-std::int64_t Executor::packedBytes() const {
-  std::int64_t bytes = 0;
-  for (const Packings& packings : state_->packings.front()) bytes += packings.bytes();
-  return bytes;
-}
+std::int64_t Executor::packedBytes() const { return state_->packings.front().bytes(); }
 
 Timings* Executor::timings() const { return state_->timings ? &*state_->timings : nullptr; }
 

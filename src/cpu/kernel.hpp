@@ -38,6 +38,8 @@ struct Binding {
   int threads = 1;
   /// The step's name, for errors.
   std::string name;
+  /// The operands are one of this many parts of the step's, and must give the bits of the whole.
+  std::int64_t parts = 1;
 };
 
 /// A step bound to its memory, with every decision taken. Running it allocates nothing.

@@ -53,11 +53,12 @@ Memory::Memory(const compiler::CompiledModule& compiled, int replica)
   }
 }
 
-Operand Memory::operandOf(const Region& region) const {
+Operand Memory::operandOf(const Region& region, std::int64_t lane) const {
   if (compiled_.module.variables[region.variable].kind == Variable::Kind::Index) {
     return {nullptr, region.type, region.shape, region.strides, region.offset};
   }
-  return operandAt(addressOf(region.variable), region);
+  const std::int64_t laneBytes = compiled_.memory.placements[region.variable].laneBytes;
+  return operandAt(addressOf(region.variable) + lane * laneBytes, region);
 }
 
 void Memory::copyExternals() const {

@@ -22,7 +22,8 @@ class Memory {
  public:
   Memory(const compiler::CompiledModule& compiled, int replica);
 
-  Operand operandOf(const program::Region& region) const;
+  /// `lane` is for a local of a Parts step.
+  Operand operandOf(const program::Region& region, std::int64_t lane = 0) const;
 
   /// Gives Ordinary variables their initial values again.
   void reset() const { initialise(/*alreadyZero=*/false); }

@@ -6,7 +6,6 @@
 
 #include "core/element_types.hpp"
 #include "cpu/map/routines.hpp"
-#include "cpu/packings.hpp"
 #include "cpu/threads.hpp"
 #include "program/region.hpp"
 
@@ -24,14 +23,12 @@ class Planned {
 
   std::int64_t workspaceBytes() const { return routine_->workspaceBytes(); }
   bool reads(std::size_t input) const {
-    return packing_ == nullptr || !packing_->current || input != routine_->packingRequest().input;
+    return packing_ == nullptr || !packing_->isCurrent() ||
+           input != routine_->packingRequest().input;
   }
 
   void run(Arguments<T> arguments) const {
-    if (packing_ != nullptr) {
-      arguments.packing = packing_->storage.bytes();
-      arguments.packed = std::exchange(packing_->current, true);
-    }
+    arguments.packing = packing_;
     routine_->run(arguments);
   }
 

@@ -12,6 +12,7 @@
 
 #include "core/shape.hpp"
 #include "cpu/kernel.hpp"
+#include "cpu/packings.hpp"
 
 namespace abele::cpu {
 
@@ -29,12 +30,16 @@ struct Arguments {
   std::array<const T*, 3> inputs{};
   T* output = nullptr;
   std::byte* workspace = nullptr;
-  std::byte* packing = nullptr;
-  /// Whether the packing holds what an earlier run put there. Then its input is not to be read.
-  bool packed = false;
+  Packing* packing = nullptr;
+
+  /// Calls `fill`, unless what that puts into the packed buffers is there already.
+  template <class Fill>
+  void pack(const Fill& fill) const {
+    packing != nullptr ? packing->refresh(fill) : fill();
+  }
 
   T* buffer(const Scratch& scratch, std::int64_t index = 0) const {
-    std::byte* const block = scratch.kept ? packing : workspace;
+    std::byte* const block = scratch.kept ? packing->storage().bytes() : workspace;
     return reinterpret_cast<T*>(block + scratch.offset + index * scratch.bytesEach);
   }
 };

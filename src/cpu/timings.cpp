@@ -18,7 +18,7 @@ class Timings::Timer final : public Kernel {
     const auto start = std::chrono::steady_clock::now();
     kernel_->run(workspace);
     const Duration length = std::chrono::steady_clock::now() - start;
-    ++entry_.runs;
+    if (!entry_.continues) ++entry_.runs;
     entry_.total += length;
     if (keepsSpan) entry_.spans.push_back({start - timings_.origin_, length});
   }
@@ -34,7 +34,7 @@ std::unique_ptr<Kernel> Timings::timed(std::unique_ptr<Kernel> kernel, Entry ent
 }
 
 void Timings::clear() {
-  for (Entry& entry : entries_) entry = {entry.step, entry.replica, entry.track};
+  for (Entry& entry : entries_) entry = {entry.step, entry.replica, entry.track, entry.continues};
   spans_ = 0;
 }
 

@@ -30,6 +30,8 @@ class Timings {
     int replica = 0;
     /// Steps that can run at the same time are on different tracks.
     int track = 0;
+    /// Whether it is a further part of a run that another entry counts.
+    bool continues = false;
     std::int64_t runs = 0;
     Duration total{};
     /// Single runs, until there are mostSpans in all.

@@ -8,6 +8,7 @@
 #include "core/files.hpp"
 #include "core/log.hpp"
 #include "cpu/executor.hpp"
+#include "cpu/threads.hpp"
 #include "poplar/emission.hpp"
 #include "poplar/executable.hpp"
 #include "poplar/load_settings.hpp"
@@ -191,7 +192,7 @@ Executable compileGraph(const Graph& graph, ArrayRef<program::Program> programs,
                         const OptionFlags& options, const ProgressFunc& progress,
                         const DebugContext& /*debugContext*/) {
   checkOptions(options);
-  threadsOption(options);
+  const int threads = threadsOption(options);
   const bool optimise = abele::booleanOption(options, "abele.optimise", true);
   const abele::LoadSettings loadSettings(options);
   if (progress) progress(0, 100);
@@ -210,7 +211,9 @@ Executable compileGraph(const Graph& graph, ArrayRef<program::Program> programs,
         module.variables, [&](auto& builder) { loadSettings.emit(state, builder); }));
   }
   Executable executable(std::make_unique<abele::ExecutableState>(abele::ExecutableState{
-      abele::compiler::compile(std::move(module), {.optimise = optimise}),
+      abele::compiler::compile(std::move(module),
+                               {.optimise = optimise,
+                                .threads = threads > 0 ? threads : abele::cpu::availableThreads()}),
       std::move(emitter).actions(), state.host, options, std::move(streamsUsed)}));
   if (progress) progress(100, 100);
   return executable;

@@ -60,7 +60,7 @@ void printTable(std::ostream& stream, const Timings& timings, std::string_view h
   std::map<std::string, Row> byLabel;
   Timings::Duration total{};
   for (const Timings::Entry& entry : timings.entries()) {
-    if (entry.runs == 0 || !entry.step->bodies.empty()) continue;
+    if (entry.total.count() == 0 || !entry.step->bodies.empty()) continue;
     Row& row = byLabel[labelOf(*entry.step)];
     row.runs += entry.runs;
     row.time += entry.total;

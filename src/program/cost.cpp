@@ -5,6 +5,8 @@ namespace {
 
 double elementsOf(const Region& region) { return static_cast<double>(region.size()); }
 
+}  // namespace
+
 double bytesOf(const Region& region) {
   auto bytes = static_cast<double>(sizeOf(region.type));
   for (std::size_t axis = 0; axis < region.shape.size(); ++axis) {
@@ -12,8 +14,6 @@ double bytesOf(const Region& region) {
   }
   return bytes;
 }
-
-}  // namespace
 
 double operationsOf(const Step& step) {
   if (step.as<MatMul>() != nullptr) {

@@ -12,6 +12,7 @@
 
 #include "core/shape.hpp"
 #include "program/expression.hpp"
+#include "program/variable.hpp"
 
 namespace abele::program {
 
@@ -26,7 +27,7 @@ enum class Reducer { None, Add, Multiply, Min, Max };
 struct Map {
   /// The points seen as [outer, reduced, inner]. A reduced output has outer * inner elements.
   ///
-  /// The order in which a reduction combines values may depend on these three numbers and on the
+  /// The order in which a reduction combines values may depend on `reduced`, `inner` and the
   /// type, and on nothing else. That is why fusion, layout and threads change no bit of it.
   struct Extent {
     std::int64_t outer = 1;
@@ -209,8 +210,20 @@ struct Switch {
 /// No body writes what another touches.
 struct Parallel {};
 
+/// Runs its one body. Each of its steps falls into `count` parts (program/parts.hpp), and a part
+/// touches nothing that another part of any of them writes. So each part may go through the whole
+/// body by itself. Only the compiler makes these.
+struct Parts {
+  std::int64_t count = 1;
+  /// How many parts may be under way at once.
+  int lanes = 1;
+  /// In ascending order: variables that no other step uses, and of which part i uses the ith of
+  /// `count` equal runs. They have memory for one such run in each lane.
+  std::vector<VariableId> locals;
+};
+
 using Operation =
     std::variant<Map, MatMul, Conv, Pool, Gather, Scatter, Sort, Scan, SetFloatBehaviour, Trap,
-                 Vertices, Collective, HostCall, Discard, Repeat, While, Switch, Parallel>;
+                 Vertices, Collective, HostCall, Discard, Repeat, While, Switch, Parallel, Parts>;
 
 }  // namespace abele::program

@@ -45,7 +45,7 @@ std::string_view kindOf(const Step& step) {
   constexpr auto names = std::to_array<std::string_view>(
       {"Map", "MatMul", "Conv", "Pool", "Gather", "Scatter", "Sort", "Scan", "SetFloatBehaviour",
        "Trap", "Vertices", "Collective", "HostCall", "Discard", "Repeat", "While", "Switch",
-       "Parallel"});
+       "Parallel", "Parts"});
   static_assert(names.size() == std::variant_size_v<Operation>);
   if (isCopy(step)) return "Copy";
   if (step.as<Map>() != nullptr && step.as<Map>()->reduces()) return "Reduce";

@@ -3,10 +3,8 @@
 #include <utility>
 
 namespace abele::program {
-namespace {
 
-/// The lowest and highest offsets of a region that is not empty.
-std::pair<std::int64_t, std::int64_t> bounds(const Region& region) {
+std::pair<std::int64_t, std::int64_t> boundsOf(const Region& region) {
   std::int64_t lowest = region.offset;
   std::int64_t highest = region.offset;
   for (std::size_t axis = 0; axis < region.shape.size(); ++axis) {
@@ -15,8 +13,6 @@ std::pair<std::int64_t, std::int64_t> bounds(const Region& region) {
   }
   return {lowest, highest};
 }
-
-}  // namespace
 
 Region Region::dense(VariableId variable, DataType type, Shape shape, std::int64_t offset) {
   Shape strides = rowMajorStrides(shape);
@@ -55,8 +51,8 @@ Region Region::coalesced() const {
 
 bool mayOverlap(const Region& a, const Region& b) {
   if (a.variable != b.variable || a.size() == 0 || b.size() == 0) return false;
-  const auto [lowestA, highestA] = bounds(a);
-  const auto [lowestB, highestB] = bounds(b);
+  const auto [lowestA, highestA] = boundsOf(a);
+  const auto [lowestB, highestB] = boundsOf(b);
   return lowestA <= highestB && lowestB <= highestA;
 }
 

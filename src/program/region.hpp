@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "core/shape.hpp"
 #include "program/variable.hpp"
@@ -29,6 +30,9 @@ struct Region {
 
   bool operator==(const Region&) const = default;
 };
+
+/// The lowest and highest offsets of a region that is not empty.
+std::pair<std::int64_t, std::int64_t> boundsOf(const Region& region);
 
 /// False only if the two certainly have no element in common.
 bool mayOverlap(const Region& a, const Region& b);

@@ -290,6 +290,7 @@ std::vector<std::string> observe(Machine& machine, cpu::Executor& executor,
 struct Census {
   std::int64_t steps = 0;
   std::int64_t fusedReductions = 0;
+  std::int64_t locals = 0;
   std::int64_t bytes = 0;
 
   void add(const compiler::CompiledModule& compiled) {
@@ -297,7 +298,8 @@ struct Census {
     for (const program::Sequence& sequence : compiled.module.programs) {
       forEachStep(sequence, [&](const program::Step& step) {
         const auto* map = step.as<program::Map>();
-        ++steps;
+        const auto* parts = step.as<program::Parts>();
+        parts != nullptr ? locals += std::ssize(parts->locals) : ++steps;
         fusedReductions += map != nullptr && map->reduces() && map->expression.nodes().size() > 1;
       });
     }
@@ -314,7 +316,8 @@ TEST(RandomPrograms, GiveTheSameBitsWithAndWithoutThePasses) {
     cpu::Executor& first = machine.load(1, {.optimise = false});
     plain.add(first.compiled());
     const std::vector<std::string> expected = observe(machine, first, author.visible);
-    cpu::Executor& second = machine.load(1 + seed % 4);
+    cpu::Executor& second = machine.load(
+        1 + seed % 4, {.threads = 1 + seed % 3, .cacheBytes = 32 << seed % 9, .partRows = 1});
     optimised.add(second.compiled());
     ASSERT_TRUE(observe(machine, second, author.visible) == expected)
         << "seed " << seed << "\n"
@@ -325,6 +328,7 @@ TEST(RandomPrograms, GiveTheSameBitsWithAndWithoutThePasses) {
   EXPECT_LT(optimised.steps, plain.steps * 0.8);
   EXPECT_LT(optimised.bytes, plain.bytes * 0.7);
   EXPECT_GT(optimised.fusedReductions, programs / 20);
+  EXPECT_GT(optimised.locals, programs / 20);
 }
 
 }  // namespace

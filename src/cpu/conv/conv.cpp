@@ -15,6 +15,7 @@ ConvGeometry geometryOf(const program::Conv& conv, const Binding& binding) {
                        : conv.pass == Pass::InputGradient ? result
                                                           : binding.inputs[1].shape;
   ConvGeometry geometry{input[0], {}, input.back(), output.back(), conv.groups};
+  geometry.parts = binding.parts;
   geometry.keepsWeights = binding.inputs[1].packings != nullptr;
   const program::Window& window = conv.window;
   for (std::size_t axis = 0; axis < window.kernel.size(); ++axis) {

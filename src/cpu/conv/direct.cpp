@@ -106,9 +106,9 @@ class Correlation final : public Routine<T> {
   }
 
   void run(const Arguments<T>& arguments) const override {
-    if (!arguments.packed) {
+    arguments.pack([&] {
       for (const Plan& plan : plans_) packWeights(arguments, plan);
-    }
+    });
     // The phases' chunks cover about the same pixels, so they go together while those are in cache.
     parallelFor(chunks_, threads_, [&](std::int64_t begin, std::int64_t end, int thread) {
       for (std::int64_t i = begin; i < end; ++i) {

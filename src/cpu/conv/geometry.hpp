@@ -17,6 +17,8 @@ struct ConvGeometry {
   std::int64_t inputs = 1;
   std::int64_t outputs = 1;
   std::int64_t groups = 1;
+  /// The whole convolution has this many such batches.
+  std::int64_t parts = 1;
   /// Whether the packed weights are to be kept.
   bool keepsWeights = false;
 

@@ -140,7 +140,7 @@ class WinogradCorrelation final : public Winograd {
   }
 
   void run(const Arguments<float>& arguments) const override {
-    if (!arguments.packed) transformWeights(arguments);
+    arguments.pack([&] { transformWeights(arguments); });
     parallelFor(inputTiles_.chunks(), threads_,
                 [&](std::int64_t begin, std::int64_t end, int thread) {
                   for (std::int64_t i = begin; i < end; ++i) correlate(arguments, i, thread);
@@ -319,8 +319,8 @@ bool winogradPays(const ConvGeometry& geometry) {
   const std::int64_t tiles = countTiles(geometry);
   const std::int64_t outputs = geometry.batch * elementCount(geometry.shapeOf(&Sweep::positions));
   const bool halvesProducts = 2 * tiles * points <= outputs * taps;
-  return std::min(geometry.inputs, geometry.outputs) >= 16 && tiles >= 48 && halvesProducts &&
-         geometry.inputs * geometry.outputs <= 256 * 256;
+  return std::min(geometry.inputs, geometry.outputs) >= 16 && geometry.parts * tiles >= 48 &&
+         halvesProducts && geometry.inputs * geometry.outputs <= 256 * 256;
 }
 
 std::unique_ptr<Routine<float>> planWinograd(program::Conv::Pass pass, const ConvGeometry& geometry,

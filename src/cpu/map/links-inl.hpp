@@ -9,6 +9,8 @@
 #define ABELE_CPU_MAP_LINKS_INL
 #endif
 
+#include <type_traits>
+
 #include "cpu/map/routines.hpp"
 #include "cpu/map/vectors-inl.hpp"
 
@@ -34,7 +36,7 @@ struct Links {
   static constexpr std::int64_t size = std::int64_t{sizeof...(j)} * lanes;
 
   static HWY_INLINE void call(const Link* link, const Source* in, Points points, V<j>... x) {
-    const auto function = sizeof...(j) > 1 ? link->code.wide : link->code.narrow;
+    const auto function = sizeof...(j) == 8 ? link->code.wide : link->code.narrow;
     reinterpret_cast<Function>(function)(link, in, points, x...);
   }
 
@@ -83,7 +85,7 @@ struct Links {
 
 /// Both x86-64 and AArch64 pass eight vectors in registers.
 using Wide = Links<0, 1, 2, 3, 4, 5, 6, 7>;
-using Narrow = Links<0>;
+using Narrow = std::conditional_t<2 * lanes <= granule, Links<0, 1>, Links<0>>;
 static_assert(stripe % Wide::size == 0);
 
 HWY_INLINE LinkCode linkCode(Wide::Function wide, Narrow::Function narrow) {

@@ -21,10 +21,12 @@ using program::Map;
 constexpr std::int64_t usualBlock = 512;
 constexpr std::int64_t longestBlock = 1024;
 
-/// A length of block that is a multiple of `period`, and of the granule if it can be.
+/// A length of block that is a multiple of `period`, and if it can be, of what a link takes at
+/// once.
 std::int64_t blockFor(std::int64_t period) {
-  const std::int64_t common = std::lcm(period, granule);
-  const std::int64_t unit = common <= longestBlock ? common : period;
+  std::int64_t unit = std::lcm(period, stripe / 2);
+  if (unit > 2 * longestBlock) unit = std::lcm(period, granule);
+  if (unit > 2 * longestBlock) unit = period;
   return std::max<std::int64_t>(usualBlock / unit, 1) * unit;
 }
 

@@ -38,7 +38,7 @@ struct Source {
   }
 };
 
-/// One operation on vectors of floats that are held in registers: on eight, and on one.
+/// One operation on vectors of floats that are held in registers: on eight, and on a few.
 struct LinkCode {
   void (*wide)() = nullptr;
   void (*narrow)() = nullptr;

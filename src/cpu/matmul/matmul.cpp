@@ -86,7 +86,7 @@ class MatMulRoutine final : public Routine<T> {
   }
 
   void run(const Arguments<T>& arguments) const override {
-    if (keepsB_ && !arguments.packed) packAllOfB(arguments);
+    if (keepsB_) arguments.pack([&] { packAllOfB(arguments); });
     const std::int64_t down = ceilDiv(c_.rows, rectangleRows_);
     const std::int64_t across = ceilDiv(c_.columns, rectangleColumns_);
     const auto share = [&](std::int64_t begin, std::int64_t end, int thread) {

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "cpu/kernel.hpp"
+#include "cpu/memory.hpp"
+#include "cpu/packings.hpp"
+#include "cpu/timings.hpp"
+
+namespace abele::cpu {
+
+/// What binding a Parts step needs of its executor.
+struct PartsSite {
+  const Memory& memory;
+  const PackingsByOperand& packings;
+  int threads;
+  /// If set, it gets the times of the first lane, under entries like this one.
+  Timings* timings;
+  Timings::Entry entry;
+};
+
+/// Binds a kernel for each part of each step of the body.
+std::unique_ptr<Kernel> bindParts(const program::Step& step, const PartsSite& site);
+
+}  // namespace abele::cpu

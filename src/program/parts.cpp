@@ -1,0 +1,90 @@
+#include "program/parts.hpp"
+
+#include <algorithm>
+
+namespace abele::program {
+namespace {
+
+/// Cuts the first `axes` axes, taken together in row-major order.
+std::optional<Cut> cutLeading(const Region& region, std::size_t axes, std::int64_t count) {
+  Cut cut{region, {}};
+  for (std::size_t axis = 0; axis < axes && count > 1; ++axis) {
+    const std::int64_t pieces = std::min(count, region.shape[axis]);
+    if (count % pieces != 0 || region.shape[axis] % pieces != 0) return std::nullopt;
+    count /= pieces;
+    cut.first.shape[axis] /= pieces;
+    cut.grid.shape.push_back(pieces);
+    cut.grid.strides.push_back(cut.first.shape[axis] * region.strides[axis]);
+  }
+  cut.grid = cut.grid.coalesced();
+  return count == 1 ? std::optional(cut) : std::nullopt;
+}
+
+/// All the rows of a product take the whole of their right matrix.
+std::optional<Cut> cutRightOperand(Region matrices, std::int64_t rows, std::int64_t count) {
+  const auto batchAxes = std::ssize(matrices.shape) - 2;
+  matrices.shape.insert(matrices.shape.begin() + batchAxes, rows);
+  matrices.strides.insert(matrices.strides.begin() + batchAxes, 0);
+  std::optional<Cut> cut = cutLeading(matrices, batchAxes + 1, count);
+  if (cut) {
+    cut->first.shape.erase(cut->first.shape.begin() + batchAxes);
+    cut->first.strides.erase(cut->first.strides.begin() + batchAxes);
+  }
+  return cut;
+}
+
+std::optional<Cut> cutOperand(const Step& step, const Region& region, std::int64_t count) {
+  const bool isSecond = step.inputs.size() > 1 && &region == &step.inputs[1];
+  if (const auto* map = step.as<Map>()) {
+    if (map->extent.outer % count != 0) return std::nullopt;
+    std::optional<Cut> cut = cutLeading(region, region.shape.size(), count);
+    if (cut) cut->first = cut->first.coalesced();
+    return cut;
+  }
+  if (step.as<MatMul>() != nullptr) {
+    return isSecond ? cutRightOperand(region, step.inputs[0].shape.end()[-2], count)
+                    : cutLeading(region, region.shape.size() - 1, count);
+  }
+  if (const auto* conv = step.as<Conv>(); conv != nullptr) {
+    if (conv->pass == Conv::Pass::WeightGradient) return std::nullopt;
+    return isSecond ? Cut{region, {.shape = {count}, .strides = {0}}}
+                    : cutLeading(region, 1, count);
+  }
+  return step.as<Pool>() != nullptr ? cutLeading(region, 1, count) : std::nullopt;
+}
+
+}  // namespace
+
+Region Cut::part(std::int64_t index) const {
+  Region region = first;
+  for (std::size_t axis = grid.shape.size(); axis-- > 0; index /= grid.shape[axis]) {
+    region.offset += index % grid.shape[axis] * grid.strides[axis];
+  }
+  return region;
+}
+
+bool Cut::isShared() const { return spacing() == 0; }
+
+std::optional<std::int64_t> Cut::spacing() const {
+  return grid.shape.size() == 1 ? std::optional(grid.strides[0]) : std::nullopt;
+}
+
+std::optional<std::vector<Cut>> cutsOf(const Step& step, std::int64_t count) {
+  if (step.outputs.empty()) return std::nullopt;
+  std::vector<Cut> cuts;
+  for (const std::vector<Region>* regions : {&step.inputs, &step.outputs}) {
+    for (const Region& region : *regions) {
+      std::optional<Cut> cut = cutOperand(step, region, count);
+      if (!cut) return std::nullopt;
+      cuts.push_back(*std::move(cut));
+    }
+  }
+  return cuts;
+}
+
+Operation partOf(Operation operation, std::int64_t count) {
+  if (auto* map = std::get_if<Map>(&operation)) map->extent.outer /= count;
+  return operation;
+}
+
+}  // namespace abele::program

@@ -1,0 +1,35 @@
+// Cutting a step into equal parts along its outermost axes: points, rows, matrices or images.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "program/module.hpp"
+
+namespace abele::program {
+
+/// What the parts of a step take of one operand.
+struct Cut {
+  Region first;
+  /// How much further on each part lies, as the offsets of a coalesced region.
+  Region grid;
+
+  Region part(std::int64_t index) const;
+  /// Whether all parts take the same elements, as they do of weights.
+  bool isShared() const;
+  /// The distance from each part to the next, if that is always the same.
+  std::optional<std::int64_t> spacing() const;
+
+  bool operator==(const Cut&) const = default;
+};
+
+/// The cuts of the inputs and then of the outputs, if the step falls into `count` parts that need
+/// nothing of each other, and that give the same bits as the whole.
+std::optional<std::vector<Cut>> cutsOf(const Step& step, std::int64_t count);
+
+/// What one of those parts does.
+Operation partOf(Operation operation, std::int64_t count);
+
+}  // namespace abele::program
