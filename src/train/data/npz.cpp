@@ -81,7 +81,8 @@ train::Source readElements(const train::NpyHeader& header, const train::ByteRead
     return train::streamedArray(header.format, read);
   }
   std::uint64_t found = 0;
-  for (std::string block(1 << 20, '\0'); const std::size_t count = read(block);) found += count;
+  std::string block(1 << 20, '\0');
+  for (std::size_t count = read(block); count > 0; count = read(block)) found += count;
   header.format.requireByteSize(found);  // Reading to the end has also tested the checksum.
   return train::storedArray(header.format, file, *start + header.length);
 }

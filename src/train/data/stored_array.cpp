@@ -93,8 +93,8 @@ Source storedArray(const ArrayFormat& format, const std::shared_ptr<const File>&
     const Array array = allocate(part);
     const std::size_t width = format.byteSize() / format.shape.front();
     for (std::size_t begin = 0, end = 0; begin < rows.size(); begin = end) {
-      while (++end < rows.size() && rows[end] == rows[end - 1] + 1) {
-      }
+      ++end;
+      while (end < rows.size() && rows[end] == rows[end - 1] + 1) ++end;
       file->read(offset + rows[begin] * width,
                  bytesOf(array).subspan(begin * width, (end - begin) * width));
     }
