@@ -12,8 +12,9 @@ namespace abele {
 
 std::int64_t parseByteSize(std::string_view text) {
   double number = 0;
-  const char* last = text.data() + text.size();
-  std::string unit(std::from_chars(text.data(), last, number, std::chars_format::fixed).ptr, last);
+  const auto [rest, error] =
+      std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
+  std::string unit(rest, text.end());
   std::erase(unit, ' ');
   std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::toupper(c); });
   const std::size_t prefix = unit.empty() ? unit.npos : std::string_view("KMGT").find(unit.front());
@@ -21,7 +22,8 @@ std::int64_t parseByteSize(std::string_view text) {
     unit.erase(0, 1);
     number *= std::pow(unit == "B" ? 1000 : 1024, prefix + 1);
   }
-  require((unit.empty() || unit == "B" || unit == "IB") && 1 <= number && number < 0x1p62,
+  require(error == std::errc() && (unit.empty() || unit == "B" || unit == "IB") && 1 <= number &&
+              number < 0x1p62,
           "'{}' is not a size such as 800M or 2G", text);
   return static_cast<std::int64_t>(number);
 }

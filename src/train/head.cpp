@@ -131,7 +131,7 @@ class Reclassing {
 
   /// Exporters write a shape as a constant, or join constants to sizes that they look up.
   void changeSizes(const Slot& slot, std::int64_t likely, bool isWholeShape) {
-    const std::string old = slot.in(graph_);
+    const std::string& old = slot.in(graph_);
     if (const auto stored = findStored(old, graph_)) {
       Shape sizes = stored->value.toVector<std::int64_t>();
       // Samples are on the first axis.

@@ -30,7 +30,7 @@ void dropIfUnread(const std::string& tensor, OnnxGraph& graph);
 std::string unusedName(const std::string& wanted, const OnnxGraph& graph);
 
 template <class T>
-T attributeOr(const OnnxNode& node, std::string_view name, T fallback) {
+T attributeOr(const OnnxNode& node, std::string_view name, const T& fallback) {
   const auto found = node.attributes.find(name);
   const T* value = found == node.attributes.end() ? nullptr : std::get_if<T>(&found->second);
   return value == nullptr ? fallback : *value;
