@@ -31,9 +31,15 @@ add_custom_command(
   DEPENDS _core)
 
 add_custom_target(python_packages ALL DEPENDS ${opsets} ${stubs})
+if(TARGET abele_mpi)
+  add_dependencies(python_packages abele_mpi)
+endif()
 
 if(SKBUILD)
   install(TARGETS _core abele LIBRARY DESTINATION abele COMPONENT python)
+  if(TARGET abele_mpi)
+    install(TARGETS abele_mpi LIBRARY DESTINATION abele COMPONENT python)
+  endif()
   install(FILES ${stubs} DESTINATION abele COMPONENT python)
   install(FILES ${opsets} DESTINATION popart COMPONENT python)
 endif()

@@ -17,6 +17,7 @@ foreach(layer IN LISTS folders ITEMS testing)
 endforeach()
 
 add_subdirectory(examples)
+add_subdirectory(launched)
 
 set(test_cache ${CMAKE_CURRENT_BINARY_DIR}/cache)
 set_property(SOURCE poplar/codelets_test.cpp PROPERTY COMPILE_DEFINITIONS

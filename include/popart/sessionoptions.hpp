@@ -63,6 +63,11 @@ struct SessionOptions : IpuTuning {
   /// Copies of the model, each with its own micro-batches, whose gradients are reduced together.
   bool enableReplicatedGraphs = false;
   std::int64_t replicatedGraphCount = 1;
+  /// The replicas of all ranks under a launcher work together. Each rank has
+  /// `replicatedGraphCount` of the `globalReplicationFactor`, from number `globalReplicaOffset` on.
+  bool enableDistributedReplicatedGraphs = false;
+  std::int64_t globalReplicationFactor = 1;
+  std::int64_t globalReplicaOffset = 0;
   /// Whether the gradients of micro-batches and replicas are summed or averaged.
   ReductionType accumulationAndReplicationReductionType = ReductionType::Sum;
 
@@ -91,6 +96,7 @@ struct SessionOptions : IpuTuning {
     return enableGradientAccumulation ? accumulationFactor : 1;
   }
   std::int64_t getGlobalReplicationFactor() const {
+    if (enableDistributedReplicatedGraphs) return globalReplicationFactor;
     return enableReplicatedGraphs ? replicatedGraphCount : 1;
   }
   bool autoRecomputationEnabled() const { return autoRecomputation != RecomputationType::None; }

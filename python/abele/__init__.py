@@ -5,7 +5,7 @@ trainer.train(images, labels, epochs=2)
 trainer.save("trained.onnx")
 """
 
-from abele._core import Error, InternalError, _version
+from abele._core import Error, InternalError, _version, rank, rank_count
 from abele._data import Dataset
 from abele._inspection import Inspection, inspect
 from abele._models import new_model
@@ -22,5 +22,7 @@ __all__ = [
     "Trainer",
     "inspect",
     "new_model",
+    "rank",
+    "rank_count",
 ]
 __version__ = _version

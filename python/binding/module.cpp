@@ -1,5 +1,6 @@
 #include <new>
 
+#include "abele/ranks.hpp"
 #include "abele/version.hpp"
 #include "binding.hpp"
 #include "core/log.hpp"
@@ -44,6 +45,12 @@ void bindLogging(py::module_& module) {
   module.def("_log", [](LogLevel level, const std::string& line) { logAt(level, "{}", line); });
 }
 
+void bindRanks(py::module_& module) {
+  module.def("rank", &rank,
+             "This process's number among those that a launcher such as mpirun started, from 0.");
+  module.def("rank_count", &rankCount, "How many processes the launcher started. Without one, 1.");
+}
+
 }  // namespace
 }  // namespace abele::python
 
@@ -53,6 +60,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("_version") = abele::version();
   bindExceptions(module);
   bindLogging(module);
+  bindRanks(module);
   bindTensors(module);
   bindOptions(module);
   bindOptimizers(module);

@@ -44,6 +44,8 @@ struct Command {
   std::vector<Flag> flags = {};
   /// Whether --config may name a file that holds flags.
   bool takesConfig = false;
+  /// Otherwise, under a launcher, rank 0 runs it alone.
+  bool usesAllRanks = false;
 
   /// The help merges equal headings, and lists them in the order of their first use.
   void add(const std::string& heading, std::vector<Flag> group);

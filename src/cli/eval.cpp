@@ -39,6 +39,7 @@ Command evalCommand() {
   const auto arguments = std::make_shared<Arguments>();
   Command command{"eval", "Print a model's loss and accuracy on data",
                   [arguments] { evaluate(*arguments); }};
+  command.usesAllRanks = true;
   addModelFlags(command, *arguments);
   command.add("Options",
               {{"--min-accuracy", &arguments->leastAccuracy, "Fail below this percentage"}});

@@ -6,9 +6,11 @@
 #include <limits>
 
 #include "abele/error.hpp"
+#include "abele/ranks.hpp"
 #include "abele/version.hpp"
 #include "cli/command.hpp"
 #include "cli/config_file.hpp"
+#include "cli/output.hpp"
 
 namespace abele::cli {
 namespace {
@@ -84,7 +86,7 @@ std::optional<int> parse(CLI::App& app, int count, char** words) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    std::cerr << "abele: error: " << error.what() << "; see --help\n";
+    reportError(std::string(error.what()) + "; see --help");
     return usageStatus;
   }
 }
@@ -98,7 +100,7 @@ int runCommandLine(int count, char** words) {
     CLI::App app(command.summary, "abele " + command.name);
     addFlags(app, command);
     if (const std::optional<int> status = parse(app, count - 1, words + 1)) return *status;
-    command.run();
+    if (command.usesAllRanks || rank() == 0) command.run();
     return EXIT_SUCCESS;
   }
   overview.set_version_flag("--version", "abele " + std::string(version()));
@@ -109,7 +111,7 @@ int runCommandLine(int count, char** words) {
 
 'abele train --help' lists a command's flags.)");
   if (const std::optional<int> status = parse(overview, count, words)) return *status;
-  std::cerr << overview.help();
+  if (rank() == 0) std::cerr << overview.help();
   return usageStatus;
 }
 
@@ -118,11 +120,12 @@ int runCommandLine(int count, char** words) {
 
 int main(int count, char** words) {
   try {
+    abele::cli::joinRanks();
     return abele::cli::runCommandLine(count, words);
   } catch (const std::bad_alloc&) {
-    std::cerr << "abele: error: out of memory; try a smaller --batch\n";
+    abele::cli::reportError("out of memory; try a smaller --batch");
   } catch (const std::exception& error) {
-    std::cerr << "abele: error: " << error.what() << '\n';
+    abele::cli::reportError(error.what());
   }
   return EXIT_FAILURE;
 }

@@ -19,6 +19,8 @@ constexpr std::string_view eraseLine = "\r\x1b[K";
 
 bool isTerminal() {
   const char* kind = std::getenv("TERM");
+  // mpirun gives each rank a terminal, wherever its own output goes.
+  if (std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr) return false;
   return ::isatty(STDOUT_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 

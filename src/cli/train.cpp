@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "abele/ranks.hpp"
 #include "cli/common.hpp"
 #include "cli/progress_display.hpp"
 #include "core/byte_size.hpp"
@@ -72,7 +73,7 @@ void train(const Arguments& arguments) {
   const OnnxModel model = OnnxModel::load(arguments.model);
   Trainer trainer(model, arguments.options);
   printWeightNotes(model, arguments.options);
-  checkOutputs(arguments, model);
+  if (rank() == 0) checkOutputs(arguments, model);
   const auto loaded = loadTrainingData(arguments.data, arguments.dataOptions, arguments.validation,
                                        arguments.options.seed);
   const Dataset& data = loaded.first;
@@ -83,7 +84,7 @@ void train(const Arguments& arguments) {
     fmt::print("wrote {}\n", arguments.report);
   };
 
-  if (run.resume && !run.checkpoint.empty()) {
+  if (run.resume && !run.checkpoint.empty() && rank() == 0) {
     fmt::print(fmt::runtime(std::filesystem::exists(run.checkpoint)
                                 ? "resuming from {}\n"
                                 : "starting from the beginning, as there is no {} yet\n"),
@@ -181,6 +182,7 @@ Command trainCommand() {
   Command command{"train", "Train a model, and save it with its new weights",
                   [arguments] { train(*arguments); }};
   command.takesConfig = true;
+  command.usesAllRanks = true;
   TrainerOptions& options = arguments->options;
   addModelFlags(command, *arguments);
   command.add("Options",

@@ -29,16 +29,19 @@ constexpr auto pipeline = std::to_array<Pass>({
 CompiledModule compile(program::Module module, const Options& options) {
   applyFloatBehaviour(module);
   if (options.optimise) {
-    for (const Pass& pass : pipeline) {
+    const auto run = [&](const Pass& pass) {
       logPass(pass.name, [&] { pass.run(module); }, [&] { return toString(module); });
-    }
+    };
+    for (const Pass& pass : pipeline) run(pass);
+    // Within one process there is no wait to hide, and a result is best used while in the cache.
+    if (options.ranks > 1) run({"delay-collective-results", delayCollectiveResults});
     logPass(
         "group-in-parts", [&] { groupInParts(module, options); }, [&] { return toString(module); });
   }
   MemoryPlan memory = planMemory(module, options.optimise);
   logAt(LogLevel::Debug, "planned {} persistent bytes and an arena of {}", memory.persistentBytes,
         memory.arenaBytes);
-  return {std::move(module), std::move(memory)};
+  return {std::move(module), std::move(memory), options.ranks};
 }
 
 }  // namespace abele::compiler

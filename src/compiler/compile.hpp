@@ -41,11 +41,16 @@ struct MemoryPlan {
 struct CompiledModule {
   program::Module module;
   MemoryPlan memory;
+  /// As in Options.
+  int ranks = 1;
 };
 
 struct Options {
   /// When false, every step runs as written and every variable has memory of its own.
   bool optimise = true;
+  /// How many processes each run the module's replicas. Collectives and constants number the
+  /// replicas through all of them.
+  int ranks = 1;
 
   // These tell what is fast on the device. The result runs on any, and gives the same bits.
 

@@ -24,6 +24,10 @@ void fuseMaps(program::Module& module);
 /// Makes a Map compute a value again, where that is cheaper than loading it or storing it.
 void recomputeCheapValues(program::Module& module);
 
+/// Moves the steps that wait for a Collective behind all those that do not, so that its messages
+/// travel while they run. An optimizer's updates then follow the whole backward pass.
+void delayCollectiveResults(program::Module& module);
+
 /// Gathers neighbouring steps into Parts steps. No pass after it may change those.
 void groupInParts(program::Module& module, const Options& options);
 

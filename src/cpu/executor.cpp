@@ -17,6 +17,7 @@
 #include "cpu/subnormals.hpp"
 #include "cpu/threads.hpp"
 #include "cpu/timings.hpp"
+#include "cpu/traffic.hpp"
 
 namespace abele::cpu {
 namespace {
@@ -73,7 +74,15 @@ struct Executor::State {
         programs(compiled.module.programs.size()) {
     if (options.timed) timings.emplace();
     const int replicas = compiled.module.replicas;
-    for (int replica = 0; replica < replicas; ++replica) memories.emplace_back(compiled, replica);
+    const int first = compiled.ranks > 1 ? ranks::Job::current().rank() * replicas : 0;
+    for (int replica = 0; replica < replicas; ++replica) {
+      memories.emplace_back(compiled, first + replica);
+    }
+    if (compiled.ranks > 1) {
+      traffic.emplace(compiled.module, ranks::Job::current(), [&](const Step& step) {
+        return bindingsOf(step, shareOf(threads, replicas));
+      });
+    }
     for (int replica = 0; replica < replicas; ++replica) {
       packings.emplace_back(compiled.module, options.packsConstants);
       std::size_t workspaceBytes = 0;
@@ -99,13 +108,25 @@ struct Executor::State {
 
   std::unique_ptr<Kernel> bind(const Sequence& steps, const Site& site) {
     Kernels kernels = keepPackings(steps, 1, site);
-    for (const Step& step : steps) {
-      if (step.as<program::Discard>() != nullptr) continue;
-      std::unique_ptr<Kernel> kernel =
-          std::visit([&](const auto& kind) { return bind(kind, step, site); }, step.operation);
-      if (timings) kernel = timings->timed(std::move(kernel), {&step, site.replica, site.track});
+    const auto add = [&](std::unique_ptr<Kernel> kernel, const Step* step) {
+      if (timings) kernel = timings->timed(std::move(kernel), {step, site.replica, site.track});
       kernels.push_back(std::move(kernel));
+    };
+    const auto addTraffic = [&](std::size_t position) {
+      if (!traffic) return;
+      const auto meet = [&](const Step* step) { return meeting(site, step); };
+      for (auto& [kernel, step] : traffic->before(steps, position, site.replica, meet)) {
+        add(std::move(kernel), step);
+      }
+    };
+    for (const Step& step : steps) {
+      addTraffic(&step - steps.data());
+      if (step.as<program::Discard>() != nullptr) continue;
+      if (traffic && step.as<program::Collective>() != nullptr) continue;
+      add(std::visit([&](const auto& kind) { return bind(kind, step, site); }, step.operation),
+          &step);
     }
+    addTraffic(steps.size());
     return inSequence(std::move(kernels));
   }
 
@@ -163,9 +184,8 @@ struct Executor::State {
 
   std::unique_ptr<Kernel> bind(const program::Collective& collective, const Step& step,
                                const Site& site) {
-    std::vector<Binding> bindings(memories.size());
-    for (int i = 0; i < std::ssize(bindings); ++i) bindings[i] = bindingOf(step, i, site.threads);
-    Kernels kernels = makeCollectiveKernels(collective, bindings, site.replica);
+    Kernels kernels =
+        makeCollectiveKernels(collective, bindingsOf(step, site.threads), site.replica);
     kernels.insert(kernels.begin(), meeting(site, &step));
     kernels.push_back(meeting(site, &step));
     return inSequence(std::move(kernels));
@@ -209,6 +229,13 @@ struct Executor::State {
     return binding;
   }
 
+  /// By replica.
+  std::vector<Binding> bindingsOf(const Step& step, int share) const {
+    std::vector<Binding> bindings(memories.size());
+    for (int i = 0; i < std::ssize(bindings); ++i) bindings[i] = bindingOf(step, i, share);
+    return bindings;
+  }
+
   /// The piece in its variable, and in a dense copy of its view at `host`.
   std::pair<Operand, Operand> sidesOf(const program::Piece& piece, DataType type, const void* host,
                                       int replica) const {
@@ -225,6 +252,8 @@ struct Executor::State {
   ExecutorOptions options;
   Rendezvous rendezvous;
   std::optional<Timings> timings;
+  /// Present if other ranks have replicas too.
+  std::optional<Traffic> traffic;
   /// By replica.
   std::vector<Memory> memories;
   std::vector<Array> workspaces;
@@ -252,10 +281,13 @@ void Executor::run(std::size_t program, std::span<const Host> hosts) {
   require(program < state_->programs.size(), "there is no program {}: the module has {}", program,
           state_->programs.size());
   state_->hosts = hosts;
-  state_->rendezvous.run([this, program](int replica) {
-    const SubnormalMode mode(state_->options.flushesSubnormals);
-    state_->programs[program][replica]->run(state_->workspaces[replica].bytes());
-  });
+  const auto runReplicas = [this, program] {
+    state_->rendezvous.run([this, program](int replica) {
+      const SubnormalMode mode(state_->options.flushesSubnormals);
+      state_->programs[program][replica]->run(state_->workspaces[replica].bytes());
+    });
+  };
+  state_->traffic ? state_->traffic->run(program, runReplicas) : runReplicas();
 }
 
 void Executor::reset() {
@@ -290,6 +322,10 @@ void Executor::write(DataType type, std::span<const program::Piece> pieces, cons
 const compiler::CompiledModule& Executor::compiled() const { return state_->compiled; }
 
 std::int64_t Executor::workspaceBytes() const { return state_->workspaces.front().size(); }
+
+std::int64_t Executor::exchangeBytes() const {
+  return state_->traffic ? state_->traffic->bufferBytes() : 0;
+}
 
 std::int64_t Executor::packedBytes() const { return state_->packings.front().bytes(); }
 

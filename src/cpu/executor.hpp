@@ -66,6 +66,8 @@ class Executor {
   std::int64_t workspaceBytes() const;
   /// The packed weights that they keep.
   std::int64_t packedBytes() const;
+  /// The buffers through which Collectives reach other ranks, for all replicas of this one.
+  std::int64_t exchangeBytes() const;
   /// Null unless it is timed.
   Timings* timings() const;
 

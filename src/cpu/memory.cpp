@@ -46,7 +46,7 @@ Memory::Memory(const compiler::CompiledModule& compiled, int replica)
       persistent_(DataType::UINT8, {compiled.memory.persistentBytes}),
       arena_(DataType::UINT8, {compiled.memory.arenaBytes}) {
   initialise(/*alreadyZero=*/true);
-  if (replica == 0) return;
+  if (replica % compiled.module.replicas == 0) return;
   for (const program::VariableId id : writtenExternals(compiled.module)) {
     const Variable& variable = compiled.module.variables[id];
     externalCopies_.try_emplace(id, variable.type, Shape{variable.size});

@@ -20,6 +20,7 @@ void releasePages(const Array& array);
 /// Where one replica keeps a compiled module's variables. They start with their initial values.
 class Memory {
  public:
+  /// Replicas are numbered through all ranks.
   Memory(const compiler::CompiledModule& compiled, int replica);
 
   /// `lane` is for a local of a Parts step.

@@ -5,7 +5,6 @@
 #include "cpu/threads.hpp"
 
 #include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
@@ -19,6 +18,7 @@
 
 #include "cpu/event.hpp"
 #include "cpu/subnormals.hpp"
+#include "ranks/cores.hpp"
 
 namespace abele::cpu {
 namespace {
@@ -134,19 +134,13 @@ thread_local std::size_t depth = 0;
 // A forked process has none of its parent's threads.
 const int forkHandler = pthread_atfork(nullptr, nullptr, [] { teams.clear(); });
 
-/// The cores that this process may run on.
-int usableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
 }  // namespace
 
 int availableThreads() {
   // Launchers and batch systems set this to give a process its share of a machine.
   const char* given = std::getenv("OMP_NUM_THREADS");
   const int count = given != nullptr ? static_cast<int>(std::strtol(given, nullptr, 10)) : 0;
-  return count > 0 ? count : usableCores();
+  return count > 0 ? count : ranks::ownCores();
 }
 
 int threadsFor(std::int64_t cycles, int limit) {
@@ -161,7 +155,7 @@ void detail::runShares(std::int64_t count, int threads, Share share, const void*
     if (count > 0) share(work, 0, count, 0);
     return;
   }
-  static const int cores = usableCores();
+  static const int cores = ranks::usableCores();
   Team& team = depth < teams.size() ? teams[depth] : teams.emplace_back();
   team.hire(runs - 1);
   ++depth;

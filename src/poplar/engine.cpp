@@ -12,6 +12,7 @@
 #include "poplar/emission.hpp"
 #include "poplar/executable.hpp"
 #include "poplar/load_settings.hpp"
+#include "poplar/rank_options.hpp"
 #include "poplar/reports.hpp"
 #include "poplar/stream_relay.hpp"
 #include "program/print.hpp"
@@ -199,7 +200,9 @@ Executable compileGraph(const Graph& graph, ArrayRef<program::Program> programs,
 
   const abele::GraphState& state = *graph.state();
   abele::Emitter emitter(state);
-  abele::program::Module module{state.snapshot(), {}, static_cast<int>(state.replicas)};
+  const auto replicas = static_cast<int>(state.replicas);
+  const int ranks = abele::ranksOption(options, replicas);
+  abele::program::Module module{state.snapshot(), {}, replicas / ranks};
   std::vector<std::set<std::string>> streamsUsed;
   for (const program::Program& program : programs) {
     module.programs.push_back(
@@ -213,6 +216,7 @@ Executable compileGraph(const Graph& graph, ArrayRef<program::Program> programs,
   Executable executable(std::make_unique<abele::ExecutableState>(abele::ExecutableState{
       abele::compiler::compile(std::move(module),
                                {.optimise = optimise,
+                                .ranks = ranks,
                                 .threads = threads > 0 ? threads : abele::cpu::availableThreads()}),
       std::move(emitter).actions(), state.host, options, std::move(streamsUsed)}));
   if (progress) progress(100, 100);
@@ -226,6 +230,7 @@ Engine::Engine(Executable&& executable, const OptionFlags& options) {
   OptionFlags all = executable.state_->options;
   for (const auto& [key, value] : options) all.set(key, value);
   abele::LoadSettings(all).requireAsCompiled(abele::LoadSettings(executable.state_->options));
+  abele::requireRanks(all, executable.state_->compiled);
   const int threads = threadsOption(all);
   const bool reportsTimes = wantsReport(all, "outputExecutionProfile");
   const abele::cpu::ExecutorOptions executorOptions{

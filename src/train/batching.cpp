@@ -135,7 +135,7 @@ Batching::Batching(Network& network, const Samples& samples, std::optional<std::
   full_ = std::min(limit, samples.count);
   require(limit >= microBatches,
           "a batch of {} cannot be divided into {} micro-batches (the accumulation times the "
-          "replicas); use a larger batch size",
+          "replicas times the ranks); use a larger batch size",
           limit, microBatches);
   require(mayPad || full_ < limit || full_ % microBatches == 0,
           "a batch of {0} does not divide into {1} equal micro-batches, and padding the model's "

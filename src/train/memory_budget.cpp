@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 
+#include "abele/ranks.hpp"
 #include "core/byte_size.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
@@ -24,6 +25,8 @@ namespace {
 
 /// The program's code and libraries, its threads, and its small allocations.
 constexpr std::int64_t programBytes = 40 << 20;
+/// MPI's libraries and buffers, under a launcher.
+constexpr std::int64_t mpiBytes = 32 << 20;
 /// For each op of a compiled step: the graph, the program and the kernels.
 constexpr std::int64_t bytesPerOp = 4 << 10;
 /// For each op of the step that is being compiled.
@@ -102,7 +105,7 @@ class Planner : Workload {
       : Workload(workload),
         given_(sessions.options()),
         givenSize_(training.microBatchSize()),
-        fixedBytes_(programBytes +
+        fixedBytes_(programBytes + (rankCount() > 1 ? mpiBytes : 0) +
                     StoredBytes().add(givenModel.graph).add(weights.model.graph).total() +
                     heldBytes(data, validationData) + copiedBytes(weights, keepsBest)) {}
 
@@ -132,7 +135,8 @@ class Planner : Workload {
  private:
   /// The least for each smaller size of micro-batch. A batch norm needs two samples.
   Shape accumulationsAbove(std::int64_t fewest) const {
-    const std::int64_t each = ceilDiv(training.batchSize(), given_.replicas);
+    const std::int64_t each =
+        ceilDiv(training.batchSize(), std::int64_t{given_.replicas} * rankCount());
     const std::int64_t smallest = usesBatchStatistics(weights.model) ? 2 : 1;
     Shape counts;
     for (std::int64_t size = ceilDiv(each, fewest) - 1; size >= smallest; --size) {
@@ -147,7 +151,8 @@ class Planner : Workload {
     const std::optional<Candidate> fewest = fewestThatFit(counts, recompute);
     if (!fewest) return fewest;
     const auto even = std::ranges::find_if(counts, [&](std::int64_t count) {
-      return count >= fewest->accumulation && training.batchSize() % (count * given_.replicas) == 0;
+      return count >= fewest->accumulation &&
+             training.batchSize() % (count * given_.replicas * rankCount()) == 0;
     });
     if (even == counts.end() || *even == fewest->accumulation) return fewest;
     const std::optional<Candidate> other = fewestThatFit({*even}, recompute);

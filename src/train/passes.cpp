@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "abele/ranks.hpp"
 #include "core/error.hpp"
 #include "core/shape.hpp"
 #include "popart/session.hpp"
@@ -29,7 +30,7 @@ namespace {
 Batching batchingFor(Network& network, const Samples& samples, const TrainerOptions& options) {
   return {network, samples, options.batchSize,
           isBuiltInLoss(options.loss) ? Batching::Outputs::PerSample : Batching::Outputs::Reduced,
-          network.mode() == Mode::Training ? microBatchCount(options) : 1};
+          network.mode() == Mode::Training ? microBatchCount(options) * rankCount() : 1};
 }
 
 }  // namespace
@@ -38,6 +39,7 @@ LossPass::LossPass(Sessions& sessions, Network& network, const Dataset& data,
                    const TrainerOptions& options)
     : sessions_(sessions),
       network_(network),
+      part_(network.mode() == Mode::Training),
       samples_(data, network.model().graph.fedInputs()),
       batching_(batchingFor(network, samples_, options)),
       loss_(makeLoss(network, batching_.sampleType(network.outputs().front()), data, samples_.count,
@@ -56,7 +58,7 @@ void LossPass::forEachForm(
     for (const Feed& feed : samples_.feeds) {
       types[feed.name] = {feed.type, batchShape(feed.sampleShape, batch.microSize())};
     }
-    visit(batch, types);
+    visit(part_.of(batch), types);
   }
 }
 
@@ -107,13 +109,16 @@ std::vector<Batch> LossPass::batchesOf(std::int64_t epoch, std::int64_t done,
 Metrics LossPass::run(std::span<const Batch> batches, Metrics totals,
                       const Listener& listener) const {
   using Clock = std::chrono::steady_clock;
-  ReadAhead reader(batches.size(), [&](std::size_t i) { return gather(batches[i]); });
+  Turns turns(batches, /*shared=*/network_.mode() == Mode::Inference);
+  ReadAhead reader(turns.own().size(), [&](std::size_t i) { return gatherPart(turns.own()[i]); });
   for (const Batch& batch : batches) {
     const Clock::time_point start = Clock::now();
-    const Arrays inputs = reader.next();
-    Metrics metrics = loss_->measure(batch, stepFor(batch, inputs).run(inputs));
+    Metrics metrics = turns.next([&](const Batch& own) {
+      const Arrays inputs = reader.next();
+      return loss_->measure(own, part_.joined(stepFor(own, inputs).run(inputs), own));
+    });
     if (network_.mode() == Mode::Training && !std::isfinite(metrics.loss)) {
-      diverge(batch, inputs, metrics.loss);
+      diverge(batch, gather(batch), metrics.loss);
     }
     metrics.seconds = std::chrono::duration<double>(Clock::now() - start).count();
     add(totals, metrics);
@@ -161,7 +166,7 @@ Confusion LossPass::confusion() const {
 Profile LossPass::profile() const {
   const std::vector<std::int64_t> order = axisRange(0, samples_.count);
   const Batch batch = batching_.split(order).front();
-  const Arrays inputs = gather(batch);
+  const Arrays inputs = gatherPart(batch);
   return profileOf(stepFor(batch, inputs), inputs);
 }
 
@@ -171,8 +176,15 @@ Arrays LossPass::gather(const Batch& batch) const {
   return inputs;
 }
 
+Arrays LossPass::gatherPart(const Batch& batch) const {
+  Arrays inputs = samples_.gather(part_.of(batch));
+  // A term's weight depends on the whole batch.
+  inputs.merge(part_.rowsOf(loss_->gather(batch), batch));
+  return inputs;
+}
+
 const Step& LossPass::stepFor(const Batch& batch, const Arrays& inputs) const {
-  return sessions_.step(network_, inputs, batch.microBatches,
+  return sessions_.step(network_, inputs, part_.of(batch).microBatches,
                         [&] { return loss_->model(batch.microSize()); });
 }
 

@@ -12,6 +12,7 @@
 #include "abele/trainer.hpp"
 #include "train/batching.hpp"
 #include "train/losses.hpp"
+#include "train/rank_parts.hpp"
 #include "train/sessions.hpp"
 
 namespace abele::train {
@@ -22,7 +23,8 @@ void add(Metrics& totals, const Metrics& part);
 /// How often each label, the first of a pair, was taken for each class. Only pairs that occur.
 using Confusion = std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t>;
 
-/// Measures a loss over a data set, and in training mode also lowers it.
+/// Measures a loss over a data set, and in training mode also lowers it. All ranks must call
+/// runEpoch and runInOrder together, and get the same metrics. The rest is each rank's own.
 class LossPass {
  public:
   /// Checks the data, so that a run meets no error of it.
@@ -84,13 +86,17 @@ class LossPass {
                                std::vector<std::int64_t>& order) const;
   Metrics run(std::span<const Batch> batches, Metrics totals, const Listener& listener) const;
   [[noreturn]] void diverge(const Batch& batch, const Arrays& inputs, double loss) const;
-  /// Visits the first batch, and the last if it is shorter, with the types of a micro-batch.
+  /// Visits this rank's part of the first batch, and of the last if it is shorter, with the types
+  /// of a micro-batch.
   void forEachForm(const std::function<void(const Batch&, const TensorTypes&)>& visit) const;
   Arrays gather(const Batch& batch) const;
+  /// What this rank's step is fed.
+  Arrays gatherPart(const Batch& batch) const;
   const Step& stepFor(const Batch& batch, const Arrays& inputs) const;
 
   Sessions& sessions_;
   Network& network_;
+  RankPart part_;
   Samples samples_;
   Batching batching_;
   std::unique_ptr<Loss> loss_;

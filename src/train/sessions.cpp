@@ -3,6 +3,7 @@
 #include <cstring>
 #include <list>
 
+#include "abele/ranks.hpp"
 #include "core/error.hpp"
 #include "popart/dataflow.hpp"
 #include "popart/devicemanager.hpp"
@@ -12,6 +13,7 @@
 #include "popart/sessionoptions.hpp"
 #include "popart/stepio.hpp"
 #include "popart/tensornames.hpp"
+#include "ranks/job.hpp"
 #include "train/divergence.hpp"
 #include "train/model_edits.hpp"
 #include "train/optimizer.hpp"
@@ -35,13 +37,18 @@ class LossGuard : public popart::StepIO {
   using StepIO::StepIO;
 
   void outComplete(const popart::TensorId& id) override {
-    if (id != lossName || finitenessOf(losses) == Finiteness::Finite) return;
+    // Ranks must end a run at the same point, so they compare notes at its last loss.
+    if (id != lossName || (shared && ++delivered < losses.size())) return;
+    const bool diverged = finitenessOf(losses) != Finiteness::Finite;
+    if (!(shared ? ranks::Job::current().any("taking a step", diverged) : diverged)) return;
     tripped = true;
     fail("the loss is not finite");
   }
 
   std::string lossName;
   Array losses;
+  bool shared = false;
+  std::int64_t delivered = 0;
   bool tripped = false;
 };
 
@@ -63,6 +70,12 @@ popart::SessionOptions trainingOptions(const TrainerOptions& wanted, std::int64_
   options.mixedPrecision = wanted.precision;
   options.automaticLossScalingSettings.enabled = wanted.precision == DataType::FLOAT16;
   return options;
+}
+
+void includeOtherRanks(popart::SessionOptions& options) {
+  options.enableDistributedReplicatedGraphs = rankCount() > 1;
+  options.globalReplicationFactor = rankCount() * options.replicatedGraphCount;
+  options.globalReplicaOffset = rank() * options.replicatedGraphCount;
 }
 
 std::shared_ptr<popart::DeviceInfo> deviceFor(const popart::SessionOptions& options, int stages) {
@@ -112,6 +125,7 @@ std::vector<Array> Step::run(const Arrays& inputs) const {
   if (session_->getIr().isTraining()) {
     io.lossName = outputs_.front();
     io.losses = results.front();
+    io.shared = session_->getIr().getSessionOptions().enableDistributedReplicatedGraphs;
   }
   try {
     session_->run(io);
@@ -146,6 +160,7 @@ std::unique_ptr<popart::Session> Sessions::draft(const OnnxModel& model, const T
                                                  std::int64_t microBatches, Mode mode) const {
   popart::SessionOptions options;
   if (mode == Mode::Training) options = trainingOptions(options_, microBatches);
+  if (mode == Mode::Training) includeOtherRanks(options);
   options.constantWeights = false;
   return create(withFrozen(model), inputs, mode, options, outputNames(model));
 }
@@ -180,6 +195,8 @@ Step Sessions::compile(const OnnxModel& model, const TensorTypes& inputs, std::i
                        Mode mode) {
   popart::SessionOptions options;
   if (mode == Mode::Training) options = trainingOptions(options_, microBatches);
+  // A profile runs by the clock, and so on one rank alone.
+  if (mode == Mode::Training && !timed_) includeOtherRanks(options);
   const std::vector<std::string> outputs = outputNames(model);
   const std::shared_ptr<popart::Session> session = create(model, inputs, mode, options, outputs);
   session->prepareDevice();

@@ -28,7 +28,7 @@ TensorTypes inferTypes(const OnnxModel& model, const TensorTypes& inputs,
 
 TensorTypes microBatchTypes(const Arrays& inputs, std::int64_t microBatches);
 
-/// Into how many micro-batches these options divide a batch of training.
+/// Into how many micro-batches these options divide one rank's part of a batch of training.
 inline std::int64_t microBatchCount(const TrainerOptions& options) {
   return options.accumulation.value_or(1) * options.replicas;
 }

@@ -5,6 +5,7 @@
 #include <ostream>
 #include <set>
 
+#include "abele/ranks.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/shape.hpp"
@@ -20,6 +21,7 @@
 #include "train/optimizer.hpp"
 #include "train/passes.hpp"
 #include "train/report/report.hpp"
+#include "train/run/agreement.hpp"
 #include "train/run/run.hpp"
 #include "train/weights.hpp"
 
@@ -39,12 +41,13 @@ TrainerOptions withMicroBatches(TrainerOptions options) {
   requireCount("pipeline stages", options.pipelineStages);
   requireCount("replicas", options.replicas);
   requireCount("micro-batches to accumulate", options.accumulation.value_or(1));
+  const std::int64_t ranks = rankCount();
   const std::int64_t stages = options.pipelineStages;
   const std::int64_t least = 2 * stages - 1;
   if (!options.accumulation && stages > 1) {
     const std::int64_t batch = options.batchSize.value_or(train::defaultBatchSize);
     std::int64_t count = 4 * stages;
-    while (count > least && batch % (count * options.replicas) != 0) --count;
+    while (count > least && batch % (count * options.replicas * ranks) != 0) --count;
     options.accumulation = count;
   }
   require(options.accumulation.value_or(1) >= least,
@@ -142,6 +145,7 @@ class Trainer::State {
   const OnnxModel& model = choice.model;
   train::Preprocessor preprocessor{model, options};
   train::Sessions sessions;
+  train::Agreement agreement{model, sessions};
   train::PastRuns past;
   std::optional<train::Fit> fit;
 
@@ -189,6 +193,8 @@ std::vector<Progress> Trainer::train(const Dataset& data, const RunOptions& run,
     state_->fitToBudget({state_->givenModel, state_->choice, state_->sessions, training,
                          validating ? &*validating : nullptr, data, validation, run.keepBest});
   }
+  state_->agreement.check("starting to train", training, data.contents().options, run,
+                          validating ? &*validating : nullptr);
   training.compile();
   if (validating) validating->compile();
   train::carryOut({.model = state_->model,
@@ -211,12 +217,15 @@ Metrics Trainer::trainBatch(const Dataset& batch) {
           "a memory budget is planned for a whole data set, and not for batches as they come");
   constexpr std::int64_t everything = std::numeric_limits<std::int64_t>::max();
   const LossPass pass = state_->lossPass(Mode::Training, batch, everything);
+  state_->agreement.check("training on one batch", pass);
   state_->sessions.setLearningRate(state_->options.learningRate);
   return reportingDivergence([&] { return pass.runInOrder(); });
 }
 
 Metrics Trainer::evaluate(const Dataset& data) {
-  return state_->lossPass(Mode::Inference, data, state_->inferenceBatchSize()).runInOrder();
+  const LossPass pass = state_->lossPass(Mode::Inference, data, state_->inferenceBatchSize());
+  state_->agreement.check("starting to evaluate", pass);
+  return pass.runInOrder();
 }
 
 Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& outputs) {
@@ -231,6 +240,7 @@ Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& out
 
 void Trainer::savePredictions(const Dataset& data, const std::string& path,
                               const std::string& output) {
+  if (rank() != 0) return;
   const std::vector<std::string> names =
       output.empty() ? train::outputNames(state_->model) : std::vector{output};
   require(names.size() == 1, "a table shows one output, and the model has {}: {}; select one",
@@ -289,6 +299,7 @@ void Trainer::setWeights(const Arrays& weights) {
     converted[name] = value.as(weight.type());
   }
   state_->sessions.setWeights(cloned(converted));
+  state_->agreement.weightsWereSet();
 }
 
 OnnxModel Trainer::model() const {
@@ -301,6 +312,7 @@ OnnxModel Trainer::model() const {
 
 void Trainer::save(const std::string& path) const {
   reportingDivergence([&] { state_->sessions.requireFiniteWeights(); });
+  if (rank() != 0) return;
   const auto [model, current] = state_->result();
   saveWithValues(model, current, path);
 }
@@ -308,6 +320,7 @@ void Trainer::save(const std::string& path) const {
 void Trainer::saveReport(const std::string& path, const Dataset& data,
                          const std::optional<Dataset>& validation) {
   require(!state_->past.settings.empty(), "there is nothing to report on before a call of train");
+  if (rank() != 0) return;
   requireWritable(path);
   train::Report report{state_->past, data.description()};
   if (state_->past.failure.empty()) {

@@ -207,5 +207,23 @@ TEST_F(Passes, HoldsWhatALoopReadsUntilItEnds) {
   EXPECT_EQ(planMemory(module, true).arenaBytes, 3 * matrixBytes);
 }
 
+TEST_F(Passes, WhatWaitsForACollectiveGoesLast) {
+  const program::Collective sum{.peers = {{0, 1}, {0, 1}}, .reducer = Reducer::Add};
+  const View weight = variable(true);
+  const View total = variable(false);
+  add([&](Builder& b) {
+    b.collective(sum, in, total, "sum");
+    b.hostCall({}, {total}, {}, "show the sum");
+    b.compute(program::MatMul{}, {total, weight}, {out}, "read the sum");
+    negate(b, in, weight, "overwrite what that reads");
+    b.hostCall({}, {in}, {}, "show the input");
+    square(b, in, x, "independent");
+    b.collective(sum, x, x, "second sum");
+  });
+  EXPECT_THAT(after(delayCollectiveResults),
+              ElementsAre("sum", "independent", "second sum", "show the sum", "read the sum",
+                          "overwrite what that reads", "show the input"));
+}
+
 }  // namespace
 }  // namespace abele::compiler

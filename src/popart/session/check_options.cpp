@@ -1,5 +1,6 @@
 #include "popart/session/check_options.hpp"
 
+#include "abele/ranks.hpp"
 #include "core/error.hpp"
 #include "popart/adam.hpp"
 #include "popart/ir.hpp"
@@ -53,11 +54,31 @@ void checkReplicas(const popart::Ir& ir) {
           device.getNumIpus(), count);
 }
 
+void checkRanks(const popart::SessionOptions& options) {
+  const std::int64_t each = options.replicatedGraphCount;
+  if (!options.enableDistributedReplicatedGraphs) {
+    require(options.globalReplicaOffset == 0 &&
+                (options.globalReplicationFactor == 1 || options.globalReplicationFactor == each),
+            "globalReplicationFactor is {} and globalReplicaOffset is {}, so "
+            "enableDistributedReplicatedGraphs must be set",
+            options.globalReplicationFactor, options.globalReplicaOffset);
+    return;
+  }
+  require(options.globalReplicationFactor == rankCount() * each,
+          "globalReplicationFactor is {}, but there are {} rank(s) with {} replica(s) each; a "
+          "launcher such as mpirun starts the ranks",
+          options.globalReplicationFactor, rankCount(), each);
+  require(options.globalReplicaOffset == rank() * each,
+          "globalReplicaOffset is {}, but the replicas of rank {} start at {}",
+          options.globalReplicaOffset, rank(), rank() * each);
+}
+
 }  // namespace
 
 void checkOptions(const popart::Ir& ir) {
   const popart::SessionOptions& options = ir.getSessionOptions();
   checkReplicas(ir);
+  checkRanks(options);
   require(options.accumulationFactor >= 1, "accumulationFactor must be at least 1, but is {}",
           options.accumulationFactor);
   require(options.enableGradientAccumulation || options.accumulationFactor == 1,

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "abele/ranks.hpp"
 #include "cpu/copy.hpp"
 #include "cpu/executor.hpp"
 #include "cpu/memory.hpp"
@@ -25,6 +26,11 @@ poplar::OptionFlags engineOptionsOf(const popart::Ir& ir) {
   given.try_emplace("abele.flushSubnormals", ir.isTraining() ? "true" : "false");
   const bool packs = !ir.isTraining() && ir.getSessionOptions().constantWeights;
   given.try_emplace("abele.packConstants", packs ? "true" : "false");
+  const popart::SessionOptions& session = ir.getSessionOptions();
+  if (session.enableDistributedReplicatedGraphs) {
+    given["target.numberRuntimeReplica"] = std::to_string(session.replicatedGraphCount);
+    if (session.globalReplicaOffset > 0) folder += fmt::format("-{}", rank());
+  }
   poplar::OptionFlags options;
   for (const auto& [key, value] : given) options.set(key, value);
   return options;
@@ -102,6 +108,7 @@ Forecast Executable::forecast(const popart::Ir& ir, VariableStore& store) {
   const std::int64_t ownBytes = each.persistentBytes + executorOf(*idle.engine_).packedBytes();
   forecast.lastingBytes += reorderedBytes(store) + module.replicas * ownBytes +
                            (module.replicas - 1) * writtenExternalBytes(module);
+  forecast.lastingBytes += executorOf(*idle.engine_).exchangeBytes();
   forecast.temporaryBytes = module.replicas * (each.temporaryBytes + each.scratchBytes);
   forecast.work = program::workOf(module.programs.front());
   return forecast;
@@ -156,7 +163,7 @@ Values Executable::bindStoredTensors(poplar::Graph& graph, GraphLowering& loweri
 
 MemorySummary Executable::memory() const {
   const cpu::Executor& executor = executorOf(*engine_);
-  const auto& [module, plan] = executor.compiled();
+  const auto& [module, plan, ranks] = executor.compiled();
   MemorySummary summary{.weightBytes = executor.packedBytes(),
                         .persistentBytes = plan.persistentBytes,
                         .temporaryBytes = plan.arenaBytes,

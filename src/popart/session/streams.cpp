@@ -26,7 +26,7 @@ void requireFits(Value tensor, const Data& buffer) {
 }
 
 std::int64_t replicasOf(const popart::Ir& ir) {
-  return ir.getSessionOptions().getGlobalReplicationFactor();
+  return ir.getSessionOptions().replicatedGraphCount;
 }
 
 bool isBroadcast(const popart::Ir& ir, const TensorId& input) {

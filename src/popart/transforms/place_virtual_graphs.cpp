@@ -151,7 +151,7 @@ void placeVirtualGraphs(Graph& graph) {
   }
   if (!manual && !automatic) return;
 
-  const std::int64_t ipus = ir.getDeviceInfo()->getNumIpus() / options.getGlobalReplicationFactor();
+  const std::int64_t ipus = ir.getDeviceInfo()->getNumIpus() / options.replicatedGraphCount;
   require(ipus > 1 || !options.enablePipelining,
           "enablePipelining needs more than 1 IPU for each replica: ask for a device with more");
   prune(graph);  // Unused nodes need no place, and cost nothing.

@@ -4,10 +4,13 @@
 #include <cmath>
 #include <filesystem>
 
+#include "abele/ranks.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/log.hpp"
+#include "ranks/job.hpp"
 #include "train/divergence.hpp"
+#include "train/run/agreement.hpp"
 #include "train/run/checkpoint.hpp"
 #include "train/run/held_signals.hpp"
 #include "train/run/run_log.hpp"
@@ -20,6 +23,12 @@ using Clock = std::chrono::steady_clock;
 
 /// How long a failing run may go on, to find the cause.
 constexpr auto longestReplay = std::chrono::minutes(1);
+
+/// Each choice that depends on more than the metrics goes through this, so that the ranks stay in
+/// step.
+bool onAnyRank(std::string_view topic, bool holds) {
+  return ranks::Job::current().any(topic, holds);
+}
 
 class Run : RunPlan {
  public:
@@ -36,13 +45,14 @@ class Run : RunPlan {
       checkpoint_.emplace(options,
                           withDigests(settings, model, sessions.options(), training, validation),
                           training, validation != nullptr);
-      removeAbandonedWrites(options.checkpoint);
+      if (rank() == 0) removeAbandonedWrites(options.checkpoint);
       if (options.resume && std::filesystem::exists(options.checkpoint)) {
         state_ = checkpoint_->load(sessions);
         savedStep_ = history().steps;
       }
+      requireSameStep(history().steps, options.checkpoint);
     }
-    log_ = RunLog(options.log, state_.logBytes);
+    if (rank() == 0) log_ = RunLog(options.log, state_.logBytes);
     past_ = {.settings = settings};
     if (checkpoint_) signals_.emplace();
   }
@@ -102,7 +112,7 @@ class Run : RunPlan {
   }
 
   bool tell(const Progress& progress) {
-    const bool goOn = !observer || observer(progress);
+    const bool goOn = !onAnyRank("asking its observer", observer && !observer(progress));
     saveIfDue();
     return goOn;
   }
@@ -155,17 +165,22 @@ class Run : RunPlan {
     }
   }
 
-  bool signalWaits() { return signals_ && signals_->waiting(); }
+  bool signalWaits() { return signals_ && onAnyRank("looking for a signal", signals_->waiting()); }
 
   void saveIfDue() {
     if (!checkpoint_) return;
     const bool interrupted = signalWaits();
     const std::chrono::duration<double, std::ratio<60>> minutes = Clock::now() - savedTime_;
-    const bool due = interrupted || minutes.count() >= options.checkpointMinutes;
+    const bool due =
+        interrupted || onAnyRank("reading the clock", minutes.count() >= options.checkpointMinutes);
     if (due && savedStep_ != history().steps) save();
     if (!interrupted) return;
-    logAt(LogLevel::Warning, "interrupted after step {}, which '{}' holds for resuming",
-          history().steps, options.checkpoint);
+    if (rank() == 0) {
+      logAt(LogLevel::Warning, "interrupted after step {}, which '{}' holds for resuming",
+            history().steps, options.checkpoint);
+    }
+    // When one rank ends, the launcher ends the others. So none may end before rank 0 has saved.
+    ranks::Job::current().gather("waiting for the checkpoint", "");
     signals_->letPass();
   }
 
@@ -174,7 +189,7 @@ class Run : RunPlan {
     sessions.requireFiniteWeights();
     if (!checkpoint_) return;
     state_.logBytes = log_.bytes();
-    checkpoint_->save(state_, sessions);
+    if (rank() == 0) checkpoint_->save(state_, sessions);
     savedStep_ = history().steps;
     savedTime_ = Clock::now();
   }
@@ -200,8 +215,10 @@ class Run : RunPlan {
   std::string replay() {
     const std::int64_t last = history().steps - 1;
     std::int64_t step = savedStep_.value_or(0);
-    const bool canRepeat = savedStep_ || state_.earlierEpochs == 0;
-    if (!canRepeat || step > last || Clock::now() - savedTime_ > longestReplay) return "";
+    const bool canRepeat =
+        savedStep_ ? std::filesystem::exists(options.checkpoint) : state_.earlierEpochs == 0;
+    const bool isTooLong = Clock::now() - savedTime_ > longestReplay;
+    if (onAnyRank("looking for a cause", !canRepeat || step > last || isTooLong)) return "";
     if (savedStep_) {
       checkpoint_->load(sessions);
     } else {
@@ -252,11 +269,11 @@ void checkRunOptions(const RunOptions& options, bool validates) {
           "the minutes between checkpoints must be at least 0, and are {}",
           options.checkpointMinutes);
   require(options.resume || !options.allowChanges, "allowing changes applies only to resuming");
+  require(!options.resume || !options.checkpoint.empty(),
+          "resuming needs the path of a checkpoint");
+  if (rank() != 0) return;  // It writes nothing.
   if (!options.log.empty()) requireWritable(options.log);
-  if (options.checkpoint.empty()) {
-    require(!options.resume, "resuming needs the path of a checkpoint");
-    return;
-  }
+  if (options.checkpoint.empty()) return;
   requireWritable(options.checkpoint);
   require(options.resume || !std::filesystem::exists(options.checkpoint),
           "the checkpoint '{}' exists; resume from it, or remove it to start again",

@@ -59,27 +59,6 @@ class Digester {
   Checksum checksum_;
 };
 
-std::string digestOf(const OnnxModel& model) {
-  Digester digest;
-  digest.addAll(model.graph);
-  return digest.text();
-}
-
-/// Reads every label. Of more than 256 MB of inputs it reads that much, evenly spread, so that
-/// resuming does not take as long as an epoch.
-std::string digestOf(const LossPass& pass) {
-  Digester digest;
-  std::int64_t bytesEach = 0;
-  for (const auto& [name, array] : pass.inputsOf(0)) bytesEach += array.byteSize();
-  const std::int64_t count = pass.sampleCount();
-  const std::int64_t stride = (count * bytesEach >> 28) + 1;
-  for (std::int64_t sample = 0; sample < count; sample += stride) {
-    for (const auto& [name, array] : pass.inputsOf(sample)) digest.addAll(array);
-  }
-  for (std::int64_t sample = 0; sample < count; ++sample) digest.addAll(pass.labelsOf(sample));
-  return digest.text();
-}
-
 template <class T>
 std::string text(const T& value) {
   return value == T() ? "" : fmt::to_string(value);
@@ -100,6 +79,25 @@ std::string nameOf(Enum choice, std::initializer_list<const char*> names) {
 }
 
 }  // namespace
+
+std::string digestOf(const OnnxModel& model) {
+  Digester digest;
+  digest.addAll(model.graph);
+  return digest.text();
+}
+
+std::string digestOf(const LossPass& pass) {
+  Digester digest;
+  std::int64_t bytesEach = 0;
+  for (const auto& [name, array] : pass.inputsOf(0)) bytesEach += array.byteSize();
+  const std::int64_t count = pass.sampleCount();
+  const std::int64_t stride = (count * bytesEach >> 28) + 1;
+  for (std::int64_t sample = 0; sample < count; sample += stride) {
+    for (const auto& [name, array] : pass.inputsOf(sample)) digest.addAll(array);
+  }
+  for (std::int64_t sample = 0; sample < count; ++sample) digest.addAll(pass.labelsOf(sample));
+  return digest.text();
+}
 
 std::vector<Setting> settingsOf(const TrainerOptions& trainer, const RunOptions& run,
                                 const DataOptions& data, std::int64_t batchSize) {

@@ -24,6 +24,11 @@ struct Setting {
   } kind = Flag;
 };
 
+std::string digestOf(const OnnxModel& model);
+/// Reads every label. Of more than 256 MB of inputs it reads that much, evenly spread, so that
+/// resuming does not take as long as an epoch.
+std::string digestOf(const LossPass& pass);
+
 /// Those that options give. How work is spread over threads, stages and replicas is not among them.
 std::vector<Setting> settingsOf(const TrainerOptions& trainer, const RunOptions& run,
                                 const DataOptions& data, std::int64_t batchSize);

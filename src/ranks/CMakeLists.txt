@@ -1,0 +1,1 @@
+abele_layer(ranks ABOVE core PRIVATE ${CMAKE_DL_LIBS})

@@ -1,0 +1,33 @@
+// Checks that the ranks of a job are about to do the same work. With one rank they cost nothing.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "train/passes.hpp"
+
+namespace abele::train {
+
+class Agreement {
+ public:
+  Agreement(const OnnxModel& model, const Sessions& sessions)
+      : model_(model), sessions_(sessions) {}
+
+  /// Throws on all ranks if they differ in the model, its weights, the data or an option.
+  /// `activity` completes "a rank is ...".
+  void check(std::string_view activity, const LossPass& pass, const DataOptions& data = {},
+             const RunOptions& run = {}, const LossPass* validation = nullptr);
+  /// Training keeps equal weights equal, so they are read again only after this.
+  void weightsWereSet() { modelDigest_.clear(); }
+
+ private:
+  const OnnxModel& model_;
+  const Sessions& sessions_;
+  std::string modelDigest_;
+};
+
+/// Throws on all ranks unless their checkpoints have brought them to the same step.
+void requireSameStep(std::int64_t step, const std::string& checkpoint);
+
+}  // namespace abele::train

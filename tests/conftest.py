@@ -1,0 +1,18 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def mpirun(monkeypatch):
+    """The start of a command line that runs ranks on this machine, however few its cores."""
+    module = Path(shutil.which("abele")).resolve().parents[1] / "lib" / "libabele_mpi.so"
+    if not module.exists() or not shutil.which("mpirun"):
+        pytest.skip("this Abele was built without MPI")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    # Open MPI starts sooner if it looks for no network.
+    settings = {"pml": "ob1", "btl": "self,vader", "btl_vader_single_copy_mechanism": "none"}
+    for name, value in settings.items():
+        monkeypatch.setenv(f"OMPI_MCA_{name}", value)
+    return ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
