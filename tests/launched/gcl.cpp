@@ -98,8 +98,9 @@ TEST_P(InGroups, ScatterGatherAndBroadcast) {
   expectAsInOneProcess([](Graph& graph, const Tensor& x, Sequence& program) {
     const Tensor part =
         gcl::reduceScatterCrossReplica(graph, x, CollectiveOperator::ADD, program, GetParam());
-    return concat({part, gcl::allGatherCrossReplica(graph, part, program, GetParam()).flatten(),
-                   gcl::broadcastCrossReplica(graph, x, program, GetParam(), 1)});
+    return poplar::concat({part,
+                           gcl::allGatherCrossReplica(graph, part, program, GetParam()).flatten(),
+                           gcl::broadcastCrossReplica(graph, x, program, GetParam(), 1)});
   });
 }
 
