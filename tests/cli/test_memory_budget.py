@@ -98,6 +98,15 @@ def test_a_resumed_run_makes_the_same_choice():
     assert Path("trained.onnx").read_bytes() == alone
 
 
+def test_data_in_fortran_order_is_held_once():
+    save_model("(float[N, 4096] x) => (float[N, 3] y) { y = MatMul(x, w) }", w=normal(4096, 3))
+    np.savez("data.npz", x=np.ones((2048, 4096), order="F"), labels=np.arange(2048) % 3)
+    budget = smallest_budget()
+    text, peak = measured("--memory-budget", f"{budget}M")
+    assert "wrote trained.onnx" in text
+    assert peak <= budget
+
+
 def test_a_refusal_allocates_nothing_for_training():
     save_deep_model()
     text, peak = measured("--batch", 32, "--accumulate", 1, "--memory-budget", "100M")

@@ -18,21 +18,29 @@ std::span<char> bytesOf(const Array& array) {
   return {reinterpret_cast<char*>(array.bytes()), array.byteSize()};
 }
 
-Array fromFortranOrder(const Array& stored) {
-  const Shape& shape = stored.shape();
+/// Puts a block at a time in its places, so that the array is not held twice. Returns the bytes
+/// read.
+std::size_t readFortranOrder(const ByteReader& read, const Array& array) {
+  const Shape& shape = array.shape();
   const Shape strides = rowMajorStrides(shape);
-  const std::size_t width = sizeOf(stored.type());
-  Array array(stored.type(), shape);
+  const std::size_t width = sizeOf(array.type());
   Shape index(shape.size());
-  for (std::int64_t from = 0, to = 0; from < stored.size(); ++from) {
-    std::copy_n(stored.bytes() + from * width, width, array.bytes() + to * width);
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      to += strides[axis];
-      if (++index[axis] < shape[axis]) break;
-      to -= std::exchange(index[axis], 0) * strides[axis];
+  std::size_t found = 0;
+  for (std::int64_t to = 0; found < array.byteSize();) {
+    const std::size_t wanted = std::min<std::size_t>(array.byteSize() - found, 1 << 20);
+    const std::string block = readBytes(read, wanted);
+    found += block.size();
+    if (block.size() < wanted) break;
+    for (std::size_t from = 0; from < block.size(); from += width) {
+      std::copy_n(&block[from], width, &bytesOf(array)[to * width]);
+      for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        to += strides[axis];
+        if (++index[axis] < shape[axis]) break;
+        to -= std::exchange(index[axis], 0) * strides[axis];
+      }
     }
   }
-  return array;
+  return found;
 }
 
 /// Turns elements as the file has them into elements as we have them.
@@ -46,7 +54,7 @@ Array decoded(const Array& array, const ArrayFormat& format) {
       std::ranges::reverse(bytes.subspan(at, width));
     }
   }
-  return format.fortranOrder ? fromFortranOrder(array) : array;
+  return array;
 }
 
 /// In Fortran order a sample is spread over the whole file.
@@ -55,8 +63,7 @@ bool staysOnDisk(const ArrayFormat& format) {
 }
 
 Array allocate(const ArrayFormat& format) {
-  requireMemory(format.byteSize() * (format.fortranOrder ? 2 : 1),
-                fmt::format("its shape {}", format.shape));
+  requireMemory(format.byteSize(), fmt::format("its shape {}", format.shape));
   return {format.type, format.shape};
 }
 
@@ -83,9 +90,12 @@ void ArrayFormat::requireByteSize(std::uint64_t available) const {
 Source storedArray(const ArrayFormat& format, const std::shared_ptr<const File>& file,
                    std::uint64_t offset) {
   if (!staysOnDisk(format)) {
-    const Array array = allocate(format);
-    file->read(offset, bytesOf(array));
-    return Source(decoded(array, format));
+    const std::uint64_t end = offset + format.byteSize();
+    return streamedArray(format, [&](std::span<char> buffer) {
+      const std::size_t count = std::min<std::uint64_t>(buffer.size(), end - offset);
+      file->read(std::exchange(offset, offset + count), buffer.first(count));
+      return count;
+    });
   }
   const auto reader = [format, file, offset](Indices rows, std::optional<Draw>) {
     ArrayFormat part = format;
@@ -106,7 +116,8 @@ Source storedArray(const ArrayFormat& format, const std::shared_ptr<const File>&
 Source streamedArray(const ArrayFormat& format, const ByteReader& read) {
   if (!staysOnDisk(format)) {
     const Array array = allocate(format);
-    const std::size_t found = read(bytesOf(array));
+    const std::size_t found =
+        format.fortranOrder ? readFortranOrder(read, array) : read(bytesOf(array));
     format.requireByteSize(found + readBytes(read, 1).size());
     return Source(decoded(array, format));
   }
