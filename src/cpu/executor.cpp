@@ -77,6 +77,7 @@ struct Executor::State {
     const int first = compiled.ranks > 1 ? ranks::Job::current().rank() * replicas : 0;
     for (int replica = 0; replica < replicas; ++replica) {
       memories.emplace_back(compiled, first + replica);
+      packings.emplace_back(compiled.module, options.packsConstants);
     }
     if (compiled.ranks > 1) {
       traffic.emplace(compiled.module, ranks::Job::current(), [&](const Step& step) {
@@ -84,7 +85,6 @@ struct Executor::State {
       });
     }
     for (int replica = 0; replica < replicas; ++replica) {
-      packings.emplace_back(compiled.module, options.packsConstants);
       std::size_t workspaceBytes = 0;
       for (std::size_t i = 0; i < programs.size(); ++i) {
         programs[i].push_back(bindProgram(compiled.module.programs[i], replica));
