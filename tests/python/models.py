@@ -49,7 +49,7 @@ def linear(optimizer=None, batches=1, **fields):
         popart.DataFlow(batches, [loss]),
         loss,
         optimizer or popart.ConstSGD(1),
-        device(),
+        device(fields.get("replicatedGraphCount", 1)),
         userOptions=options(**fields),
     )
     session.prepareDevice()
