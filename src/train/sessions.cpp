@@ -21,6 +21,11 @@
 namespace abele::train {
 namespace {
 
+/// Batches of many lengths, or a scalar input of many values, compile a step for each. Past the
+/// first number only the latest holds its temporaries, and at the second all are dropped.
+constexpr std::size_t fewSteps = 8;
+constexpr std::size_t mostSteps = 256;
+
 std::shared_ptr<popart::DeviceInfo> cpu() {
   return popart::DeviceManager::createDeviceManager().createCpuDevice();
 }
@@ -149,6 +154,7 @@ const Step& Sessions::step(const Network& network, const TensorTypes& inputs,
   auto found = steps_.find(key);
   if (found == steps_.end() || found->second.session() != latest_.lock()) releaseTemporaries();
   if (found == steps_.end()) {
+    if (steps_.size() == mostSteps) steps_.clear();
     Step step = compile(withFrozen(makeModel()), inputs, microBatches, network.mode());
     found = steps_.emplace(std::move(key), std::move(step)).first;
   }
@@ -167,7 +173,7 @@ std::unique_ptr<popart::Session> Sessions::draft(const OnnxModel& model, const T
 
 void Sessions::releaseTemporaries() const {
   const std::shared_ptr<popart::Session> session = latest_.lock();
-  if (session && options_.memoryBudget) session->releaseTemporaries();
+  if (session && (options_.memoryBudget || steps_.size() > fewSteps)) session->releaseTemporaries();
 }
 
 std::unique_ptr<popart::Session> Sessions::create(const OnnxModel& model, const TensorTypes& inputs,

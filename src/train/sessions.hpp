@@ -86,8 +86,8 @@ class Sessions {
     options_.accumulation = options.accumulation;
     options_.recompute = options.recompute;
   }
-  /// With a memory budget, only the step that was last asked for holds the memory of its
-  /// temporaries. This gives that back too.
+  /// With a memory budget or many steps, only the step that was last asked for holds the memory of
+  /// its temporaries. This gives that back too.
   void releaseTemporaries() const;
   void setLearningRate(double rate);
   /// `step` calls it first.
