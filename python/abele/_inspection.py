@@ -62,11 +62,16 @@ def inspect(
     freeze: str | Sequence[str] = (),
     untie: str | Sequence[str] = (),
     train_constants: bool = False,
+    classes: int | None = None,
+    lora_rank: int | None = None,
+    lora_weights: str | Sequence[str] = (),
 ) -> Inspection:
     """Describes a model as a Trainer with these options would train it. Compiles nothing."""
     options = _core._TrainerOptions()
     options.train, options.freeze, options.untie = listed(train), listed(freeze), listed(untie)
     options.trainConstants = train_constants
+    options.classes = classes
+    options.loraRank, options.loraWeights = lora_rank, listed(lora_weights)
     opsets, inputs, outputs, weights, operators, unsupported = _core._inspect(
         path_or_bytes(model), options
     )

@@ -99,6 +99,8 @@ def test_heads_and_embeddings_are_left_out_unless_they_are_named():
 def test_a_new_head_and_named_weights_train_beside_the_adapters():
     trainer = abele.Trainer(model(PLAIN), lora_rank=2, classes=9, train=["b"])
     assert sorted(trainer.gradients(IDS, LABELS)) == ["b", "head", "up.lora_A", "up.lora_B"]
+    weights = abele.inspect(model(PLAIN), lora_rank=2, classes=9).weights
+    assert {each.name for each in weights if each.trained} == {"head", "up.lora_A", "up.lora_B"}
 
 
 @pytest.mark.parametrize(
