@@ -39,8 +39,9 @@ bool holdsData(const Record& cells) {
 
 /// The first word of a row that sums up the others.
 bool isTotal(std::string_view cell) {
-  constexpr auto words =
-      std::to_array<std::string_view>({"total", "totals", "grand total", "subtotal", "sum"});
+  constexpr auto words = std::to_array<std::string_view>(
+      {"total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "gesamtergebnis",
+       "ergebnis", "somme", "suma", "somma", "totale", "totaal", "summa"});
   return std::ranges::count(words, lowerCase(std::string(cell.substr(0, cell.find(':'))))) > 0;
 }
 
