@@ -20,8 +20,9 @@ enum class OptimizerKind { Sgd, Adam, AdamW };
 
 struct TrainerOptions {
   /// "cross-entropy", "binary-cross-entropy", "mse", "l1", or the name of a scalar that the model
-  /// computes.
-  std::string loss = "cross-entropy";
+  /// computes. Unless set, the one that the model's metadata records for its head, or else
+  /// cross-entropy.
+  std::string loss;
   /// The tensor that a built-in loss compares with the labels. Needed if there are several outputs.
   std::string output;
   /// For cross-entropy, where the shapes of the output and the labels leave it open.
@@ -203,7 +204,7 @@ class Trainer {
   void setWeights(const Arrays& weights);
 
   /// The given model with the current weights, in inference mode. Adapters are merged into them.
-  /// Its metadata records the class names and the preprocessing that training took from the data.
+  /// Its metadata records the loss, and the class names and preprocessing taken from the data.
   OnnxModel model() const;
   /// Writes model(). The file is never left half-written.
   void save(const std::string& path) const;

@@ -120,9 +120,10 @@ class Trainer:
     """Trains, evaluates and runs an ONNX model, given as a path, as bytes or as a ModelProto.
 
     `loss` is "cross-entropy", "binary-cross-entropy", "mse", "l1", or the name of a scalar that the
-    model computes. A built-in loss compares `output`, or the only output, with the labels. Losses
-    and optimizers follow PyTorch's, defaults included. Batches have 64 samples unless the model
-    runs only at another size.
+    model computes. Unless given, it is the one that the model records, or else cross-entropy. A
+    built-in loss compares `output`, or the only output, with the labels. Losses and optimizers
+    follow PyTorch's, defaults included. Batches have 64 samples unless the model runs only at
+    another size.
 
     `train`, `freeze` and `untie` take patterns such as "layer4.*", over the names of weights and of
     the nodes that use them. `abele.inspect` shows what they choose. `classes` gives the model a new
@@ -141,7 +142,7 @@ class Trainer:
         self,
         model: Model,
         *,
-        loss: str = "cross-entropy",
+        loss: str = "",
         output: str = "",
         class_axis: int | None = None,
         label_smoothing: float = 0,

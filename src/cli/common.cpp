@@ -23,18 +23,19 @@ void addModelFlags(Command& command, ModelArguments& arguments) {
 }
 
 void addLossFlags(Command& command, TrainerOptions& options) {
-  command.add("Loss", {{"--loss", &options.loss,
-                        "cross-entropy, binary-cross-entropy, mse, l1, or the\n"
-                        "name of a scalar in the model [cross-entropy]",
-                        "NAME"},
-                       {"--select", &options.output,
-                        "The output to compare with the labels, if the\nmodel has several", "NAME"},
-                       {"--class-axis", &options.classAxis,
-                        "The output's axis of classes, if shapes leave it open"},
-                       {"--label-smoothing", &options.labelSmoothing,
-                        "The part of a label to spread over all classes [0]"},
-                       {"--ignore-index", &options.ignoreIndex,
-                        "The label that counts for nothing [-100]"}});
+  command.add(
+      "Loss",
+      {{"--loss", &options.loss,
+        "cross-entropy, binary-cross-entropy, mse, l1, or the\n"
+        "name of a scalar in the model\n[the one it was trained with, or cross-entropy]",
+        "NAME"},
+       {"--select", &options.output,
+        "The output to compare with the labels, if the\nmodel has several", "NAME"},
+       {"--class-axis", &options.classAxis,
+        "The output's axis of classes, if shapes leave it open"},
+       {"--label-smoothing", &options.labelSmoothing,
+        "The part of a label to spread over all classes [0]"},
+       {"--ignore-index", &options.ignoreIndex, "The label that counts for nothing [-100]"}});
 }
 
 void addWeightFlags(Command& command, TrainerOptions& options) {

@@ -3,7 +3,7 @@
 #include "cli/common.hpp"
 #include "cli/progress_display.hpp"
 #include "core/error.hpp"
-#include "train/data/preprocessing.hpp"
+#include "train/losses.hpp"
 
 namespace abele::cli {
 namespace {
@@ -17,11 +17,8 @@ void evaluate(const Arguments& arguments) {
   require(!least || (0 <= *least && *least <= 100),
           "--min-accuracy must be from 0 to 100, and is {}", least.value_or(0));
   OnnxModel model = OnnxModel::load(arguments.model);
-  TrainerOptions options = arguments.options;
-  std::string& loss = options.loss;
-  if (loss.empty()) loss = train::preprocessingOf(model).loss;
-  if (loss.empty()) loss = TrainerOptions().loss;
-  Trainer trainer(std::move(model), options);
+  const std::string loss = train::chosenLoss(model, arguments.options);
+  Trainer trainer(std::move(model), arguments.options);
   require(
       !least || loss == "cross-entropy" || loss == "binary-cross-entropy",
       "--min-accuracy applies only to cross-entropy and binary-cross-entropy, and the loss is '{}'",
@@ -43,7 +40,6 @@ Command evalCommand() {
   addModelFlags(command, *arguments);
   command.add("Options",
               {{"--min-accuracy", &arguments->leastAccuracy, "Fail below this percentage"}});
-  arguments->options.loss.clear();  // The model may record its own.
   addLossFlags(command, arguments->options);
   return command;
 }

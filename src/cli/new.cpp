@@ -59,8 +59,7 @@ Command newCommand() {
         "LIST"},
        {"--seed", &options.seed, "For the weights [0]"},
        {"--data", &arguments->data, "Data to take the sizes from", "PATH"},
-       {"--loss", &options.loss, "What it will be trained with on that data\n[cross-entropy]",
-        "NAME"}});
+       {"--loss", &options.loss, "What it will be trained with [cross-entropy]", "NAME"}});
   addDataFlags(command, arguments->dataOptions);
   return command;
 }

@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "train/comparison.hpp"
+#include "train/data/preprocessing.hpp"
 #include "train/final_nodes.hpp"
 #include "train/model_edits.hpp"
 
@@ -90,6 +91,13 @@ Metrics Loss::measure(const Batch& batch, const std::vector<Array>& outputs) con
 }
 
 bool isBuiltInLoss(const std::string& name) { return findBuiltIn(name) != nullptr; }
+
+std::string chosenLoss(const OnnxModel& model, const TrainerOptions& options) {
+  if (!options.loss.empty()) return options.loss;
+  // The record is of the head that `classes` replaces.
+  const std::string recorded = options.classes ? "" : preprocessingOf(model).loss;
+  return recorded.empty() ? std::string(crossEntropyName) : recorded;
+}
 
 std::string selectedOutput(const OnnxModel& model, const TrainerOptions& options,
                            std::string_view user) {

@@ -47,6 +47,9 @@ inline constexpr std::string_view binaryCrossEntropyName = "binary-cross-entropy
 
 bool isBuiltInLoss(const std::string& name);
 
+/// The loss that the options name, or else the default for this model.
+std::string chosenLoss(const OnnxModel& model, const TrainerOptions& options);
+
 /// The output that the options select, or the only one. An error says that `user` needs it.
 std::string selectedOutput(const OnnxModel& model, const TrainerOptions& options,
                            std::string_view user);

@@ -8,6 +8,8 @@
 #include "core/shape.hpp"
 #include "train/data/demands.hpp"
 #include "train/data/file.hpp"
+#include "train/data/preprocessing.hpp"
+#include "train/losses.hpp"
 
 namespace abele {
 namespace {
@@ -43,13 +45,17 @@ class Chain {
     shape_ = {width};
   }
 
-  /// A Constant is not a weight, so training leaves it as it is.
-  void withConstant(const std::string& type, const std::string& name,
-                    const std::vector<double>& values) {
-    const Array value = Array::of({std::ssize(values)}, values).as(DataType::FLOAT);
-    graph_.nodes.push_back(
-        {"Constant", {}, {name + ".value"}, {{"value", value}}, name + ".value"});
-    add(type, name, {name + ".value"});
+  /// Takes 0 to the mean, and 1 to a deviation above it. A subtraction and then a division is the
+  /// form that training knows for statistics, and leaves as it is.
+  void rescale(const std::vector<double>& mean, const std::vector<double>& deviation) {
+    std::vector<double> offset;
+    std::vector<double> divisor;
+    for (std::size_t i = 0; i < mean.size(); ++i) {
+      offset.push_back(-mean[i] / deviation[i]);
+      divisor.push_back(1 / deviation[i]);
+    }
+    withConstant("Sub", "shift", offset);
+    withConstant("Div", "scale", divisor);
   }
 
   void add(const std::string& type, const std::string& name, std::vector<std::string> operands = {},
@@ -66,6 +72,14 @@ class Chain {
   }
 
  private:
+  void withConstant(const std::string& type, const std::string& name,
+                    const std::vector<double>& values) {
+    const Array value = Array::of({std::ssize(values)}, values).as(DataType::FLOAT);
+    graph_.nodes.push_back(
+        {"Constant", {}, {name + ".value"}, {{"value", value}}, name + ".value"});
+    add(type, name, {name + ".value"});
+  }
+
   std::vector<std::string> parameters(const std::string& layer, const Shape& shape) {
     bytes_ += elementCount(shape) * sizeof(float);
     train::requireMemory(2 * bytes_, "making a model of this size");
@@ -100,6 +114,8 @@ OnnxModel newModel(ModelKind kind, const NewModelOptions& options,
                    const std::optional<Dataset>& data) {
   require(data || (!options.input.empty() && options.outputs),
           "a new model needs --input and --outputs, or --data to take them from");
+  require(train::isBuiltInLoss(options.loss), "a new model needs a built-in loss, and '{}' is none",
+          options.loss);
   const train::OutputDemand output =
       data ? train::demandedOutput(*data, options.loss, options.outputs)
            : train::OutputDemand{options.outputs.value_or(0)};
@@ -128,11 +144,9 @@ OnnxModel newModel(ModelKind kind, const NewModelOptions& options,
     chain.add("Relu", fmt::format("dense{}.relu", i + 1));
   }
   chain.dense("head", output.width);
-  if (!output.mean.empty()) {
-    chain.withConstant("Mul", "scale", output.deviation);
-    chain.withConstant("Add", "shift", output.mean);
-  }
-  return std::move(chain).finish(convolves ? "convnet" : "mlp", "output");
+  if (!output.mean.empty()) chain.rescale(output.mean, output.deviation);
+  return train::withPreprocessing(std::move(chain).finish(convolves ? "convnet" : "mlp", "output"),
+                                  {.loss = options.loss});
 }
 
 }  // namespace abele

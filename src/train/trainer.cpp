@@ -16,6 +16,7 @@
 #include "train/data/preprocessor.hpp"
 #include "train/divergence.hpp"
 #include "train/gradients.hpp"
+#include "train/losses.hpp"
 #include "train/memory_budget.hpp"
 #include "train/model_edits.hpp"
 #include "train/optimizer.hpp"
@@ -56,7 +57,8 @@ TrainerOptions withMicroBatches(TrainerOptions options) {
   return options;
 }
 
-TrainerOptions checked(TrainerOptions options) {
+TrainerOptions checked(TrainerOptions options, const OnnxModel& model) {
+  options.loss = train::chosenLoss(model, options);
   train::checkOptimizer(options);
   require(options.batchSize.value_or(1) >= 1, "the batch size must be at least 1, and is {}",
           options.batchSize.value_or(1));
@@ -88,7 +90,7 @@ class Trainer::State {
  public:
   State(OnnxModel given, bool accumulationIsGiven, TrainerOptions chosen)
       : givenModel(std::move(given)),
-        options(checked(std::move(chosen))),
+        options(checked(std::move(chosen), givenModel)),
         choice(train::chooseWeights(givenModel, options)),
         sessions(train::weightsOf(model), choice.frozen, options),
         freedom_{.accumulate = !accumulationIsGiven, .recompute = true} {

@@ -12,6 +12,7 @@
 #include "popart/onnx/ties.hpp"
 #include "train/fixed_values.hpp"
 #include "train/head.hpp"
+#include "train/losses.hpp"
 #include "train/model_edits.hpp"
 
 namespace abele::train {
@@ -34,7 +35,7 @@ bool stopsGradients(const OnnxNode& node) {
 
 /// The tensors from which a gradient could flow to an output, or to the tensor that is the loss.
 Names reachingLoss(const OnnxModel& model, const TrainerOptions& options) {
-  Names reaching{options.loss, options.output};
+  Names reaching{chosenLoss(model, options), options.output};
   for (const OnnxValue& output : model.graph.outputs) reaching.insert(output.name);
   const auto reaches = [&](const std::string& name) {
     return !name.empty() && reaching.contains(name);

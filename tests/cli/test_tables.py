@@ -78,6 +78,7 @@ def test_each_way_of_saving_gives_the_same_numbers(text):
         ("a,a\n1,2\n", "two columns named 'a'"),
         ("5.1,3.5\n4.9,3.0\n", "row 1 holds numbers"),
         ('a,b\n1,2\n3,"4\n5,6\n', "row 3: a quote is opened and never closed"),
+        ("a,b\n1,2\nSumme,2\n", "row 3, column 'a' says 'Summe'"),
         ("a,b,c\nu,v,2\nTotal,,2\n", "row 3, column 'a' says 'Total'"),
         ("a,b\n1,café\n".encode("cp1252"), "not UTF-8 text in line 2"),
         ("name\n" + "\n".join("abcdefghijkl"), "--ignore 'name'"),
@@ -204,6 +205,7 @@ def test_a_table_that_does_not_fit_the_model_is_explained():
     write("mass,width,soil,kind\n1,2,peat,oak\n", "new.csv")
     assert "warning: 'new.csv', row 2, column 'soil' is 'peat'" in attempt(*evaluate).stderr
     assert "--target" in refusal(*TRAIN)
+    assert "an .npz or a .csv" in refusal(*RUN[:-1], "out.xlsx")
     assert "--flip applies only to pictures" in refusal(*TRAIN, "--flip")
 
 
@@ -212,7 +214,9 @@ def test_a_price_is_predicted_in_its_own_units():
     write("area,price\n" + "".join(f"{a},{3000 * a + 50000:.0f}\n" for a in area))
     assert "--loss mse" in refusal(*NEW, "--target", "price")
     abele(*NEW, "--target", "price", "--loss", "mse")
-    abele(*TRAIN, "--target", "price", "--loss", "mse", "--epochs", 100, "--lr", 0.01)
+    assert "Constant" not in abele(*TRAIN, "--target", "price", "--epochs", 100, "--lr", 0.01)
+    again = abele("train", "trained.onnx", "--data", "data.csv", "--out", "again.onnx")
+    assert figure("loss", again) < 5000**2
     assert figure("loss", abele("eval", "trained.onnx", "--data", "data.csv")) < 5000**2
     abele("run", "trained.onnx", "--data", "data.csv", "--out", "out.csv")
     predicted = [float(row["predicted price"]) for row in read("out.csv")]

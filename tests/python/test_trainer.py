@@ -204,3 +204,21 @@ def test_a_memory_budget_says_what_it_chose():
         trainer.train(BATCHES)
     with pytest.raises(abele.Error, match="the smallest that would do"):
         abele.Trainer(model(), memory_budget=1 << 20).train(X, LABELS)
+
+
+def test_a_saved_model_remembers_the_loss_of_its_head():
+    targets = np.eye(4)[LABELS]
+    trainer = abele.Trainer(model(), loss="l1")
+    trainer.train(X, targets)
+    saved = trainer.model()
+    close(abele.Trainer(saved).evaluate(X, targets).loss, trainer.evaluate(X, targets).loss)
+    assert abele.Trainer(saved, classes=4).evaluate(X, LABELS).accuracy is not None
+
+
+def test_training_goes_on_past_the_most_steps_that_are_kept(trainer):
+    w = W.astype(np.float64)
+    for size in [*range(1, 260), 1]:
+        x, labels = np.resize(X, (size, 3)), np.resize(LABELS, size)
+        trainer.train_batch(x, labels)
+        w -= 0.5 * x.T @ score_gradient(w, x, labels)
+    close(trainer.weights()["w"], w)

@@ -87,7 +87,6 @@ InputDemand demandedInput(const Dataset& data, const Shape& shape) {
 
 OutputDemand demandedOutput(const Dataset& data, const std::string& loss,
                             std::optional<std::int64_t> width) {
-  require(isBuiltInLoss(loss), "a new model needs a built-in loss, and '{}' is none", loss);
   const Dataset::Contents& contents = data.contents();
   const std::vector<std::string>& targets = contents.options.targets;
   if (contents.table) {

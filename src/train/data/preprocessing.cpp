@@ -8,6 +8,7 @@
 
 #include "core/error_context.hpp"
 #include "train/data/picture.hpp"
+#include "train/losses.hpp"
 
 namespace abele::train {
 namespace {
@@ -121,7 +122,8 @@ Preprocessing preprocessingOf(const OnnxModel& model) {
 OnnxModel withPreprocessing(OnnxModel model, const Preprocessing& preprocessing) {
   const auto& [loss, classes, table, pictures] = preprocessing;
   model.metadata.erase(key);
-  if (classes.empty() && !table && !pictures) return model;
+  const bool isUsualLoss = loss.empty() || loss == crossEntropyName;
+  if (isUsualLoss && classes.empty() && !table && !pictures) return model;
   Json json = {{"version", version}, {"loss", loss}};
   if (!classes.empty()) json["classes"] = classes;
   if (table) json["table"] = toJson(*table);

@@ -58,7 +58,7 @@ struct Preprocessing {
 
 /// Empty if the model records none. Throws if the record is malformed, or of a later version.
 Preprocessing preprocessingOf(const OnnxModel& model);
-/// With no classes, table or pictures, the model gets no record.
+/// A model gets no record that would say nothing but that its loss is cross-entropy.
 OnnxModel withPreprocessing(OnnxModel model, const Preprocessing& preprocessing);
 
 }  // namespace abele::train
