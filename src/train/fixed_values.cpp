@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <set>
 
 #include "train/model_edits.hpp"
@@ -88,13 +89,29 @@ bool isSinusoidal(const Array& value) {
   return oscillates;
 }
 
-/// A rotary embedding's frequencies fall from 1 by a constant factor.
+/// A rotary embedding's frequencies fall by a constant factor. A model for long texts scales them
+/// all down, or only the lower ones.
 bool isFrequencies(const Array& value) {
-  if (value.size() < 4 || std::ranges::count(value.shape(), value.size()) != 1) return false;
+  constexpr std::size_t regular = 4;
+  const auto size = static_cast<std::size_t>(value.size());
+  if (size < regular || std::ranges::count(value.shape(), value.size()) != 1) return false;
   const std::vector<double> x = value.toVector<double>();
-  bool falls = x[0] == 1 && 0 < x[1] && x[1] < 0.98;
-  for (std::size_t i = 2; i < x.size(); ++i) falls &= std::abs(x[i] / x[i - 1] / x[1] - 1) < 0.02;
-  return falls;
+  const double factor = x[1] / x[0];
+  bool falls = x[0] <= 1 && x.back() >= 0 && factor < 0.98;
+  for (std::size_t i = 2; i < regular; ++i) falls &= std::abs(x[i] / x[i - 1] / factor - 1) < 0.02;
+  return falls && std::ranges::is_sorted(x, std::greater());
+}
+
+/// ONNX's norms must have a scale, and some a bias. So exporters make up ones and zeros for a norm
+/// that has none, and for the InstanceNormalization within a group norm.
+bool isPlaceholder(const std::string& name, const Array& value, const std::vector<Use>& uses) {
+  const auto isNeutral = [&](const Use& use) {
+    const float neutral = use.input == 1 ? 1 : 0;
+    return use.node->type.ends_with("Normalization") && use.input > 0 &&
+           std::ranges::count(value.toVector<float>(), neutral) == value.size();
+  };
+  const bool isMadeUp = name.starts_with("val_") || name.find("Constant") != std::string::npos;
+  return isMadeUp && !uses.empty() && std::ranges::all_of(uses, isNeutral);
 }
 
 /// The mean or the deviation in (x - mean) / deviation.
@@ -120,6 +137,7 @@ std::string_view kindOfFixedValue(const std::string& name, const Array& value, c
   }
   if (isNamedAsStatistic(name)) return "a running statistic";
   if (isFrequencies(value)) return "a position table";
+  if (isPlaceholder(name, value, readers)) return "a placeholder in a norm";
   if (std::ranges::any_of(readers, takesWeight)) return {};
   if (isPlainNumber(name, value, readers)) return "a single number";
   if (isMask(value)) return "a mask";

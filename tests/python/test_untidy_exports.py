@@ -242,6 +242,8 @@ CAUSAL = np.tril(np.ones((6, 8)))
         ("Add", np.dstack([np.sin(ANGLES), np.cos(ANGLES)]).reshape(1, 6, 8), "a position table"),
         ("Mul", np.cos(np.hstack([ANGLES, ANGLES])), "a position table"),
         ("Mul", 1 / 100 ** (np.arange(8) / 8), "a position table"),
+        ("Mul", 1 / 100 ** (np.arange(8) / 8) / 8, "a position table"),
+        ("Mul", 1 / 100 ** (np.arange(8) / 8) / [1, 1, 1, 1, 1, 3, 8, 8], "a position table"),
         ("Mul", 0.125, "a single number"),
         ("Pow", [2], "a single number"),
         ("Div", 1 + normal(8) ** 2, "a mean or a divisor"),
@@ -259,6 +261,21 @@ def test_constants_are_told_from_weights(operator, value, reason):
     data = normal(2, 6, 8), np.zeros((2, 6, 8))
     assert changed(sgd(model, train="*"), *data) == ({"w"} if reason else {"w", "c"})
     assert reasons(model, train="c") == {"w": "frozen", "c": ""}
+
+
+@pytest.mark.parametrize(
+    ("scale", "bias", "start", "reason"),
+    [
+        ("val_23", "val_26", 1, "a placeholder in a norm"),
+        ("val_23", "val_26", 2, ""),
+        ("scale_1", "bias_1", 1, ""),
+    ],
+)
+def test_a_norm_that_had_no_weights_gets_none(scale, bias, start, reason):
+    nodes = f"{{ h = Mul(x, w) y = InstanceNormalization(h, {scale}, {bias}) }}"
+    stored = {scale: np.full(6, start, np.float32), bias: np.full(6, start - 1, np.float32)}
+    model = parse("(float[N, 6, 8] x) => (float[N, 6, 8] y)" + nodes, w=normal(8), **stored)
+    assert reasons(model) == {"w": "", scale: reason, bias: reason}
 
 
 def test_the_scales_of_dynamic_quantization_are_not_trained():
