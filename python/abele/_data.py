@@ -106,11 +106,16 @@ def _names_in(labels: object) -> NDArray[np.str_] | None:
     """The labels as strings, if that is what they are."""
     if not isinstance(labels, list | tuple) and not hasattr(getattr(labels, "dtype", 0), "kind"):
         return None
-    array = np.asarray(labels)
-    are_names = array.dtype.kind in "UST" or (
-        array.dtype.kind == "O" and all(isinstance(label, str) for label in array.flat)
-    )
-    return np.array(array.tolist(), dtype=str) if are_names else None
+    if np.asarray(labels).dtype.kind not in "USTO":
+        return None
+    given = np.asarray(labels, dtype=object)  # As strings, a NaN would become the class "nan".
+    are_names = [isinstance(label, str | bytes) and len(label) > 0 for label in given.flat]
+    if not any(are_names):
+        return None
+    if not all(are_names):
+        index = are_names.index(False)
+        raise Error(f"the labels are names of classes, but label {index} is {given.flat[index]!r}")
+    return np.array(given.tolist(), dtype=str)
 
 
 def _is_array(data: object) -> bool:
