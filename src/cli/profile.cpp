@@ -70,7 +70,7 @@ void printMemory(const MemorySummary& memory) {
   const auto line = [](std::string_view what, std::int64_t bytes) {
     fmt::print("{:9.1f}  {}\n", static_cast<double>(bytes) / (1 << 20), what);
   };
-  fmt::print("\n{:>9}  memory\n", "MB");
+  fmt::print("\n{:>9}  memory\n", "MiB");
   line("weights", memory.weightBytes);
   line("optimizer state", memory.optimizerBytes);
   line("activations", memory.persistentBytes + memory.temporaryBytes);
