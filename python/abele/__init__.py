@@ -5,7 +5,7 @@ trainer.train(images, labels, epochs=2)
 trainer.save("trained.onnx")
 """
 
-from abele._core import Error, InternalError, _version, rank, rank_count
+from abele._core import Divergence, Error, InternalError, _version, rank, rank_count
 from abele._data import Dataset
 from abele._inspection import Inspection, inspect
 from abele._models import new_model
@@ -13,6 +13,7 @@ from abele._trainer import MemoryPlan, Metrics, Progress, Trainer
 
 __all__ = [
     "Dataset",
+    "Divergence",
     "Error",
     "Inspection",
     "InternalError",

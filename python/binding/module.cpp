@@ -1,6 +1,7 @@
 #include <new>
 
 #include "abele/ranks.hpp"
+#include "abele/trainer.hpp"
 #include "abele/version.hpp"
 #include "binding.hpp"
 #include "core/log.hpp"
@@ -23,6 +24,7 @@ void bindExceptions(py::module_& module) {
   const py::object error = bindException<Error>(
       module, "Error", PyExc_RuntimeError, "A mistake in a model, a file, an array or a call.");
   bindException<InternalError>(module, "InternalError", error, "A bug in Abele itself.");
+  bindException<Divergence>(module, "Divergence", error, "A loss or a weight is no longer finite.");
   bindException<popart::runtime_error>(module, "popart_runtime_error", error,
                                        "A mistake that shows while a session runs.");
   bindException<std::bad_alloc>(module, "OutOfMemoryException", error, "An allocation failed.");

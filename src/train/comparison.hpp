@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -18,8 +19,9 @@ struct Comparison {
   TensorType output;
   std::int64_t samples;
   Array labels;
-  /// What errors call the labels.
+  /// What errors call the labels, and a sample.
   std::string place;
+  std::function<std::int64_t(std::int64_t)> numberOf;
 
   const std::string& outputName() const { return network.outputs().front(); }
   Shape wholeOutput() const { return batchShape(output.shape, samples); }

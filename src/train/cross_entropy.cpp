@@ -129,7 +129,8 @@ class CrossEntropy : public Loss {
         require(0 <= label && label < classCount(),
                 "{} has the label {} for sample {}, but the model has {} classes, from 0 to {}, "
                 "and the label to ignore is {}",
-                comparison_.place, label, sample, classCount(), classCount() - 1, ignored_);
+                comparison_.place, label, comparison_.numberOf(sample), classCount(),
+                classCount() - 1, ignored_);
         anyCounts = true;
       }
     }

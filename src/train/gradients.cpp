@@ -85,8 +85,8 @@ Arrays Gradients::of(const std::vector<std::string>& tensors, Network& network,
           "gradients are taken over one batch, and the model is fixed at batches of {}, but {} has "
           "{} samples",
           batch.microSize(), data.description(), samples.count);
-  const std::unique_ptr<Loss> loss = makeLoss(
-      network, batching.sampleType(network.outputs().front()), data, samples.count, options_);
+  const std::unique_ptr<Loss> loss =
+      makeLoss(network, batching.sampleType(network.outputs().front()), data, samples, options_);
   Arrays inputs = samples.gather(batch);
   inputs.merge(loss->gather(batch));
 

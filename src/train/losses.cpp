@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <numeric>
 #include <ranges>
 
@@ -126,7 +127,7 @@ Network networkForLoss(const OnnxModel& model, const TrainerOptions& options, Mo
 }
 
 std::unique_ptr<Loss> makeLoss(const Network& network, const TensorType& output,
-                               const Dataset& data, std::int64_t samples,
+                               const Dataset& data, const Samples& samples,
                                const TrainerOptions& options) {
   require(isFloat(output.type), "a loss needs floating-point values, but '{}' is {}",
           network.outputs().front(), output.type);
@@ -136,9 +137,10 @@ std::unique_ptr<Loss> makeLoss(const Network& network, const TensorType& output,
   return builtIn->make(
       {.network = network,
        .output = output,
-       .samples = samples,
+       .samples = samples.count,
        .labels = findArray(data, labelsName, fmt::format("which {} needs", options.loss)),
-       .place = placeOf(data, labelsName)},
+       .place = placeOf(data, labelsName),
+       .numberOf = std::bind_front(&Samples::numberOf, samples)},
       options);
 }
 

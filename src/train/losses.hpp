@@ -60,7 +60,7 @@ Network networkForLoss(const OnnxModel& model, const TrainerOptions& options, Mo
 
 /// `output` is the type of the network's output for one sample. Throws if the labels do not fit it.
 std::unique_ptr<Loss> makeLoss(const Network& network, const TensorType& output,
-                               const Dataset& data, std::int64_t samples,
+                               const Dataset& data, const Samples& samples,
                                const TrainerOptions& options);
 
 }  // namespace abele::train

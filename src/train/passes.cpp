@@ -42,7 +42,7 @@ LossPass::LossPass(Sessions& sessions, Network& network, const Dataset& data,
       part_(network.mode() == Mode::Training),
       samples_(data, network.model().graph.fedInputs()),
       batching_(batchingFor(network, samples_, options)),
-      loss_(makeLoss(network, batching_.sampleType(network.outputs().front()), data, samples_.count,
+      loss_(makeLoss(network, batching_.sampleType(network.outputs().front()), data, samples_,
                      options)) {}
 
 void LossPass::rebatch(const TrainerOptions& options) {
@@ -129,7 +129,11 @@ Metrics LossPass::run(std::span<const Batch> batches, Metrics totals,
 
 void LossPass::diverge(const Batch& batch, const Arrays& inputs, double loss) const {
   const bool trains = network_.mode() == Mode::Training;
-  const Culprit culprit = findCulprit(sessions_, loss_->model(batch.microSize()), batch, inputs,
+  std::vector<std::int64_t> numbers;
+  for (const std::int64_t sample : batch.samples) numbers.push_back(samples_.numberOf(sample));
+  Batch named = batch;
+  named.samples = numbers;
+  const Culprit culprit = findCulprit(sessions_, loss_->model(batch.microSize()), named, inputs,
                                       trains ? Replay::Forward : Replay::Inference);
   throw Diverged(fmt::format("the {}loss is {}{}{}", trains ? "" : "validation ",
                              std::isnan(loss) ? "NaN" : "infinite",

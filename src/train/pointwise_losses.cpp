@@ -81,7 +81,7 @@ class BinaryCrossEntropy : public PointwiseLoss {
         require(0 <= label && label <= 1,
                 "{} has the label {} for sample {}, but binary-cross-entropy needs labels from 0 "
                 "to 1",
-                comparison().place, label, sample);
+                comparison().place, label, comparison().numberOf(sample));
       }
     }
   }

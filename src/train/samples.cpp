@@ -101,15 +101,14 @@ Array Feed::gather(const Batch& batch) const {
       .as(type);
 }
 
-Samples::Samples(const Dataset& data, const std::vector<OnnxValue>& inputs) {
+Samples::Samples(const Dataset& data, const std::vector<OnnxValue>& inputs) : data_(data) {
   require(!inputs.empty(), "the model reads no input, so there is nothing to feed the data to");
   const bool unnamed = inputs.size() == 1 && data.contents().sources.contains("");
   for (const OnnxValue& input : inputs) {
     const std::string name = unnamed ? "" : input.name;
     const std::string place = placeOf(data, name);
     const Source source = findSource(data, name, "which is an input of the model");
-    require(source.rowCount() > 0,
-            "{} has the shape {}, and so no samples", place, source.shape());
+    require(source.rowCount() > 0, "{} has the shape {}, and so no samples", place, source.shape());
     const DataType type = input.type == DataType::UNDEFINED ? source.type() : input.type;
     // Until the samples are counted, the shape is that of all of them.
     feeds.push_back({.name = input.name,
@@ -146,6 +145,13 @@ Arrays Samples::gather(const Batch& batch) const {
   Arrays arrays;
   for (const Feed& feed : feeds) arrays[feed.name] = feed.gather(batch);
   return arrays;
+}
+
+std::int64_t Samples::numberOf(std::int64_t sample) const {
+  const auto& selection = data_.contents().selection;
+  if (!selection) return sample;
+  const std::int64_t each = count / data_.size();
+  return (*selection)[sample / each] * each + sample % each;
 }
 
 Array findArray(const Dataset& data, const std::string& name, std::string_view reason) {

@@ -48,10 +48,16 @@ struct Samples {
   /// Any thread may call this.
   Arrays gather(const Batch& batch) const;
 
+  /// What errors call a sample: its place in the file, or in the data before any split.
+  std::int64_t numberOf(std::int64_t sample) const;
+
   std::int64_t count = 0;
   /// The batch size that the inputs declare, unless they leave it open.
   std::optional<std::int64_t> declaredBatch;
   std::vector<Feed> feeds;
+
+ private:
+  Dataset data_;
 };
 
 /// Reads an array whole. If there is none, throws an error that ends in `reason`.

@@ -63,3 +63,20 @@ def test_a_large_archive_is_read_a_row_at_a_time(tmp_path, save):
     save(tmp_path / "a.npz", labels=np.arange(4200), x=x)
     arrays = abele.Dataset.load(tmp_path / "a.npz").subset([4199, 5, 6]).arrays()
     assert_array_equal(arrays["x"], x[[4199, 5, 6]])
+
+
+@pytest.mark.parametrize("missing", [float("nan"), None, ""])
+def test_a_missing_name_is_no_class(missing):
+    with pytest.raises(abele.Error, match="label 1 is"):
+        abele.Dataset(np.eye(3), ["oak", missing, "elm"])
+
+
+def test_errors_count_samples_in_the_whole_data():
+    x, labels = np.eye(4), np.array([0, 1, 7, 1])
+    x[3, 0] = np.nan
+    data = abele.Dataset(x, labels)
+    trainer = abele.Trainer(abele.new_model("mlp", input_shape=4, outputs=2))
+    with pytest.raises(abele.Error, match="label 7 for sample 2"):
+        trainer.train(data.subset([2, 0]))
+    with pytest.raises(abele.Divergence, match="of sample 3"):
+        trainer.train(data.subset([3, 0]))
