@@ -209,6 +209,13 @@ def test_a_table_that_does_not_fit_the_model_is_explained():
     assert "--flip applies only to pictures" in refusal(*TRAIN, "--flip")
 
 
+def test_a_missing_value_is_no_silent_class():
+    write("x,y\n1,0\n2,1\n4,NA\n")
+    assert "row 4, column 'y' is 'NA'" in refusal(*NEW, "--target", "y")
+    write("x,y\n1,EU\n2,NA\n4,NA\n")
+    assert attempt(*NEW, "--target", "y").stderr.count("warning: 'data.csv', row 3") == 1
+
+
 def test_a_price_is_predicted_in_its_own_units():
     area = np.random.default_rng(0).uniform(30, 200, 100).round(1)
     write("area,price\n" + "".join(f"{a},{3000 * a + 50000:.0f}\n" for a in area))

@@ -1,6 +1,7 @@
 #include "train/data/table_features.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <set>
@@ -26,6 +27,26 @@ Columns columnsNamed(const Table& table, const Names& names, std::string_view re
 
 bool has(const Columns& columns, std::size_t column) {
   return std::ranges::count(columns, column) > 0;
+}
+
+/// As R, pandas, databases and spreadsheets write a value that is missing.
+bool saysMissing(const std::string& cell) {
+  constexpr auto words =
+      std::to_array<std::string_view>({"na", "n/a", "#n/a", "#nv", "nan", "null", "?"});
+  return std::ranges::count(words, lowerCase(cell)) > 0;
+}
+
+/// Among other texts such a word may be meant, as NA is for North America.
+void warnOfMissing(const Table& table, Columns columns) {
+  for (std::int64_t row = 0; row < table.rowCount() && !columns.empty(); ++row) {
+    const Record cells = table.row(row);
+    std::erase_if(columns, [&](std::size_t column) {
+      if (!saysMissing(cells[column])) return false;
+      logAt(LogLevel::Warning, "{} is {}, which counts as a name, and not as missing",
+            table.placeOf(row, column), cited(cells[column]));
+      return true;
+    });
+  }
 }
 
 /// The sorted names in each of these columns. An empty cell is one only in those of `mayBeEmpty`.
@@ -184,6 +205,12 @@ TableFormat chooseFormat(const Table& table, const DataOptions& options, Indices
                      categories[i]);
     textFeatures[i]->categories = categories[i];
   }
+  Columns named;
+  for (std::size_t i = 0; i < table.columns().size(); ++i) {
+    const bool isUsed = has(textual, i) || has(targets, i);
+    if (isUsed && table.columns()[i].isText() && !has(categorical, i)) named.push_back(i);
+  }
+  warnOfMissing(table, named);
   if (!options.rawNumbers) measure(table, rows, numeric, numericFeatures);
   return format;
 }
@@ -253,7 +280,12 @@ NamedLabels targetClasses(const Table& table, const std::string& target) {
                      namesIn(table, {column}, {}).front()};
   const std::map<std::string, std::int64_t> numbers = numbered(result.names);
   for (std::int64_t row = 0; row < table.rowCount(); ++row) {
-    result.labels.data<std::int64_t>()[row] = numbers.at(nameIn(table.row(row)[column]));
+    const std::string name = nameIn(table.row(row)[column]);
+    if (!table.columns()[column].isText() && saysMissing(name)) {
+      fail("{} is {}, among numbers; correct it, or remove the row", table.placeOf(row, column),
+           cited(name));
+    }
+    result.labels.data<std::int64_t>()[row] = numbers.at(name);
   }
   return result;
 }
