@@ -54,6 +54,7 @@ std::shared_ptr<popart::Session> compile(const OnnxModel& model, const TensorTyp
     for (const std::string& name : trained) {
       if (training->hasInfo(popart::getGradId(name))) anchors.push_back(popart::getGradId(name));
     }
+    require(!anchors.empty(), "no gradient of the loss reaches a weight that is trained");
   }
   std::shared_ptr<popart::Session> session = sessionFor(anchors, NoUpdate());
   session->prepareDevice();

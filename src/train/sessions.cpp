@@ -127,7 +127,8 @@ std::vector<Array> Step::run(const Arrays& inputs) const {
                     wrappers.emplace_back(results.emplace_back(info.dataType(), info.shape())));
   }
   LossGuard io(feeds, anchors);
-  if (session_->getIr().isTraining()) {
+  const bool givesGradients = outputs_.front().starts_with(popart::reservedGradientPrefix());
+  if (session_->getIr().isTraining() && !givesGradients) {
     io.lossName = outputs_.front();
     io.losses = results.front();
     io.shared = session_->getIr().getSessionOptions().enableDistributedReplicatedGraphs;
@@ -205,6 +206,11 @@ Step Sessions::compile(const OnnxModel& model, const TensorTypes& inputs, std::i
   if (mode == Mode::Training && !timed_) includeOtherRanks(options);
   const std::vector<std::string> outputs = outputNames(model);
   const std::shared_ptr<popart::Session> session = create(model, inputs, mode, options, outputs);
+  const auto hasGradient = [&](const OnnxInitializer& weight) {
+    return session->hasInfo(popart::getGradId(weight.name));
+  };
+  require(mode != Mode::Training || std::ranges::any_of(model.graph.initializers, hasGradient),
+          "the model has nothing to train: no gradient of the loss reaches a weight");
   session->prepareDevice();
   if (!keeper_) {
     session->setRandomSeed(options_.seed);

@@ -278,6 +278,57 @@ def test_a_norm_that_had_no_weights_gets_none(scale, bias, start, reason):
     assert reasons(model) == {"w": "", scale: reason, bias: reason}
 
 
+def test_fake_quantization_passes_gradients_where_it_does_not_saturate():
+    nodes = """{
+        q = QuantizeLinear(w, scale, zero)
+        same = Cast<to = 3>(q)
+        rounded = DequantizeLinear(same, scale, zero)
+        y = MatMul(x, rounded)
+    }"""
+    model = parse(SIGNATURE + nodes, w=W, scale=np.float32(1 / 128), zero=np.int8(5))
+    codes = np.round(W * 128) + 5
+    clipped = np.clip(codes, -128, 127)
+    assert 0 < (codes == clipped).sum() < W.size
+    rounded = (clipped - 5) / 128
+    expected = (rounded - stepped(rounded)) * 2 * (codes == clipped)
+    assert_allclose(sgd(model).gradients(X, Y)["w"], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "q, s, z = DynamicQuantizeLinear(h) i = MatMulInteger(q, codes, z) f = Cast<to = 1>(i)"
+        " both = Mul(s, scale) y = Mul(f, both)",
+        "q = QuantizeLinear(h, step, zero)"
+        " r = QLinearMatMul(q, step, zero, codes, scale, zero, step, zero)"
+        " y = DequantizeLinear(r, step, zero)",
+    ],
+)
+def test_an_integer_product_passes_gradients_to_its_input(layer):
+    codes, scale = np.int8(W * 30), np.float32(1 / 30)
+    stored = {"codes": codes, "scale": scale, "step": np.float32(0.125), "zero": np.int8(0)}
+    model = parse(f"{SIGNATURE} {{ h = Add(x, b) {layer} }}", b=np.zeros(4, np.float32), **stored)
+    dy = (onnx_runtime(model.SerializeToString(), x=X) - Y) * 2 / Y.size
+    assert_allclose(sgd(model).gradients(X, Y)["b"], (dy @ codes.T * scale).sum(0), atol=1e-4)
+
+
+def test_a_loss_that_no_weight_can_move_is_an_error():
+    nodes = "{ h = MatMul(x, w) whole = Cast<to = 6>(h) y = Cast<to = 1>(whole) }"
+    trainer = sgd(parse(SIGNATURE + nodes, w=W))
+    with pytest.raises(abele.Error, match="no gradient"):
+        trainer.gradients(X, Y)
+    with pytest.raises(abele.Error, match="nothing to train"):
+        trainer.train(X, Y)
+
+
+def test_a_gradient_that_is_not_finite_leaves_the_others():
+    nodes = "{ h = Gemm(x, w, b) root = Sqrt(a) y = Add(h, root) }"
+    trainer = sgd(parse(SIGNATURE + nodes, w=W, a=ZEROS, b=ZEROS))
+    gradients = trainer.gradients(X, Y)
+    assert np.isinf(gradients["a"]).all()
+    assert_allclose(gradients["w"], (W - stepped(W)) * 2, atol=1e-5)
+
+
 def test_the_scales_of_dynamic_quantization_are_not_trained():
     nodes = """{
         q, q_scale, q_zero = DynamicQuantizeLinear(x)

@@ -60,11 +60,10 @@ Value dequantized(Value codes, Value scale, Value zero) {
   return call("DequantizeLinear", {codes, scale, zero}, {{"axis", -1}});
 }
 
-/// The gradient passes straight through the rounding of the input.
 Value dynamicQuantizeMatMul(const Node& n) {
   const Value x = n.input();
   const Values parts = emit(n.graph(), "DynamicQuantizeLinear", cast(x, DataType::FLOAT), {}, 3);
-  const Value rounded = cast(dequantized(parts[0], parts[1], parts[2]), x.type()) + (x - detach(x));
+  const Value rounded = cast(dequantized(parts[0], parts[1], parts[2]), x.type());
   return plus(call("MatMul", {rounded, dequantized(n.input(1), n.input(2), n.input(3))}),
               n.input(4));
 }

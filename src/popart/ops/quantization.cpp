@@ -1,6 +1,7 @@
-// Quantised tensors are integers, so no gradient flows into them or through them. A quantised
-// weight is a constant, and a layer that uses it still passes gradients to its other input.
+// A quantised weight is a constant, and a layer that uses it passes gradients to its other input.
+// Integers that are computed remember their real values, to which gradients can then go.
 
+#include "popart/lowering/lowering.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
 
@@ -29,11 +30,22 @@ DataType statedType(const Node& n, std::string_view attribute, DataType otherwis
   return n.integer(attribute, 0) == 0 ? otherwise : dataTypeFromOnnx(n.integer(attribute));
 }
 
+/// Gives its first input, which are integers. The second is what they were rounded from.
+const Operator quantizedOperator{
+    .name = "Quantized",
+    .domain = ownDomain,
+    .inputs = {2},
+    .infer = likeInput,
+    .gradient = noGradient,
+    .lower = [](const Node& /*n*/, Lowering& l) { return l.inputs[0]; },
+};
+
 /// The cast saturates.
 Value quantize(Value steps, Value zero, DataType type) {
   require(isInteger(type), "the quantised type must be an integer, but is {}", type);
-  const Value rounded = widen(call("Round", steps));
-  return cast(zero ? rounded + cast(zero, rounded.type()) : rounded, type);
+  const auto shifted = [&](Value x) { return zero ? x + cast(zero, x.type()) : x; };
+  return call("Quantized",
+              {cast(shifted(widen(call("Round", steps))), type), shifted(widen(steps))});
 }
 
 Value quantizeLinear(const Node& n) {
@@ -67,7 +79,7 @@ Values dynamicQuantizeLinear(const Node& n) {
   const Value range = maximum(extreme("ReduceMax"), scalarLike(x, 0)) - lowest;
   const Value scale = where(equal(range, 0), 1, range / 255);
   const Value zero = quantize(-lowest / scale, {}, UINT8);
-  return {quantize(x / scale, zero, UINT8), scale, zero};
+  return {quantize(n.input() / scale, zero, UINT8), scale, zero};
 }
 
 /// One value, or one for each index of the axis that has `after` axes behind it.
@@ -82,6 +94,8 @@ Value before(std::int64_t after, Value parameter) {
 Value integerMatMul(Value a, Value aZero, Value b, Value bZero) {
   return call("MatMul", {centred(a, before(1, aZero), DOUBLE), centred(b, bZero, DOUBLE)});
 }
+
+Value asInt32(Value sums) { return call("Quantized", {cast(sums, INT32), sums}); }
 
 Value integerConv(const Node& n, Value x, Value xZero, Value weights, Value weightZero,
                   Value bias) {
@@ -109,6 +123,7 @@ Operator linear(std::string_view name, std::string_view domain, Value (*expansio
 
 Operators quantization() {
   return {
+      quantizedOperator,
       linear("QuantizeLinear", onnxDomain, quantizeLinear),
       linear("QuantizeLinear", microsoftDomain, quantizeLinear),
       linear("DequantizeLinear", onnxDomain, dequantizeLinear),
@@ -116,12 +131,11 @@ Operators quantization() {
       {.name = "DynamicQuantizeLinear", .expand = dynamicQuantizeLinear},
       formula("MatMulInteger", {2, 4},
               [](const Node& n) {
-                return cast(integerMatMul(n.input(0), n.input(2), n.input(1), n.input(3)), INT32);
+                return asInt32(integerMatMul(n.input(0), n.input(2), n.input(1), n.input(3)));
               }),
       formula("ConvInteger", {2, 4},
               [](const Node& n) {
-                return cast(integerConv(n, n.input(0), n.input(2), n.input(1), n.input(3), {}),
-                            INT32);
+                return asInt32(integerConv(n, n.input(0), n.input(2), n.input(1), n.input(3), {}));
               }),
       formula("QLinearMatMul", {8},
               [](const Node& n) {

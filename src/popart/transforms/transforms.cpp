@@ -33,6 +33,7 @@ struct Transform {
 
 constexpr auto pipeline = std::to_array<Transform>({
     {"recognise-gelu", recogniseGelu, withPatterns},
+    {"pass-through-quantization", passThroughQuantization, inTraining},
     {"place-virtual-graphs", placeVirtualGraphs},  // Before the ops that inherit a place are made.
     {"number-stages", numberStages, withPipelining},
     {"mix-precision", mixPrecision, inMixedPrecision},

@@ -19,6 +19,9 @@ void convertWeightsAtUses(popart::Graph& graph);
 /// Turns the nodes that exporters write for GELU into one op, whose gradient needs only its input.
 void recogniseGelu(popart::Graph& graph);
 
+/// Lets gradients pass straight through the rounding of quantisation, where it does not saturate.
+void passThroughQuantization(popart::Graph& graph);
+
 /// Removes the ops that neither an anchor, the loss, an update nor a side effect needs.
 void prune(popart::Graph& graph);
 
