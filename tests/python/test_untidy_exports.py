@@ -35,6 +35,27 @@ def test_a_weight_that_is_also_an_input_needs_no_feed_and_trains():
     assert_allclose(onnx_runtime(trainer.model(), x=X), X @ stepped(W), atol=1e-5)
 
 
+def test_nodes_that_are_out_of_order_are_sorted():
+    nodes = """{
+        y = If(yes) <
+            then_branch = a () => (float[N, 3] u) { u = Neg(t) t = Neg(h) },
+            else_branch = b () => (float[N, 3] v) { v = Abs(h) }>
+        yes = Constant<value = bool {1}>()
+        h = MatMul(copy, w)
+        copy = Identity(x)
+    }"""
+    trainer = sgd(parse(SIGNATURE + nodes, w=W))
+    trainer.train(X, Y)
+    onnx.checker.check_model(trainer.model())
+    assert_allclose(onnx_runtime(trainer.model(), x=X), X @ stepped(W), atol=1e-5)
+
+
+def test_nodes_in_a_cycle_are_refused():
+    model = parse(SIGNATURE + "{ h = MatMul(x, w) a = Add(h, y) y = Neg(a) }", w=W)
+    with pytest.raises(abele.Error, match="its input 'y' is not"):
+        sgd(model).predict(X)
+
+
 def in_constant_nodes(model):
     nodes = [
         onnx.helper.make_node("Constant", [], [each.name], value=each)

@@ -14,6 +14,7 @@
 #include "popart/onnx/external_data.hpp"
 #include "popart/onnx/functions.hpp"
 #include "popart/onnx/messages.hpp"
+#include "popart/onnx/node_order.hpp"
 #include "popart/onnx/model_stream.hpp"
 #include "popart/onnx/tensor_data.hpp"
 
@@ -152,6 +153,7 @@ class Reader {
     }
     spellOutReferences(*message.mutable_node());
     for (auto& node : *message.mutable_node()) function.body.nodes.push_back(takeNode(node));
+    function.body.nodes = inOrderOfUse(std::move(function.body.nodes));
     message.clear_node();
     const std::string rest = message.SerializeAsString();
     for (const std::string& bytes : fieldsNumbered(functionDefaultsField, rest)) {
@@ -169,6 +171,7 @@ class Reader {
     OnnxGraph graph{.name = message.name()};
     if (!graph.name.empty()) message.clear_name();
     for (auto& node : *message.mutable_node()) graph.nodes.push_back(takeNode(node));
+    graph.nodes = inOrderOfUse(std::move(graph.nodes));
     for (auto& input : *message.mutable_input()) graph.inputs.push_back(takeValue(input));
     for (auto& output : *message.mutable_output()) graph.outputs.push_back(takeValue(output));
     for (auto& tensor : *message.mutable_initializer()) {
