@@ -114,8 +114,8 @@ def test_no_command_writes_over_external_data():
         onnx.load("model.onnx"),
         "model.onnx",
         save_as_external_data=True,
-        location="w.bin",
+        location="w.npz",
         size_threshold=0,
     )
     for words in (TRAIN[:-1], [*TRAIN, "--log"], ["run", *TRAIN[1:-1]]):
-        assert "would overwrite 'w.bin'" in refusal(*words, "w.bin").replace(f"{Path.cwd()}/", "")
+        assert "would overwrite 'w.npz'" in refusal(*words, "w.npz").replace(f"{Path.cwd()}/", "")

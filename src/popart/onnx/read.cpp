@@ -14,8 +14,8 @@
 #include "popart/onnx/external_data.hpp"
 #include "popart/onnx/functions.hpp"
 #include "popart/onnx/messages.hpp"
-#include "popart/onnx/node_order.hpp"
 #include "popart/onnx/model_stream.hpp"
+#include "popart/onnx/node_order.hpp"
 #include "popart/onnx/tensor_data.hpp"
 
 namespace abele {
