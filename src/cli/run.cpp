@@ -29,14 +29,14 @@ void saveTable(Trainer& trainer, const Arguments& arguments) {
 }
 
 void run(const Arguments& arguments) {
-  const std::string format = train::extensionOf(arguments.out);
-  require(format == ".npz" || format == ".csv" || format.empty(),
-          "--out must be an .npz or a .csv file, and is '{}'", arguments.out);
   const OnnxModel model = OnnxModel::load(arguments.model);
   Trainer trainer(model, arguments.options);
   checkOutput("--out", arguments.out, model.dataFiles);
   checkOutput("--out", arguments.out,
               {arguments.model, arguments.data, arguments.dataOptions.labels});
+  const std::string format = train::extensionOf(arguments.out);
+  require(format == ".npz" || format == ".csv" || format.empty(),
+          "--out must be an .npz or a .csv file, and is '{}'", arguments.out);
   (format == ".csv" ? saveTable : saveArrays)(trainer, arguments);
   fmt::print("wrote {}\n", arguments.out);
 }
