@@ -42,8 +42,8 @@ struct Command {
   /// Called once the flags' targets are set. It owns them.
   std::function<void()> run;
   std::vector<Flag> flags = {};
-  /// Whether --config may name a file that holds flags.
-  bool takesConfig = false;
+  /// If set, --config may name a file that holds flags, and its path goes here.
+  std::string* configPath = nullptr;
   /// Otherwise, under a launcher, rank 0 runs it alone.
   bool usesAllRanks = false;
 
