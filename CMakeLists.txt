@@ -13,7 +13,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 find_program(ABELE_CCACHE ccache)
 if(ABELE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${ABELE_CCACHE})
+  # Without this setting it caches no file that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${ABELE_CCACHE})
 endif()
 
 add_compile_options(
@@ -22,8 +23,12 @@ add_compile_options(
   -ffp-contract=off
   -fno-semantic-interposition)
 
+# Programs written for the IPU link with these names.
+set(ABELE_LIBRARY_ALIASES poplar popops popnn poplin poprand poputil popart gcl)
+
 include(cmake/Layers.cmake)
 add_subdirectory(src)
+include(cmake/Install.cmake)
 add_subdirectory(testing EXCLUDE_FROM_ALL)
 
 if(ABELE_BUILD_PYTHON)

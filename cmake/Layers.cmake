@@ -13,3 +13,14 @@ function(abele_layer name)
   target_sources(abele PRIVATE $<TARGET_OBJECTS:abele_${name}>)
   target_link_libraries(abele PRIVATE ${layer_PUBLIC} ${layer_PRIVATE})
 endfunction()
+
+# abele_precompile(TARGET [headers...])
+#
+# Most of the time that a file takes to compile goes on the same few headers. This precompiles
+# those of the standard library and fmt, and the ones given.
+function(abele_precompile target)
+  target_precompile_headers(${target} PRIVATE
+    <algorithm> <chrono> <cmath> <filesystem> <functional> <map> <memory> <numeric> <optional>
+    <ostream> <ranges> <set> <span> <string> <unordered_map> <unordered_set> <variant> <vector>
+    [["core/error.hpp"]] ${ARGN})
+endfunction()

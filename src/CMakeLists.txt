@@ -1,12 +1,13 @@
 add_library(abele SHARED)
 add_library(Abele::abele ALIAS abele)
-target_include_directories(abele PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(abele PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(abele INTERFACE cxx_std_17)
+set(pc_libdir ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+set(pc_cflags "-I${PROJECT_SOURCE_DIR}/include -I${PROJECT_BINARY_DIR}/include")
 configure_file(${PROJECT_SOURCE_DIR}/cmake/abele.pc.in
   ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/pkgconfig/abele.pc @ONLY)
 
-# Programs written for the IPU link with these names.
-foreach(name poplar popops popnn poplin poprand poputil popart gcl)
+foreach(name IN LISTS ABELE_LIBRARY_ALIASES)
   file(CREATE_LINK libabele.so ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/lib${name}.so SYMBOLIC)
 endforeach()
 
@@ -28,3 +29,10 @@ add_subdirectory(mpi)
 foreach(layer poplar poplibs popart)
   target_compile_options(abele_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
+
+abele_precompile(abele_poplar [["poplar/internals.hpp"]])
+abele_precompile(abele_poplibs [["poplar/internals.hpp"]])
+abele_precompile(abele_popart
+  [["popart/ir.hpp"]] [["popart/ir/operator.hpp"]] [["popart/lowering/lowering.hpp"]])
+abele_precompile(abele_train [["abele/trainer.hpp"]])
+abele_precompile(abele_command [["abele/trainer.hpp"]])

@@ -18,6 +18,7 @@ add_custom_command(
   COMMAND opset_generator ${opsets_header} ${opsets_source}
   DEPENDS opset_generator)
 target_sources(abele_popart PRIVATE ${opsets_header} ${opsets_source})
-set_source_files_properties(${opsets_source} PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(${opsets_source} PROPERTIES
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 target_include_directories(abele_popart PUBLIC ${PROJECT_BINARY_DIR}/include)
-target_include_directories(abele PUBLIC ${PROJECT_BINARY_DIR}/include)
+target_include_directories(abele PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)

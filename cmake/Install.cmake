@@ -1,0 +1,32 @@
+# What `cmake --install` and CPack take. The installed tree may be moved as a whole.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME abele)
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
+  OUTPUT_VARIABLE libraries_from_programs)
+set_target_properties(abele_command PROPERTIES INSTALL_RPATH $ORIGIN/${libraries_from_programs})
+
+install(TARGETS abele EXPORT Abele INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS abele_command popc)
+if(TARGET abele_mpi)
+  install(TARGETS abele_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
+foreach(name IN LISTS ABELE_LIBRARY_ALIASES)
+  install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/lib${name}.so TYPE LIB)
+endforeach()
+install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Abele)
+install(EXPORT Abele NAMESPACE Abele:: FILE AbeleConfig.cmake DESTINATION ${config_folder})
+# A program written for one release works with every later one.
+write_basic_package_version_file(AbeleConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/AbeleConfigVersion.cmake DESTINATION ${config_folder})
+
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR
+  BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR} OUTPUT_VARIABLE headers_from_libraries)
+set(pc_libdir [[${pcfiledir}/..]])
+set(pc_cflags "-I\${libdir}/${headers_from_libraries}")
+configure_file(cmake/abele.pc.in installed/abele.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/installed/abele.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
