@@ -71,7 +71,7 @@ void addFlags(CLI::App& app, const Command& command) {
     option->required(flag.required)->group(flag.heading);
     if (!flag.value.empty()) option->type_name(flag.value);
   }
-  if (command.takesConfig) {
+  if (command.configPath != nullptr) {
     app.set_config("--config", "", "A file of flags, each a line such as: lr = 0.01")
         ->type_name("FILE");
     app.config_formatter(std::make_shared<ConfigReader>(command));
@@ -100,6 +100,9 @@ int runCommandLine(int count, char** words) {
     CLI::App app(command.summary, "abele " + command.name);
     addFlags(app, command);
     if (const std::optional<int> status = parse(app, count - 1, words + 1)) return *status;
+    if (command.configPath != nullptr && app.count("--config") > 0) {
+      *command.configPath = app.get_config_ptr()->as<std::string>();
+    }
     if (command.usesAllRanks || rank() == 0) command.run();
     return EXIT_SUCCESS;
   }

@@ -19,6 +19,7 @@ struct Arguments : ModelArguments {
   ValidationArguments validation;
   std::string out;
   std::string report;
+  std::string config;
   RunOptions run;
 };
 
@@ -28,9 +29,10 @@ void checkOutputs(const Arguments& arguments, const OnnxModel& model) {
   std::map<fs::path, std::string> flags;
   const auto check = [&](const std::string& flag, const std::string& path) {
     // The trained model may take the given one's place.
-    checkOutput(flag, path,
-                {arguments.data, arguments.dataOptions.labels, arguments.validation.path,
-                 arguments.validation.labels, flag == "--out" ? "" : arguments.model});
+    checkOutput(
+        flag, path,
+        {arguments.data, arguments.dataOptions.labels, arguments.validation.path,
+         arguments.validation.labels, arguments.config, flag == "--out" ? "" : arguments.model});
     checkOutput(flag, path, model.dataFiles);
     if (fs::is_other(path)) return;
     const auto [other, isNew] = flags.emplace(fs::weakly_canonical(fs::absolute(path)), flag);
@@ -181,7 +183,7 @@ Command trainCommand() {
   const auto arguments = std::make_shared<Arguments>();
   Command command{"train", "Train a model, and save it with its new weights",
                   [arguments] { train(*arguments); }};
-  command.takesConfig = true;
+  command.configPath = &arguments->config;
   command.usesAllRanks = true;
   TrainerOptions& options = arguments->options;
   addModelFlags(command, *arguments);

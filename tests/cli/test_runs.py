@@ -153,6 +153,11 @@ def test_a_config_file_holds_flags_and_the_command_line_wins(start, newline):
     assert Path("from config #1.onnx").read_bytes() == Path("trained.onnx").read_bytes()
 
 
+def test_no_output_overwrites_the_config_file():
+    Path("run.toml").write_text("epochs = 2")
+    assert "which is an input" in refusal(*TRAIN, "--config", "run.toml", "--log", "run.toml")
+
+
 def test_a_config_file_may_hold_lists():
     Path("run.toml").write_text("freeze = ['w', b,]")
     assert "nothing to train" in refusal(*TRAIN, "--config", "run.toml")
