@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+
 import popart
 
 WIDTH, BATCH = 32, 16

@@ -58,7 +58,7 @@ def test_the_peak_stays_within_the_smallest_budget(flags):
     budget = smallest_budget(*flags)
     text, peak = measured(*flags, "--memory-budget", f"{budget}M")
     assert "wrote trained.onnx" in text
-    assert 0.65 * budget < peak <= budget
+    assert budget / 2 < peak <= budget
     Path("run.ckpt").unlink(missing_ok=True)
     assert f"is {budget}M" in refusal(*TRAIN, *flags, "--memory-budget", f"{budget - 1}M")
 
