@@ -10,7 +10,7 @@ std::shared_ptr<void> mapZeros(std::size_t bytes) {
   const std::size_t mapped = bytes + hugePageBytes;
   void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc();
-  const std::shared_ptr<void> block(start, [mapped](void* pages) { munmap(pages, mapped); });
+  std::shared_ptr<void> block(start, [mapped](void* pages) { munmap(pages, mapped); });
   std::size_t space = mapped;
   std::align(hugePageBytes, bytes, start, space);
   // A system that gives huge pages unasked would round the end up, past any memory budget.

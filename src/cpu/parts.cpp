@@ -11,7 +11,6 @@ namespace abele::cpu {
 namespace {
 
 using program::Cut;
-using program::Region;
 using program::Step;
 
 class PartsBinder {

@@ -38,6 +38,7 @@ std::string_view homeOf(const program::Variable& variable, Space space) {
 std::string signatureOf(const program::Step& step) {
   const auto shapesOf = [](const std::vector<program::Region>& regions) {
     std::vector<Shape> shapes;
+    shapes.reserve(regions.size());
     for (const program::Region& region : regions) shapes.push_back(region.shape);
     return fmt::format("{}", fmt::join(shapes, " "));
   };

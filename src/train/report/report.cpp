@@ -64,7 +64,8 @@ std::vector<Series> qualityOf(const History& history, double (*value)(const Metr
   for (const Progress& epoch : history.epochs) {
     const auto step = static_cast<double>(epoch.step);
     // A mean belongs in the middle of its steps.
-    training.points.push_back({(std::exchange(before, step) + 1 + step) / 2, value(epoch.training)});
+    training.points.push_back(
+        {(std::exchange(before, step) + 1 + step) / 2, value(epoch.training)});
     if (epoch.validation) validation.points.push_back({step, value(*epoch.validation)});
   }
   return {steps, training, validation};
