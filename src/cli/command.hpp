@@ -34,6 +34,8 @@ struct Flag {
   bool required = false;
   /// The heading that the help lists it under. Command::add sets it.
   std::string heading = {};
+  /// An earlier flag that would leave this one without effect, and is refused beside it.
+  std::string excludes = {};
 };
 
 struct Command {

@@ -70,6 +70,7 @@ void addFlags(CLI::App& app, const Command& command) {
         std::visit([&](const auto& target) { return addOption(app, flag, target); }, flag.target);
     option->required(flag.required)->group(flag.heading);
     if (!flag.value.empty()) option->type_name(flag.value);
+    if (!flag.excludes.empty()) option->excludes(flag.excludes);
   }
   if (command.configPath != nullptr) {
     app.set_config("--config", "", "A file of flags, each a line such as: lr = 0.01")

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <span>
 
 #include "cli/common.hpp"
 #include "core/error.hpp"
@@ -107,7 +108,9 @@ Command profileCommand() {
   command.add("Options",
               {{"--inference", &arguments->inference, "Profile 'abele run', and not training"},
                {"--top", &arguments->top, "How many steps to list, or 0 for all [20]"}});
+  const std::size_t general = command.flags.size();
   addTrainingStepFlags(command, arguments->options);
+  for (Flag& flag : std::span(command.flags).subspan(general)) flag.excludes = "--inference";
   return command;
 }
 

@@ -38,6 +38,11 @@ def test_inference_has_no_gradient_and_keeps_the_packed_weights():
     assert megabytes("weights", text) == 2
 
 
+def test_inference_refuses_the_flags_of_training():
+    save_layer()
+    assert "--precision" in refusal(*PROFILE, "--inference", "--precision", "bf16")
+
+
 def test_it_lists_as_many_steps_as_asked():
     save_layer()
     steps = abele(*PROFILE, "--top", 2).split("step\n")[-1].split("\n\n")[0].splitlines()

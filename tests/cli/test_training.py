@@ -212,3 +212,20 @@ def test_the_seed_alone_decides_shuffling_and_dropout(ratio, samples):
     first = trained_with("--seed", 1)
     assert trained_with("--seed", 1, "--val", "data.npz") == first
     assert trained_with("--seed", 2) != first
+
+
+def test_a_large_mean_costs_batch_norm_no_accuracy():
+    channel = np.ones(2, np.float32)
+    save_model(
+        """(float[N, 2, 64] x) => (float[N, 2, 64] y) {
+            y, m, v = BatchNormalization<training_mode = 1, momentum = 0.0>(x, g, b, mean, variance)
+        }""",
+        g=channel,
+        b=2 * channel,
+        mean=3 * channel,
+        variance=4 * channel,
+    )
+    x = normal(8, 2, 64) + np.float32(10_000)
+    np.savez("data.npz", x=x, labels=normal(8, 2, 64))
+    train("--loss", "mse", "--batch", 8)
+    np.testing.assert_allclose(weights()["variance"], x.astype(float).var(axis=(0, 2)), rtol=1e-4)
