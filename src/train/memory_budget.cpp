@@ -24,7 +24,7 @@ namespace {
 // What no plan counts. tests/cli/test_memory_budget.py holds these against the process's peak.
 
 /// The program's code and libraries, its threads, and its small allocations.
-constexpr std::int64_t programBytes = 32 << 20;
+constexpr std::int64_t programBytes = 40 << 20;
 /// MPI's libraries and buffers, under a launcher.
 constexpr std::int64_t mpiBytes = 32 << 20;
 /// For each op of a compiled step: the graph, the program and the kernels.
