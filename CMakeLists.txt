@@ -3,6 +3,7 @@ project(Abele VERSION 0.1.0 LANGUAGES C CXX)
 
 option(ABELE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ABELE_BUILD_PYTHON "Build the Python packages" OFF)
+option(ABELE_BUILD_FUZZERS "Build the fuzzers, which need Clang" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -39,4 +40,8 @@ if(ABELE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
+endif()
+
+if(ABELE_BUILD_FUZZERS)
+  add_subdirectory(fuzz)
 endif()

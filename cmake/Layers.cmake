@@ -23,4 +23,7 @@ function(abele_precompile target)
     <algorithm> <chrono> <cmath> <filesystem> <functional> <map> <memory> <numeric> <optional>
     <ostream> <ranges> <set> <span> <string> <unordered_map> <unordered_set> <variant> <vector>
     [["core/error.hpp"]] ${ARGN})
+  # Clang would record the headers' times, and ccache could not use the result again.
+  target_compile_options(${target} PRIVATE
+    "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 endfunction()

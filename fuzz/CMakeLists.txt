@@ -1,0 +1,13 @@
+# The layers that interpret files guide the fuzzers. Counting branches in kernels would only slow
+# them.
+foreach(layer core popart train)
+  target_compile_options(abele_${layer} PRIVATE -fsanitize=fuzzer-no-link)
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(fuzz_${name} ${source})
+  target_link_libraries(fuzz_${name} PRIVATE abele_train)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+endforeach()
