@@ -15,7 +15,7 @@ parser.add_argument("out", help="where to save the trained model")
 arguments = parser.parse_args()
 
 train, test = (dict(np.load(DIGITS / f"{split}.npz")) for split in ("train", "test"))
-trainer = abele.Trainer(arguments.model, optimizer="adamw", learning_rate=0.003)
+trainer = abele.Trainer(arguments.model, optimizer="adamw", lr=0.003)
 for report in trainer.train(train["image"], train["labels"], epochs=10):
     print(f"epoch {report.epoch}: loss {report.training.loss:.4f}")
 trainer.save(arguments.out)

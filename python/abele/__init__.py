@@ -1,6 +1,6 @@
 """Trains and runs ONNX models on CPUs.
 
-trainer = abele.Trainer("model.onnx", learning_rate=1e-4)
+trainer = abele.Trainer("model.onnx", lr=1e-4)
 trainer.train(images, labels, epochs=2)
 trainer.save("trained.onnx")
 """
@@ -9,7 +9,8 @@ from abele._core import Divergence, Error, InternalError, _version, rank, rank_c
 from abele._data import Dataset
 from abele._inspection import Inspection, inspect
 from abele._models import new_model
-from abele._trainer import MemoryPlan, Metrics, Progress, Trainer
+from abele._results import MemoryPlan, Metrics, Profile, Progress
+from abele._trainer import Trainer
 
 __all__ = [
     "Dataset",
@@ -19,6 +20,7 @@ __all__ = [
     "InternalError",
     "MemoryPlan",
     "Metrics",
+    "Profile",
     "Progress",
     "Trainer",
     "inspect",

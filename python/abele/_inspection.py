@@ -63,7 +63,7 @@ def inspect(
     untie: str | Sequence[str] = (),
     train_constants: bool = False,
     classes: int | None = None,
-    lora_rank: int | None = None,
+    lora: int | None = None,
     lora_weights: str | Sequence[str] = (),
 ) -> Inspection:
     """Describes a model as a Trainer with these options would train it. Compiles nothing."""
@@ -71,7 +71,7 @@ def inspect(
     options.train, options.freeze, options.untie = listed(train), listed(freeze), listed(untie)
     options.trainConstants = train_constants
     options.classes = classes
-    options.loraRank, options.loraWeights = lora_rank, listed(lora_weights)
+    options.loraRank, options.loraWeights = lora, listed(lora_weights)
     opsets, inputs, outputs, weights, operators, unsupported = _core._inspect(
         path_or_bytes(model), options
     )

@@ -27,7 +27,7 @@ def new_model(
     kind: Literal["mlp", "convnet"],
     data: Data = None,
     *,
-    input_shape: int | Sequence[int] = (),
+    input: int | Sequence[int] = (),
     outputs: int | None = None,
     hidden: int | Sequence[int] = 128,
     channels: int | Sequence[int] = (),
@@ -42,5 +42,5 @@ def new_model(
     if kind not in ("mlp", "convnet"):
         raise Error(f"the kind '{kind}' is not one of ['mlp', 'convnet']")
     samples = None if data is None else one_batch(data, None, "the data")
-    sizes = listed(input_shape), outputs, listed(hidden), listed(channels)
+    sizes = listed(input), outputs, listed(hidden), listed(channels)
     return _newModel(kind == "convnet", *sizes, loss, seed, samples)

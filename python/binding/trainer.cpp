@@ -148,21 +148,22 @@ void bindTrainer(py::module_& module) {
   bindEnum<Monitor>(module, "_Monitor", "",
                     {{"loss", Monitor::Loss}, {"accuracy", Monitor::Accuracy}});
 
+  // Under the keywords of abele.Trainer.train, which its errors name.
   py::class_<RunOptions>(module, "_RunOptions")
       .def(py::init())
       .ABELE_FIELD(RunOptions, epochs)
       .ABELE_FIELD(RunOptions, schedule)
-      .ABELE_FIELD(RunOptions, warmupSteps)
-      .ABELE_FIELD(RunOptions, minLearningRate)
-      .ABELE_FIELD(RunOptions, decayEvery)
-      .ABELE_FIELD(RunOptions, decayFactor)
+      .def_readwrite("warmup", &RunOptions::warmupSteps)
+      .def_readwrite("min_lr", &RunOptions::minLearningRate)
+      .def_readwrite("decay_every", &RunOptions::decayEvery)
+      .def_readwrite("decay_factor", &RunOptions::decayFactor)
       .ABELE_FIELD(RunOptions, patience)
-      .ABELE_FIELD(RunOptions, keepBest)
+      .def_readwrite("keep_best", &RunOptions::keepBest)
       .ABELE_FIELD(RunOptions, monitor)
       .ABELE_FIELD(RunOptions, checkpoint)
-      .ABELE_FIELD(RunOptions, checkpointMinutes)
+      .def_readwrite("checkpoint_minutes", &RunOptions::checkpointMinutes)
       .ABELE_FIELD(RunOptions, resume)
-      .ABELE_FIELD(RunOptions, allowChanges)
+      .def_readwrite("allow_changes", &RunOptions::allowChanges)
       .ABELE_FIELD(RunOptions, log);
 
   module.def("_parseByteSize", &parseByteSize);
@@ -240,6 +241,8 @@ void bindTrainer(py::module_& module) {
            [](Trainer& self, const Dataset& batch, const Names& tensors) {
              return toNumpy(withoutGil([&] { return self.gradients(batch, tensors); }));
            })
+      .def("profile", &Trainer::profile, released)
+      .def("profilePrediction", &Trainer::profilePrediction, released)
       .def("weights", [](const Trainer& self) { return toNumpy(self.weights()); })
       .def(
           "setWeights",

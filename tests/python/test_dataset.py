@@ -32,7 +32,7 @@ def test_a_subset_of_a_subset_counts_within_it():
 
 def test_labels_may_be_names():
     x, labels = np.eye(3), ["oak", "ash", "elm"]
-    trainer = abele.Trainer(abele.new_model("mlp", (x, labels)), learning_rate=0.01)
+    trainer = abele.Trainer(abele.new_model("mlp", (x, labels)), lr=0.01)
     trainer.train(x, labels, epochs=20)
     trained = abele.Trainer(trainer.model())
     assert trained.class_names == ["ash", "elm", "oak"]
@@ -75,7 +75,7 @@ def test_errors_count_samples_in_the_whole_data():
     x, labels = np.eye(4), np.array([0, 1, 7, 1])
     x[3, 0] = np.nan
     data = abele.Dataset(x, labels)
-    trainer = abele.Trainer(abele.new_model("mlp", input_shape=4, outputs=2))
+    trainer = abele.Trainer(abele.new_model("mlp", input=4, outputs=2))
     with pytest.raises(abele.Error, match="label 7 for sample 2"):
         trainer.train(data.subset([2, 0]))
     with pytest.raises(abele.Divergence, match="of sample 3"):

@@ -29,7 +29,7 @@ def trainer():
     w = builder.addInitializedInputTensor(np.float32([[1], [2]]), "w")
     builder.addOutputTensor(builder.aiOnnx.matmul([x, w]))
     model = builder.getModelProto()
-    return abele.Trainer(model, loss="mse", optimizer="sgd", learning_rate=0.25, batch_size=4)
+    return abele.Trainer(model, loss="mse", optimizer="sgd", lr=0.25, batch=4)
 
 X, Y = np.float32([[1, 0], [0, 1], [1, 1], [2, 0]]), np.zeros((4, 1), np.float32)
 """

@@ -74,9 +74,7 @@ def test_a_frozen_weight_can_be_set_during_training():
     assert tuned.train_batch(X, Y).loss == pytest.approx(((expected - Y) ** 2).mean(), rel=1e-5)
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"recompute": True}, {"pipeline_stages": 2}, {"replicas": 2}]
-)
+@pytest.mark.parametrize("options", [{}, {"recompute": True}, {"pipeline": 2}, {"replicas": 2}])
 def test_a_large_quantized_weight_passes_gradients_on(options):
     graph = """(float[N, 4] x) => (float[N, 128] y) {
         frozen = DequantizeLinear<axis = 1>(q, scale)
@@ -85,7 +83,7 @@ def test_a_large_quantized_weight_passes_gradients_on(options):
     }"""
     w, q, scale = normal(4, 128), np.int8(normal(128, 128) * 20), np.full(128, 0.01, np.float32)
     model = parse(graph, w=w, q=q, scale=scale)
-    tuned = abele.Trainer(model, loss="mse", optimizer="sgd", learning_rate=1, **options)
+    tuned = abele.Trainer(model, loss="mse", optimizer="sgd", lr=1, **options)
     assert changed(tuned, X, np.zeros((8, 128))) == {"w"}
     frozen = q * scale
     expected = w - X.T @ X @ w @ frozen @ frozen.T * 2 / (8 * 128)

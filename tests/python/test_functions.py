@@ -82,7 +82,7 @@ def test_weights_train_through_functions_and_the_result_runs_elsewhere(tmp_path)
         "Linear (x, w) => (y) { [product] y = MatMul(x, w) }",
         weights="<float[2, 2] w = {1, 0, 0, 1}>",
     )
-    trainer = abele.Trainer(model, loss="mse", optimizer="sgd", learning_rate=0.5)
+    trainer = abele.Trainer(model, loss="mse", optimizer="sgd", lr=0.5)
     trainer.train_batch(X, 4 * X)
     trainer.save(tmp_path / "trained.onnx")
     (y,) = onnxruntime.InferenceSession(tmp_path / "trained.onnx").run(None, {"x": X})

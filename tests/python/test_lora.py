@@ -56,7 +56,7 @@ def adapted(trainer):
     ],
 )
 def test_an_adapter_acts_as_if_it_were_merged(nodes, name, inputs_first):
-    trainer = abele.Trainer(model(nodes), lora_rank=2, lora_alpha=3, lora_weights=[name])
+    trainer = abele.Trainer(model(nodes), lora=2, lora_alpha=3, lora_weights=[name])
     start = trainer.weights()
     assert not start[f"{name}.lora_B"].any()
     a, b = start[f"{name}.lora_A"], random.normal(size=start[f"{name}.lora_B"].shape) / 4
@@ -75,7 +75,7 @@ def test_an_adapter_acts_as_if_it_were_merged(nodes, name, inputs_first):
 
 
 def test_the_saved_model_is_the_given_one_but_for_the_adapted_weights(tmp_path):
-    trainer = abele.Trainer(model(PLAIN), lora_rank=1, learning_rate=0.05)
+    trainer = abele.Trainer(model(PLAIN), lora=1, lr=0.05)
     history = trainer.train(IDS, LABELS, epochs=30)
     assert history[-1].training.loss < 0.9 * history[0].training.loss
     assert_array_equal(trainer.weights()["up"], STORED["up"])
@@ -91,30 +91,30 @@ def test_the_saved_model_is_the_given_one_but_for_the_adapted_weights(tmp_path):
 
 def test_heads_and_embeddings_are_left_out_unless_they_are_named():
     tied = "h = Gemm(x, up) g = Gemm(h, flip) s = Gemm<transB = 1>(g, table) y = Mul(s, s)"
-    assert adapted(abele.Trainer(model(PLAIN), lora_rank=2)) == ["up"]
-    assert adapted(abele.Trainer(model(tied), lora_rank=2)) == ["flip", "up"]
-    assert adapted(abele.Trainer(model(PLAIN), lora_rank=2, lora_weights=["*"])) == ["head", "up"]
+    assert adapted(abele.Trainer(model(PLAIN), lora=2)) == ["up"]
+    assert adapted(abele.Trainer(model(tied), lora=2)) == ["flip", "up"]
+    assert adapted(abele.Trainer(model(PLAIN), lora=2, lora_weights=["*"])) == ["head", "up"]
 
 
 def test_a_new_head_and_named_weights_train_beside_the_adapters():
-    trainer = abele.Trainer(model(PLAIN), lora_rank=2, classes=9, train=["b"])
+    trainer = abele.Trainer(model(PLAIN), lora=2, classes=9, train=["b"])
     assert sorted(trainer.gradients(IDS, LABELS)) == ["b", "head", "up.lora_A", "up.lora_B"]
-    weights = abele.inspect(model(PLAIN), lora_rank=2, classes=9).weights
+    weights = abele.inspect(model(PLAIN), lora=2, classes=9).weights
     assert {each.name for each in weights if each.trained} == {"head", "up.lora_A", "up.lora_B"}
 
 
 @pytest.mark.parametrize(
     ("nodes", "options", "message"),
     [
-        (PLAIN, {"lora_rank": 0}, "rank must be at least 1"),
-        (PLAIN, {"lora_rank": 1, "lora_alpha": 0}, "alpha must be positive"),
+        (PLAIN, {"lora": 0}, "rank must be at least 1"),
+        (PLAIN, {"lora": 1, "lora_alpha": 0}, "alpha must be positive"),
         (PLAIN, {"lora_alpha": 1}, "only if it has a rank"),
-        (PLAIN, {"lora_rank": 1, "lora_weights": ["b"]}, "matches no weight to adapt"),
-        ("y = Relu(x)", {"lora_rank": 1}, "the model has none"),
-        ("y = Gemm<transB = 1>(x, table)", {"lora_rank": 1}, "such as 'table'"),
+        (PLAIN, {"lora": 1, "lora_weights": ["b"]}, "matches no weight to adapt"),
+        ("y = Relu(x)", {"lora": 1}, "the model has none"),
+        ("y = Gemm<transB = 1>(x, table)", {"lora": 1}, "such as 'table'"),
         (
             "h = MatMul(x, up) m = ReduceMax(up) y = Mul(h, m)",
-            {"lora_rank": 1, "lora_weights": ["up"]},
+            {"lora": 1, "lora_weights": ["up"]},
             "would also change the ReduceMax node 'm'",
         ),
     ],

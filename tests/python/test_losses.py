@@ -83,11 +83,9 @@ def figures(metrics):
 
 
 @pytest.mark.parametrize(("loss", "labels", "options"), CASES)
-@pytest.mark.parametrize("parts", [{}, {"accumulation": 4}, {"accumulation": 3, "replicas": 2}])
+@pytest.mark.parametrize("parts", [{}, {"accumulate": 4}, {"accumulate": 3, "replicas": 2}])
 def test_a_step_is_exact_however_its_batch_is_divided(loss, labels, options, parts):
-    trainer = abele.Trainer(
-        model(), loss=loss, optimizer="sgd", learning_rate=1, **options, **parts
-    )
+    trainer = abele.Trainer(model(), loss=loss, optimizer="sgd", lr=1, **options, **parts)
     assert expected(loss, labels, options) == figures(trainer.train_batch(X, labels))
     assert_allclose(W - trainer.weights()["w"], gradient(loss, labels, options), atol=1e-6)
 
@@ -95,8 +93,8 @@ def test_a_step_is_exact_however_its_batch_is_divided(loss, labels, options, par
 @pytest.mark.parametrize(("loss", "labels", "options"), CASES)
 @pytest.mark.parametrize("batch", [1, 4])
 def test_an_epoch_has_the_mean_over_all_labels(loss, labels, options, batch):
-    trainer = abele.Trainer(model(), loss=loss, batch_size=batch, learning_rate=1e-20, **options)
-    [epoch] = trainer.train(X, labels, validation=[(X[:2], labels[:2]), (X[2:], labels[2:])])
+    trainer = abele.Trainer(model(), loss=loss, batch=batch, lr=1e-20, **options)
+    [epoch] = trainer.train(X, labels, val=[(X[:2], labels[:2]), (X[2:], labels[2:])])
     assert expected(loss, labels, options) == figures(epoch.training)
     assert expected(loss, labels, options) == figures(epoch.validation)
 

@@ -50,7 +50,7 @@ def test_a_quantised_weight_is_frozen_and_passes_gradients():
             scaled = Mul(x, w)
             y = MatMul(scaled, frozen)
         }""")
-    trainer = abele.Trainer(model, loss="mse", optimizer="sgd", learning_rate=0.1)
+    trainer = abele.Trainer(model, loss="mse", optimizer="sgd", lr=0.1)
     trainer.train_batch(np.ones((1, 1), np.float32), np.zeros((1, 1), np.float32))
     w, _, scale = map(
         onnx.numpy_helper.to_array, onnx.load_from_string(trainer.model()).graph.initializer

@@ -84,6 +84,6 @@ def test_the_popart_examples_learn(name):
 
 def test_the_fine_tuning_example_learns(tmp_path):
     model, trained = tmp_path / "model.onnx", tmp_path / "trained.onnx"
-    model.write_bytes(new_model("convnet", input_shape=(1, 8, 8), outputs=10))
+    model.write_bytes(new_model("convnet", input=(1, 8, 8), outputs=10))
     assert accuracy(python(EXAMPLES / "python" / "fine_tune.py", model, trained)) > 0.93
     assert trained.exists()

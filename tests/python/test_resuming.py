@@ -29,10 +29,10 @@ def model(nodes="y = MatMul(x, w)", **more):
 def trainer():
     """It draws random numbers in validation too."""
     noisy = model("n = RandomNormalLike(x) s = Add(x, n) y = MatMul(s, w)")
-    return abele.Trainer(noisy, batch_size=8, learning_rate=0.05, clip_norm=1)
+    return abele.Trainer(noisy, batch=8, lr=0.05, clip_norm=1)
 
 
-RUN = {"epochs": 3, "validation": (X, LABELS), "schedule": "cosine", "warmup_steps": 2}
+RUN = {"epochs": 3, "val": (X, LABELS), "schedule": "cosine", "warmup": 2}
 
 
 def losses(history):
@@ -87,19 +87,19 @@ def test_a_signal_reaches_its_handler_once_all_runs_are_saved(tmp_path):
 
 
 def test_a_later_call_is_back_at_the_full_rate():
-    sgd = abele.Trainer(model(), optimizer="sgd", learning_rate=0.5)
+    sgd = abele.Trainer(model(), optimizer="sgd", lr=0.5)
     (*_, last) = sgd.train(X, LABELS, epochs=2, schedule="step", decay_every=1)
-    assert last.learning_rate == pytest.approx(0.05)
+    assert last.lr == pytest.approx(0.05)
     expected = sgd.weights()["w"] - 0.5 * sgd.gradients(X, LABELS)["w"]
     sgd.train_batch(X, LABELS)
     np.testing.assert_allclose(sgd.weights()["w"], expected, atol=1e-6)
 
 
 def test_what_batches_cannot_do_is_refused_by_name():
-    with pytest.raises(abele.Error, match="warmup_steps needs data that is given whole"):
-        trainer().train([(X, LABELS)], warmup_steps=1)
+    with pytest.raises(abele.Error, match="warmup needs data that is given whole"):
+        trainer().train([(X, LABELS)], warmup=1)
     with pytest.raises(abele.Error, match="need validation data that is given whole"):
-        trainer().train(X, LABELS, validation=[(X, LABELS)], keep_best=True)
+        trainer().train(X, LABELS, val=[(X, LABELS)], keep_best=True)
 
 
 def test_a_report_is_of_the_last_run(tmp_path):
@@ -124,7 +124,7 @@ def test_ctrl_c_interrupts_inference(call):
         w=wide.T.copy(),
     )
     data = {"x": np.zeros((10**5, 3), np.float32), "labels": np.zeros(10**5, int)}
-    waiting = abele.Trainer(slow, batch_size=2)
+    waiting = abele.Trainer(slow, batch=2)
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         getattr(waiting, call)(data)

@@ -19,7 +19,7 @@ def test_each_length_compiles_over_the_same_weights():
         y = Reshape(h, target)
     }"""
     model = parse("(float[N, T, 4] x) => (float[N, U] y)" + nodes, w=W, first=[0], rest=[-1])
-    trainer = abele.Trainer(model, loss="mse", optimizer="sgd", learning_rate=1)
+    trainer = abele.Trainer(model, loss="mse", optimizer="sgd", lr=1)
     w = W
     for length in (2, 5, 2):
         x = normal(3, length, 4)
@@ -32,7 +32,7 @@ def test_each_length_compiles_over_the_same_weights():
 
 def test_an_input_that_decides_a_shape_is_compiled_in():
     graph = "(float[N, 4] x, int64[2] shape) => (float[A, B] y) { y = Reshape(x, shape) }"
-    trainer, x = abele.Trainer(parse(graph), batch_size=2), normal(6, 4)
+    trainer, x = abele.Trainer(parse(graph), batch=2), normal(6, 4)
     for shape in ([3, 8], [24, 1], [3, 8]):
         assert_array_equal(
             trainer.predict({"x": x, "shape": np.array(shape)})["y"], x.reshape(shape)
@@ -45,7 +45,7 @@ def test_scalars_and_shapes_serve_every_batch_of_training():
         h = MatMul(flat, w)
         y = Mul(h, gain)
     }"""
-    trainer, x = abele.Trainer(parse(graph, w=W), loss="mse", batch_size=4), normal(10, 2, 2)
+    trainer, x = abele.Trainer(parse(graph, w=W), loss="mse", batch=4), normal(10, 2, 2)
     for gain in (2, 3):
         inputs = {"x": x, "shape": np.array([-1, 4]), "gain": np.array(float(gain))}
         expected = x.reshape(-1, 4) @ trainer.weights()["w"] * gain
@@ -79,4 +79,4 @@ def test_a_shape_that_depends_on_data_is_refused_by_name(most):
 def test_a_loss_of_several_numbers_is_called_that_whatever_the_batches():
     model = parse("(float[N, 4] x) => (float[N, 3] y) { y = MatMul(x, w) }", w=W)
     with pytest.raises(abele.Error, match=r"a loss must be one number, but 'y' is \[4, 3\]"):
-        abele.Trainer(model, loss="y", batch_size=4).train(normal(10, 4))
+        abele.Trainer(model, loss="y", batch=4).train(normal(10, 4))

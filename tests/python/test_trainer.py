@@ -1,5 +1,8 @@
+import inspect
 import os
+import re
 import signal
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -43,7 +46,7 @@ def close(actual, expected):
 
 @pytest.fixture
 def trainer():
-    return abele.Trainer(model(), optimizer="sgd", learning_rate=0.5)
+    return abele.Trainer(model(), optimizer="sgd", lr=0.5)
 
 
 @pytest.mark.parametrize(
@@ -65,21 +68,21 @@ def test_data_comes_in_many_forms(trainer, data):
 @pytest.mark.parametrize(
     ("options", "tolerance"),
     [
-        ({"accumulation": 2, "recompute": True, "threads": 1}, 1e-5),
+        ({"accumulate": 2, "recompute": True, "threads": 1}, 1e-5),
         ({"replicas": 2}, 1e-5),
-        ({"pipeline_stages": 2}, 1e-5),
+        ({"pipeline": 2}, 1e-5),
         ({"precision": "bf16"}, 1e-2),
     ],
 )
 def test_ways_to_train_differ_only_by_rounding(options, tolerance):
-    trainer = abele.Trainer(model(), optimizer="sgd", learning_rate=1, **options)
+    trainer = abele.Trainer(model(), optimizer="sgd", lr=1, **options)
     trainer.train(X, LABELS)
     np.testing.assert_allclose(trainer.weights()["w"], W - X.T @ score_gradient(W), atol=tolerance)
 
 
 def test_an_iterator_gives_a_step_for_each_batch(trainer):
     seen = []
-    [report] = trainer.train(iter(BATCHES), validation=BATCHES, callback=seen.append)
+    [report] = trainer.train(iter(BATCHES), val=BATCHES, callback=seen.append)
     w = W - 0.5 * X[:6].T @ score_gradient(W, X[:6], LABELS[:6])
     close(trainer.weights()["w"], w - 0.5 * X[6:].T @ score_gradient(w, X[6:], LABELS[6:]))
     assert [progress.training.samples for progress in seen] == [6, 10, 10]
@@ -186,7 +189,7 @@ def test_a_batch_with_a_nan_changes_no_weight():
 
 
 def test_weights_that_diverged_are_not_saved(tmp_path):
-    trainer = abele.Trainer(model(), optimizer="sgd", learning_rate=1e30)
+    trainer = abele.Trainer(model(), optimizer="sgd", lr=1e30)
     trainer.train_batch(X * 1e20, LABELS)
     with pytest.raises(abele.Error, match="'w' is no longer finite"):
         trainer.save(tmp_path / "lost.onnx")
@@ -194,7 +197,7 @@ def test_weights_that_diverged_are_not_saved(tmp_path):
 
 
 def test_a_memory_budget_says_what_it_chose():
-    trainer = abele.Trainer(model(), batch_size=4, memory_budget="1G")
+    trainer = abele.Trainer(model(), batch=4, memory_budget="1G")
     assert trainer.memory_plan() is None
     for _ in range(2):
         trainer.train(X, LABELS)
@@ -222,3 +225,35 @@ def test_training_goes_on_past_the_most_steps_that_are_kept(trainer):
         trainer.train_batch(x, labels)
         w -= 0.5 * x.T @ score_gradient(w, x, labels)
     close(trainer.weights()["w"], w)
+
+
+def test_a_profile_counts_the_products_and_changes_nothing(trainer):
+    def operations(profile):
+        return sum(step.operations for step in profile.steps)
+
+    forward = 2 * len(X) * W.size
+    assert operations(trainer.profile(X, inference=True)) == forward
+    profile = trainer.profile(X, LABELS)
+    assert operations(profile) == 2 * forward  # The input needs no gradient.
+    assert profile.weight_bytes >= W.nbytes
+    np.testing.assert_equal(trainer.weights()["w"], W)
+    with pytest.raises(abele.Error, match="a profile needs data that is given whole"):
+        trainer.profile(BATCHES)
+
+
+@pytest.mark.parametrize(
+    ("call", "command"),
+    [
+        (abele.Trainer, "train"),
+        (abele.Trainer.train, "train"),
+        (abele.Trainer.profile, "profile"),
+        (abele.Dataset.load, "train"),
+        (abele.inspect, "inspect"),
+        (abele.new_model, "new"),
+    ],
+)
+def test_each_keyword_is_a_flag(call, command):
+    usage = subprocess.check_output(["abele", command, "--help"], text=True)
+    flags = {flag.replace("-", "_") for flag in re.findall(r"--([a-z-]+)", usage)}
+    parameters = inspect.signature(call).parameters.values()
+    assert {p.name for p in parameters if p.kind == p.KEYWORD_ONLY} - flags <= {"callback"}

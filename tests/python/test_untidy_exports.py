@@ -16,7 +16,7 @@ ZEROS, ONES = np.zeros(3, np.float32), np.ones(3, np.float32)
 
 
 def sgd(model, **options):
-    return abele.Trainer(model, loss="mse", optimizer="sgd", learning_rate=0.5, **options)
+    return abele.Trainer(model, loss="mse", optimizer="sgd", lr=0.5, **options)
 
 
 def stepped(w, x=X, y=Y):
@@ -133,7 +133,7 @@ def test_a_fixed_batch_trains_at_any_size(declared, shape, options):
         flat = Reshape(x, shape)
         y = MatMul(flat, w)
     }}"""
-    trainer = sgd(parse(graph, w=W, shape=shape), batch_size=10, **options)
+    trainer = sgd(parse(graph, w=W, shape=shape), batch=10, **options)
     trainer.train(X.reshape(-1, 2, 2), Y)
     assert_allclose(trainer.weights()["w"], stepped(W), atol=1e-5)
     assert_allclose(trainer.predict(X.reshape(-1, 2, 2))["y"], X @ stepped(W), atol=1e-5)

@@ -1,0 +1,140 @@
+"""What the calls of a Trainer return."""
+
+from dataclasses import dataclass
+
+from abele import _core
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Means over `terms`: the labels that count, or the samples for a model's own loss.
+
+    Only the cross-entropies have an accuracy. `seconds` leaves out compiling.
+    """
+
+    loss: float = 0
+    accuracy: float | None = None
+    samples: int = 0
+    seconds: float = 0
+    terms: int = 0
+
+    def __add__(self, other: "Metrics") -> "Metrics":
+        """The metrics of the samples of both."""
+        samples, terms = self.samples + other.samples, self.terms + other.terms
+
+        def mean(own: float, others: float) -> float:
+            return (own * self.terms + others * other.terms) / terms
+
+        accuracy = None if other.accuracy is None else mean(self.accuracy or 0, other.accuracy)
+        seconds = self.seconds + other.seconds
+        return Metrics(mean(self.loss, other.loss), accuracy, samples, seconds, terms)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`training` covers this epoch so far, and `validation` is measured at its end.
+
+    `step` counts the run's steps, and `lr` and `loss_scale` are those of the last.
+    `best` says that the validation is better than every earlier one. Batches from an iterable leave
+    these four unset.
+    """
+
+    epoch: int
+    epochs: int
+    training: Metrics
+    validation: Metrics | None = None
+    ends_epoch: bool = False
+    step: int = 0
+    lr: float | None = None
+    loss_scale: float | None = None
+    best: bool = False
+
+
+@dataclass(frozen=True)
+class MemoryPlan:
+    """What a memory budget has chosen. `peak_bytes` leaves out Python and your own objects."""
+
+    micro_batches: int
+    micro_batch_size: int
+    recompute: bool
+    peak_bytes: int
+    changes_batch_statistics: bool
+
+
+@dataclass(frozen=True)
+class ProfiledStep:
+    """One compiled step, such as a "MatMul" or a "Map", and the ONNX nodes whose work it does.
+
+    Its figures are totals over a batch, in which it runs `runs` times. Only products and
+    convolutions count `operations`. `bytes` is the least that it must read and write, and
+    `live_bytes` the memory of the activations while it runs.
+    """
+
+    kind: str
+    nodes: str
+    shapes: str
+    runs: float
+    seconds: float
+    operations: float
+    bytes: float
+    live_bytes: int
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Where the time and the memory of one batch go. The memory is that of one replica."""
+
+    seconds: float
+    steps: list[ProfiledStep]
+    weight_bytes: int
+    optimizer_bytes: int
+    activation_bytes: int
+    scratch_bytes: int
+
+
+def metrics_of(measured: _core._Metrics) -> Metrics:
+    return Metrics(
+        measured.loss, measured.accuracy, measured.samples, measured.seconds, measured.terms
+    )
+
+
+def progress_of(seen: _core._Progress, epochs: int) -> Progress:
+    return Progress(
+        seen.epoch,
+        epochs,
+        metrics_of(seen.training),
+        metrics_of(seen.validation) if seen.validation else None,
+        seen.endsEpoch(),
+        seen.step,
+        seen.learningRate,
+        seen.lossScale,
+        seen.best,
+    )
+
+
+def memory_plan_of(plan: _core._MemoryPlan) -> MemoryPlan:
+    return MemoryPlan(
+        plan.microBatches,
+        plan.microBatchSize,
+        plan.recompute,
+        plan.peakBytes,
+        plan.changesBatchStatistics,
+    )
+
+
+def profile_of(profile: _core.Profile) -> Profile:
+    steps = [
+        ProfiledStep(
+            s.kind, s.nodes, s.shapes, s.runs, s.seconds, s.operations, s.bytes, s.liveBytes
+        )
+        for s in profile.steps
+    ]
+    memory = profile.memory
+    return Profile(
+        profile.seconds,
+        steps,
+        memory.weightBytes,
+        memory.optimizerBytes,
+        memory.persistentBytes + memory.temporaryBytes,
+        memory.scratchBytes,
+    )
