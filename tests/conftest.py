@@ -4,6 +4,19 @@ from pathlib import Path
 import pytest
 
 
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "unsanitized: measures or caps memory, of which a sanitizer takes much itself"
+    )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("unsanitized"):
+        program = Path(shutil.which("abele")).read_bytes()
+        if b"__asan_init" in program or b"__tsan_init" in program:
+            pytest.skip("a sanitizer takes memory and addresses of its own")
+
+
 @pytest.fixture
 def mpirun(monkeypatch):
     """The start of a command line that runs ranks on this machine, however few its cores."""

@@ -44,6 +44,7 @@ def choice(text):
     return int(found[1]), found[2] == "with"
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize(
     "flags",
     [
@@ -63,6 +64,7 @@ def test_the_peak_stays_within_the_smallest_budget(flags):
     assert f"is {budget}M" in refusal(*TRAIN, *flags, "--memory-budget", f"{budget - 1}M")
 
 
+@pytest.mark.unsanitized
 def test_a_larger_budget_is_used_and_gives_the_same_weights():
     save_deep_model()
     flags = ["--batch", 32, "--optimizer", "sgd", "--lr", 0.1, "--freeze", "table"]
@@ -77,6 +79,7 @@ def test_a_larger_budget_is_used_and_gives_the_same_weights():
     assert sizes[0] < sizes[1] < sizes[2] == (32, False)
 
 
+@pytest.mark.unsanitized
 def test_it_recomputes_where_the_micro_batches_are_given():
     save_deep_model()
     flags = ["--batch", 32, "--freeze", "table", "--accumulate", 1]
@@ -98,6 +101,7 @@ def test_a_resumed_run_makes_the_same_choice():
     assert Path("trained.onnx").read_bytes() == alone
 
 
+@pytest.mark.unsanitized
 def test_data_in_fortran_order_is_held_once():
     save_model("(float[N, 4096] x) => (float[N, 3] y) { y = MatMul(x, w) }", w=normal(4096, 3))
     np.savez("data.npz", x=np.ones((2048, 4096), order="F"), labels=np.arange(2048) % 3)
@@ -107,6 +111,7 @@ def test_data_in_fortran_order_is_held_once():
     assert peak <= budget
 
 
+@pytest.mark.unsanitized
 def test_a_refusal_allocates_nothing_for_training():
     save_deep_model()
     text, peak = measured("--batch", 32, "--accumulate", 1, "--memory-budget", "100M")

@@ -1,0 +1,119 @@
+"""Small, sound inputs for each fuzzer to start from."""
+
+import gzip
+import io
+import json
+import struct
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from PIL import Image
+
+NUMBERS = np.arange(24).reshape(6, 4)
+PIXELS = np.arange(96, dtype="u1").reshape(6, 4, 4)
+LABELS = np.arange(6) % 3
+NAMES = np.array(["ash", "élm", "oak"])
+
+
+def written(write: Callable[..., object], *arguments: Any, **keywords: Any) -> bytes:
+    file = io.BytesIO()
+    write(file, *arguments, **keywords)
+    return file.getvalue()
+
+
+def npy() -> Iterator[bytes]:
+    arrays: list[NDArray[Any]] = [NUMBERS.astype(code) for code in ["<f4", ">f8", "f2", "i2", "?"]]
+    arrays += [np.asfortranarray(PIXELS), PIXELS, LABELS, np.array(1.0), np.zeros((6, 0))]
+    arrays += [NAMES[LABELS], NAMES[LABELS].astype(">U3"), LABELS.astype("S2")]
+    for index, array in enumerate(arrays):
+        yield written(np.lib.format.write_array, array, (index % 3 + 1, 0))
+
+
+def npz() -> Iterator[bytes]:
+    for save in (np.savez, np.savez_compressed):
+        yield written(save, x=NUMBERS.astype("f4"), labels=LABELS)
+        yield written(save, x=PIXELS, labels=NAMES[LABELS], other=np.zeros(1, complex))
+        yield written(save, x=NUMBERS.T.astype("f2").T, labels=LABELS, class_names=NAMES)
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.comment = b"a comment"
+        archive.writestr("notes.txt", "no array")
+        archive.writestr("x.npy", written(np.save, PIXELS))
+    yield file.getvalue()
+
+
+def idx() -> Iterator[bytes]:
+    for code, array in [(8, PIXELS), (8, LABELS.astype("u1")), (13, NUMBERS.astype(">f4"))]:
+        header = struct.pack(f">HBB{array.ndim}I", 0, code, array.ndim, *array.shape)
+        yield header + array.tobytes()
+        yield gzip.compress(header + array.tobytes(), mtime=0)
+
+
+def tensors() -> Iterator[bytes]:
+    yield safetensors.numpy.save({"x": NUMBERS.astype("f4"), "labels": LABELS}, {"by": "a seed"})
+    yield safetensors.numpy.save({"x": PIXELS, "labels": LABELS.astype("f2"), "z": LABELS > 0})
+
+
+def arrays() -> Iterator[bytes]:
+    for shapes in ([[6, 4], [6], []], [[6, 4, 4], [6, 1], [12, 2]]):
+        yield b"".join(bytes([kind, len(s), *s]) for kind, s in zip(b"\0\1\2", shapes, strict=True))
+
+
+def csv() -> Iterator[bytes]:
+    rows = [f"{i},{i * 1.5},{NAMES[i % 3]},{i % 2}" for i in range(11)]
+    plain = "\n".join(["id,area,tree,label", *rows])
+    yield plain.encode()
+    yield plain.replace(",", "\t").encode("utf-16")
+    yield (
+        '\ufeffsep=;\r\nA title\r\n\r\nsum;"two\r\nlines";;Label\r\n'
+        '1.234,5 €;"say ""NA""";;yes\r\n(5);NA;;no\r\n12%;e\u0301;;no\r\n\u22121e3;\u00a0a;;yes\r\n'
+    ).encode()
+    yield b"a|b|c\r$1,000.5|x|3.0\r-2|X|3\r1.234|x|n/a\rTotal||\r"
+
+
+def picture() -> Iterator[bytes]:
+    colour = Image.fromarray(np.arange(9 * 11 * 3).astype("u1").reshape(9, 11, 3))
+    exif = Image.Exif()
+    exif[0x112] = 6
+    for mode in ["1", "L", "LA", "P", "RGB", "RGBA", "I;16"]:
+        image = colour.convert("L").convert(mode) if mode == "I;16" else colour.convert(mode)
+        yield written(image.save, "PNG")
+    yield written(
+        colour.convert("P").save, "PNG", transparency=3, exif=exif, icc_profile=bytes(200)
+    )
+    for mode in ["L", "RGB", "CMYK"]:
+        yield written(colour.convert(mode).save, "JPEG", optimize=True, exif=exif)
+        yield written(colour.convert(mode).save, "JPEG", progressive=True)
+
+
+def metadata() -> Iterator[bytes]:
+    features = [{"name": "area", "mean": 2.5, "std": 3}, {"name": "tree", "categories": ["a", "b"]}]
+    table = {"features": features, "targets": ["label"], "ignored": ["id"]}
+    colour = {"size": [4, 4], "resize": [5, 6], "layout": "CHW", "mean": [0.5] * 3, "std": [1] * 3}
+    grey = {"size": [4, 4], "resize": [4, 4], "layout": "HWC", "mean": [0], "std": [0.2]}
+    records: list[dict[str, object]] = [
+        {"loss": "cross-entropy", "classes": ["0", "1", "2"], "table": table},
+        {"loss": "binary-cross-entropy", "classes": ["a", "b"], "table": table},
+        {"loss": "mse", "table": table},
+        {"classes": ["c", "b", "a"], "pictures": colour},
+        {"loss": "l1", "pictures": grey},
+    ]
+    for record in records:
+        yield json.dumps({"version": 1} | record, separators=(",", ":")).encode()
+
+
+SEEDS: dict[str, Callable[[], Iterable[bytes]]] = {
+    "npy": npy,
+    "npz": npz,
+    "idx": idx,
+    "safetensors": tensors,
+    "arrays": arrays,
+    "csv": csv,
+    "picture": picture,
+    "metadata": metadata,
+    "checkpoint": list,  # Its program writes them, since they must be of its own run.
+}
