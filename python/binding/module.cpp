@@ -1,9 +1,8 @@
-#include <new>
-
 #include "abele/ranks.hpp"
 #include "abele/trainer.hpp"
 #include "abele/version.hpp"
 #include "binding.hpp"
+#include "core/limits.hpp"
 #include "core/log.hpp"
 #include "popart/error.hpp"
 #include "poplar/exceptions.hpp"
@@ -27,7 +26,8 @@ void bindExceptions(py::module_& module) {
   bindException<Divergence>(module, "Divergence", error, "A loss or a weight is no longer finite.");
   bindException<popart::runtime_error>(module, "popart_runtime_error", error,
                                        "A mistake that shows while a session runs.");
-  bindException<std::bad_alloc>(module, "OutOfMemoryException", error, "An allocation failed.");
+  bindException<OutOfMemory>(module, "OutOfMemoryException", error,
+                             "More memory is needed than the machine has.");
   bindException<poplar::poplar_error>(module, "poplar_exception", PyExc_RuntimeError,
                                       "A mistake in a call to Poplar.");
   bindException<poputil::poplibs_error>(module, "poplibs_exception", PyExc_RuntimeError,

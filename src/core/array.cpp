@@ -6,6 +6,7 @@
 
 #include "core/element_types.hpp"
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "core/pages.hpp"
 
 namespace abele {
@@ -40,6 +41,9 @@ std::int64_t elementCount(const Shape& shape) {
 }
 
 Array::Array(DataType type, Shape shape) : Array(type, std::move(shape), nullptr) {
+  if (byteSize() >= hugePageBytes) {
+    requireMemory(static_cast<double>(byteSize()), fmt::format("{} of shape {}", type_, shape_));
+  }
   memory_ = allocateZeros(byteSize());
 }
 

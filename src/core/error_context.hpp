@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 
 namespace abele {
 
@@ -11,6 +12,8 @@ decltype(auto) withContext(const Place& place, const Work& work) {
     return work();
   } catch (const InternalError& error) {
     fail<InternalError>("{}: {}", place(), error.what());
+  } catch (const OutOfMemory& error) {
+    fail<OutOfMemory>("{}: {}", place(), error.what());
   } catch (const Error& error) {
     fail("{}: {}", place(), error.what());
   }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "core/pages.hpp"
 #include "cpu/collective.hpp"
 #include "cpu/control.hpp"
@@ -74,6 +75,9 @@ struct Executor::State {
         programs(compiled.module.programs.size()) {
     if (options.timed) timings.emplace();
     const int replicas = compiled.module.replicas;
+    requireMemory(replicas * (static_cast<double>(compiled.memory.persistentBytes) +
+                              static_cast<double>(compiled.memory.arenaBytes)),
+                  "a run of the compiled program");
     const int first = compiled.ranks > 1 ? ranks::Job::current().rank() * replicas : 0;
     for (int replica = 0; replica < replicas; ++replica) {
       memories.emplace_back(compiled, first + replica);

@@ -3,13 +3,14 @@
 #include <malloc.h>
 
 #include <algorithm>
-#include <new>
+#include <exception>
 #include <optional>
 #include <set>
 
 #include "abele/ranks.hpp"
 #include "core/byte_size.hpp"
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "core/log.hpp"
 #include "core/shape.hpp"
 #include "popart/session.hpp"
@@ -38,8 +39,8 @@ constexpr std::int64_t inputCopies = 3;
 /// Of its labels: those, and the predicted classes that are compared with them.
 constexpr std::int64_t labelCopies = 9;
 
-/// The peak of a candidate for which the system will not even reserve addresses.
-constexpr std::int64_t unaddressable = std::int64_t{1} << 62;
+/// The peak of a candidate that the machine could not hold under any budget.
+constexpr std::int64_t pastTheMachine = std::int64_t{1} << 62;
 
 /// Adds up what graphs hold, counting once what they share.
 class StoredBytes {
@@ -213,8 +214,9 @@ class Planner : Workload {
                                                 usesBatchStatistics(weights.model)};
     try {
       measure(candidate);
-    } catch (const std::bad_alloc&) {
-      candidate.plan.peakBytes = unaddressable;
+    } catch (const OutOfMemory&) {
+      candidate.plan.peakBytes = pastTheMachine;
+      shortage_ = std::current_exception();
     }
     logAt(LogLevel::Debug, "{} micro-batches, recomputing {}: {} and work of {:.3g}", accumulation,
           recompute, formatByteSize(candidate.plan.peakBytes), candidate.work);
@@ -249,7 +251,7 @@ class Planner : Workload {
   }
 
   [[noreturn]] void refuse() const {
-    if (leanest_->peakBytes == unaddressable) throw std::bad_alloc();
+    if (leanest_->peakBytes == pastTheMachine) std::rethrow_exception(shortage_);
     fail(
         "training does not fit in a memory budget of {}; the smallest that would do is {}, with "
         "micro-batches of {} and {} recomputation",
@@ -263,6 +265,7 @@ class Planner : Workload {
   std::int64_t fixedBytes_;
   /// Of those that do not fit.
   std::optional<MemoryPlan> leanest_;
+  std::exception_ptr shortage_;
 };
 
 }  // namespace

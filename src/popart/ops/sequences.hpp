@@ -4,11 +4,10 @@
 
 #include <cstdint>
 
+#include "core/limits.hpp"
 #include "popart/ir/node.hpp"
 
 namespace abele::ops {
-
-inline constexpr std::int64_t mostIterations = 10'000;
 
 /// The entries along an axis. One Split makes them all, so that its gradient is one Concat.
 Values unstack(Value x, std::int64_t axis);

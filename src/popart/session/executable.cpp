@@ -5,6 +5,7 @@
 #include <set>
 
 #include "abele/ranks.hpp"
+#include "core/limits.hpp"
 #include "cpu/copy.hpp"
 #include "cpu/executor.hpp"
 #include "cpu/memory.hpp"
@@ -95,23 +96,34 @@ bool isOptimizerState(const TensorId& id) {
 Executable::Executable(const popart::Ir& ir, VariableStore& store) : Executable(ir) {
   // The store takes the new entries only once they hold their values.
   VariableStore extended = store;
-  for (const Value tensor : compile(extended)) write(tensor, tensor->data);
+  const Values fresh = compile(extended);
+  const Forecast needed = needs(fresh);
+  requireMemory(static_cast<double>(needed.lastingBytes + needed.temporaryBytes),
+                "a step of this model, with its weights and their state,");
+  for (const Value tensor : fresh) write(tensor, tensor->data);
   store = std::move(extended);
 }
 
 Forecast Executable::forecast(const popart::Ir& ir, VariableStore& store) {
   Executable idle(ir);
-  Forecast forecast{.lastingBytes = foldedBytes(ir) - reorderedBytes(store)};
-  for (const Value tensor : idle.compile(store)) forecast.lastingBytes += tensor.info().nbytes();
-  const MemorySummary each = idle.memory();
-  const program::Module& module = executorOf(*idle.engine_).compiled().module;
-  const std::int64_t ownBytes = each.persistentBytes + executorOf(*idle.engine_).packedBytes();
-  forecast.lastingBytes += reorderedBytes(store) + module.replicas * ownBytes +
-                           (module.replicas - 1) * writtenExternalBytes(module);
-  forecast.lastingBytes += executorOf(*idle.engine_).exchangeBytes();
-  forecast.temporaryBytes = module.replicas * (each.temporaryBytes + each.scratchBytes);
-  forecast.work = program::workOf(module.programs.front());
+  const std::int64_t reorderedBefore = reorderedBytes(store);
+  Forecast forecast = idle.needs(idle.compile(store));
+  forecast.lastingBytes += foldedBytes(ir) + reorderedBytes(store) - reorderedBefore;
+  forecast.work = program::workOf(executorOf(*idle.engine_).compiled().module.programs.front());
   return forecast;
+}
+
+Forecast Executable::needs(const Values& fresh) const {
+  const cpu::Executor& executor = executorOf(*engine_);
+  const program::Module& module = executor.compiled().module;
+  const MemorySummary each = memory();
+  Forecast needed{
+      .lastingBytes = module.replicas * (each.persistentBytes + executor.packedBytes()) +
+                      (module.replicas - 1) * writtenExternalBytes(module) +
+                      executor.exchangeBytes(),
+      .temporaryBytes = module.replicas * (each.temporaryBytes + each.scratchBytes)};
+  for (const Value tensor : fresh) needed.lastingBytes += tensor.info().nbytes();
+  return needed;
 }
 
 void Executable::releaseTemporaries() const { executorOf(*engine_).releaseTemporaries(); }

@@ -76,6 +76,8 @@ class Executable {
   /// These two return the tensors that must be written before the first run.
   Values compile(VariableStore& store);
   Values bindStoredTensors(poplar::Graph& graph, GraphLowering& lowering, VariableStore& store);
+  /// What it will write to, once compiled, if these Variables are new to the store.
+  Forecast needs(const Values& fresh) const;
 
   const popart::Ir& ir_;
   Streams streams_;
