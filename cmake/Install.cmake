@@ -6,11 +6,14 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME abele)
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
   OUTPUT_VARIABLE libraries_from_programs)
 set_target_properties(abele_command PROPERTIES INSTALL_RPATH $ORIGIN/${libraries_from_programs})
+# The libraries that Abele was built with may lie where the loader does not look.
+set_target_properties(abele abele_command popc PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 install(TARGETS abele EXPORT Abele INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS abele_command popc)
 if(TARGET abele_mpi)
-  install(TARGETS abele_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  set_target_properties(abele_mpi PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS abele_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT mpi)
 endif()
 foreach(name IN LISTS ABELE_LIBRARY_ALIASES)
   install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/lib${name}.so TYPE LIB)

@@ -6,7 +6,7 @@ find_package(fmt REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${sources})
-set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY abele INSTALL_RPATH $ORIGIN)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY abele)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 # The binding only passes calls on, and pybind11 is slow to optimise further.
 target_compile_options(_core PRIVATE -O1)
@@ -32,14 +32,35 @@ add_custom_command(
 
 add_custom_target(python_packages ALL DEPENDS ${opsets} ${stubs})
 if(TARGET abele_mpi)
+  set(mpi_module abele_mpi)
   add_dependencies(python_packages abele_mpi)
 endif()
 
-if(SKBUILD)
-  install(TARGETS _core abele LIBRARY DESTINATION abele COMPONENT python)
-  if(TARGET abele_mpi)
-    install(TARGETS abele_mpi LIBRARY DESTINATION abele COMPONENT python)
-  endif()
-  install(FILES ${stubs} DESTINATION abele COMPONENT python)
-  install(FILES ${opsets} DESTINATION popart COMPONENT python)
+if(NOT ABELE_INSTALL)
+  return()
 endif()
+
+# The wheel. Its package abele holds an installed tree, and its scripts start that tree's programs.
+set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
+set_target_properties(_core PROPERTIES
+  INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR} INSTALL_RPATH_USE_LINK_PATH ON)
+install(DIRECTORY abele popart DESTINATION . ${in_wheel} PATTERN __pycache__ EXCLUDE)
+install(FILES ${stubs} DESTINATION abele ${in_wheel})
+install(FILES ${opsets} DESTINATION popart ${in_wheel})
+install(TARGETS _core LIBRARY DESTINATION abele ${in_wheel})
+install(TARGETS abele ${mpi_module} abele_command popc
+  LIBRARY DESTINATION abele/${CMAKE_INSTALL_LIBDIR} ${in_wheel}
+  RUNTIME DESTINATION abele/bin ${in_wheel})
+
+# Custom operators are compiled against these.
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ ${PROJECT_BINARY_DIR}/include/
+  DESTINATION abele/include ${in_wheel})
+install(FILES ${PROJECT_BINARY_DIR}/installed/abele.pc
+  DESTINATION abele/${CMAKE_INSTALL_LIBDIR}/pkgconfig ${in_wheel})
+
+if(NOT SKBUILD)
+  set(SKBUILD_SCRIPTS_DIR bin)
+endif()
+foreach(program abele popc)
+  install(PROGRAMS launcher.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME ${program} ${in_wheel})
+endforeach()

@@ -27,7 +27,7 @@ add_subdirectory(mpi)
 
 # These layers build programs and run none. Optimising them further only makes Abele slow to build.
 foreach(layer poplar poplibs popart)
-  target_compile_options(abele_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
+  target_compile_options(abele_${layer} PRIVATE $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O1>)
 endforeach()
 
 abele_precompile(abele_poplar [["poplar/internals.hpp"]])

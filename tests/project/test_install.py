@@ -1,14 +1,17 @@
-"""Programs of a user's own, built against an installed tree that has been moved."""
+"""Each way to take Abele, as far as that needs no second build."""
 
+import json
 import os
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
+BUILD = Path(shutil.which("abele")).parents[1]
 DIGITS = ROOT / "examples" / "digits" / "test.npz"
 
 TRAINS = """
@@ -33,9 +36,9 @@ def run(*words, **variables):
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
+    """An installed tree that has been moved."""
     folder = tmp_path_factory.mktemp("install")
-    build = Path(shutil.which("abele")).parents[1]
-    run("cmake", "--install", build, "--prefix", folder / "first")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
     return (folder / "first").rename(folder / "moved")
 
 
@@ -87,3 +90,65 @@ def test_a_program_for_the_ipu_with_its_codelets(prefix, libraries, tmp_path):
         *("-lpoplar", "-lpopops", "-lpoputil", "-o", program),
     )
     run(program, package, **places)
+
+
+def test_what_a_wheel_holds(tmp_path):
+    site, model = tmp_path / "site", tmp_path / "model.onnx"
+    run("cmake", "--install", BUILD, "--component", "python", "--prefix", site)
+
+    def python(*words):
+        return run(sys.executable, *words, PYTHONPATH=str(site))
+
+    python(site / "bin" / "abele", "new", "mlp", "--data", DIGITS, "--out", model)
+    assert python(site / "bin" / "popc", "--version").startswith("popc")
+    loaded = python(
+        "-c",
+        f"import abele, popart; abele.Trainer({str(model)!r}).train({str(DIGITS)!r});"
+        "print(open('/proc/self/maps').read())",
+    )
+    library = next(site.rglob("libabele.so"))
+    assert str(library) in loaded
+    assert str(BUILD / "lib") not in loaded
+    assert library.with_name("libabele_mpi.so").exists() == (BUILD / "lib/libabele_mpi.so").exists()
+    flags = run(
+        "pkg-config", "--cflags", "abele", PKG_CONFIG_PATH=str(library.parent / "pkgconfig")
+    )
+    assert Path(shlex.split(flags)[0].removeprefix("-I"), "popart/builder.gen.hpp").exists()
+
+
+@pytest.mark.skipif(BUILD.name != "default", reason="only the default build is Debian's")
+def test_the_debian_package_declares_its_libraries_and_not_mpi(tmp_path):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
+    [package] = tmp_path.glob("abele_*.deb")
+    depends = run("dpkg-deb", "--field", package, "Depends")
+    assert "libhwy" in depends
+    assert "mpi" not in depends
+    assert "./usr/bin/abele" in run("dpkg-deb", "--contents", package).split()
+
+
+def test_a_project_that_fetches_abele_keeps_its_own_settings(tmp_path):
+    (tmp_path / "main.cpp").write_text(TRAINS)
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(Mine CXX)
+        set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+        set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+        set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+        enable_testing()
+        include(FetchContent)
+        FetchContent_Declare(Abele SOURCE_DIR "{ROOT}")
+        FetchContent_MakeAvailable(Abele)
+        add_executable(mine main.cpp)
+        target_link_libraries(mine Abele::abele)
+    """)
+    build, no_mpi = tmp_path / "build", "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON"
+    run("cmake", "-G", "Ninja", "-S", tmp_path, "-B", build, no_mpi, CXXFLAGS="")
+    commands = json.loads((build / "compile_commands.json").read_text())
+    flags = {Path(each["file"]): set(shlex.split(each["command"])) for each in commands}
+    ours, theirs = {"-O2", "-Wall", "-ffp-contract=off"}, {"-Werror", "-fvisibility=hidden"}
+    assert flags[next((ROOT / "src" / "cpu").glob("*.cpp"))] & (ours | theirs) == ours
+    assert flags[tmp_path / "main.cpp"] & (ours | theirs) == theirs
+
+    assert "Total Tests: 0" in run("ctest", "--test-dir", build, "--show-only")
+    run("cmake", "--install", build, "--prefix", tmp_path / "installed")
+    assert not (tmp_path / "installed").exists()
