@@ -1,0 +1,72 @@
+# shellcheck shell=bash disable=SC2034
+# Gets ./dev what it builds with: Debian's packages, or else conda-forge's. $root is the checkout.
+
+product_packages=(g++ cmake ninja-build ccache pkg-config libonnx-dev libprotobuf-dev
+  protobuf-compiler libhwy-dev libfmt-dev libspdlog-dev libcli11-dev libzip-dev libdw-dev
+  libxxhash-dev nlohmann-json3-dev zlib1g-dev libjpeg-dev libpng-dev libexif-dev
+  libutf8proc-dev libopenmpi-dev openmpi-bin)
+python_packages=("${product_packages[@]}" python3-venv python3-dev)
+run_packages=("${python_packages[@]}" libboost-test-dev libboost-program-options-dev)
+test_packages=("${run_packages[@]}" time libgtest-dev libgmock-dev libbenchmark-dev libdnnl-dev
+  ocl-icd-opencl-dev dpkg-dev file)
+lint_packages=("${test_packages[@]}" git clang-format-22 clang-tidy-22 libomp-22-dev)
+
+missing_packages() {
+  local package
+  for package; do
+    [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>&1) == installed ]] || echo "$package"
+  done
+}
+
+# Whether these packages are installed, or apt may be asked for them.
+apt_can_provide() {
+  command -v apt-get >/dev/null || return
+  ((EUID == 0)) || [[ -z $(missing_packages "$@") ]] || { sudo -n true || sudo -v; } 2>/dev/null
+}
+
+install_from_apt() {
+  local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -y)
+  mapfile -t missing < <(missing_packages "$@")
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  "${apt[@]}" update
+  "${apt[@]}" install --no-install-recommends "${missing[@]}"
+}
+
+conda_build=$root/build/conda
+conda_prefix=$conda_build/environment
+
+# create_conda_environment [OPTION...]
+create_conda_environment() {
+  local tool
+  # Their installers set these variables, and define a shell function that a script does not see.
+  for tool in micromamba mamba conda "${MAMBA_EXE-}" "${CONDA_EXE-}"; do
+    command -v "$tool" >/dev/null || continue
+    "$tool" env create --yes --quiet --prefix "$conda_prefix" --file "$root/environment.yml" "$@"
+    return
+  done
+  echo "dev: conda-forge's packages need micromamba, mamba or conda on the PATH. Install one;" \
+    "micromamba is a single file, and none of them needs root." >&2
+  return 1
+}
+
+install_from_conda() {
+  cmp -s "$root/environment.yml" "$conda_prefix/environment.yml" && return
+  # The build goes too. Packages keep their files' times, so Ninja would miss a new header.
+  rm -rf "$conda_build"
+  create_conda_environment
+  cp "$root/environment.yml" "$conda_prefix"
+}
+
+# Its compilers look in the environment by themselves, so this is all that activating it takes.
+enter_conda_environment() {
+  export PATH=$conda_prefix/bin:$PATH CMAKE_PREFIX_PATH=$conda_prefix
+}
+
+# install_from_pip PYTHON FOLDER REQUIREMENTS [PIP_OPTION...]
+install_from_pip() {
+  cmp -s "$3" "$2/${3##*/}" && return
+  [[ -x $2/bin/pip ]] || "$1" -m venv "$2"
+  "$2/bin/pip" install --quiet -r "$3" "${@:4}"
+  cp "$3" "$2"
+}
