@@ -50,8 +50,8 @@ Run onAbele(const Operation& operation, const std::vector<Layout>& layouts) {
         .push_back({array.bytes(), array.type(), layout.shape, layout.strides});
   }
   const std::shared_ptr kernel = cpu::makeKernel(operation, binding);
-  arrays.emplace_back(DataType::UINT8, Shape(1, kernel->workspaceBytes()));
-  return [kernel, arrays] { kernel->run(arrays.back().bytes()); };
+  const cpu::OwnedWorkspace workspace(kernel->workspaceSize());
+  return [kernel, arrays, workspace] { kernel->run(workspace); };
 }
 
 Run onOneDnn(const dnnl::primitive_desc& description, const std::vector<int>& arguments) {

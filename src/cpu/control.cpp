@@ -15,29 +15,29 @@ namespace {
 template <class Action>
 class Compound final : public Kernel {
  public:
-  Compound(Kernels bodies, std::size_t workspaceBytes, Action action)
-      : bodies_(std::move(bodies)), workspaceBytes_(workspaceBytes), action_(std::move(action)) {}
+  Compound(Kernels bodies, WorkspaceSize size, Action action)
+      : bodies_(std::move(bodies)), size_(size), action_(std::move(action)) {}
 
-  std::size_t workspaceBytes() const override { return workspaceBytes_; }
-  void run(std::byte* workspace) override { action_(bodies_, workspace); }
+  WorkspaceSize workspaceSize() const override { return size_; }
+  void run(const Workspace& workspace) override { action_(bodies_, workspace); }
 
  private:
   Kernels bodies_;
-  std::size_t workspaceBytes_;
+  WorkspaceSize size_;
   Action action_;
 };
 
-std::size_t largestWorkspace(const Kernels& kernels) {
-  std::size_t bytes = 0;
-  for (const auto& kernel : kernels) bytes = std::max(bytes, kernel->workspaceBytes());
-  return roundUp(bytes, 64);
+WorkspaceSize largestWorkspace(const Kernels& kernels) {
+  WorkspaceSize size;
+  for (const auto& kernel : kernels) size.cover(kernel->workspaceSize());
+  return size;
 }
 
 /// `lanes` of the bodies may run at a time.
 template <class Action>
 std::unique_ptr<Kernel> compound(Kernels bodies, Action action, int lanes = 1) {
-  const std::size_t bytes = lanes * largestWorkspace(bodies);
-  return std::make_unique<Compound<Action>>(std::move(bodies), bytes, std::move(action));
+  const WorkspaceSize size = largestWorkspace(bodies).times(lanes);
+  return std::make_unique<Compound<Action>>(std::move(bodies), size, std::move(action));
 }
 
 /// The one element that steers a While, a Switch or a Trap.
@@ -47,17 +47,18 @@ To valueOf(const Operand& control) {
 }
 
 std::unique_ptr<Kernel> repeat(std::int64_t count, Kernels body, const Rendezvous& rendezvous) {
-  return compound(std::move(body), [count, &rendezvous](Kernels& bodies, std::byte* workspace) {
-    for (std::int64_t turn = 0; turn < count; ++turn) {
-      rendezvous.checkpoint();
-      bodies[0]->run(workspace);
-    }
-  });
+  return compound(std::move(body),
+                  [count, &rendezvous](Kernels& bodies, const Workspace& workspace) {
+                    for (std::int64_t turn = 0; turn < count; ++turn) {
+                      rendezvous.checkpoint();
+                      bodies[0]->run(workspace);
+                    }
+                  });
 }
 
 std::unique_ptr<Kernel> whileTrue(const Operand& predicate, Kernels parts,
                                   const Rendezvous& rendezvous) {
-  return compound(std::move(parts), [=, &rendezvous](Kernels& bodies, std::byte* workspace) {
+  return compound(std::move(parts), [=, &rendezvous](Kernels& bodies, const Workspace& workspace) {
     for (bodies[0]->run(workspace); valueOf<bool>(predicate); bodies[0]->run(workspace)) {
       rendezvous.checkpoint();
       bodies[1]->run(workspace);
@@ -67,7 +68,7 @@ std::unique_ptr<Kernel> whileTrue(const Operand& predicate, Kernels parts,
 
 std::unique_ptr<Kernel> switchOn(const Operand& control, const std::vector<std::int64_t>& cases,
                                  Kernels branches) {
-  return compound(std::move(branches), [=](Kernels& bodies, std::byte* workspace) {
+  return compound(std::move(branches), [=](Kernels& bodies, const Workspace& workspace) {
     const auto match = std::ranges::find(cases, valueOf<std::int64_t>(control));
     bodies[match - cases.begin()]->run(workspace);
   });
@@ -76,13 +77,13 @@ std::unique_ptr<Kernel> switchOn(const Operand& control, const std::vector<std::
 /// Lane i starts with body i, and then takes whichever body is next.
 std::unique_ptr<Kernel> parallel(Kernels shares, int threads, Rendezvous& rendezvous) {
   const int lanes = std::min(threads, static_cast<int>(shares.size()));
-  const std::size_t laneBytes = largestWorkspace(shares);
-  const auto action = [=, &rendezvous](Kernels& bodies, std::byte* workspace) {
+  const WorkspaceSize each = largestWorkspace(shares);
+  const auto action = [=, &rendezvous](Kernels& bodies, const Workspace& workspace) {
     std::atomic<int> next = lanes;
     parallelFor(lanes, lanes, [&](std::int64_t, std::int64_t, int lane) {
       try {
         for (int i = lane; i < std::ssize(bodies); i = next++) {
-          bodies[i]->run(workspace + lane * laneBytes);
+          bodies[i]->run(workspace.lane(lane, each));
         }
       } catch (...) {
         rendezvous.recordFailure();
@@ -96,24 +97,24 @@ std::unique_ptr<Kernel> parallel(Kernels shares, int threads, Rendezvous& rendez
 }  // namespace
 
 std::unique_ptr<Kernel> inSequence(Kernels kernels) {
-  return compound(std::move(kernels), [](Kernels& steps, std::byte* workspace) {
+  return compound(std::move(kernels), [](Kernels& steps, const Workspace& workspace) {
     for (const auto& step : steps) step->run(workspace);
   });
 }
 
 std::unique_ptr<Kernel> atOnce(Kernels kernels, int threads) {
   const int lanes = std::min(threads, static_cast<int>(kernels.size()));
-  const std::size_t laneBytes = largestWorkspace(kernels);
-  const auto action = [=](Kernels& all, std::byte* workspace) {
+  const WorkspaceSize each = largestWorkspace(kernels);
+  const auto action = [=](Kernels& all, const Workspace& workspace) {
     parallelFor(std::ssize(all), lanes, [&](std::int64_t begin, std::int64_t end, int lane) {
-      for (std::int64_t i = begin; i < end; ++i) all[i]->run(workspace + lane * laneBytes);
+      for (std::int64_t i = begin; i < end; ++i) all[i]->run(workspace.lane(lane, each));
     });
   };
   return compound(std::move(kernels), action, lanes);
 }
 
 std::unique_ptr<Kernel> calling(std::function<void()> function) {
-  return compound({}, [function = std::move(function)](Kernels&, std::byte*) { function(); });
+  return compound({}, [function = std::move(function)](Kernels&, const Workspace&) { function(); });
 }
 
 std::unique_ptr<Kernel> makeControlKernel(const program::Step& step, const Binding& binding,

@@ -23,8 +23,7 @@ void copyElements(const Operand& from, const Operand& to, int threads) {
   program::Map copy{.extent = {.outer = elementCount(from.shape)}};
   copy.results = {{copy.expression.input(0, from.type)}};
   const std::unique_ptr<Kernel> kernel = makeKernel(copy, {{from}, {to}, threads});
-  const Array workspace(DataType::UINT8, {static_cast<std::int64_t>(kernel->workspaceBytes())});
-  kernel->run(workspace.bytes());
+  kernel->run(OwnedWorkspace(kernel->workspaceSize()));
 }
 
 Array permuted(const Array& array, const Axes& order) {

@@ -51,8 +51,8 @@ class Bucket final : public Exchange {
       const Collective& collective = *members_.front().collective;
       combine_ = makeCombiner(collective.reducer, terms,
                               collective.mean ? std::ssize(collective.peers) : 1);
-      workspace_ = Array(DataType::UINT8, {static_cast<std::int64_t>(combine_->workspaceBytes())});
-      scatter.after = [this] { combine_->run(workspace_.bytes()); };
+      workspace_ = OwnedWorkspace(combine_->workspaceSize());
+      scatter.after = [this] { combine_->run(workspace_); };
     }
     addPhase(std::move(scatter));
     addPhase(std::move(gather));
@@ -91,7 +91,7 @@ class Bucket final : public Exchange {
   Array bucket_;
   std::int64_t termBytes_ = 0;
   std::unique_ptr<Kernel> combine_;
-  Array workspace_;
+  OwnedWorkspace workspace_{WorkspaceSize()};
 };
 
 /// Serves any Collective: each rank gets a copy of the input of every peer of its replicas.

@@ -8,7 +8,6 @@
 
 #include "core/error.hpp"
 #include "core/limits.hpp"
-#include "core/pages.hpp"
 #include "cpu/collective.hpp"
 #include "cpu/control.hpp"
 #include "cpu/copy.hpp"
@@ -27,13 +26,6 @@ using program::Region;
 using program::Sequence;
 using program::Step;
 using program::Variable;
-
-Array allocate(std::size_t bytes) { return {DataType::UINT8, {static_cast<std::int64_t>(bytes)}}; }
-
-/// A workspace of some size is used so much that it is worth whole huge pages.
-std::size_t workspaceSize(std::size_t bytes) {
-  return bytes < hugePageBytes / 8 ? bytes : roundUp(bytes, hugePageBytes);
-}
 
 bool holdsCollective(const Step& step) {
   return step.as<program::Collective>() != nullptr ||
@@ -89,12 +81,12 @@ struct Executor::State {
       });
     }
     for (int replica = 0; replica < replicas; ++replica) {
-      std::size_t workspaceBytes = 0;
+      WorkspaceSize size;
       for (std::size_t i = 0; i < programs.size(); ++i) {
         programs[i].push_back(bindProgram(compiled.module.programs[i], replica));
-        workspaceBytes = std::max(workspaceBytes, programs[i].back()->workspaceBytes());
+        size.cover(programs[i].back()->workspaceSize());
       }
-      workspaces.push_back(allocate(workspaceSize(workspaceBytes)));
+      workspaces.emplace_back(size);
     }
   }
 
@@ -260,7 +252,7 @@ struct Executor::State {
   std::optional<Traffic> traffic;
   /// By replica.
   std::vector<Memory> memories;
-  std::vector<Array> workspaces;
+  std::vector<OwnedWorkspace> workspaces;
   std::deque<PackingsByOperand> packings;
   std::span<const Host> hosts;
   std::mutex hostMutex;
@@ -288,7 +280,7 @@ void Executor::run(std::size_t program, std::span<const Host> hosts) {
   const auto runReplicas = [this, program] {
     state_->rendezvous.run([this, program](int replica) {
       const SubnormalMode mode(state_->options.flushesSubnormals);
-      state_->programs[program][replica]->run(state_->workspaces[replica].bytes());
+      state_->programs[program][replica]->run(state_->workspaces[replica]);
     });
   };
   state_->traffic ? state_->traffic->run(program, runReplicas) : runReplicas();
@@ -300,7 +292,7 @@ void Executor::reset() {
 
 void Executor::releaseTemporaries() const {
   for (const Memory& memory : state_->memories) memory.releaseArena();
-  for (const Array& workspace : state_->workspaces) releasePages(workspace);
+  for (const OwnedWorkspace& workspace : state_->workspaces) releasePages(workspace.memory());
 }
 
 void Executor::read(DataType type, std::span<const program::Piece> pieces, void* destination,
@@ -325,7 +317,7 @@ void Executor::write(DataType type, std::span<const program::Piece> pieces, cons
 
 const compiler::CompiledModule& Executor::compiled() const { return state_->compiled; }
 
-std::int64_t Executor::workspaceBytes() const { return state_->workspaces.front().size(); }
+std::int64_t Executor::workspaceBytes() const { return state_->workspaces.front().memory().size(); }
 
 std::int64_t Executor::exchangeBytes() const {
   return state_->traffic ? state_->traffic->bufferBytes() : 0;

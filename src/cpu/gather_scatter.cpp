@@ -173,7 +173,7 @@ class GatherKernel final : public Kernel {
       : lookup_(binding, binding.outputs[0], gather.outOfRange),
         elementBytes_(sizeOf(binding.outputs[0].type)) {}
 
-  void run(std::byte* /*workspace*/) override {
+  void run(const Workspace& /*workspace*/) override {
     lookup_.forEachRun(/*ordered=*/false,
                        [&](const std::byte* entry, std::byte* out, std::int64_t count) {
                          if (entry != nullptr) {
@@ -201,7 +201,7 @@ class ScatterKernel final : public Kernel {
     narrowing_ = maps::narrowing(type);
   }
 
-  void run(std::byte* /*workspace*/) override {
+  void run(const Workspace& /*workspace*/) override {
     lookup_.forEachRun(/*ordered=*/true,
                        [&](std::byte* entry, const std::byte* updates, std::int64_t count) {
                          if (entry == nullptr) return;

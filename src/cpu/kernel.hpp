@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/shape.hpp"
+#include "cpu/workspace.hpp"
 #include "program/operations.hpp"
 
 namespace abele::cpu {
@@ -48,9 +49,8 @@ class Kernel {
   virtual ~Kernel() = default;
 
   /// Scratch memory that run() needs. Kernels share it, so it keeps nothing between runs.
-  virtual std::size_t workspaceBytes() const { return 0; }
-  /// `workspace` is aligned to 64 bytes.
-  virtual void run(std::byte* workspace) = 0;
+  virtual WorkspaceSize workspaceSize() const { return {}; }
+  virtual void run(const Workspace& workspace) = 0;
 };
 
 std::unique_ptr<Kernel> makeKernel(const program::Map& map, const Binding& binding);

@@ -21,7 +21,7 @@ class Planned {
     if (bytes > 0) packing_ = &binding.inputs[input].packings->inForm(form, bytes);
   }
 
-  std::int64_t workspaceBytes() const { return routine_->workspaceBytes(); }
+  WorkspaceSize workspaceSize() const { return routine_->workspaceSize(); }
   bool reads(std::size_t input) const {
     return packing_ == nullptr || !packing_->isCurrent() ||
            input != routine_->packingRequest().input;
@@ -45,9 +45,9 @@ class DirectKernel final : public Kernel {
     arguments_.output = binding.outputs[0].as<T>();
   }
 
-  std::size_t workspaceBytes() const override { return routine_.workspaceBytes(); }
+  WorkspaceSize workspaceSize() const override { return routine_.workspaceSize(); }
 
-  void run(std::byte* workspace) override {
+  void run(const Workspace& workspace) override {
     arguments_.workspace = workspace;
     routine_.run(arguments_);
   }
@@ -134,14 +134,15 @@ class WideningKernel final : public Kernel {
         inputs_(binding.inputs.begin(), binding.inputs.end()),
         routine_(binding, plan) {}
 
-  std::size_t workspaceBytes() const override {
-    std::int64_t bytes = routine_.workspaceBytes() + bytesFor(output_);
-    for (const FloatTwin<Small>& input : inputs_) bytes += bytesFor(input);
-    return bytes;
+  WorkspaceSize workspaceSize() const override {
+    WorkspaceSize size = routine_.workspaceSize();
+    size.sharedBytes += bytesFor(output_);
+    for (const FloatTwin<Small>& input : inputs_) size.sharedBytes += bytesFor(input);
+    return size;
   }
 
-  void run(std::byte* workspace) override {
-    std::byte* next = workspace + routine_.workspaceBytes();
+  void run(const Workspace& workspace) override {
+    std::byte* next = workspace.shared() + routine_.workspaceSize().sharedBytes;
     const auto place = [&](const FloatTwin<Small>& twin) {
       return reinterpret_cast<float*>(std::exchange(next, next + bytesFor(twin)));
     };
@@ -157,7 +158,7 @@ class WideningKernel final : public Kernel {
 
  private:
   static std::int64_t bytesFor(const FloatTwin<Small>& twin) {
-    return roundUp(twin.size() * std::int64_t{sizeof(float)}, 64);
+    return roundUp(twin.size() * std::int64_t{sizeof(float)}, cacheLine);
   }
 
   int threads_;

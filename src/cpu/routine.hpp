@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -16,12 +17,13 @@
 
 namespace abele::cpu {
 
-/// Equal buffers in the workspace, usually one per thread.
+/// Equal buffers, in the workspace or in the routine's packing.
 struct Scratch {
+  enum class Place { Shared, PerThread, Packing };
+
   std::int64_t offset = 0;
   std::int64_t bytesEach = 0;
-  /// Whether they lie in the routine's packing instead.
-  bool kept = false;
+  Place place = Place::Shared;
 };
 
 /// The memory of one run.
@@ -29,7 +31,7 @@ template <class T>
 struct Arguments {
   std::array<const T*, 3> inputs{};
   T* output = nullptr;
-  std::byte* workspace = nullptr;
+  Workspace workspace;
   Packing* packing = nullptr;
 
   /// Calls `fill`, unless what that puts into the packed buffers is there already.
@@ -39,7 +41,11 @@ struct Arguments {
   }
 
   T* buffer(const Scratch& scratch, std::int64_t index = 0) const {
-    std::byte* const block = scratch.kept ? packing->storage().bytes() : workspace;
+    if (scratch.place == Scratch::Place::PerThread) {
+      return reinterpret_cast<T*>(workspace.of(static_cast<int>(index)) + scratch.offset);
+    }
+    std::byte* const block =
+        scratch.place == Scratch::Place::Packing ? packing->storage().bytes() : workspace.shared();
     return reinterpret_cast<T*>(block + scratch.offset + index * scratch.bytesEach);
   }
 };
@@ -58,16 +64,19 @@ class Routine {
  public:
   virtual ~Routine() = default;
 
-  std::int64_t workspaceBytes() const { return workspaceBytes_; }
+  const WorkspaceSize& workspaceSize() const { return size_; }
   const PackingRequest& packingRequest() const { return request_; }
   virtual void run(const Arguments<T>& arguments) const = 0;
 
  protected:
   /// Adds `count` aligned buffers to the workspace.
   Scratch reserve(std::int64_t elements, std::int64_t count = 1) {
-    const Scratch scratch{workspaceBytes_, roundUp(elements * std::int64_t{sizeof(T)}, 64)};
-    workspaceBytes_ += scratch.bytesEach * count;
-    return scratch;
+    return append(size_.sharedBytes, elements, count, Scratch::Place::Shared);
+  }
+
+  Scratch reservePerThread(std::int64_t elements, int threads) {
+    size_.threads = std::max(size_.threads, threads);
+    return append(size_.bytesPerThread, elements, 1, Scratch::Place::PerThread);
   }
 
   /// From now on reservePacked keeps its buffers. Equal forms mean equal buffers.
@@ -76,13 +85,18 @@ class Routine {
   /// Buffers that depend on nothing but the input that is packed.
   Scratch reservePacked(std::int64_t elements, std::int64_t count = 1) {
     if (request_.form.empty()) return reserve(elements, count);
-    const Scratch scratch{request_.bytes, roundUp(elements * std::int64_t{sizeof(T)}, 64), true};
-    request_.bytes += scratch.bytesEach * count;
-    return scratch;
+    return append(request_.bytes, elements, count, Scratch::Place::Packing);
   }
 
  private:
-  std::int64_t workspaceBytes_ = 0;
+  static Scratch append(std::int64_t& end, std::int64_t elements, std::int64_t count,
+                        Scratch::Place place) {
+    const Scratch scratch{end, roundUp(elements * std::int64_t{sizeof(T)}, cacheLine), place};
+    end += scratch.bytesEach * count;
+    return scratch;
+  }
+
+  WorkspaceSize size_;
   PackingRequest request_;
 };
 

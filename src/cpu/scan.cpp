@@ -16,7 +16,7 @@ class ScanKernel final : public Kernel {
         shape_(binding.inputs[0].shape),
         threads_(threadsFor(elementCount(shape_), binding.threads)) {}
 
-  void run(std::byte* /*workspace*/) override {
+  void run(const Workspace& /*workspace*/) override {
     const std::int64_t inner = shape_[2];
     const std::int64_t slab = shape_[1] * inner;
     parallelFor(shape_[0], threads_, [&](std::int64_t begin, std::int64_t end, int /*thread*/) {

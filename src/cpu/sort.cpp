@@ -44,13 +44,16 @@ class SortKernel final : public Kernel {
         rankRow_(withElementType(keys_.type, []<class T>() { return &rankRow<T>; })),
         threads_(threadsFor(elementCount(keys_.shape) * cyclesPerKey, binding.threads)) {}
 
-  std::size_t workspaceBytes() const override { return threads_ * keys_.shape[1] * sizeof(Entry); }
+  WorkspaceSize workspaceSize() const override {
+    return {threads_ * keys_.shape[1] * std::int64_t{sizeof(Entry)}};
+  }
 
-  void run(std::byte* workspace) override {
+  void run(const Workspace& workspace) override {
     const std::int64_t length = keys_.shape[1];
     const std::int64_t kept = positions_.shape[1];
     parallelFor(keys_.shape[0], threads_, [&](std::int64_t begin, std::int64_t end, int thread) {
-      const std::span entries(reinterpret_cast<Entry*>(workspace) + thread * length, length);
+      const std::span entries(reinterpret_cast<Entry*>(workspace.shared()) + thread * length,
+                              length);
       const std::span first = entries.first(kept);
       for (std::int64_t row = begin; row < end; ++row) {
         rankRow_(keys_.data + row * length * sizeOf(keys_.type), flip_, entries);

@@ -24,8 +24,7 @@ namespace abele::cpu {
 namespace {
 
 struct Job {
-  detail::Share share;
-  const void* work;
+  const detail::Work* work;
   std::int64_t count;
   int runs;
   /// Whether there is a core for each run.
@@ -34,7 +33,7 @@ struct Job {
 
   std::exception_ptr perform(int run) const noexcept {
     try {
-      share(work, count * run / runs, count * (run + 1) / runs, run);
+      (*work)(count* run / runs, count * (run + 1) / runs, run);
       return nullptr;
     } catch (...) {
       return std::current_exception();
@@ -93,6 +92,36 @@ class alignas(64) Mailbox {
   std::exception_ptr failure_;
 };
 
+/// What is left of one thread's run, for any thread to take.
+class alignas(64) Pile {
+ public:
+  void fill(std::int64_t begin, std::int64_t end) {
+    constexpr std::int64_t mostHands = 32;
+    end_ = end;
+    leastHand_ = std::max<std::int64_t>((end - begin) / mostHands, 1);
+    next_ = begin;
+  }
+
+  /// Hands shrink: the first cost few calls, and the last leave little to wait for.
+  void workOff(const detail::Work& work, int thread) {
+    for (std::int64_t begin = next_; begin != empty;) {
+      const std::int64_t end = std::min(begin + std::max((end_ - begin) / 4, leastHand_), end_);
+      if (!next_.compare_exchange_weak(begin, end == end_ ? empty : end)) continue;
+      work(begin, end, thread);
+      begin = next_;
+    }
+  }
+
+  void clear() { next_ = empty; }
+
+ private:
+  static constexpr std::int64_t empty = -1;
+
+  std::atomic<std::int64_t> next_ = empty;
+  std::int64_t end_ = 0;
+  std::int64_t leastHand_ = 1;
+};
+
 /// The helpers of one thread. Run i always goes to the same one, whose caches hold its data.
 class Team {
  public:
@@ -109,7 +138,10 @@ class Team {
       std::thread(&Mailbox::serve, mailbox, static_cast<int>(mailboxes_.size()) + 1).detach();
       mailboxes_.push_back(std::move(mailbox));
     }
+    while (std::ssize(piles_) <= helpers) piles_.emplace_back();
   }
+
+  Pile& pile(int run) { return piles_[run]; }
 
   /// Returns the failure of the lowest run.
   std::exception_ptr perform(const Job& job) {
@@ -120,11 +152,13 @@ class Team {
       const std::exception_ptr failure = mailboxes_[run - 1]->collect();
       if (!first) first = failure;
     }
+    if (first) std::ranges::for_each(piles_, &Pile::clear);
     return first;
   }
 
  private:
   std::vector<std::shared_ptr<Mailbox>> mailboxes_;
+  std::deque<Pile> piles_;
 };
 
 /// A thread needs another team for each parallelFor that it is inside.
@@ -133,6 +167,12 @@ thread_local std::size_t depth = 0;
 
 // A forked process has none of its parent's threads.
 const int forkHandler = pthread_atfork(nullptr, nullptr, [] { teams.clear(); });
+
+Team& teamOf(int threads) {
+  Team& team = depth < teams.size() ? teams[depth] : teams.emplace_back();
+  team.hire(threads - 1);
+  return team;
+}
 
 }  // namespace
 
@@ -149,20 +189,37 @@ int threadsFor(std::int64_t cycles, int limit) {
   return static_cast<int>(std::clamp<std::int64_t>(cycles / leastCyclesPerThread, 1, limit));
 }
 
-void detail::runShares(std::int64_t count, int threads, Share share, const void* work) {
+void detail::split(std::int64_t count, int threads, Work work) {
   const int runs = static_cast<int>(std::min<std::int64_t>(count, threads));
   if (runs <= 1) {
-    if (count > 0) share(work, 0, count, 0);
+    if (count > 0) work(0, count, 0);
     return;
   }
   static const int cores = ranks::usableCores();
-  Team& team = depth < teams.size() ? teams[depth] : teams.emplace_back();
-  team.hire(runs - 1);
+  Team& team = teamOf(runs);
   ++depth;
   const std::exception_ptr failure =
-      team.perform({share, work, count, runs, runs <= cores, SubnormalMode::flushes()});
+      team.perform({&work, count, runs, runs <= cores, SubnormalMode::flushes()});
   --depth;
   if (failure) std::rethrow_exception(failure);
+}
+
+void detail::deal(std::int64_t count, int threads, Work prepare, Work work) {
+  if (threads <= 1 || count <= threads) {
+    return parallelFor(count, threads, [&](std::int64_t begin, std::int64_t end, int thread) {
+      prepare(begin, end, thread);
+      work(begin, end, thread);
+    });
+  }
+  Team& team = teamOf(threads);
+  parallelFor(count, threads, [&](std::int64_t begin, std::int64_t end, int thread) {
+    prepare(begin, end, thread);
+    team.pile(thread).fill(begin, end);
+    // Its own, and then those 1, 2, 4... further on. Looking at all would cost many cache misses.
+    for (int distance = 0; distance < threads; distance = std::max(2 * distance, 1)) {
+      team.pile((thread + distance) % threads).workOff(work, thread);
+    }
+  });
 }
 
 }  // namespace abele::cpu

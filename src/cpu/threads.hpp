@@ -11,8 +11,26 @@ int availableThreads();
 int threadsFor(std::int64_t cycles, int limit);
 
 namespace detail {
-using Share = void (*)(const void* work, std::int64_t begin, std::int64_t end, int thread);
-void runShares(std::int64_t count, int threads, Share share, const void* work);
+
+/// A function of (begin, end, thread), which must outlive this.
+struct Work {
+  template <class Function>
+  explicit Work(const Function* function)
+      : function(function),
+        call([](const void* erased, std::int64_t begin, std::int64_t end, int thread) {
+          (*static_cast<const Function*>(erased))(begin, end, thread);
+        }) {}
+
+  void operator()(std::int64_t begin, std::int64_t end, int thread) const {
+    call(function, begin, end, thread);
+  }
+
+  const void* function;
+  void (*call)(const void* function, std::int64_t begin, std::int64_t end, int thread);
+};
+
+void split(std::int64_t count, int threads, Work work);
+void deal(std::int64_t count, int threads, Work prepare, Work work);
 }  // namespace detail
 
 /// Splits [0, count) into at most `threads` near-equal runs, and calls `work(begin, end, thread)`
@@ -21,10 +39,21 @@ void runShares(std::int64_t count, int threads, Share share, const void* work);
 /// the caller's own to end, but only while the system gives its thread no core.
 template <class Work>
 void parallelFor(std::int64_t count, int threads, const Work& work) {
-  const auto share = [](const void* erased, std::int64_t begin, std::int64_t end, int thread) {
-    (*static_cast<const Work*>(erased))(begin, end, thread);
-  };
-  detail::runShares(count, threads, share, &work);
+  detail::split(count, threads, detail::Work(&work));
+}
+
+/// Like parallelFor, but a thread that has ended its run takes pieces of the others' runs, since
+/// cores differ in speed. So `work` is called many times, and no result may depend on its bounds
+/// or its thread. Each thread first calls `prepare` with its own run, of which nothing is taken
+/// before that returns.
+template <class Prepare, class Work>
+void balancedFor(std::int64_t count, int threads, const Prepare& prepare, const Work& work) {
+  detail::deal(count, threads, detail::Work(&prepare), detail::Work(&work));
+}
+
+template <class Work>
+void balancedFor(std::int64_t count, int threads, const Work& work) {
+  balancedFor(count, threads, [](std::int64_t, std::int64_t, int) {}, work);
 }
 
 }  // namespace abele::cpu

@@ -11,9 +11,9 @@ class Timings::Timer final : public Kernel {
   Timer(std::unique_ptr<Kernel> kernel, Timings& timings, Entry& entry)
       : kernel_(std::move(kernel)), timings_(timings), entry_(entry) {}
 
-  std::size_t workspaceBytes() const override { return kernel_->workspaceBytes(); }
+  WorkspaceSize workspaceSize() const override { return kernel_->workspaceSize(); }
 
-  void run(std::byte* workspace) override {
+  void run(const Workspace& workspace) override {
     const bool keepsSpan = timings_.spans_++ < mostSpans;
     const auto start = std::chrono::steady_clock::now();
     kernel_->run(workspace);

@@ -3,7 +3,6 @@
 //  - elements that one vertex reads and another writes, which are saved before any vertex runs.
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <chrono>
 #include <cstring>
@@ -22,8 +21,6 @@ using program::Piece;
 using program::VertexSet;
 using Access = VertexSet::Access;
 using Link = VertexSet::Link;
-
-constexpr std::int64_t cacheLine = 64;
 
 enum class Direction { Gather, Scatter };
 
@@ -58,63 +55,34 @@ void copyNest(std::span<const Piece::Loop> loops, std::int64_t bytes, std::byte*
   }
 }
 
-/// Hands each thread its own run of the vertices, the same every time so that their tensors stay
-/// in its cache, and then what is left of the others' runs. A vertex may take any time at all.
-class Dealer {
- public:
-  Dealer(std::int64_t count, int mostThreads) : count_(count), runs_(mostThreads) {}
-
-  template <class Work>
-  void deal(int threads, const Work& work) {
-    constexpr std::int64_t handsPerThread = 32;
-    const std::int64_t hand = ceilDiv(count_, threads * handsPerThread);
-    for (int run = 0; run < threads; ++run) runs_[run].next = count_ * run / threads;
-    parallelFor(threads, threads, [&](std::int64_t, std::int64_t, int thread) {
-      for (int turn = 0; turn < threads; ++turn) {
-        const int run = (thread + turn) % threads;
-        const std::int64_t end = count_ * (run + 1) / threads;
-        for (std::int64_t at = 0; (at = runs_[run].next.fetch_add(hand)) < end;) {
-          work(at, std::min(at + hand, end), thread);
-        }
-      }
-    });
-  }
-
- private:
-  struct alignas(cacheLine) Run {
-    std::atomic<std::int64_t> next;
-  };
-
-  std::int64_t count_;
-  std::vector<Run> runs_;
-};
-
 class VerticesKernel final : public Kernel {
  public:
   VerticesKernel(std::shared_ptr<const VertexSet> set, const Binding& binding)
       : set_(std::move(set)),
         threads_(static_cast<int>(
             std::clamp<std::int64_t>(std::ssize(set_->vertices), 1, binding.threads))),
-        dealer_(std::ssize(set_->vertices), threads_),
         routes_(set_->links.size()) {
     for (const Operand& operand : binding.inputs) operands_.push_back(operand.data);
     planSaving();
     planStaging();
   }
 
-  std::size_t workspaceBytes() const override { return savedBytes_ + threads_ * stagingBytes_; }
+  WorkspaceSize workspaceSize() const override { return {savedBytes_ + threads_ * stagingBytes_}; }
 
-  void run(std::byte* workspace) override {
+  void run(const Workspace& workspace) override {
     const SubnormalMode asTheUserExpects(/*flush=*/false);
-    save(workspace);
+    std::byte* const saved = workspace.shared();
+    save(saved);
 
     // Only running the user's code tells how long it takes. No result depends on the threads.
     const int threads = nanoseconds_ < 0 ? threads_ : threadsFor(3 * nanoseconds_, threads_);
     const auto start = std::chrono::steady_clock::now();
-    dealer_.deal(threads, [&](std::int64_t begin, std::int64_t end, int thread) {
-      std::byte* const staging = workspace + savedBytes_ + thread * stagingBytes_;
-      for (std::int64_t vertex = begin; vertex < end; ++vertex) compute(vertex, workspace, staging);
-    });
+    balancedFor(std::ssize(set_->vertices), threads,
+                [&](std::int64_t begin, std::int64_t end, int thread) {
+                  std::byte* const staging = saved + savedBytes_ + thread * stagingBytes_;
+                  for (std::int64_t vertex = begin; vertex < end; ++vertex)
+                    compute(vertex, saved, staging);
+                });
     const std::chrono::nanoseconds taken = std::chrono::steady_clock::now() - start;
     nanoseconds_ = std::max(taken.count() * threads, nanoseconds_ - nanoseconds_ / 8);
   }
@@ -260,7 +228,6 @@ class VerticesKernel final : public Kernel {
 
   std::shared_ptr<const VertexSet> set_;
   int threads_;
-  Dealer dealer_;
   std::vector<std::byte*> operands_;
   /// By link.
   std::vector<Route> routes_;

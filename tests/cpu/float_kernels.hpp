@@ -116,11 +116,11 @@ void expectKernelGives(const Operation& operation, const std::vector<Placed>& in
     hwy::SetSupportedTargetsForTest(target);
     const auto kernel = cpu::makeKernel(operation, binding);
     hwy::SetSupportedTargetsForTest(0);
-    const auto bytes = static_cast<std::int64_t>(kernel->workspaceBytes());
+    const std::int64_t bytes = kernel->workspaceSize().bytes();
     const Array workspace(DataType::UINT8, {bytes + 1});
     std::memset(workspace.bytes(), 0xff, workspace.byteSize());
     std::memset(output.memory.bytes(), 0xff, output.memory.byteSize());
-    kernel->run(workspace.bytes());
+    kernel->run({workspace.bytes(), kernel->workspaceSize()});
 
     ASSERT_EQ(workspace.data<std::uint8_t>()[bytes], 0xff) << "overran the workspace";
     const std::vector<double> actual = output.memory.toVector<double>();

@@ -12,6 +12,7 @@
 
 #include "core/error.hpp"
 #include "cpu/threads.hpp"
+#include "cpu/workspace.hpp"
 #include "support/machine.hpp"
 #include "support/random.hpp"
 
@@ -56,6 +57,67 @@ TEST(Threads, CoverEachIndexOnceWhenNested) {
     });
   }
   EXPECT_THAT(visits, Each(200));
+}
+
+TEST(Threads, BalanceTakesEachIndexOnceAndOnlyFromPreparedRuns) {
+  for (int threads = 1; threads <= 5; ++threads) {
+    for (const int count : {0, 3, 7, 1000}) {
+      std::vector<int> prepared(count);
+      std::vector<int> visits(count);
+      const auto prepare = [&](std::int64_t begin, std::int64_t end, int) {
+        std::fill(prepared.begin() + begin, prepared.begin() + end, 1);
+      };
+      cpu::balancedFor(count, threads, prepare, [&](std::int64_t begin, std::int64_t end, int) {
+        for (std::int64_t i = begin; i < end; ++i) visits[i] += prepared[i];
+      });
+      EXPECT_THAT(visits, Each(1)) << count << " on " << threads << " threads";
+    }
+  }
+}
+
+TEST(Threads, BalanceGivesTheWorkOfAStalledThreadToAnother) {
+  std::latch stalled(1);
+  std::latch lastDone(1);
+  std::vector<int> doneBy(64, -1);
+  cpu::balancedFor(64, 2, [&](std::int64_t begin, std::int64_t end, int thread) {
+    if (begin == 0) stalled.wait();
+    if (begin == 32) {
+      stalled.count_down();
+      lastDone.wait();
+    }
+    std::fill(doneBy.begin() + begin, doneBy.begin() + end, thread);
+    if (end == 64) lastDone.count_down();
+  });
+  EXPECT_EQ(doneBy[32], 1);
+  EXPECT_EQ(doneBy[63], 0);
+}
+
+TEST(Threads, BalanceLeavesNoWorkBehindAFailure) {
+  EXPECT_THROW(cpu::balancedFor(1000, 2, [](auto...) { throw Error("failed"); }), Error);
+  std::atomic<std::int64_t> visits = 0;
+  cpu::balancedFor(10, 2,
+                   [&](std::int64_t begin, std::int64_t end, int) { visits += end - begin; });
+  EXPECT_EQ(visits, 10);
+}
+
+TEST(Workspaces, KeepEachThreadsPartInPlaceAndTheLanesApart) {
+  const cpu::WorkspaceSize each{.sharedBytes = 100, .bytesPerThread = 200, .threads = 2};
+  cpu::WorkspaceSize all{.sharedBytes = 10, .bytesPerThread = 1000, .threads = 6};
+  all.cover(each.times(3));
+  const cpu::OwnedWorkspace workspace(all);
+  std::vector<int> users(all.bytes());
+  const auto use = [&](const std::byte* start, std::int64_t bytes) {
+    for (std::int64_t i = 0; i < bytes; ++i) ++users.at(start + i - workspace.memory().bytes());
+  };
+  for (int lane = 0; lane < 3; ++lane) {
+    const cpu::Workspace part = workspace.lane(lane, each);
+    use(part.shared(), each.sharedBytes);
+    for (int thread = 0; thread < 2; ++thread) {
+      EXPECT_EQ(part.of(thread), workspace.of(2 * lane + thread));
+      use(part.of(thread), each.bytesPerThread);
+    }
+  }
+  EXPECT_EQ(std::ranges::max(users), 1);
 }
 
 TEST(Threads, StartAfreshInAForkedProcess) {

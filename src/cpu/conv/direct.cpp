@@ -102,7 +102,7 @@ class Correlation final : public Routine<T> {
           {std::move(phase), std::move(patches), std::move(depths), std::move(resultRows), packed});
     }
 
-    buffers_ = this->reserve(bufferSize, threads_);
+    buffers_ = this->reservePerThread(bufferSize, threads_);
   }
 
   void run(const Arguments<T>& arguments) const override {
@@ -110,7 +110,7 @@ class Correlation final : public Routine<T> {
       for (const Plan& plan : plans_) packWeights(arguments, plan);
     });
     // The phases' chunks cover about the same pixels, so they go together while those are in cache.
-    parallelFor(chunks_, threads_, [&](std::int64_t begin, std::int64_t end, int thread) {
+    balancedFor(chunks_, threads_, [&](std::int64_t begin, std::int64_t end, int thread) {
       for (std::int64_t i = begin; i < end; ++i) {
         for (const Plan& plan : plans_) {
           if (i < plan.patches.chunks()) correlate(arguments, plan, plan.patches.chunk(i), thread);

@@ -30,11 +30,11 @@ class WeightGradient final : public Routine<T> {
     for (const std::int64_t tap : patches_.taps()) {
       for (std::int64_t k = 0; k < inputsPerGroup_; ++k) inputRows_.push_back(tap + k);
     }
-    buffers_ = this->reserve(patches_.bufferSize(), split_.threads());
+    buffers_ = this->reservePerThread(patches_.bufferSize(), split_.threads());
     partials_ = this->reserve(rows_ * outputs_, split_.sums - 1);
     if (packsGradient()) {
       const std::int64_t windows = std::ssize(patches_.windows());
-      packed_ = this->reserve(
+      packed_ = this->reservePerThread(
           ceilDiv(columns_, multiplier_.width) * paddedStride(windows * multiplier_.width),
           split_.threads());
     }

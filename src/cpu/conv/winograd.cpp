@@ -87,7 +87,7 @@ class Winograd : public Routine<float> {
         columns_(roundUp(geometry.outputs, multiplier_.lanes)),
         inputTiles_(tilesOf(geometry.sweeps, inputSide, geometry.inputs)),
         outputTiles_(tilesOf(outputField(geometry.sweeps), outputSide, geometry.outputs)),
-        buffers_(reserve(inputTiles_.bufferSize(), threads_)) {}
+        buffers_(reservePerThread(inputTiles_.bufferSize(), threads_)) {}
 
   Patches tilesOf(std::vector<Sweep> sweeps, std::int64_t side, std::int64_t channels) const {
     for (Sweep& sweep : sweeps) {
@@ -134,14 +134,14 @@ class WinogradCorrelation final : public Winograd {
         tileRows_(offsetsOf({mostTiles()}, {rowStride_})),
         channels_(axisRange(0, geometry.inputs)),
         packed_(reserve(taps * weightPlaneSize_)),
-        planes_(reserve((points + 1) * planeSize_, threads_)) {
+        planes_(reservePerThread((points + 1) * planeSize_, threads_)) {
     if (geometry.keepsWeights) keepPacking(1, {transposed ? 1 : 0, points});
     weights_ = reservePacked(points * weightPlaneSize_);
   }
 
   void run(const Arguments<float>& arguments) const override {
     arguments.pack([&] { transformWeights(arguments); });
-    parallelFor(inputTiles_.chunks(), threads_,
+    balancedFor(inputTiles_.chunks(), threads_,
                 [&](std::int64_t begin, std::int64_t end, int thread) {
                   for (std::int64_t i = begin; i < end; ++i) correlate(arguments, i, thread);
                 });
@@ -235,10 +235,10 @@ class WinogradWeightGradient final : public Winograd {
         channels_(axisRange(0, geometry.inputs)),
         tileRows_(offsetsOf({mostTiles()}, {geometry.inputs})),
         sumRows_(offsetsOf({geometry.inputs}, {columns_})),
-        gradientBuffers_(reserve(outputTiles_.bufferSize(), sums_)),
-        inputPlanes_(reserve(points * inputPlaneSize_, sums_)),
-        gradientPlanes_(reserve(points * gradientPlaneSize_, sums_)),
-        sumPlanes_(reserve(points * sumPlaneSize_, sums_)),
+        gradientBuffers_(reservePerThread(outputTiles_.bufferSize(), sums_)),
+        inputPlanes_(reservePerThread(points * inputPlaneSize_, sums_)),
+        gradientPlanes_(reservePerThread(points * gradientPlaneSize_, sums_)),
+        sumPlanes_(reservePerThread(points * sumPlaneSize_, sums_)),
         partials_(reserve(taps * geometry.inputs * geometry.outputs, sums_ - 1)) {}
 
   void run(const Arguments<float>& arguments) const override {

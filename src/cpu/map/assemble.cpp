@@ -18,7 +18,6 @@ using program::Opcode;
 using Node = Expression::Node;
 
 constexpr ValueId noValue = -1;
-constexpr std::int64_t cacheLine = 64;
 
 /// How often a value changes, which decides the stage that computes it.
 enum class Rate { Uniform, Periodic, Varying };

@@ -51,17 +51,16 @@ class PointwiseKernel final : public Kernel {
         code_(assemble(map, binding, {block_, block_})),
         threads_(threadsFor(code_.cycles(size_), binding.threads)) {}
 
-  std::size_t workspaceBytes() const override { return threads_ * code_.frameBytes; }
+  WorkspaceSize workspaceSize() const override { return {0, code_.frameBytes, threads_}; }
 
-  void run(std::byte* workspace) override {
-    parallelFor(ceilDiv(size_, block_), threads_,
-                [&](std::int64_t begin, std::int64_t end, int thread) {
-                  std::byte* frame = workspace + thread * code_.frameBytes;
-                  code_.prepare(frame);
-                  for (std::int64_t first = begin * block_; first < end * block_; first += block_) {
-                    code_.run(frame, first, std::min(block_, size_ - first));
-                  }
-                });
+  void run(const Workspace& workspace) override {
+    const auto prepare = [&](auto, auto, int thread) { code_.prepare(workspace.of(thread)); };
+    const auto work = [&](std::int64_t begin, std::int64_t end, int thread) {
+      for (std::int64_t first = begin * block_; first < end * block_; first += block_) {
+        code_.run(workspace.of(thread), first, std::min(block_, size_ - first));
+      }
+    };
+    balancedFor(ceilDiv(size_, block_), threads_, prepare, work);
   }
 
  private:
@@ -98,11 +97,10 @@ class TableKernel final : public Kernel {
     }
     binding.threads = 1;
     PointwiseKernel fill(map, binding);
-    const Array frame(DataType::UINT8, {static_cast<std::int64_t>(fill.workspaceBytes())});
-    fill.run(frame.bytes());
+    fill.run(OwnedWorkspace(fill.workspaceSize()));
   }
 
-  void run(std::byte* /*workspace*/) override {
+  void run(const Workspace& /*workspace*/) override {
     parallelFor(size_, threads_, [&](std::int64_t begin, std::int64_t end, int /*thread*/) {
       const Bits* table = table_.data();
 #pragma GCC unroll 8
@@ -201,22 +199,19 @@ class ReducingKernel final : public Kernel {
     }
   }
 
-  std::size_t workspaceBytes() const override { return partialBytes_ + threads_ * threadBytes_; }
+  WorkspaceSize workspaceSize() const override { return {partialBytes_, threadBytes_, threads_}; }
 
-  void run(std::byte* workspace) override {
-    const auto frameOf = [&](int thread) {
-      return workspace + partialBytes_ + thread * threadBytes_;
-    };
+  void run(const Workspace& workspace) override {
     const std::int64_t allStrips = extent_.outer * parts_.strips;
     const std::int64_t tasks =
         parts_.wholeSlabs ? ceilDiv(size_, parts_.blocking.longest) : allStrips * parts_.segments;
-    parallelFor(tasks, threads_, [&](std::int64_t begin, std::int64_t end, int thread) {
-      code_.prepare(frameOf(thread));
+    const auto prepare = [&](auto, auto, int thread) { code_.prepare(workspace.of(thread)); };
+    balancedFor(tasks, threads_, prepare, [&](std::int64_t begin, std::int64_t end, int thread) {
       for (std::int64_t task = begin; task < end; ++task) {
         if (parts_.wholeSlabs) {
-          reduceSlabs(frameOf(thread), task);
+          reduceSlabs(workspace.of(thread), task);
         } else {
-          reduceSegment(frameOf(thread), workspace, task);
+          reduceSegment(workspace.of(thread), workspace.shared(), task);
         }
       }
     });
@@ -224,7 +219,8 @@ class ReducingKernel final : public Kernel {
     const int threads = threadsFor(partialBytes_ / granule, threads_);
     parallelFor(allStrips, threads, [&](std::int64_t begin, std::int64_t end, int thread) {
       for (std::int64_t i = begin; i < end; ++i) {
-        joinSegments(frameOf(thread), workspace, stripAt(i / parts_.strips, i % parts_.strips));
+        joinSegments(workspace.of(thread), workspace.shared(),
+                     stripAt(i / parts_.strips, i % parts_.strips));
       }
     });
   }
@@ -254,10 +250,10 @@ class ReducingKernel final : public Kernel {
   }
 
   /// A strip's segments lie one after another.
-  std::byte* partialOf(std::byte* workspace, const Output& output, Strip strip,
+  std::byte* partialOf(std::byte* partials, const Output& output, Strip strip,
                        std::int64_t segment) const {
     const std::int64_t index = strip.first * parts_.segments + segment * strip.width;
-    return workspace + output.partials + index * output.valueBytes;
+    return partials + output.partials + index * output.valueBytes;
   }
 
   void reduceSlabs(std::byte* frame, std::int64_t block) const {
@@ -272,7 +268,7 @@ class ReducingKernel final : public Kernel {
     }
   }
 
-  void reduceSegment(std::byte* frame, std::byte* workspace, std::int64_t task) const {
+  void reduceSegment(std::byte* frame, std::byte* partials, std::int64_t task) const {
     const std::int64_t slab = task / (parts_.segments * parts_.strips);
     const std::int64_t segment = task / parts_.strips % parts_.segments;
     const Strip strip = stripAt(slab, task % parts_.strips);
@@ -297,15 +293,15 @@ class ReducingKernel final : public Kernel {
       if (parts_.segments == 1) {
         foldAndStore(frame, output, frame + output.total, extent, strip.first);
       } else {
-        output.reducing.fold(partialOf(workspace, output, strip, segment), frame + output.total,
+        output.reducing.fold(partialOf(partials, output, strip, segment), frame + output.total,
                              extent);
       }
     }
   }
 
-  void joinSegments(std::byte* frame, std::byte* workspace, Strip strip) const {
+  void joinSegments(std::byte* frame, std::byte* partials, Strip strip) const {
     for (const Output& output : outputs_) {
-      foldAndStore(frame, output, partialOf(workspace, output, strip, 0),
+      foldAndStore(frame, output, partialOf(partials, output, strip, 0),
                    {1, parts_.segments, strip.width}, strip.first);
     }
   }
@@ -327,8 +323,7 @@ class ReducingKernel final : public Kernel {
   Code code_;
   int threads_;
   std::vector<Output> outputs_;
-  /// The workspace holds the segments' totals, and then for each thread a frame with more
-  /// registers.
+  /// The threads share the segments' totals, and each has a frame with more registers.
   std::int64_t partialBytes_ = 0;
   std::int64_t threadBytes_ = 0;
   std::int64_t folded_ = 0;

@@ -1,5 +1,5 @@
 // Each thread takes rectangles of the result and packs what they need, so no thread waits for
-// another. No sum is split between threads: their number changes no bit.
+// another. The terms of a sum are added in one order: the number of threads changes no bit.
 
 #include <algorithm>
 #include <cstdlib>
@@ -71,12 +71,13 @@ class MatMulRoutine final : public Routine<T> {
               c_.rows <= mostRowsToKeepB;
     threads_ = threadsFor(std::ssize(cStarts_) * cyclesFor(c_.rows, c_.columns), binding.threads);
     chooseRectangle();
+    threads_ = static_cast<int>(std::min<std::int64_t>(threads_, rectangles()));
 
     block_ = CacheBlock(b_.rows, rectangleColumns_, multiplier_.width);
     reserveB();
     cRows_ = offsetsOf({bandRows}, {c_.rowStride});
     if (packsA()) {
-      packedA_ = this->reserve(bandRows / aWidth * panelStride(aWidth), threads_);
+      packedA_ = this->reservePerThread(bandRows / aWidth * panelStride(aWidth), threads_);
       aRows_ = offsetsOf({bandRows / aWidth, aWidth}, {panelStride(aWidth), 1});
       aDepths_ = offsetsOf({block_.depth}, {aWidth});
     } else {
@@ -87,15 +88,33 @@ class MatMulRoutine final : public Routine<T> {
 
   void run(const Arguments<T>& arguments) const override {
     if (keepsB_) arguments.pack([&] { packAllOfB(arguments); });
-    const std::int64_t down = ceilDiv(c_.rows, rectangleRows_);
-    const std::int64_t across = ceilDiv(c_.columns, rectangleColumns_);
-    const auto share = [&](std::int64_t begin, std::int64_t end, int thread) {
-      for (std::int64_t i = begin; i < end; ++i) {
-        multiplyRectangle(arguments, i / (down * across), i / across % down * rectangleRows_,
-                          i % across * rectangleColumns_, thread);
+    // A thread's last stage is in strips, which others may take once they have ended their own.
+    const std::int64_t strips = ceilDiv(rectangleRows_, aWidth);
+    const auto upToLastStage = [&](auto, auto, int thread) {
+      const std::int64_t last = firstRectangleOf(thread + 1) - 1;
+      for (std::int64_t i = firstRectangleOf(thread); i <= last; ++i) {
+        const Rectangle rectangle = rectangleAt(i);
+        const Stage lastStage = lastStageOf(rectangle, thread);
+        for (std::int64_t column = rectangle.left; column < rectangle.right;
+             column += block_.columns) {
+          for (std::int64_t k = 0; k < b_.rows; k += block_.depth) {
+            const Stage stage{rectangle, column, k, thread};
+            if (!keepsB_) packB(arguments, stage);
+            if (i == last && column == lastStage.column && k == lastStage.k) return;
+            multiplyRows(arguments, stage, rectangle.top, rectangle.bottom, thread);
+          }
+        }
       }
     };
-    parallelFor(std::ssize(cStarts_) * down * across, threads_, share);
+    const auto endLastStage = [&](std::int64_t begin, std::int64_t end, int thread) {
+      const int owner = static_cast<int>(begin / strips);
+      const Rectangle rectangle = rectangleAt(firstRectangleOf(owner + 1) - 1);
+      const auto rowOf = [&](std::int64_t strip) {
+        return std::min(rectangle.top + (strip - owner * strips) * aWidth, rectangle.bottom);
+      };
+      multiplyRows(arguments, lastStageOf(rectangle, owner), rowOf(begin), rowOf(end), thread);
+    };
+    balancedFor(threads_ * strips, threads_, upToLastStage, endLastStage);
   }
 
  private:
@@ -104,6 +123,18 @@ class MatMulRoutine final : public Routine<T> {
   static constexpr std::int64_t aWidth = 12;
   /// With more rows, packing B takes too small a share of the time to spend memory on.
   static constexpr std::int64_t mostRowsToKeepB = 512;
+
+  /// A part of one matrix of the result.
+  struct Rectangle {
+    std::int64_t matrix, top, bottom, left, right;
+  };
+
+  /// What a rectangle gets from the block of B that starts at (k, column), which `owner` packs.
+  struct Stage {
+    Rectangle rectangle;
+    std::int64_t column, k;
+    int owner;
+  };
 
   /// Puts the vectors along the result's dense axis, and makes one matrix of a batch that shares B.
   void orient() {
@@ -128,7 +159,9 @@ class MatMulRoutine final : public Routine<T> {
   std::int64_t cyclesFor(std::int64_t rows, std::int64_t columns) const {
     std::int64_t elements = rows * b_.rows + columns * b_.rows * (keepsB_ ? 1 : 4) / 2;
     // The steps around it share out rows, so a band of columns lies half in other cores' caches.
-    if (columns < c_.columns) elements += rows * (columns + b_.rows / 2);
+    // And on each pass over the result, a core's prefetcher runs on into its neighbour's band.
+    const std::int64_t passes = ceilDiv(b_.rows, CacheBlock::deepest);
+    if (columns < c_.columns) elements += rows * (2 * passes * columns + b_.rows / 2);
     return multiplier_.cycles(rows, columns, b_.rows) + elements / 4;
   }
 
@@ -151,6 +184,31 @@ class MatMulRoutine final : public Routine<T> {
     }
   }
 
+  std::int64_t down() const { return ceilDiv(c_.rows, rectangleRows_); }
+  std::int64_t across() const { return ceilDiv(c_.columns, rectangleColumns_); }
+  std::int64_t rectangles() const { return std::ssize(cStarts_) * down() * across(); }
+  std::int64_t firstRectangleOf(int thread) const { return rectangles() * thread / threads_; }
+
+  Rectangle rectangleAt(std::int64_t index) const {
+    const std::int64_t top = index / across() % down() * rectangleRows_;
+    const std::int64_t left = index % across() * rectangleColumns_;
+    return {index / (down() * across()), top, std::min(top + rectangleRows_, c_.rows), left,
+            std::min(left + rectangleColumns_, c_.columns)};
+  }
+
+  Stage lastStageOf(const Rectangle& rectangle, int owner) const {
+    const std::int64_t width = rectangle.right - rectangle.left;
+    return {rectangle, rectangle.left + roundUp(width, block_.columns) - block_.columns,
+            roundUp(b_.rows, block_.depth) - block_.depth, owner};
+  }
+
+  std::int64_t depthOf(const Stage& stage) const {
+    return std::min(block_.depth, b_.rows - stage.k);
+  }
+  std::int64_t columnsOf(const Stage& stage) const {
+    return std::min(block_.columns, stage.rectangle.right - stage.column);
+  }
+
   std::size_t inputOfB() const { return swapped_ ? 0 : 1; }
 
   /// A kept B is packed whole. Otherwise each thread packs a block at a time.
@@ -161,7 +219,7 @@ class MatMulRoutine final : public Routine<T> {
       packedB_ = this->reservePacked(ceilDiv(b_.columns, width) * panelStride(width),
                                      ceilDiv(b_.rows, block_.depth));
     } else {
-      packedB_ = this->reserve(block_.columns / width * panelStride(width), threads_);
+      packedB_ = this->reservePerThread(block_.columns / width * panelStride(width), threads_);
     }
   }
 
@@ -188,39 +246,34 @@ class MatMulRoutine final : public Routine<T> {
     parallelFor(ceilDiv(b_.columns, width), threads_, share);
   }
 
-  void multiplyRectangle(const Arguments<T>& arguments, std::int64_t matrix, std::int64_t top,
-                         std::int64_t left, int thread) const {
-    const auto a = a_.matrix(arguments.inputs[1 - inputOfB()] + aStarts_[matrix]);
-    const auto b = b_.matrix(arguments.inputs[inputOfB()] + bStarts_[matrix]);
-    const auto c = c_.matrix(arguments.output + cStarts_[matrix]);
-    const std::int64_t bottom = std::min(top + rectangleRows_, c_.rows);
-    const std::int64_t right = std::min(left + rectangleColumns_, c_.columns);
-    const Panels<T> aPanels{arguments.buffer(packedA_, thread), aWidth, panelStride(aWidth)};
+  void packB(const Arguments<T>& arguments, const Stage& stage) const {
+    const auto b = b_.matrix(arguments.inputs[inputOfB()] + bStarts_[stage.rectangle.matrix]);
+    multiplier_.pack(b.from(stage.k, stage.column), depthOf(stage), columnsOf(stage),
+                     panelsOfB(arguments, stage.k, stage.column, stage.owner));
+  }
 
-    Product<T> product{.aRows = aRows_.data(),
+  void multiplyRows(const Arguments<T>& arguments, const Stage& stage, std::int64_t top,
+                    std::int64_t bottom, int thread) const {
+    const auto a = a_.matrix(arguments.inputs[1 - inputOfB()] + aStarts_[stage.rectangle.matrix]);
+    const auto c = c_.matrix(arguments.output + cStarts_[stage.rectangle.matrix]);
+    const Panels<T> aPanels{arguments.buffer(packedA_, thread), aWidth, panelStride(aWidth)};
+    const Panels<T> bPanels = panelsOfB(arguments, stage.k, stage.column, stage.owner);
+    Product<T> product{.columns = columnsOf(stage),
+                       .depth = depthOf(stage),
+                       .aRows = aRows_.data(),
                        .aDepths = aDepths_.data(),
+                       .b = {bPanels.data, bPanels.rowStride, bPanels.panelStride},
                        .cRows = cRows_.data(),
-                       .cColumnStride = c.columnStride};
-    for (std::int64_t column = left; column < right; column += block_.columns) {
-      product.columns = std::min(block_.columns, right - column);
-      for (std::int64_t k = 0; k < b_.rows; k += block_.depth) {
-        product.depth = std::min(block_.depth, b_.rows - k);
-        product.accumulate = k > 0;
-        const Panels<T> panels = panelsOfB(arguments, k, column, thread);
-        if (!keepsB_) {
-          multiplier_.pack(b.from(k, column), product.depth, product.columns, panels);
-        }
-        product.b = {panels.data, panels.rowStride, panels.panelStride};
-        for (std::int64_t row = top; row < bottom; row += bandRows) {
-          product.rows = std::min(bandRows, bottom - row);
-          product.a = packsA() ? aPanels.data : a.from(row, k).data;
-          product.c = c.from(row, column).data;
-          if (packsA()) {
-            multiplier_.pack(a.from(row, k).transposed(), product.depth, product.rows, aPanels);
-          }
-          multiplier_.multiply(product);
-        }
+                       .cColumnStride = c.columnStride,
+                       .accumulate = stage.k > 0};
+    for (std::int64_t row = top; row < bottom; row += bandRows) {
+      product.rows = std::min(bandRows, bottom - row);
+      product.a = packsA() ? aPanels.data : a.from(row, stage.k).data;
+      product.c = c.from(row, stage.column).data;
+      if (packsA()) {
+        multiplier_.pack(a.from(row, stage.k).transposed(), product.depth, product.rows, aPanels);
       }
+      multiplier_.multiply(product);
     }
   }
 

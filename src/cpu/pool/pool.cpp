@@ -209,9 +209,9 @@ class HalfKernel final : public Kernel {
     arguments_.output = binding.outputs[0].as<HalfBits>();
   }
 
-  std::size_t workspaceBytes() const override { return routine_->workspaceBytes(); }
+  WorkspaceSize workspaceSize() const override { return routine_->workspaceSize(); }
 
-  void run(std::byte* workspace) override {
+  void run(const Workspace& workspace) override {
     arguments_.workspace = workspace;
     routine_->run(arguments_);
   }
