@@ -154,6 +154,12 @@ def whole(data: Data, labels: object = None, description: str = "the data") -> _
     return _dataset(data, labels, description)
 
 
+def required_whole(data: Data, labels: object, purpose: str) -> _Dataset:
+    if (samples := whole(data, labels)) is None:
+        raise Error(f"{purpose} needs data that is given whole, and not as batches")
+    return samples
+
+
 def parts(data: Data, labels: object = None, description: str = "the data") -> Iterator[_Dataset]:
     """Each batch in turn, or else all the samples at once."""
     if (everything := whole(data, labels, description)) is not None:

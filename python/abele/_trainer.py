@@ -295,9 +295,7 @@ class Trainer:
 
         It runs on a copy of the weights, so it changes nothing.
         """
-        samples = _data.whole(data, labels)
-        if samples is None:
-            raise _core.Error("a profile needs data that is given whole, and not as batches")
+        samples = _data.required_whole(data, labels, "a profile")
         measure = self._trainer.profilePrediction if inference else self._trainer.profile
         with self._turn():
             return profile_of(measure(samples))
@@ -331,9 +329,7 @@ class Trainer:
         val: Data = None,
     ) -> None:
         """Writes one page of HTML on the last call of `train`, which had this data."""
-        samples = _data.whole(data, labels)
-        if samples is None:
-            raise _core.Error("a report needs data that is given whole, and not as batches")
+        samples = _data.required_whole(data, labels, "a report")
         if val is not None:
             val = _data.whole(val, None, "the validation data")
         with self._turn():

@@ -95,6 +95,17 @@ const char* layoutFault(const py::array& array) {
   return order == '>' ? "is big-endian" : nullptr;
 }
 
+/// Takes a DataType, its name, or anything that numpy.dtype takes.
+DataType toDataType(py::handle type) {
+  if (py::isinstance<DataType>(type)) return type.cast<DataType>();
+  if (py::isinstance<py::str>(type) && type.attr("isupper")().cast<bool>()) {
+    return parseDataType(text(type));
+  }
+  const std::optional<DataType> known = typeOf(numpy("dtype")(type));
+  require(known.has_value(), "a tensor cannot have the type {}", text(type));
+  return *known;
+}
+
 }  // namespace
 
 Array toArray(const std::string& tensor, py::handle object, Access access) {
@@ -124,16 +135,6 @@ Array toArray(const std::string& tensor, py::handle object, Access access) {
 py::object toNumpy(const Array& array) {
   const py::capsule owner(new Array(array), [](void* held) { delete static_cast<Array*>(held); });
   return py::array(dtypeOf(array.type()), array.shape(), array.bytes(), owner);
-}
-
-DataType toDataType(py::handle type) {
-  if (py::isinstance<DataType>(type)) return type.cast<DataType>();
-  if (py::isinstance<py::str>(type) && type.attr("isupper")().cast<bool>()) {
-    return parseDataType(text(type));
-  }
-  const std::optional<DataType> known = typeOf(numpy("dtype")(type));
-  require(known.has_value(), "a tensor cannot have the type {}", text(type));
-  return *known;
 }
 
 void bindTensors(py::module_& module) {

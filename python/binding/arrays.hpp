@@ -24,7 +24,4 @@ Array toArray(const std::string& tensor, py::handle object, Access access);
 /// A NumPy array that shares the elements.
 py::object toNumpy(const Array& array);
 
-/// Takes a DataType, its name, or anything that numpy.dtype takes.
-DataType toDataType(py::handle type);
-
 }  // namespace abele::python

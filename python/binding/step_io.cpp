@@ -17,14 +17,11 @@ std::map<std::string, popart::IArray&> ArrayStepIO::wrap(const NamedObjects& obj
 void ArrayStepIO::beginRun(const Transfers& inputs, const Transfers& anchors) {
   buffers_.enableRuntimeAsserts(runtimeAssertsEnabled());
   buffers_.beginRun(inputs, anchors);
-  nextSignalCheck_ = Clock::now() + signalPeriod;
+  signals_.postpone();
 }
 
 popart::ConstVoidData ArrayStepIO::in(const std::string& id, std::int64_t count, bool prefetch) {
-  if (Clock::now() >= nextSignalCheck_.load()) {
-    handleSignals();
-    nextSignalCheck_ = Clock::now() + signalPeriod;
-  }
+  signals_.check();
   return buffers_.in(id, count, prefetch);
 }
 

@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include <atomic>
 #include <list>
 #include <map>
 #include <string>
@@ -32,13 +31,11 @@ class ArrayStepIO : public popart::IStepIO {
   Turns turns{"a PyStepIO"};
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   std::map<std::string, popart::IArray&> wrap(const NamedObjects& objects, Access access);
 
   std::list<popart::ArrayWrapper> arrays_;
   popart::StepIO buffers_;
-  std::atomic<Clock::time_point> nextSignalCheck_;
+  SignalWatch signals_;
 };
 
 /// Asks a popart.PyStepIOCallback for each micro-batch, from whichever thread needs it.

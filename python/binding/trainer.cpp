@@ -5,12 +5,11 @@
 #include <pybind11/functional.h>
 #include <pybind11/numpy.h>
 
-#include <chrono>
-
 #include "abele/new_model.hpp"
 #include "abele/runner.hpp"
 #include "arrays.hpp"
 #include "core/byte_size.hpp"
+#include "turns.hpp"
 
 namespace abele::python {
 namespace {
@@ -31,23 +30,6 @@ auto withoutGil(const Work& work) {
   const py::gil_scoped_release released;
   return work();
 }
-
-/// Runs Python's signal handlers, so that Ctrl-C raises. It does so only now and then, since
-/// another thread may be slow to give up the GIL.
-class SignalCheck {
- public:
-  void operator()() {
-    if (Clock::now() < next_) return;
-    const py::gil_scoped_acquire acquired;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    next_ = Clock::now() + std::chrono::milliseconds(100);
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  Clock::time_point next_;
-};
 
 std::map<std::string, py::array> toNumpy(const Arrays& arrays) {
   std::map<std::string, py::array> converted;
@@ -212,7 +194,7 @@ void bindTrainer(py::module_& module) {
         const std::string source = model;
         Trainer trainer =
             withoutGil([&] { return Trainer(OnnxModel::fromBytesOrPath(source), options); });
-        trainer.setInterruptCheck(SignalCheck());
+        trainer.setInterruptCheck([watch = std::make_shared<SignalWatch>()] { watch->check(); });
         return trainer;
       }))
       .def("train",

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
@@ -32,6 +33,23 @@ inline void handleSignals() {
 
 /// How often work without the GIL looks for a signal. Taking the GIL from a busy thread costs 5 ms.
 inline constexpr std::chrono::milliseconds signalPeriod{100};
+
+/// Handles signals if it has not done so for a period. Any thread may call it.
+class SignalWatch {
+ public:
+  void check() {
+    if (Clock::now() < next_.load()) return;
+    handleSignals();
+    postpone();
+  }
+
+  void postpone() { next_ = Clock::now() + signalPeriod; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::atomic<Clock::time_point> next_;
+};
 
 /// A mutex that is taken without the GIL. Ctrl-C ends the wait. A callback never waits, since the
 /// call that holds the mutex may be waiting for that very callback.

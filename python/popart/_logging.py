@@ -1,4 +1,4 @@
-"""The library's _log, which goes to standard error."""
+"""The library's log, which goes to standard error."""
 
 from dataclasses import dataclass
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <iostream>
 #include <optional>
@@ -8,11 +7,9 @@
 #include "core/files.hpp"
 #include "core/log.hpp"
 #include "cpu/executor.hpp"
-#include "cpu/threads.hpp"
-#include "poplar/emission.hpp"
+#include "poplar/engine_options.hpp"
 #include "poplar/executable.hpp"
 #include "poplar/load_settings.hpp"
-#include "poplar/rank_options.hpp"
 #include "poplar/reports.hpp"
 #include "poplar/stream_relay.hpp"
 #include "program/print.hpp"
@@ -79,42 +76,6 @@ namespace poplar {
 namespace {
 
 using abele::require;
-
-void checkOptions(const OptionFlags& options) {
-  abele::requireKnownOptions(options,
-                             {"abele.threads", "abele.optimise", "abele.packConstants",
-                              "abele.flushSubnormals", "autoReport.", "debug.", "exchange.", "opt.",
-                              "prng.", "profiler.", "remoteBuffer.", "streamCallbacks.", "target."},
-                             "Engine");
-}
-
-int threadsOption(const OptionFlags& options) {
-  const auto found = options.find("abele.threads");
-  if (found == options.end()) return 0;
-  const std::string& text = found->second;
-  int threads = -1;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), threads).ptr;
-  require<invalid_option>(threads >= 0 && end == text.data() + text.size(),
-                          "option 'abele.threads' must be a count, or 0 for all, not '{}'", text);
-  return threads;
-}
-
-bool wantsReport(const OptionFlags& options, const std::string& part) {
-  return abele::booleanOption(options, "autoReport." + part,
-                              abele::booleanOption(options, "autoReport.all", false));
-}
-
-/// Makes the folder now, so that a bad one is an error before the runs and not a loss after them.
-std::filesystem::path prepareReportFolder(const OptionFlags& options) {
-  const auto found = options.find("autoReport.directory");
-  const std::string folder = found != options.end() ? found->second : ".";
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  require<invalid_option>(!error, "option 'autoReport.directory': cannot make the folder '{}': {}",
-                          folder, error.message());
-  abele::requireWritable(folder + "/profile.txt");
-  return std::filesystem::absolute(folder);
-}
 
 template <class Exception, class T>
 const T& byHandle(const std::map<std::string, T>& table, const std::string& handle,
@@ -189,57 +150,17 @@ void forEachCopy(const abele::EngineState& state, const abele::HostTensor& tenso
 
 }  // namespace
 
-Executable compileGraph(const Graph& graph, ArrayRef<program::Program> programs,
-                        const OptionFlags& options, const ProgressFunc& progress,
-                        const DebugContext& /*debugContext*/) {
-  checkOptions(options);
-  const int threads = threadsOption(options);
-  const bool optimise = abele::booleanOption(options, "abele.optimise", true);
-  const abele::LoadSettings loadSettings(options);
-  if (progress) progress(0, 100);
-
-  const abele::GraphState& state = *graph.state();
-  abele::Emitter emitter(state);
-  const auto replicas = static_cast<int>(state.replicas);
-  const int ranks = abele::ranksOption(options, replicas);
-  abele::program::Module module{state.snapshot(), {}, replicas / ranks};
-  std::vector<std::set<std::string>> streamsUsed;
-  for (const program::Program& program : programs) {
-    module.programs.push_back(
-        abele::program::Builder::build(module.variables, emitter.body(program)));
-    streamsUsed.push_back(std::exchange(emitter.streams, {}));
-  }
-  if (loadSettings.needSteps()) {
-    module.programs.push_back(abele::program::Builder::build(
-        module.variables, [&](auto& builder) { loadSettings.emit(state, builder); }));
-  }
-  Executable executable(std::make_unique<abele::ExecutableState>(abele::ExecutableState{
-      abele::compiler::compile(std::move(module),
-                               {.optimise = optimise,
-                                .ranks = ranks,
-                                .threads = threads > 0 ? threads : abele::cpu::availableThreads()}),
-      std::move(emitter).actions(), state.host, options, std::move(streamsUsed)}));
-  if (progress) progress(100, 100);
-  return executable;
-}
-
 Engine::Engine(Executable&& executable, const OptionFlags& options) {
-  checkOptions(options);
+  abele::requireEngineOptions(options);
   require<poplar_error>(executable.state_ != nullptr,
                         "Engine: the Executable is empty, or another Engine has taken it");
   OptionFlags all = executable.state_->options;
   for (const auto& [key, value] : options) all.set(key, value);
   abele::LoadSettings(all).requireAsCompiled(abele::LoadSettings(executable.state_->options));
   abele::requireRanks(all, executable.state_->compiled);
-  const int threads = threadsOption(all);
-  const bool reportsTimes = wantsReport(all, "outputExecutionProfile");
-  const abele::cpu::ExecutorOptions executorOptions{
-      .timed = reportsTimes || abele::booleanOption(all, "debug.instrument", false),
-      .packsConstants = abele::booleanOption(all, "abele.packConstants", false),
-      .flushesSubnormals = abele::booleanOption(all, "abele.flushSubnormals", false)};
-  std::optional<std::filesystem::path> reportFolder;
-  if (reportsTimes || wantsReport(all, "outputGraphProfile"))
-    reportFolder = prepareReportFolder(all);
+  const int threads = abele::threadsOption(all);
+  const abele::cpu::ExecutorOptions executorOptions = abele::executorOptionsOf(all);
+  std::optional<std::filesystem::path> reportFolder = abele::prepareReportFolder(all);
 
   const std::unique_ptr<abele::ExecutableState> taken = std::move(executable.state_);
   state_ = std::make_unique<abele::EngineState>(

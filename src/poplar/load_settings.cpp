@@ -1,6 +1,6 @@
 #include "poplar/load_settings.hpp"
 
-#include <charconv>
+#include "poplar/number_option.hpp"
 
 namespace abele {
 namespace {
@@ -14,17 +14,10 @@ constexpr const char* seedOption = "prng.seed";
 
 LoadSettings::LoadSettings(const poplar::OptionFlags& options)
     : traps_(booleanOption(options, trapsOption, false)),
-      stochasticRounding_(booleanOption(options, roundingOption, false)) {
+      stochasticRounding_(booleanOption(options, roundingOption, false)),
+      seed_(numberOption<std::uint64_t>(options, seedOption, "a whole number of 0 or more")) {
   if (options.find(overflowOption) != options.end())
     nanOnOverflow_ = booleanOption(options, overflowOption, false);
-  if (const auto found = options.find(seedOption); found != options.end()) {
-    const std::string& text = found->second;
-    const auto [end, error] =
-        std::from_chars(text.data(), text.data() + text.size(), seed_.emplace());
-    require<poplar::invalid_option>(error == std::errc() && end == text.data() + text.size(),
-                                    "option '{}' must be a whole number of 0 or more, not '{}'",
-                                    seedOption, text);
-  }
 }
 
 void LoadSettings::emit(const GraphState& graph, program::Builder& builder) const {

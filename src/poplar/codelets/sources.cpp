@@ -6,6 +6,33 @@
 #include <optional>
 
 namespace abele::codelets {
+namespace {
+
+/// Splits at white space. Quotes and backslashes protect it, and nothing is expanded.
+std::vector<std::string> splitWords(std::string_view line) {
+  std::vector<std::string> words;
+  bool inWord = false;
+  char quote = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    if (quote == 0 && std::isspace(static_cast<unsigned char>(c)) != 0) {
+      inWord = false;
+      continue;
+    }
+    if (!inWord) words.emplace_back();
+    inWord = true;
+    if (quote == 0 ? c == '"' || c == '\'' : c == quote) {
+      quote = quote == 0 ? c : '\0';
+    } else {
+      words.back() += c == '\\' && quote != '\'' && i + 1 < line.size() ? line[++i] : c;
+    }
+  }
+  require<CompilationError>(quote == 0, "the codelet flags '{}' do not close their {}", line,
+                            quote);
+  return words;
+}
+
+}  // namespace
 
 using poplar::CodeletFileType;
 
@@ -46,29 +73,6 @@ void Sources::addFlags(std::string_view line) {
   const std::vector<std::string> others = addFlags(splitWords(line));
   require<CompilationError>(
       others.empty(), "the codelet flags '{}' hold words that are no flags: {}", line, others);
-}
-
-std::vector<std::string> splitWords(std::string_view line) {
-  std::vector<std::string> words;
-  bool inWord = false;
-  char quote = 0;
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    const char c = line[i];
-    if (quote == 0 && std::isspace(static_cast<unsigned char>(c)) != 0) {
-      inWord = false;
-      continue;
-    }
-    if (!inWord) words.emplace_back();
-    inWord = true;
-    if (quote == 0 ? c == '"' || c == '\'' : c == quote) {
-      quote = quote == 0 ? c : '\0';
-    } else {
-      words.back() += c == '\\' && quote != '\'' && i + 1 < line.size() ? line[++i] : c;
-    }
-  }
-  require<CompilationError>(quote == 0, "the codelet flags '{}' do not close their {}", line,
-                            quote);
-  return words;
 }
 
 CodeletFileType fileTypeOf(const std::filesystem::path& path, CodeletFileType declared) {

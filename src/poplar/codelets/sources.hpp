@@ -33,9 +33,6 @@ struct Sources {
   void addFlags(std::string_view line);
 };
 
-/// Splits at white space. Quotes and backslashes protect it, and nothing is expanded.
-std::vector<std::string> splitWords(std::string_view line);
-
 /// CSource, CppSource or Object. Throws for the kinds that only an IPU can run.
 poplar::CodeletFileType fileTypeOf(const std::filesystem::path& path,
                                    poplar::CodeletFileType declared);

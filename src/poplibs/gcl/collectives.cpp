@@ -1,5 +1,6 @@
 #include "gcl/Collectives.hpp"
 
+#include "poplar/emission.hpp"
 #include "poplibs/checks.hpp"
 #include "popops/ElementWise.hpp"
 
@@ -26,8 +27,10 @@ class Call {
  public:
   Call(std::string_view function, Graph& graph, Sequence& prog, const CommGroup& group,
        const DebugContext& debugContext)
-      : function_(function), graph_(graph), prog_(prog), name_(abele::nameOf(debugContext)) {
-    if (name_.empty()) name_ = function;
+      : function_(function),
+        graph_(graph),
+        prog_(prog),
+        name_(abele::stepName(debugContext, function)) {
     const int replicas = static_cast<int>(graph.getReplicationFactor());
     const unsigned size = group.replicaGroupSize > 0 ? group.replicaGroupSize : replicas;
     check(group.type == CommGroupType::ALL ? size == replicas : replicas % size == 0,

@@ -1,8 +1,8 @@
 #include "poplibs/poplin/common.hpp"
 
 #include <algorithm>
-#include <charconv>
 
+#include "poplar/number_option.hpp"
 #include "poplibs/checks.hpp"
 #include "popops/Cast.hpp"
 
@@ -18,18 +18,6 @@ void requireChoice(const poplar::OptionFlags& options, const std::string& key,
                                   fmt::join(choices, ", "), found->second);
 }
 
-void requireProportion(const poplar::OptionFlags& options, const std::string& key,
-                       const std::string& caller) {
-  const auto found = options.find(key);
-  if (found == options.end()) return;
-  const std::string& text = found->second;
-  double value = -1;
-  const char* const end = std::from_chars(text.data(), text.data() + text.size(), value).ptr;
-  require<poplar::invalid_option>(end == text.data() + text.size() && value >= 0 && value <= 1,
-                                  "{}: option '{}' must be a number from 0 to 1, not '{}'", caller,
-                                  key, text);
-}
-
 }  // namespace
 
 void checkPlannerOptions(const poplar::OptionFlags& options, const std::string& caller) {
@@ -39,7 +27,7 @@ void checkPlannerOptions(const poplar::OptionFlags& options, const std::string& 
        "inputRHSIsPreArranged", "use128BitConvUnitLoad", "enableMultiStageReduce",
        "enableFastReduce", "enableConvDithering", "remapOutputTensor", "gatherConvOutput"},
       caller);
-  requireProportion(options, "availableMemoryProportion", caller);
+  numberOption(options, "availableMemoryProportion", "a number from 0 to 1", 1.0);
   requireChoice(options, "partialsType", {"half", "float"}, caller);
   requireChoice(options, "fullyConnectedPass",
                 {"NONE", "INFERENCE_FWD", "TRAINING_FWD", "TRAINING_BWD", "TRAINING_WU"}, caller);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "poplar/emission.hpp"
 #include "poplibs/checks.hpp"
 #include "poplibs/popops/expr_lowering.hpp"
 #include "popops/ElementWise.hpp"
@@ -23,7 +24,7 @@ class MapCall {
   MapCall(Graph& graph, const std::vector<Tensor>& tensors, const DebugContext& debugContext,
           const OptionFlags& options)
       : graph_(graph),
-        name_(debugContext.getPathName().empty() ? "map" : debugContext.getPathName()),
+        name_(abele::stepName(debugContext, "map")),
         lowering_(typesOf(tensors), name_) {
     abele::requireKnownOptions(options,
                                {"enableVectorBroadcastOptimisations", "enableGenerateCodelet",
