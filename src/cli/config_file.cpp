@@ -1,6 +1,8 @@
 #include "cli/config_file.hpp"
 
 #include <algorithm>
+#include <istream>
+#include <string_view>
 
 #include "core/error_context.hpp"
 
@@ -81,7 +83,11 @@ ConfigEntry parseEntry(Line line, const std::vector<Flag>& flags) {
 
 }  // namespace
 
-std::vector<ConfigEntry> parseConfig(std::string_view text, const std::vector<Flag>& flags) {
+std::vector<ConfigEntry> parseConfig(std::istream& file, const std::vector<Flag>& flags) {
+  constexpr std::streamsize longest = 1 << 20;
+  std::string bytes(longest + 1, '\0');
+  std::string_view text(bytes.data(), file.read(bytes.data(), longest + 1).gcount());
+  require(std::ssize(text) <= longest, "it has more than {} bytes", longest);
   constexpr std::string_view byteOrderMark = "\xef\xbb\xbf";
   if (text.starts_with(byteOrderMark)) text.remove_prefix(byteOrderMark.size());
   require(text.find('\0') == std::string_view::npos, "it is not text in UTF-8");

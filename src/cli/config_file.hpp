@@ -1,7 +1,7 @@
 #pragma once
 
+#include <iosfwd>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "cli/command.hpp"
@@ -16,6 +16,6 @@ struct ConfigEntry {
 
 /// Reads lines of `name = value`, as in TOML without tables. CLI11's own reader cuts a string at
 /// '#', and trips over a byte-order mark. An Error names the line.
-std::vector<ConfigEntry> parseConfig(std::string_view text, const std::vector<Flag>& flags);
+std::vector<ConfigEntry> parseConfig(std::istream& file, const std::vector<Flag>& flags);
 
 }  // namespace abele::cli

@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "cli/common.hpp"
+#include "cli/model_flags.hpp"
 #include "cli/progress_display.hpp"
 #include "core/error.hpp"
 #include "train/losses.hpp"
@@ -20,7 +20,7 @@ void evaluate(const Arguments& arguments) {
   const std::string loss = train::chosenLoss(model, arguments.options);
   Trainer trainer(std::move(model), arguments.options);
   require(
-      !least || loss == "cross-entropy" || loss == "binary-cross-entropy",
+      !least || loss == train::crossEntropyName || loss == train::binaryCrossEntropyName,
       "--min-accuracy applies only to cross-entropy and binary-cross-entropy, and the loss is '{}'",
       loss);
   const Metrics metrics = trainer.evaluate(arguments.loadData());

@@ -1,18 +1,20 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <functional>
 #include <memory>
 
 #include "abele/inspection.hpp"
-#include "cli/common.hpp"
+#include "cli/model_flags.hpp"
 #include "core/error.hpp"
 #include "train/model_edits.hpp"
 #include "train/weights.hpp"
+#include "train/wording.hpp"
 
 namespace abele::cli {
 namespace {
 
+using train::counted;
+using train::printable;
 using Row = std::vector<std::string>;
 
 void printTable(const std::string& heading, const std::vector<Row>& rows) {
@@ -40,10 +42,6 @@ void printValues(const std::string& heading, const std::vector<OnnxValue>& value
     rows.push_back({name, typeName(type), shape ? train::toString(*shape) : ""});
   }
   printTable(heading, rows);
-}
-
-std::string counted(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 void printWeights(const std::vector<WeightInfo>& weights, bool trained) {
@@ -108,25 +106,6 @@ void print(const Inspection& inspection) {
 }
 
 }  // namespace
-
-void printWeightNotes(const OnnxModel& model, const TrainerOptions& options) {
-  const std::vector<WeightInfo> weights = inspect(model, options).weights;
-  const auto trained = std::ranges::count_if(weights, &WeightInfo::trained);
-  if (const auto frozen = std::ranges::count(weights, train::frozenReason, &WeightInfo::reason)) {
-    fmt::print("training {}, with {} frozen\n", counted(trained, "tensor"), frozen);
-  }
-  const auto held = std::ranges::count(weights, train::inConstantNode, &WeightInfo::reason);
-  if (held > 0 && trained > 0) {
-    fmt::print("not training {} in Constant nodes; see --train-constants\n",
-               counted(held, "tensor"));
-  }
-  if (const auto first = std::ranges::find_if(weights, &WeightInfo::tied); first != weights.end()) {
-    const auto others = std::count_if(first + 1, weights.end(), std::mem_fn(&WeightInfo::tied));
-    fmt::print("'{}' is tied among {} uses{}; see 'abele inspect' and --untie\n",
-               printable(first->name), first->users.size(),
-               others > 0 ? fmt::format(", and there are {} ties in all", others + 1) : "");
-  }
-}
 
 Command inspectCommand() {
   const auto arguments = std::make_shared<ModelArguments>();

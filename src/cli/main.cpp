@@ -50,8 +50,7 @@ class ConfigReader : public CLI::ConfigBase {
   std::vector<CLI::ConfigItem> from_config(std::istream& file) const override {
     std::vector<CLI::ConfigItem> items;
     try {
-      const std::string text(std::istreambuf_iterator<char>(file), {});
-      for (const auto& [name, values] : parseConfig(text, command_.flags)) {
+      for (const auto& [name, values] : parseConfig(file, command_.flags)) {
         items.push_back({{}, name, values});
       }
     } catch (const Error& error) {

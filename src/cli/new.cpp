@@ -1,8 +1,11 @@
 #include <memory>
 
 #include "abele/new_model.hpp"
-#include "cli/common.hpp"
+#include "cli/data_flags.hpp"
+#include "cli/output_files.hpp"
 #include "core/error.hpp"
+#include "train/model_edits.hpp"
+#include "train/wording.hpp"
 
 namespace abele::cli {
 namespace {
@@ -16,11 +19,7 @@ struct Arguments {
 };
 
 std::string describe(const OnnxValue& value) {
-  std::string text = value.name + " [batch";
-  for (const OnnxDimension& each : value.shape.value_or(std::vector<OnnxDimension>())) {
-    if (each.size) text += fmt::format(", {}", *each.size);
-  }
-  return text + "]";
+  return train::printable(value.name) + " " + train::toString(*value.shape);
 }
 
 void make(const Arguments& arguments) {

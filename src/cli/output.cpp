@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "ranks/job.hpp"
+#include "train/wording.hpp"
 
 namespace abele::cli {
 namespace {
@@ -23,7 +24,8 @@ void joinRanks() {
 
 void reportError(std::string_view message) {
   const auto print = [&](std::string_view place) {
-    std::fputs(fmt::format("abele: error: {}{}\n", place, message).c_str(), stderr);
+    std::fputs(fmt::format("abele: error: {}{}\n", place, train::printable(message)).c_str(),
+               stderr);
   };
   if (job == nullptr || job->rank() == 0) {
     // Before the others hear of it and exit, at which the launcher ends this one too.

@@ -5,8 +5,9 @@
 #include <memory>
 #include <span>
 
-#include "cli/common.hpp"
+#include "cli/model_flags.hpp"
 #include "core/error.hpp"
+#include "train/wording.hpp"
 
 namespace abele::cli {
 namespace {
@@ -47,7 +48,7 @@ void printRows(std::string_view heading, std::vector<Row> rows, std::size_t most
     const Row& row = rows[i];
     fmt::print("{:9.3f} {:5.1f}% {:>13} {:7.0f}%  {}\n", 1e3 * row.seconds,
                100 * row.seconds / total, row.speed(), 100 * row.floor / row.seconds,
-               printable(row.label));
+               train::printable(row.label));
   }
   if (rows.size() > most) fmt::print("and {} more; --top 0 lists all\n", rows.size() - most);
 }
@@ -91,8 +92,8 @@ void profile(const Arguments& arguments) {
   fmt::print("one batch of {} takes {:.3f} ms, in {} steps\n",
              arguments.inference ? "inference" : "training", 1e3 * profile.seconds,
              profile.steps.size());
-  fmt::print("peak on {} thread{}: {:.0f} GFLOP/s; copies {:.0f} GB/s in cache, {:.0f} in memory\n",
-             peak.threads(), peak.threads() == 1 ? "" : "s", peak.operationsPerSecond() / 1e9,
+  fmt::print("peak on {}: {:.0f} GFLOP/s; copies {:.0f} GB/s in cache, {:.0f} in memory\n",
+             train::counted(peak.threads(), "thread"), peak.operationsPerSecond() / 1e9,
              peak.bytesPerSecond(cached) / 1e9, peak.bytesPerSecond(uncached) / 1e9);
   printTimes(profile, peak, arguments.top);
   printMemory(profile.memory);

@@ -1,8 +1,10 @@
 #include <memory>
 
-#include "cli/common.hpp"
+#include "cli/model_flags.hpp"
+#include "cli/output_files.hpp"
 #include "core/error.hpp"
 #include "train/data/file.hpp"
+#include "train/wording.hpp"
 
 namespace abele::cli {
 namespace {
@@ -17,7 +19,7 @@ void saveArrays(Trainer& trainer, const Arguments& arguments) {
   ignoreInterrupts();
   saveNpz(arguments.out, outputs);
   for (const auto& [name, array] : outputs) {
-    fmt::print("{}  {} {}\n", name, array.type(), array.shape());
+    fmt::print("{}  {} {}\n", train::printable(name), array.type(), array.shape());
   }
 }
 

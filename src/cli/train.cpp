@@ -1,19 +1,27 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <utility>
 
+#include "abele/inspection.hpp"
 #include "abele/ranks.hpp"
-#include "cli/common.hpp"
+#include "cli/model_flags.hpp"
+#include "cli/output_files.hpp"
 #include "cli/progress_display.hpp"
 #include "core/byte_size.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "train/run/held_signals.hpp"
+#include "train/weights.hpp"
+#include "train/wording.hpp"
 
 namespace abele::cli {
 namespace {
+
+using train::counted;
+using train::printable;
 
 struct Arguments : ModelArguments {
   ValidationArguments validation;
@@ -44,6 +52,26 @@ void checkOutputs(const Arguments& arguments, const OnnxModel& model) {
   if (!arguments.report.empty()) check("--report", arguments.report);
 }
 
+/// What a user might not expect of the choice of weights, such as a tie.
+void printWeightNotes(const OnnxModel& model, const TrainerOptions& options) {
+  const std::vector<WeightInfo> weights = inspect(model, options).weights;
+  const auto trained = std::ranges::count_if(weights, &WeightInfo::trained);
+  if (const auto frozen = std::ranges::count(weights, train::frozenReason, &WeightInfo::reason)) {
+    fmt::print("training {}, with {} frozen\n", counted(trained, "tensor"), frozen);
+  }
+  const auto held = std::ranges::count(weights, train::inConstantNode, &WeightInfo::reason);
+  if (held > 0 && trained > 0) {
+    fmt::print("not training {} in Constant nodes; see --train-constants\n",
+               counted(held, "tensor"));
+  }
+  if (const auto first = std::ranges::find_if(weights, &WeightInfo::tied); first != weights.end()) {
+    const auto others = std::count_if(first + 1, weights.end(), std::mem_fn(&WeightInfo::tied));
+    fmt::print("'{}' is tied among {} uses{}; see 'abele inspect' and --untie\n",
+               printable(first->name), first->users.size(),
+               others > 0 ? fmt::format(", and there are {} ties in all", others + 1) : "");
+  }
+}
+
 void sayHowItEnded(const std::vector<Progress>& epochs, const RunOptions& run) {
   if (std::ssize(epochs) < run.epochs) {
     fmt::print("stopped early: {} with no better validation {}\n",
@@ -70,7 +98,7 @@ void sayWhatTheBudgetChose(const MemoryPlan& plan, const TrainerOptions& options
   std::fflush(stdout);
 }
 
-void train(const Arguments& arguments) {
+void runTraining(const Arguments& arguments) {
   const RunOptions& run = arguments.run;
   const OnnxModel model = OnnxModel::load(arguments.model);
   Trainer trainer(model, arguments.options);
@@ -144,45 +172,12 @@ void addRunFlags(Command& command, RunOptions& run) {
        {"--log", &run.log, "Write a line of JSON for each step and epoch", "FILE"}});
 }
 
-void addOptimizerFlags(Command& command, TrainerOptions& options) {
-  using enum OptimizerKind;
-  command.add(
-      "Optimizer",
-      {{"--optimizer", oneOf(options.optimizer, {{"sgd", Sgd}, {"adam", Adam}, {"adamw", AdamW}}),
-        "sgd, adam or adamw, as in PyTorch [adam]", "NAME"},
-       {"--lr", &options.learningRate, "Learning rate [0.001]"},
-       {"--momentum", &options.momentum, "For sgd only [0]"},
-       {"--weight-decay", &options.weightDecay, "[0.01 for adamw, and else 0]"},
-       {"--clip-norm", &options.clipNorm, "Scale the gradients down to at most this norm"}});
-}
-
-void addScalingFlags(Command& command, TrainerOptions& options) {
-  command.add(
-      "Memory and speed",
-      {{"--accumulate", &options.accumulation,
-        "Run a batch as this many micro-batches, in less\nmemory [1, or enough for the pipeline]"},
-       {"--pipeline", &options.pipelineStages, "Split the model into stages that run at once [1]"},
-       {"--replicas", &options.replicas, "Share a batch among copies that run at once [1]"},
-       {"--recompute", &options.recompute, "Compute activations again, and keep few of them"},
-       {"--precision",
-        oneOf(options.precision,
-              {{"f32", DataType::FLOAT}, {"f16", DataType::FLOAT16}, {"bf16", DataType::BFLOAT16}}),
-        "f32, f16 or bf16; weights stay float [f32]", "NAME"}});
-}
-
 }  // namespace
-
-void addTrainingStepFlags(Command& command, TrainerOptions& options) {
-  addLossFlags(command, options);
-  addWeightFlags(command, options);
-  addOptimizerFlags(command, options);
-  addScalingFlags(command, options);
-}
 
 Command trainCommand() {
   const auto arguments = std::make_shared<Arguments>();
   Command command{"train", "Train a model, and save it with its new weights",
-                  [arguments] { train(*arguments); }};
+                  [arguments] { runTraining(*arguments); }};
   command.configPath = &arguments->config;
   command.usesAllRanks = true;
   TrainerOptions& options = arguments->options;

@@ -4,13 +4,10 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "popart/ir/operator.hpp"
+#include "train/conversion.hpp"
 
 namespace abele::train {
-namespace {
-
-constexpr auto ownDomain = "ai.abele";
-
-}  // namespace
 
 bool Comparison::labelsFit(Shape shape) const {
   Shape own = labels.shape();
@@ -26,13 +23,19 @@ void Comparison::refuseShape(const Shape& expected) const {
        labels.shape(), samples, outputName(), wholeOutput(), expected);
 }
 
+Feed Comparison::labelsAs(DataType type, Shape sampleShape) const {
+  requireConvertible(labels, type, place);
+  const Source rows(labels.reshaped({samples, elementCount(sampleShape)}));
+  return {labelsName(), type, std::move(sampleShape), rows};
+}
+
 double shareOf(const Batch& batch, std::int64_t terms) {
   return terms == 0 ? 0 : static_cast<double>(batch.microBatches) / static_cast<double>(terms);
 }
 
 LossGraph::LossGraph(const Comparison& comparison)
     : comparison_(comparison), model_(comparison.network.model()) {
-  model_.opsets[ownDomain] = 1;
+  model_.opsets[std::string(ownDomain)] = 1;
 }
 
 std::string LossGraph::output(const Shape& sampleShape, std::int64_t size) {
@@ -49,7 +52,7 @@ std::string LossGraph::node(const std::string& type, std::vector<std::string> in
                             Attributes attributes) {
   std::string name = freshName(type);
   model_.graph.nodes.push_back(
-      {type, std::move(inputs), {name}, std::move(attributes), name, ownDomain});
+      {type, std::move(inputs), {name}, std::move(attributes), name, std::string(ownDomain)});
   return name;
 }
 

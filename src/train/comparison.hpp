@@ -38,6 +38,8 @@ struct Comparison {
   /// Whether the labels have this shape, but for axes of size 1 and for leading axes being merged.
   bool labelsFit(Shape shape) const;
   [[noreturn]] void refuseShape(const Shape& expected) const;
+  /// Labels that fit, as the input that a loss adds.
+  Feed labelsAs(DataType type, Shape sampleShape) const;
 };
 
 /// What each term counts for in its micro-batch. 0 if there are none.

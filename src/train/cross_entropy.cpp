@@ -3,7 +3,6 @@
 
 #include "core/error.hpp"
 #include "train/comparison.hpp"
-#include "train/conversion.hpp"
 
 namespace abele::train {
 namespace {
@@ -56,10 +55,7 @@ class CrossEntropy : public Loss {
     if (const auto after = elementCount({axis + 1, output.end()}); after != 1) {
       scoreShape_.push_back(after);
     }
-    labels_ = {.name = comparison_.labelsName(),
-               .type = DataType::INT64,
-               .sampleShape = withoutAxis(scoreShape_, 1),
-               .values = comparison_.labels};
+    labels_ = comparison_.labelsAs(DataType::INT64, withoutAxis(scoreShape_, 1));
     checkLabels();
   }
 
@@ -121,7 +117,6 @@ class CrossEntropy : public Loss {
   }
 
   void checkLabels() const {
-    requireConvertible(comparison_.labels, DataType::INT64, comparison_.place);
     bool anyCounts = false;
     for (std::int64_t sample = 0; sample < comparison_.samples; ++sample) {
       for (const std::int64_t label : labelsOf({&sample, 1})) {

@@ -36,15 +36,13 @@ std::shared_ptr<popart::Session> compile(const OnnxModel& model, const TensorTyp
                                          const std::vector<std::string>& tensors,
                                          const std::set<std::string>& trained,
                                          std::optional<int> threads) {
-  popart::InputShapeInfo shapes;
-  for (const auto& [name, input] : inputs) shapes.add(name, {input.type, input.shape});
   popart::SessionOptions options;
   if (threads) options.engineOptions["abele.threads"] = std::to_string(*threads);
   const auto sessionFor = [&](const std::vector<std::string>& anchors,
                               const popart::Optimizer& optimizer) {
-    return popart::TrainingSession::createFromOnnxModel(
-        model, {1, anchors}, outputNames(model).front(), optimizer,
-        popart::DeviceManager::createDeviceManager().createCpuDevice(), shapes, options);
+    return popart::TrainingSession::createFromOnnxModel(model, {1, anchors},
+                                                        outputNames(model).front(), optimizer,
+                                                        cpuDevice(), shapeInfo(inputs), options);
   };
 
   std::vector<std::string> anchors(tensors.size());
@@ -91,8 +89,7 @@ Arrays Gradients::of(const std::vector<std::string>& tensors, Network& network,
   Arrays inputs = samples.gather(batch);
   inputs.merge(loss->gather(batch));
 
-  std::pair key(tensors, TensorTypes());
-  for (const auto& [name, array] : inputs) key.second[name] = {array.type(), array.shape()};
+  const std::pair key(tensors, microBatchTypes(inputs, 1));
   if (!sessions_.contains(key)) {
     for (const std::string& tensor : tensors) requireInNetwork(tensor, network);
     const OnnxModel model = withWeights(loss->model(batch.size), weights);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
 #include <set>
 #include <utility>
 
@@ -14,6 +13,7 @@
 #include "train/losses.hpp"
 #include "train/model_edits.hpp"
 #include "train/stored_tensors.hpp"
+#include "train/weight_draws.hpp"
 
 namespace abele::train {
 namespace {
@@ -38,7 +38,12 @@ struct Slot {
   std::string maker;
   std::size_t index;
 
-  std::string& in(OnnxGraph& graph) const { return producerOf(maker, graph)->inputs[index]; }
+  std::string& in(OnnxGraph& graph) const {
+    OnnxNode* node = producerOf(maker, graph);
+    require(node != nullptr && index < node->inputs.size(),
+            "cannot replace the model's head: '{}' is not the output of one node", maker);
+    return node->inputs[index];
+  }
 };
 
 /// Others may read the old value, as they do a tied weight. If none does, the new one gets its
@@ -141,7 +146,7 @@ class Reclassing {
       const Array value = Array::of(stored->value.shape(), sizes).as(stored->value.type());
       replaceInput(model_, slot, stored->name, value);
     } else if (const OnnxNode* join = producerOf(old, graph_);
-               join != nullptr && join->type == "Concat" && countReads(old, graph_) == 1) {
+               join != nullptr && join->type == "Concat" && readsIn(graph_)[old] == 1) {
       const std::size_t parts = join->inputs.size();
       const std::size_t part = likely < 0 ? parts - 1 : likely;
       if (0 < part && part < parts) changeSizes({old, part}, 0, /*isWholeShape=*/false);
@@ -197,12 +202,12 @@ std::vector<std::string> replaceHead(OnnxModel& model, const TrainerOptions& opt
   for (const Slot& slot : trail.biases) {
     const std::optional<StoredTensor> bias = findStored(slot.in(model.graph), model.graph);
     if (bias && bias->value.size() == 1 && before > 1) continue;  // It suits any number.
-    require(bias && bias->value.size() == before,
+    Shape biasShape = bias && !bias->value.shape().empty() ? bias->value.shape() : Shape{1};
+    const auto axis = std::find(biasShape.rbegin(), biasShape.rend(), before);
+    require(bias && bias->value.size() == before && axis != biasShape.rend(),
             "{}: '{}' is added to the scores, and is not a stored bias for each of the {} classes",
             refusal, slot.in(model.graph), before);
-    Shape biasShape = bias->value.shape();
-    if (biasShape.empty()) biasShape = {1};
-    *std::ranges::find(biasShape | std::views::reverse, before) = classes;
+    *axis = classes;
     names.push_back(
         replaceInput(model, slot, bias->name, draws.next(bias->value.type(), biasShape, fanIn)));
   }

@@ -5,17 +5,16 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "popart/ir/operator.hpp"
 #include "popart/onnx/ties.hpp"
 #include "train/head.hpp"
 #include "train/model_edits.hpp"
 #include "train/stored_tensors.hpp"
+#include "train/weight_draws.hpp"
 #include "train/weights.hpp"
 
 namespace abele::train {
 namespace {
-
-/// Here an operator has its newest definition, whatever the model's opset.
-constexpr auto ownDomain = "ai.abele";
 
 bool multiplies(const Use& use) { return use.input < 2 && isOneOf(*use.node, {"MatMul", "Gemm"}); }
 
@@ -30,8 +29,10 @@ bool transposesInput(const OnnxNode& node, std::size_t input) {
 
 /// Whether the use works on the transpose of the matrix as it is stored.
 bool isFlipped(const Use& use, const OnnxGraph& graph) {
-  return findStored(use.node->inputs[use.input], graph)->transposed !=
-         transposesInput(*use.node, use.input);
+  const std::string& operand = use.node->inputs[use.input];
+  const std::optional<StoredTensor> stored = findStored(operand, graph);
+  require(stored.has_value(), "LoRA cannot follow '{}' back to its weight", operand);
+  return stored->transposed != transposesInput(*use.node, use.input);
 }
 
 /// The matrices that a model multiplies its activations by.
@@ -105,7 +106,8 @@ struct Branch {
   std::string node(const std::string& type, std::vector<std::string> inputs,
                    Attributes attributes = {}) const {
     std::string name = fmt::format("{}{}:{}", prefix, type, nodes.size());
-    nodes.push_back({type, std::move(inputs), {name}, std::move(attributes), name, ownDomain});
+    nodes.push_back(
+        {type, std::move(inputs), {name}, std::move(attributes), name, std::string(ownDomain)});
     return name;
   }
 
@@ -203,7 +205,8 @@ void Adapters::addNodes(OnnxGraph& graph) const {
     const std::size_t own = nodes.size();
     nodes.push_back(node);
     for (const Use use : {Use{&node, 0}, Use{&node, 1}}) {
-      if (node.inputs.size() < 2 || !(multiplies(use) || looksUpRows(use))) continue;
+      if (node.inputs.size() < 2 || node.outputs.empty() || !(multiplies(use) || looksUpRows(use)))
+        continue;
       const std::optional<StoredTensor> stored = findStored(node.inputs[use.input], graph);
       if (!stored || !adapts(stored->name)) continue;
       const auto& [inputsFirst, a, b] = adapters_.at(stored->name);
@@ -252,7 +255,7 @@ OnnxModel Adapters::removedFrom(OnnxModel model) const {
       if (output.starts_with(prefix_)) output.erase(0, prefix_.size());
     }
   }
-  if (addsOpset_) model.opsets.erase(ownDomain);
+  if (addsOpset_) model.opsets.erase(std::string(ownDomain));
   return model;
 }
 

@@ -8,6 +8,7 @@
 
 #include "core/error.hpp"
 #include "train/comparison.hpp"
+#include "train/data/contents.hpp"
 #include "train/data/preprocessing.hpp"
 #include "train/final_nodes.hpp"
 #include "train/model_edits.hpp"
@@ -133,13 +134,12 @@ std::unique_ptr<Loss> makeLoss(const Network& network, const TensorType& output,
           network.outputs().front(), output.type);
   const BuiltInLoss* builtIn = findBuiltIn(options.loss);
   if (builtIn == nullptr) return std::make_unique<ModelsOwnLoss>(network, output);
-  constexpr auto labelsName = "labels";
   return builtIn->make(
       {.network = network,
        .output = output,
        .samples = samples.count,
-       .labels = findArray(data, labelsName, fmt::format("which {} needs", options.loss)),
-       .place = placeOf(data, labelsName),
+       .labels = findArray(data, labelsArray, fmt::format("which {} needs", options.loss)),
+       .place = placeOf(data, labelsArray),
        .numberOf = std::bind_front(&Samples::numberOf, samples)},
       options);
 }

@@ -47,7 +47,7 @@ OnnxGraph inInferenceMode(OnnxGraph graph, std::int64_t opset, const NodeFilter&
       node.attributes["is_test"] = std::int64_t{1};
     }
     if (node.type == "Dropout" && node.inputs.size() == 3) node.inputs.pop_back();
-    if (isTrainingBatchNorm(node) && node.inputs.size() == 5 && !node.outputs.empty()) {
+    if (isTrainingBatchNorm(node) && node.inputs.size() == 5) {
       // Means and variances alternate among the other outputs. Their readers get the running ones.
       for (std::size_t i = 1; i < node.outputs.size(); ++i) {
         if (!reads.contains(node.outputs[i])) continue;
@@ -75,7 +75,7 @@ void forNodesWithin(const OnnxNode& node, const std::function<void(const OnnxNod
 }
 
 bool isTrainingBatchNorm(const OnnxNode& node) {
-  if (node.type != "BatchNormalization") return false;
+  if (node.type != "BatchNormalization" || node.outputs.empty()) return false;
   const auto mode = node.attributes.find("training_mode");
   if (mode == node.attributes.end()) return node.outputs.size() > 1;
   const auto* flag = std::get_if<std::int64_t>(&mode->second);

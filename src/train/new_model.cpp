@@ -1,15 +1,13 @@
 #include "abele/new_model.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <random>
 
 #include "core/error.hpp"
 #include "core/shape.hpp"
 #include "train/data/demands.hpp"
-#include "train/data/file.hpp"
 #include "train/data/preprocessing.hpp"
 #include "train/losses.hpp"
+#include "train/weight_draws.hpp"
 
 namespace abele {
 namespace {
@@ -24,7 +22,7 @@ OnnxValue batchOf(const std::string& name, const Shape& sample) {
 class Chain {
  public:
   Chain(const std::string& input, Shape sample, std::uint64_t seed)
-      : last_(input), shape_(std::move(sample)), random_(seed) {
+      : last_(input), shape_(std::move(sample)), draws_(seed) {
     graph_.inputs = {batchOf(input, shape_)};
   }
 
@@ -81,16 +79,9 @@ class Chain {
   }
 
   std::vector<std::string> parameters(const std::string& layer, const Shape& shape) {
-    bytes_ += elementCount(shape) * sizeof(float);
-    train::requireMemory(2 * bytes_, "making a model of this size");
-    const double bound = 1 / std::sqrt(elementCount({shape.begin() + 1, shape.end()}));
+    const std::int64_t fanIn = elementCount({shape.begin() + 1, shape.end()});
     const auto draw = [&](const std::string& name, const Shape& size) {
-      const Array values(DataType::FLOAT, size);
-      // The standard fixes the engine's numbers, and not those of its distributions.
-      std::generate_n(values.data<float>(), values.size(), [&] {
-        return static_cast<float>(bound * (std::ldexp(static_cast<double>(random_()), -63) - 1));
-      });
-      graph_.initializers.push_back({name, values});
+      graph_.initializers.push_back({name, draws_.next(DataType::FLOAT, size, fanIn)});
       return name;
     };
     return {draw(layer + ".weight", shape), draw(layer + ".bias", {shape.front()})};
@@ -99,8 +90,7 @@ class Chain {
   OnnxGraph graph_;
   std::string last_;
   Shape shape_;
-  std::mt19937_64 random_;
-  std::uint64_t bytes_ = 0;
+  train::WeightDraws draws_;
 };
 
 void requireSizes(std::string_view what, const std::vector<std::int64_t>& sizes) {

@@ -1,4 +1,4 @@
-// Running a network over a data set.
+// Running a network and its loss over a data set.
 
 #pragma once
 
@@ -101,12 +101,5 @@ class LossPass {
   Batching batching_;
   std::unique_ptr<Loss> loss_;
 };
-
-/// The network's outputs for all samples.
-Arrays predict(Sessions& sessions, Network& network, const Dataset& data,
-               std::optional<std::int64_t> batchSize);
-/// Of its first batch. The sessions must be timed.
-Profile profilePrediction(Sessions& sessions, Network& network, const Dataset& data,
-                          std::optional<std::int64_t> batchSize);
 
 }  // namespace abele::train

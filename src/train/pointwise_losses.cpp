@@ -5,7 +5,6 @@
 
 #include "core/error.hpp"
 #include "train/comparison.hpp"
-#include "train/conversion.hpp"
 
 namespace abele::train {
 namespace {
@@ -17,15 +16,11 @@ class PointwiseLoss : public Loss {
   PointwiseLoss(Comparison given, Formula formula)
       : comparison_(std::move(given)),
         formula_(formula),
-        width_(elementCount(comparison_.output.shape)),
-        labels_{.name = comparison_.labelsName(),
-                .type = comparison_.lossType(),
-                .sampleShape = {1, width_},
-                .values = comparison_.labels} {
+        width_(elementCount(comparison_.output.shape)) {
     if (!comparison_.labelsFit(comparison_.wholeOutput())) {
       comparison_.refuseShape(comparison_.wholeOutput());
     }
-    requireConvertible(comparison_.labels, labels_.type, comparison_.place);
+    labels_ = comparison_.labelsAs(comparison_.lossType(), {1, width_});
   }
 
   OnnxModel model(std::int64_t size) const override {

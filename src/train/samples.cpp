@@ -5,12 +5,17 @@
 #include <ranges>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "core/shape.hpp"
 #include "train/data/contents.hpp"
 #include "train/model_edits.hpp"
+#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {
+
+/// Its place in the order of an epoch, and in a batch.
+constexpr double bytesPerSample = 16;
 
 Shape withoutOnes(Shape shape) {
   std::erase(shape, 1);
@@ -18,8 +23,7 @@ Shape withoutOnes(Shape shape) {
 }
 
 /// The data's shape as the input sees it. Samples may be flat on one side only, or lack axes of
-/// size
-/// 1. A flat input also takes a column, or a row for each sample.
+/// size 1. A flat input also takes a column, or a row for each sample.
 Shape shapeFor(const OnnxValue& input, const Shape& given, const std::string& place) {
   if (!input.shape) return given;
   const std::vector<OnnxDimension>& declared = *input.shape;
@@ -53,10 +57,11 @@ Source findSource(const Dataset& data, const std::string& name, std::string_view
   }
   const auto& refusals = data.contents().refusals;
   if (const auto found = refusals.find(name); found != refusals.end()) throw Error(found->second);
-  const std::string contents =
-      sources.empty()        ? "no arrays"
-      : sources.contains("") ? "an array without a name"
-                             : fmt::format("'{}'", fmt::join(std::views::keys(sources), "', '"));
+  const auto names = std::views::keys(sources);
+  const std::string contents = sources.empty() ? "no arrays"
+                               : sources.contains("")
+                                   ? "an array without a name"
+                                   : cited(std::vector<std::string>(names.begin(), names.end()));
   fail("{} has no array named '{}', {}; it has {}", data.description(), name, reason, contents);
 }
 
@@ -90,32 +95,37 @@ Shape batchShape(Shape sampleShape, std::int64_t size) {
 
 Array Feed::gather(const Batch& batch) const {
   if (elementCount(sampleShape) == 0) return {type, batchShape(sampleShape, batch.size)};
+  if (batch.size > std::ssize(batch.samples)) {
+    const double bytesEach = static_cast<double>(elementCount(sampleShape)) * sizeOf(type);
+    requireMemory((bytesEach + bytesPerSample) * static_cast<double>(batch.size),
+                  fmt::format("a batch of {} for the input '{}'", batch.size, name));
+  }
   std::vector<std::int64_t> samples(batch.samples.begin(), batch.samples.end());
   samples.resize(batch.size, samples.front());
-  const Source from = source ? source
-                             : Source(values.reshaped({values.size() / elementCount(sampleShape),
-                                                       elementCount(sampleShape)}));
-  const std::int64_t rowSize = elementCount(from.shape()) / from.rowCount();
-  return from.read(samples, elementCount(sampleShape) / rowSize, batch.draw)
+  const std::int64_t rowSize = elementCount(source.shape()) / source.rowCount();
+  return source.read(samples, elementCount(sampleShape) / rowSize, batch.draw)
       .reshaped(batchShape(sampleShape, batch.size))
       .as(type);
 }
 
 Samples::Samples(const Dataset& data, const std::vector<OnnxValue>& inputs) : data_(data) {
   require(!inputs.empty(), "the model reads no input, so there is nothing to feed the data to");
-  const bool unnamed = inputs.size() == 1 && data.contents().sources.contains("");
+  const Dataset::Contents& contents = data.contents();
+  const bool unnamed = inputs.size() == 1 && contents.sources.contains("");
+  const auto arrayFor = [&](const std::string& input) { return unnamed ? "" : input; };
   for (const OnnxValue& input : inputs) {
-    const std::string name = unnamed ? "" : input.name;
+    const std::string name = arrayFor(input.name);
     const std::string place = placeOf(data, name);
     const Source source = findSource(data, name, "which is an input of the model");
-    require(source.rowCount() > 0, "{} has the shape {}, and so no samples", place, source.shape());
+    const Shape shape = source.rowCount() > 0 ? shapeFor(input, source.shape(), place) : Shape{0};
+    require(shape.front() > 0, "{} has the shape {}, and so no samples", place, source.shape());
+    const Source& whole = contents.sources.at(name);
+    require(!contents.selection || contents.divides(whole),
+            "{} cannot be divided, since {} has {} rows and other arrays have {}",
+            data.description(), cited(input.name), whole.rowCount(), contents.total());
     const DataType type = input.type == DataType::UNDEFINED ? source.type() : input.type;
     // Until the samples are counted, the shape is that of all of them.
-    feeds.push_back({.name = input.name,
-                     .type = type,
-                     .sampleShape = shapeFor(input, source.shape(), place),
-                     .source = source});
-    source.requireConvertible(type, place);
+    feeds.push_back({.name = input.name, .type = type, .sampleShape = shape, .source = source});
   }
   requireConsistentSymbols(inputs, feeds, data);
 
@@ -123,9 +133,8 @@ Samples::Samples(const Dataset& data, const std::vector<OnnxValue>& inputs) : da
   const auto rowsOf = [](const Feed& feed) { return feed.sampleShape.front(); };
   const Feed& shortest = *std::ranges::min_element(feeds, {}, rowsOf);
   count = rowsOf(shortest);
-  require(!data.contents().selection || count % data.size() == 0,
-          "{} cannot be divided, since '{}' has {} rows and other arrays have {}",
-          data.description(), shortest.name, count, data.contents().total());
+  requireMemory(bytesPerSample * static_cast<double>(count),
+                fmt::format("ordering the {} samples of {}", count, data.description()));
   if (const auto rows = declaredRows(inputs[&shortest - feeds.data()]); rows > 0) {
     declaredBatch = rows;
   }
@@ -135,9 +144,15 @@ Samples::Samples(const Dataset& data, const std::vector<OnnxValue>& inputs) : da
     const std::int64_t rowsPerSample = feed.sampleShape.front() /= count;
     const std::optional<std::int64_t> declared = declaredRows(inputs[i]);
     require(rowsPerSample * count == rows &&
-                (!declared || !declaredBatch || *declared == rowsPerSample * *declaredBatch),
+                (!declared || !declaredBatch ||
+                 *declared == elementCount({rowsPerSample, *declaredBatch})),
             "in {}, '{}' has {} rows and '{}' has {}, so they do not hold the same samples",
             data.description(), shortest.name, count, feed.name, rows);
+    const std::string place = placeOf(data, arrayFor(feed.name));
+    require(feed.source.rowCount() % count == 0,
+            "{} has the shape {}, but there are {} samples, which belong on the first axis", place,
+            feed.source.shape(), count);
+    feed.source.requireConvertible(feed.type, place);
   }
 }
 

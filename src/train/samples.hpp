@@ -34,8 +34,6 @@ struct Feed {
   DataType type;
   Shape sampleShape;
   /// Still in the data's type, which may be much smaller.
-  Array values;
-  /// In place of `values`.
   Source source;
 
   Array gather(const Batch& batch) const;

@@ -26,16 +26,6 @@ namespace {
 constexpr std::size_t fewSteps = 8;
 constexpr std::size_t mostSteps = 256;
 
-std::shared_ptr<popart::DeviceInfo> cpu() {
-  return popart::DeviceManager::createDeviceManager().createCpuDevice();
-}
-
-popart::InputShapeInfo shapeInfo(const TensorTypes& inputs) {
-  popart::InputShapeInfo info;
-  for (const auto& [name, input] : inputs) info.add(name, {input.type, input.shape});
-  return info;
-}
-
 /// Ends a run as soon as it delivers a loss that is not finite, which costs other runs nothing.
 class LossGuard : public popart::StepIO {
  public:
@@ -92,6 +82,16 @@ std::shared_ptr<popart::DeviceInfo> deviceFor(const popart::SessionOptions& opti
 
 }  // namespace
 
+std::shared_ptr<popart::DeviceInfo> cpuDevice() {
+  return popart::DeviceManager::createDeviceManager().createCpuDevice();
+}
+
+popart::InputShapeInfo shapeInfo(const TensorTypes& inputs) {
+  popart::InputShapeInfo info;
+  for (const auto& [name, input] : inputs) info.add(name, {input.type, input.shape});
+  return info;
+}
+
 TensorTypes microBatchTypes(const Arrays& inputs, std::int64_t microBatches) {
   TensorTypes types;
   for (const auto& [name, array] : inputs) {
@@ -106,7 +106,7 @@ TensorTypes inferTypes(const OnnxModel& model, const TensorTypes& inputs,
   popart::SessionOptions options;
   options.constantWeights = false;  // Folding weights takes time, and changes no type.
   const auto session = popart::InferenceSession::createFromOnnxModel(
-      model, popart::DataFlow(1, tensors), cpu(), shapeInfo(inputs), options);
+      model, popart::DataFlow(1, tensors), cpuDevice(), shapeInfo(inputs), options);
   TensorTypes types;
   for (const std::string& tensor : tensors) {
     const popart::TensorInfo info = session->getInfo(tensor);
@@ -191,8 +191,8 @@ std::unique_ptr<popart::Session> Sessions::create(const OnnxModel& model, const 
         model, flow, outputNames(model).front(), *makeOptimizer(options_, learningRate_),
         deviceFor(options, options_.pipelineStages), shapeInfo(inputs), options);
   } else {
-    session = popart::InferenceSession::createFromOnnxModel(model, flow, cpu(), shapeInfo(inputs),
-                                                            options);
+    session = popart::InferenceSession::createFromOnnxModel(model, flow, cpuDevice(),
+                                                            shapeInfo(inputs), options);
   }
   if (keeper_) session->shareWeightsWith(*keeper_);
   return session;

@@ -16,11 +16,16 @@
 #include "train/network.hpp"
 
 namespace popart {
+class DeviceInfo;
+class InputShapeInfo;
 class Session;
 struct SessionOptions;
 }  // namespace popart
 
 namespace abele::train {
+
+std::shared_ptr<popart::DeviceInfo> cpuDevice();
+popart::InputShapeInfo shapeInfo(const TensorTypes& inputs);
 
 /// The types of `tensors`, without compiling any kernel.
 TensorTypes inferTypes(const OnnxModel& model, const TensorTypes& inputs,

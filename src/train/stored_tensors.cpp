@@ -1,12 +1,12 @@
 #include "train/stored_tensors.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <ranges>
 #include <set>
+#include <utility>
 
 #include "core/error.hpp"
 #include "popart/onnx/renaming.hpp"
-#include "train/final_nodes.hpp"
 #include "train/model_edits.hpp"
 
 namespace abele::train {
@@ -30,24 +30,40 @@ std::optional<StoredTensor> findStored(const std::string& tensor, const OnnxGrap
   return stored;
 }
 
-std::int64_t countReads(const std::string& tensor, const OnnxGraph& graph) {
-  std::int64_t reads = std::ranges::count(graph.outputs, tensor, &OnnxValue::name);
+std::map<std::string, std::int64_t> readsIn(const OnnxGraph& graph) {
+  std::map<std::string, std::int64_t> reads;
+  for (const OnnxValue& output : graph.outputs) ++reads[output.name];
   for (const OnnxNode& node : graph.nodes) {
-    reads += std::ranges::count(node.inputs, tensor);
-    for (const OnnxGraph* inner : node.subgraphs()) reads += namesCapturedBy(*inner).count(tensor);
+    for (const std::string& input : node.inputs) ++reads[input];
+    for (const OnnxGraph* inner : node.subgraphs()) {
+      for (const std::string& name : namesCapturedBy(*inner)) ++reads[name];
+    }
   }
   return reads;
 }
 
 void dropIfUnread(const std::string& tensor, OnnxGraph& graph) {
-  if (countReads(tensor, graph) > 0) return;
-  const auto isIt = [&](const auto& value) { return value.name == tensor; };
-  if (std::erase_if(graph.initializers, isIt) > 0) std::erase_if(graph.inputs, isIt);
-  const OnnxNode* producer = producerOf(tensor, graph);
-  if (producer == nullptr || producer->outputs.size() > 1) return;
-  const std::vector<std::string> inputs = producer->inputs;
-  graph.nodes.erase(graph.nodes.begin() + (producer - graph.nodes.data()));
-  for (const std::string& input : inputs) dropIfUnread(input, graph);
+  std::map<std::string, std::int64_t> reads = readsIn(graph);
+  if (tensor.empty() || reads[tensor] > 0) return;
+  std::set<std::string> dropped{tensor};
+  // Nodes come after those that they read from, so one pass backwards finds all.
+  std::vector<OnnxNode> nodes = std::exchange(graph.nodes, {});
+  for (OnnxNode& node : std::views::reverse(nodes)) {
+    if (node.outputs.size() != 1 || !dropped.contains(node.outputs.front())) {
+      graph.nodes.push_back(std::move(node));
+      continue;
+    }
+    for (const std::string& input : node.inputs) {
+      if (--reads[input] == 0 && !input.empty()) dropped.insert(input);
+    }
+  }
+  std::ranges::reverse(graph.nodes);
+  std::set<std::string> stored;
+  std::erase_if(graph.initializers, [&](const OnnxInitializer& each) {
+    if (dropped.contains(each.name)) stored.insert(each.name);
+    return stored.contains(each.name);
+  });
+  std::erase_if(graph.inputs, [&](const OnnxValue& input) { return stored.contains(input.name); });
 }
 
 std::string unusedName(const std::string& wanted, const OnnxGraph& graph) {
@@ -55,22 +71,6 @@ std::string unusedName(const std::string& wanted, const OnnxGraph& graph) {
   std::string name = wanted;
   for (int n = 1; taken.contains(name); ++n) name = fmt::format("{}.{}", wanted, n);
   return name;
-}
-
-WeightDraws::WeightDraws(std::uint64_t seed, std::string_view purpose) {
-  std::vector<std::uint64_t> words{seed, seed >> 32};
-  words.insert(words.end(), purpose.begin(), purpose.end());
-  std::seed_seq sequence(words.begin(), words.end());
-  engine_.seed(sequence);
-}
-
-/// The standard fixes what the engine gives. It does not fix its distributions.
-Array WeightDraws::next(DataType type, const Shape& shape, std::int64_t fanIn) {
-  const Array values(DataType::FLOAT, shape);
-  const double bound = 1 / std::sqrt(fanIn);
-  std::generate_n(values.data<float>(), values.size(),
-                  [&] { return bound * (static_cast<double>(engine_() >> 11) * 0x1p-52 - 1); });
-  return values.as(type);
 }
 
 }  // namespace abele::train

@@ -1,10 +1,10 @@
-// Finding, making and removing the tensors whose values a model holds.
+// Finding and removing the tensors whose values a model holds.
 
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
-#include <random>
 #include <string>
 
 #include "abele/onnx_model.hpp"
@@ -21,8 +21,8 @@ struct StoredTensor {
 /// What a tensor is, if it is stored, or is an Identity or a Transpose of a stored matrix.
 std::optional<StoredTensor> findStored(const std::string& tensor, const OnnxGraph& graph);
 
-/// How many inputs of nodes, subgraphs and outputs of the graph name the tensor.
-std::int64_t countReads(const std::string& tensor, const OnnxGraph& graph);
+/// How many inputs of nodes, subgraphs and outputs of the graph name each tensor.
+std::map<std::string, std::int64_t> readsIn(const OnnxGraph& graph);
 /// Removes the tensor if nothing reads it, and then whatever only served to make it.
 void dropIfUnread(const std::string& tensor, OnnxGraph& graph);
 
@@ -35,17 +35,5 @@ T attributeOr(const OnnxNode& node, std::string_view name, const T& fallback) {
   const T* value = found == node.attributes.end() ? nullptr : std::get_if<T>(&found->second);
   return value == nullptr ? fallback : *value;
 }
-
-/// Draws weights as PyTorch's Linear and Conv do: uniformly within 1 / sqrt(fanIn) of 0.
-class WeightDraws {
- public:
-  /// Each `purpose` has numbers of its own.
-  WeightDraws(std::uint64_t seed, std::string_view purpose);
-
-  Array next(DataType type, const Shape& shape, std::int64_t fanIn);
-
- private:
-  std::mt19937_64 engine_;
-};
 
 }  // namespace abele::train

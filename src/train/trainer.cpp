@@ -16,6 +16,7 @@
 #include "train/data/preprocessor.hpp"
 #include "train/divergence.hpp"
 #include "train/gradients.hpp"
+#include "train/inference.hpp"
 #include "train/losses.hpp"
 #include "train/memory_budget.hpp"
 #include "train/model_edits.hpp"

@@ -24,7 +24,6 @@ from command import (
     normal,
     refusal,
     save_data,
-    save_linear,
     save_model,
     train,
     weights,
@@ -47,10 +46,7 @@ VARIANTS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _good_files(_in_empty_folder):
-    save_linear()
-    save_data()
+pytestmark = pytest.mark.usefixtures("_good_files")
 
 
 def save_network():
@@ -315,7 +311,8 @@ def test_any_damage_is_noticed():
         (HEADER[:12] + struct.pack("<I", 2), "version 2 of the format"),
         (HEADER + struct.pack("<I", 2**32 - 1), "runs past its end"),
         (HEADER + struct.pack("<III", 0, 1, 2**32 - 1), "runs past its end"),
-        (HEADER + record("big\n", 1, [2**40]), r'"big\n" runs past its end'),
+        (HEADER + record("big\n", 1, [2**40]), "'big ' runs past its end"),
+        (HEADER + record("a", 1, 65 * [0]), "'a' has 65 axes"),
         (HEADER + record("a", 1, [2**62, 2**62]), "cannot resume"),
         (HEADER + record("a", 1, [-1]), "cannot resume"),
         (HEADER + record("a", 0, []), "cannot resume"),
@@ -333,12 +330,18 @@ def test_sizes_are_checked_even_if_the_checksum_is_right(content, message):
     ("name", "value", "message"),
     [
         ("state/w", np.zeros((3, 4), "f4"), "its 'w' is not FLOAT [4, 3]"),
-        ("state/other", np.zeros(1, "f4"), '"other", which this run does not train with'),
-        ("setting/future", np.ones(1, "u1"), '"future", which this Abele lacks'),
+        ("state/other", np.zeros(1, "f4"), "'other', which this run does not train with"),
+        ("setting/future", np.ones(1, "u1"), "'future', which this Abele lacks"),
         ("earlier-epochs", np.array(-1), "damaged"),
         ("history/curve", np.zeros((0, 8)), "impossible"),
         ("history/curve", np.zeros((1, 8)), "impossible"),
         ("history/epochs", np.zeros((2**40, 0)), "damaged"),
+        ("history/epochs", np.ones((1, 8)), "impossible"),
+        (
+            "history/curve",
+            np.outer([1.0, 2.0], 7 * [1] + [2**59]),
+            "the count",
+        ),
         ("history/epoch-so-far", np.full((1, 5), 3.0), "impossible"),
         ("history/epoch-so-far", np.full((1, 5), np.nan), "damaged"),
     ],

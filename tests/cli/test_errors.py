@@ -12,8 +12,6 @@ from command import (
     abele,
     normal,
     refusal,
-    save_data,
-    save_linear,
     save_model,
     train,
 )
@@ -24,9 +22,7 @@ FOR_EVER = ["--epochs", 10**9]
 
 
 @pytest.fixture(autouse=True)
-def _good_files(_in_empty_folder):
-    save_linear()
-    save_data()
+def _earlier_result(_good_files):
     Path("trained.onnx").write_text("an earlier result")
 
 

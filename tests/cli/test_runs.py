@@ -26,10 +26,7 @@ from command import (
 LOG = ["--log", "run.jsonl"]
 
 
-@pytest.fixture(autouse=True)
-def _good_files(_in_empty_folder):
-    save_linear()
-    save_data()
+pytestmark = pytest.mark.usefixtures("_good_files")
 
 
 def logged(event):

@@ -243,11 +243,12 @@ def test_one_output_tells_two_named_classes_apart():
     ("value", "message"),
     [
         ('{"version": 2}', "version 2, and this Abele reads version 1"),
-        ("[" * 100000, "malformed"),
+        ("[" * 100000, "nested more than 64 deep"),
+        ("{", "malformed"),
         ('{"version": 1, "classes": ["a", "a"]}', "repeat a name"),
         ('{"version": 1, "table": {"features": [{"name": "a", "std": 0}]}}', "positive"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 @pytest.mark.usefixtures("_identity")
 def test_metadata_that_cannot_be_followed_is_refused(value, message):

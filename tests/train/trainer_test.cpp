@@ -5,7 +5,13 @@
 
 #include <gmock/gmock.h>
 
+#include <future>
+#include <latch>
+
 #include "abele/error.hpp"
+#include "abele/new_model.hpp"
+#include "support/random.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace abele {
 namespace {
@@ -145,6 +151,51 @@ TEST(Trainer, ItsOwnNamesDoNotClashWithTheModels) {
   Trainer trainer(model, sgd());
   trainer.trainBatch(threes(2));
   EXPECT_FLOAT_EQ(weight(trainer, "loss/labels"), 2);
+}
+
+using Bits = std::map<std::string, std::vector<std::byte>>;
+
+/// Makes, trains, saves, loads and runs one of several models. Returns its weights and outputs.
+Bits wholeJob(std::size_t index) {
+  const std::vector<TrainerOptions> all = {
+      {},
+      {.optimizer = OptimizerKind::Sgd, .momentum = 0.9, .precision = DataType::FLOAT16},
+      {.loraRank = 2, .replicas = 2},
+      {.clipNorm = 1, .pipelineStages = 2, .recompute = true}};
+  TrainerOptions options = all.at(index);
+  options.batchSize = 24;
+  options.threads = 2;
+  test::Random random(index);
+  const Dataset data({{"x", random.array(DataType::FLOAT, {60, 3, 12, 12})},
+                      {"labels", random.array(DataType::INT64, {60}, 0, 4)}});
+  const ModelKind kind = index % 2 == 0 ? ModelKind::Mlp : ModelKind::ConvNet;
+  Trainer trainer(newModel(kind, {.hidden = {64, 32}, .seed = index}, data), options);
+  const ScratchFolder folder;
+  trainer.train(data, {.epochs = 3, .checkpoint = folder / "run.ckpt"}, data);
+  trainer.save(folder / "model.onnx");
+
+  Arrays results = Trainer(OnnxModel::load(folder / "model.onnx"), {.threads = 2}).predict(data);
+  results.merge(trainer.weights());
+  Bits bits;
+  for (const auto& [name, array] : results) {
+    bits[name].assign(array.bytes(), array.bytes() + array.byteSize());
+  }
+  return bits;
+}
+
+TEST(Trainer, SeveralAtOnceGiveTheBitsThatEachGivesAlone) {
+  // They run together first, so that they also meet in whatever is set up at its first use.
+  constexpr std::size_t count = 4;
+  std::latch start(count);
+  std::vector<std::future<Bits>> together(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    together[i] = std::async(std::launch::async, [&start, i] {
+      start.arrive_and_wait();
+      return wholeJob(i);
+    });
+  }
+  for (const std::future<Bits>& each : together) each.wait();
+  for (std::size_t i = 0; i < count; ++i) EXPECT_TRUE(together[i].get() == wholeJob(i)) << i;
 }
 
 }  // namespace

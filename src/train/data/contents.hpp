@@ -36,12 +36,18 @@ struct Dataset::Contents {
 
   /// Of a subset: its samples, among all.
   std::optional<std::vector<std::int64_t>> selection;
+  /// How many those were. Preparing data changes which array is the largest, and must not change
+  /// this.
+  std::int64_t selectedFrom = 0;
 
+  void select(std::vector<std::int64_t> samples);
   /// The number of all samples.
   std::int64_t total() const;
   /// The selected samples, among all.
   std::vector<std::int64_t> samples() const;
-  /// The selected part of a source. One that has no rows for each sample stays whole.
+  /// Whether the source has rows for each sample.
+  bool divides(const train::Source& source) const;
+  /// The selected part of a source. One that does not divide stays whole.
   train::Source selected(const train::Source& source) const;
 };
 

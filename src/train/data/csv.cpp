@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "train/data/text.hpp"
+#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {

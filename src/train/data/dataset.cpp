@@ -6,7 +6,9 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "core/shape.hpp"
+#include "train/data/bounds.hpp"
 #include "train/data/contents.hpp"
 #include "train/data/folder.hpp"
 #include "train/data/shuffle.hpp"
@@ -36,7 +38,13 @@ std::vector<double> strataOf(const Dataset& data) {
 
 }  // namespace
 
+void Dataset::Contents::select(std::vector<std::int64_t> samples) {
+  selectedFrom = total();
+  selection = std::move(samples);
+}
+
 std::int64_t Dataset::Contents::total() const {
+  if (selection) return selectedFrom;
   if (table) return table->rowCount();
   if (folder) return std::ssize(folder->paths);
   if (sources.empty()) return 0;
@@ -54,9 +62,12 @@ std::vector<std::int64_t> Dataset::Contents::samples() const {
   return selection ? *selection : axisRange(0, total());
 }
 
+bool Dataset::Contents::divides(const Source& source) const {
+  return source.rowCount() > 0 && source.rowCount() % total() == 0;
+}
+
 Source Dataset::Contents::selected(const Source& source) const {
-  const bool isEmpty = source.shape().empty() || elementCount(source.shape()) == 0;
-  if (!selection || isEmpty || source.rowCount() % total() != 0) return source;
+  if (!selection || !divides(source)) return source;
   return source.select(*selection, source.rowCount() / total());
 }
 
@@ -76,13 +87,15 @@ std::int64_t Dataset::size() const {
 Dataset Dataset::subset(const std::vector<std::int64_t>& samples) const {
   require(!samples.empty(), "a subset of {} needs at least one sample", description());
   const std::int64_t count = size();
-  const auto part = std::make_shared<Contents>(*contents_);
-  part->selection.emplace();
+  std::vector<std::int64_t> amongAll;
+  amongAll.reserve(samples.size());
   for (const std::int64_t sample : samples) {
     require(0 <= sample && sample < count, "{} has {} samples, and none numbered {}", description(),
             count, sample);
-    part->selection->push_back(contents_->selection ? (*contents_->selection)[sample] : sample);
+    amongAll.push_back(contents_->selection ? (*contents_->selection)[sample] : sample);
   }
+  const auto part = std::make_shared<Contents>(*contents_);
+  part->select(std::move(amongAll));
   return Dataset(part);
 }
 
@@ -95,13 +108,20 @@ std::pair<Dataset, Dataset> Dataset::split(double fraction, std::uint64_t seed) 
           "{} has {} samples, which are too few to hold out {} of them", description(), count,
           fraction);
 
+  constexpr double bytesPerSample = 48;
+  const std::string work = fmt::format("splitting the {} samples of {}", count, description());
+  requireMemory(bytesPerSample * static_cast<double>(count), work);
+
   // Lines the classes up, each in a random order, and takes samples at even steps.
   const std::vector<double> strata = strataOf(*this);
   std::map<double, std::size_t> places;
   std::vector<std::vector<std::int64_t>> classes;
   for (const std::int64_t sample : train::shuffled(count, {seed, train::splitEpoch})) {
     const auto [place, isNew] = places.try_emplace(strata[sample], classes.size());
-    if (isNew) classes.emplace_back();
+    if (isNew) {
+      classes.emplace_back();
+      train::requireRoomToGrow(classes.size(), train::bytesPerEntry, work);
+    }
     classes[place->second].push_back(sample);
   }
   std::vector<std::int64_t> kept;

@@ -10,6 +10,7 @@
 #include "train/data/text.hpp"
 #include "train/losses.hpp"
 #include "train/samples.hpp"
+#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {

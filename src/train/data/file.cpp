@@ -24,6 +24,13 @@ void check(bool succeeded, std::string_view verb, const std::string& path) {
   if (!succeeded) fail("cannot {} '{}': {}", verb, path, std::generic_category().message(errno));
 }
 
+fs::path temporaryFolder() {
+  std::error_code error;
+  fs::path folder = fs::temp_directory_path(error);
+  require(!error, "there is no folder for temporary files; set TMPDIR to one");
+  return folder;
+}
+
 }  // namespace
 
 File::File(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
@@ -38,14 +45,8 @@ File::File(const std::string& path)
 }
 
 std::shared_ptr<File> File::temporary(std::uint64_t size) {
-  std::error_code error;
-  const fs::path folder = fs::temp_directory_path(error);
-  require(!error, "there is no folder for temporary files; set TMPDIR to one");
-  const std::uint64_t available = fs::space(folder, error).available;
-  require(size <= available / 2,
-          "it unpacks to {} bytes, and '{}' has {} free; set TMPDIR to a folder with twice as many",
-          size, folder.string(), available);
-  std::string path = folder / "abele-XXXXXX";
+  requireTemporarySpace(static_cast<double>(size));
+  std::string path = temporaryFolder() / "abele-XXXXXX";
   const int descriptor = ::mkostemp(path.data(), O_CLOEXEC);
   check(descriptor >= 0, "write", path);
   ::unlink(path.c_str());
@@ -93,10 +94,14 @@ std::string extensionOf(const std::string& path) {
   return lowerCase(fs::path(path).extension().string());
 }
 
-void requireMemory(std::uint64_t bytes, std::string_view what) {
-  const std::uint64_t memory = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
-  require(bytes <= memory, "{} takes {} bytes, which is more than this machine's memory", what,
-          bytes);
+void requireTemporarySpace(double bytes) {
+  if (bytes == 0) return;
+  const fs::path folder = temporaryFolder();
+  std::error_code unknown;  // Writing will then say.
+  const std::uint64_t available = fs::space(folder, unknown).available;
+  require(2 * bytes <= static_cast<double>(available),
+          "it unpacks to {} bytes, and '{}' has {} free; set TMPDIR to a folder with twice as many",
+          bytes, folder.string(), available);
 }
 
 }  // namespace abele::train

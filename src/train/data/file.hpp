@@ -8,12 +8,11 @@
 
 namespace abele::train {
 
-/// An open file, which any thread may read at any place.
+/// An open regular file, which any thread may read at any place.
 class File {
  public:
   explicit File(const std::string& path);
-  /// A new file without a name, in the folder for temporary files. Throws unless `size` bytes would
-  /// leave half of that folder's free space.
+  /// A new file without a name, in the folder for temporary files, which must have room for `size`.
   static std::shared_ptr<File> temporary(std::uint64_t size);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
@@ -36,10 +35,10 @@ class File {
   std::uint64_t size_ = 0;
 };
 
+/// Throws unless that many bytes would leave half of the free space for temporary files.
+void requireTemporarySpace(double bytes);
+
 /// In lower case, with its dot.
 std::string extensionOf(const std::string& path);
-
-/// Throws unless `bytes` fit in this machine's memory. The error opens with `what`.
-void requireMemory(std::uint64_t bytes, std::string_view what);
 
 }  // namespace abele::train

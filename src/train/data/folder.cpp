@@ -6,10 +6,13 @@
 #include <ranges>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "core/log.hpp"
+#include "train/data/bounds.hpp"
 #include "train/data/file.hpp"
 #include "train/data/picture_files.hpp"
 #include "train/data/text.hpp"
+#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {
@@ -24,26 +27,36 @@ bool isHidden(const fs::path& path) {
   return name.starts_with('.') || name == "__MACOSX";
 }
 
+bool holds(const fs::path& outer, const fs::path& inner) {
+  const fs::path start = fs::canonical(outer);
+  const fs::path whole = fs::canonical(inner);
+  return std::mismatch(start.begin(), start.end(), whole.begin(), whole.end()).first == start.end();
+}
+
 struct Listing {
   /// By the name of their class, which is empty outside the folders.
   std::map<std::string, Paths> pictures;
   Paths strays;
 
   /// Links are followed only to a class's own folder, so that the walk ends.
-  void add(const fs::path& folder, const std::string& className) {
+  void add(const fs::path& folder, const std::string& className, int depth = 0) {
+    require(depth <= deepestNesting, "cannot read {}: it lies more than {} folders deep",
+            cited(folder.string(), 200), deepestNesting);
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
       const fs::path& path = entry.path();
       if (isHidden(path)) continue;
       if (!entry.is_directory()) {
         (isNamedAsPicture(path) ? pictures[className] : strays).push_back(path);
       } else if (className.empty()) {
+        require(!holds(path, folder), "cannot read '{}': it is a link to a folder that holds it",
+                path.string());
         const std::string name = composed(path.filename());
-        add(path, name);
+        add(path, name, depth + 1);
         if (!pictures.contains(name)) strays.push_back(path);
       } else if (entry.is_symlink()) {
         strays.push_back(path);
       } else {
-        add(path, className);
+        add(path, className, depth + 1);
       }
     }
   }
@@ -95,7 +108,10 @@ void readFolder(const std::string& path, Dataset::Contents& contents) {
   const auto add = [&](Paths& paths, std::int64_t label) {
     std::ranges::sort(paths);
     for (std::string& each : paths) {
-      folder->largest = std::max(folder->largest, checkPicture(each));
+      if (const std::size_t bytes = checkPicture(each); bytes > folder->largest) {
+        requireMemory(static_cast<double>(bytes), fmt::format("decoding '{}'", each));
+        folder->largest = bytes;
+      }
       folder->paths.push_back(std::move(each));
       labels.push_back(label);
     }
@@ -136,7 +152,7 @@ void selectLabelled(Dataset::Contents& contents) {
   require(!labelled.empty(), "this part of {} has no picture in a class's folder",
           contents.description);
   logAt(LogLevel::Warning, "passed over what lies in no class's folder: {}", summaryOf(loose));
-  contents.selection = labelled;
+  contents.select(labelled);
 }
 
 Pictures picturesIn(const std::shared_ptr<const PictureFolder>& folder) {

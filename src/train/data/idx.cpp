@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/error_context.hpp"
+#include "train/data/bounds.hpp"
 #include "train/data/formats.hpp"
 #include "train/data/stored_array.hpp"
 

@@ -8,8 +8,10 @@
 
 #include "core/error_context.hpp"
 #include "core/shape.hpp"
+#include "train/data/bounds.hpp"
 #include "train/data/formats.hpp"
 #include "train/data/text.hpp"
+#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {
@@ -150,17 +152,20 @@ void addNpyArray(const NpyHeader& header, const Source& elements, const std::str
     contents.sources[name] = elements;
     return;
   }
+  const Array labels(DataType::INT64, {elements.rowCount()});
   const Array strings = elements.whole();
   const std::int64_t width = strings.shape().back();
-  const Array labels(DataType::INT64, {elements.rowCount()});
   std::map<std::string_view, std::int64_t> numbers;
   std::vector<std::string> names;
   for (std::int64_t i = 0; i < labels.size(); ++i) {
     const std::string_view bytes(reinterpret_cast<char*>(strings.bytes()) + i * width, width);
     const auto [entry, isNew] = numbers.try_emplace(bytes, std::ssize(names));
-    if (isNew) names.push_back(decodedName(bytes, header.encoding));
+    if (isNew) {
+      names.push_back(decodedName(bytes, header.encoding));
+      requireRoomToGrow(names.size(), bytesPerEntry + width, "listing more of its names");
+    }
     require(!names[entry->second].empty(), "its string {} is empty", i);
-    require(isNew || name == labelsArray, "it lists {} twice", cited(names[entry->second]));
+    if (!isNew && name != labelsArray) fail("it lists {} twice", cited(names[entry->second]));
     labels.data<std::int64_t>()[i] = entry->second;
   }
   // Labels that are names need no list of them.

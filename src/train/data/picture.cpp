@@ -11,6 +11,7 @@ namespace abele::train {
 namespace {
 
 constexpr std::int64_t mostPixels = 1 << 27;
+constexpr std::int64_t longestSide = 1 << 16;
 /// Weights are fixed-point numbers, so that a byte times a weight fits in 31 bits.
 constexpr int weightBits = 22;
 
@@ -68,8 +69,10 @@ Picture::Picture(std::int64_t height, std::int64_t width, std::int64_t channels)
 }
 
 void requirePictureSize(std::int64_t height, std::int64_t width) {
-  require(height >= 1 && width >= 1 && height <= mostPixels / width,
-          "a picture may have from 1 to {} pixels, and not {} x {}", mostPixels, height, width);
+  const auto [shorter, longer] = std::minmax(height, width);
+  require(shorter >= 1 && longer <= longestSide && height * width <= mostPixels,
+          "a picture may have from 1 to {} pixels on a side and {} in all, and not {} x {}",
+          longestSide, mostPixels, height, width);
 }
 
 Picture withChannels(Picture picture, std::int64_t channels) {

@@ -22,7 +22,7 @@ struct Picture {
   std::vector<std::uint8_t> bytes;
 };
 
-/// Throws unless there are from 1 to 2^27 pixels.
+/// Throws unless there are from 1 to 2^16 pixels on a side, and at most 2^27 in all.
 void requirePictureSize(std::int64_t height, std::int64_t width);
 
 /// Converts to grey or to colour. With 2 or 4 channels the last is opacity, and white lies behind.

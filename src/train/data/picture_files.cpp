@@ -17,6 +17,7 @@
 #include <memory>
 
 #include "core/error_context.hpp"
+#include "train/data/bounds.hpp"
 #include "train/data/file.hpp"
 
 namespace abele::train {
@@ -60,28 +61,27 @@ class Jpeg {
     owner_.reset(&info_);
     info_.progress = &progress_;
     jpeg_mem_src(&info_, unsignedBytes(bytes), bytes.size());
-    jpeg_save_markers(&info_, JPEG_APP0 + 1, 0xffff);
+    info_.client_data = &exif_;
+    jpeg_set_marker_processor(&info_, JPEG_APP0 + 1, keepFirstExif);
     jpeg_read_header(&info_, TRUE);
     require(info_.num_components == 1 || info_.out_color_space != JCS_UNKNOWN, "it has {} channels",
             info_.num_components);
   }
 
   std::array<std::int64_t, 2> extent() const { return {info_.image_height, info_.image_width}; }
+  /// Each block of 64 pixels takes a bit, and twice as many may share one.
+  std::uint64_t leastFileSize() const { return extent()[0] * extent()[1] / (2 * 64 * 8); }
 
   Picture read() {
     Picture picture(info_.image_height, info_.image_width, info_.num_components);
-    int orientation = 1;
-    for (const auto* marker = info_.marker_list; marker != nullptr; marker = marker->next) {
-      const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
-      if (data.starts_with(exifMagic)) orientation = orientationIn(data);
-    }
     jpeg_start_decompress(&info_);
     expect(info_.output_components == picture.channels, "libjpeg keeps the number of channels");
     while (info_.output_scanline < info_.output_height) {
       JSAMPROW row = picture.at(info_.output_scanline, 0);
       jpeg_read_scanlines(&info_, &row, 1);
     }
-    return upright(picture.channels == 4 ? fromInks(picture) : std::move(picture), orientation);
+    return upright(picture.channels == 4 ? fromInks(picture) : std::move(picture),
+                   exif_.empty() ? 1 : orientationIn(exif_));
   }
 
  private:
@@ -105,6 +105,20 @@ class Jpeg {
             "it has more than {} scans", most);
   }
 
+  /// libjpeg's own way of keeping markers takes quadratic time.
+  static boolean keepFirstExif(j_decompress_ptr info) {
+    const std::string_view rest(reinterpret_cast<const char*>(info->src->next_input_byte),
+                                info->src->bytes_in_buffer);
+    require(rest.size() >= 2, "it is cut short");
+    const int length = std::max(unsignedBytes(rest)[0] << 8 | unsignedBytes(rest)[1], 2);
+    const std::string_view data = rest.substr(2, length - 2);
+    auto& exif = *static_cast<std::string_view*>(info->client_data);
+    if (exif.empty() && data.starts_with(exifMagic)) exif = data;
+    info->src->skip_input_data(info, length);
+    return TRUE;
+  }
+
+  std::string_view exif_;
   jpeg_error_mgr errors_{};
   jpeg_progress_mgr progress_{.progress_monitor = limitScans};
   jpeg_decompress_struct info_{};
@@ -117,6 +131,10 @@ class Png {
   explicit Png(std::string_view bytes) : rest_(bytes) {
     if (state_.info == nullptr) throw std::bad_alloc();
     png_set_read_fn(state_.png, &rest_, take);
+    png_set_user_limits(state_.png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // Ours say more.
+    // Texts and profiles are of no use here, and a thousand of them could inflate to 8 MB each.
+    png_set_keep_unknown_chunks(state_.png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+    png_set_keep_unknown_chunks(state_.png, PNG_HANDLE_CHUNK_AS_DEFAULT, unsignedBytes("eXIf"), 1);
     png_read_info(state_.png, state_.info);
   }
 
@@ -125,10 +143,13 @@ class Png {
             png_get_image_width(state_.png, state_.info)};
   }
 
+  std::uint64_t leastFileSize() const {
+    return extent()[0] * png_get_rowbytes(state_.png, state_.info) / greatestInflation;
+  }
+
   Picture read() {
     const auto& [png, info] = state_;
     const auto [height, width] = extent();
-    requirePictureSize(height, width);
     png_set_expand(png);
     png_set_scale_16(png);
     png_set_interlace_handling(png);
@@ -172,18 +193,26 @@ class Png {
   State state_;
 };
 
-/// Calls `use` with a Jpeg or a Png, and the size of the file.
+/// Calls `use` with a Jpeg or a Png whose header can be believed, and the size of the file.
 template <class Use>
 auto withDecoder(const std::string& path, const Use& use) {
   const File file(path);
   const std::shared_ptr<const char> mapped = file.map();
   const std::string_view bytes(mapped.get(), file.size());
+  const auto checked = [&](auto&& decoder) {
+    const auto [height, width] = decoder.extent();
+    requirePictureSize(height, width);
+    require(decoder.leastFileSize() <= bytes.size(),
+            "it is cut short: {} bytes cannot hold its {} x {} pixels", bytes.size(), height,
+            width);
+    return use(decoder, bytes.size());
+  };
   return withContext([&] { return fmt::format("cannot read '{}'", path); },
                      [&] {
-                       if (bytes.starts_with("\xff\xd8")) return use(Jpeg(bytes), bytes.size());
+                       if (bytes.starts_with("\xff\xd8")) return checked(Jpeg(bytes));
                        require(bytes.starts_with("\x89PNG"),
                                "it is neither JPEG nor PNG; convert or remove it");
-                       return use(Png(bytes), bytes.size());
+                       return checked(Png(bytes));
                      });
 }
 
@@ -197,7 +226,6 @@ bool isNamedAsPicture(const std::string& path) {
 std::size_t checkPicture(const std::string& path) {
   return withDecoder(path, [](const auto& decoder, std::size_t fileSize) {
     const auto [height, width] = decoder.extent();
-    requirePictureSize(height, width);
     // Four channels, a converted copy, and a progressive JPEG's coefficients.
     constexpr std::size_t bytesPerPixel = 12;
     return fileSize + bytesPerPixel * height * width;
@@ -205,7 +233,7 @@ std::size_t checkPicture(const std::string& path) {
 }
 
 Picture readPicture(const std::string& path) {
-  return withDecoder(path, [](auto&& decoder, std::size_t) { return decoder.read(); });
+  return withDecoder(path, [](auto& decoder, std::size_t) { return decoder.read(); });
 }
 
 }  // namespace abele::train

@@ -8,7 +8,6 @@
 
 #include "core/error.hpp"
 #include "core/shape.hpp"
-#include "train/data/file.hpp"
 
 namespace abele::train {
 namespace {
@@ -104,7 +103,6 @@ struct Encoder {
   Array operator()(Indices samples, std::optional<Draw> draw) const {
     const std::int64_t count = std::ssize(samples);
     const std::int64_t size = elementCount(format.sampleShape());
-    requireMemory(elementCount({count, size}) * sizeof(float), "a batch of these pictures");
     const Array inputs(DataType::FLOAT, {count, size});
     // Pictures that are already decoded are not worth a thread.
     const std::int64_t workers = pictures.shape ? 1 : decoderCount();

@@ -4,8 +4,10 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <set>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "train/data/folder.hpp"
 #include "train/data/table.hpp"
 #include "train/final_nodes.hpp"
@@ -33,11 +35,12 @@ Part<std::int64_t> identity(const Dataset::Contents& contents, const Preprocessi
   if (!table) return {{"sample"}, [](std::int64_t i) { return Record{std::to_string(i)}; }};
   Record header = {"row"};
   std::vector<std::size_t> kept;
+  std::set<std::size_t> seen;
   for (const Record& names :
        {preprocessing.table.value_or(TableFormat()).ignored, contents.options.ignore}) {
     for (const std::string& name : names) {
       const std::optional<std::size_t> column = table->findColumn(name);
-      if (!column || std::ranges::count(kept, *column) > 0) continue;
+      if (!column || !seen.insert(*column).second) continue;
       kept.push_back(*column);
       header.push_back(table->columns()[*column].name);
     }
@@ -119,6 +122,10 @@ void appendRow(std::string& text, const Record& first, const Record& second) {
 std::string predictionTable(const Dataset& data, const Array& values, const std::string& output,
                             const OnnxModel& model, const Preprocessing& preprocessing) {
   constexpr std::int64_t widestSheet = 16384;
+  require(data.size() > 0, "{} has no samples to list, since its arrays or its labels are empty",
+          data.description());
+  constexpr double bytesPerNumber = 16;
+  requireMemory(bytesPerNumber * static_cast<double>(values.size()), "the table of predictions");
   const std::vector<std::int64_t> samples = data.contents().samples();
   const std::int64_t width = values.size() / data.size();
   require(width * data.size() == values.size() && 0 < width && width < widestSheet,

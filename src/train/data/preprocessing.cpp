@@ -7,8 +7,10 @@
 #include <set>
 
 #include "core/error_context.hpp"
+#include "train/data/bounds.hpp"
 #include "train/data/picture.hpp"
 #include "train/losses.hpp"
+#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {
@@ -56,6 +58,7 @@ PictureFormat parsePictures(const Json& json) {
 }
 
 Preprocessing parse(const std::string& text) try {
+  requireModestJson(text);
   const Json json = Json::parse(text);
   const Json& found = json.at("version");
   require(found.is_number_integer(), "its version is not a whole number");
@@ -66,7 +69,7 @@ Preprocessing parse(const std::string& text) try {
   if (json.contains("pictures")) preprocessing.pictures = parsePictures(json.at("pictures"));
   return preprocessing;
 } catch (const Json::exception& error) {
-  fail("it is malformed ({:.200})", error.what());
+  fail("it is malformed ({})", printable(std::string_view(error.what()).substr(0, 200)));
 }
 
 Json toJson(const TableFormat& table) {

@@ -9,6 +9,7 @@
 #include "train/data/table_features.hpp"
 #include "train/data/text.hpp"
 #include "train/losses.hpp"
+#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {

@@ -5,9 +5,11 @@
 #include <map>
 
 #include "core/error_context.hpp"
+#include "core/limits.hpp"
+#include "train/data/bounds.hpp"
 #include "train/data/formats.hpp"
 #include "train/data/stored_array.hpp"
-#include "train/data/text.hpp"
+#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {
@@ -38,8 +40,13 @@ void readArrays(const std::shared_ptr<const File>& file, Dataset::Contents& cont
   require(length <= std::min(longestHeader, file->size() - sizeof(length)),
           "its header claims to be {} bytes long", length);
   const std::uint64_t start = sizeof(length) + length;
-  const auto header = nlohmann::json::parse(file->bytesAt(sizeof(length), length));
+  requireMemory(static_cast<double>(length), "its header");
+  const std::string text = file->bytesAt(sizeof(length), length);
+  requireModestJson(text);
+  const auto header = nlohmann::json::parse(text);
 
+  std::map<std::string, std::pair<ArrayFormat, std::uint64_t>> places;
+  ArrayCosts costs;
   std::uint64_t unclaimed = file->size() - start;
   for (const auto& [name, entry] : header.get_ref<const nlohmann::json::object_t&>()) {
     if (name == "__metadata__") continue;
@@ -48,15 +55,20 @@ void readArrays(const std::shared_ptr<const File>& file, Dataset::Contents& cont
             cited(type));
     const ArrayFormat format{types.at(type), sizesOf(entry.at("shape"))};
     const Shape range = sizesOf(entry.at("data_offsets"));
-    require(range.size() == 2 && 0 <= range[0] && range[0] <= range[1] &&
-                range[1] <= file->size() - start,
+    require(range.size() == 2, "{} has {} offsets, and not 2", cited(name), range.size());
+    require(0 <= range[0] && range[0] <= range[1] && range[1] <= file->size() - start,
             "it is cut short: {} lies at {}, and there are {} bytes", cited(name), range,
             file->size() - start);
     withContext([&key = name] { return cited(key); },
                 [&] { format.requireByteSize(range[1] - range[0]); });
     require(format.byteSize() <= unclaimed, "its arrays overlap");
     unclaimed -= format.byteSize();
-    contents.sources[name] = storedArray(format, file, start + range[0]);
+    places[name] = {format, start + range[0]};
+    costs.addStored(format);
+  }
+  costs.requireRoom();
+  for (const auto& [name, place] : places) {
+    contents.sources[name] = storedArray(place.first, file, place.second);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "core/shape.hpp"
 #include "train/conversion.hpp"
 
@@ -13,6 +14,10 @@ namespace {
 Shape withRows(Shape shape, std::int64_t rows) {
   shape.front() = rows;
   return shape;
+}
+
+void requireRowList(double rows) {
+  requireMemory(rows * sizeof(std::int64_t), "listing the rows of an array");
 }
 
 Array gatherRows(const Array& array, Indices rows) {
@@ -37,6 +42,7 @@ Source::Source(DataType type, Shape shape, Reader reader, std::size_t memory)
     : type_(type), shape_(std::move(shape)), reader_(std::move(reader)), memory_(memory) {}
 
 Array Source::read(Indices samples, std::int64_t rowsPerSample, std::optional<Draw> draw) const {
+  requireRowList(static_cast<double>(samples.size()) * rowsPerSample);
   std::vector<std::int64_t> rows;
   rows.reserve(samples.size() * rowsPerSample);
   for (const std::int64_t sample : samples) {
@@ -46,9 +52,14 @@ Array Source::read(Indices samples, std::int64_t rowsPerSample, std::optional<Dr
   return reader_(rows, draw).reshaped(withRows(shape_, std::ssize(rows)));
 }
 
-Array Source::whole() const { return held_ ? held_ : read(axisRange(0, rowCount())); }
+Array Source::whole() const {
+  if (held_) return held_;
+  requireRowList(static_cast<double>(rowCount()));
+  return reader_(axisRange(0, rowCount()), std::nullopt).reshaped(shape_);
+}
 
 Source Source::select(std::vector<std::int64_t> samples, std::int64_t rowsPerSample) const {
+  expect((std::ranges::max(samples) + 1) * rowsPerSample <= rowCount(), "samples that exist");
   const Shape shape = withRows(shape_, std::ssize(samples) * rowsPerSample);
   const auto chosen = std::make_shared<const std::vector<std::int64_t>>(std::move(samples));
   const auto reader = [inner = reader_, chosen, rowsPerSample](Indices rows,

@@ -42,7 +42,7 @@ class Source {
              std::optional<Draw> draw = std::nullopt) const;
   /// Shares the elements of an array that is in memory.
   Array whole() const;
-  /// A source of only these samples.
+  /// A source of only these samples, of which there is at least one.
   Source select(std::vector<std::int64_t> samples, std::int64_t rowsPerSample) const;
 
   /// As the function of that name, without holding much of the array at once.

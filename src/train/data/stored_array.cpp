@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "core/shape.hpp"
 
 namespace abele::train {
@@ -12,7 +13,8 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr std::size_t greatestRank = 64;
+/// They cost a file nothing, and each would be a sample.
+constexpr std::int64_t mostEmptyRows = 1 << 24;
 
 std::span<char> bytesOf(const Array& array) {
   return {reinterpret_cast<char*>(array.bytes()), array.byteSize()};
@@ -57,16 +59,6 @@ Array decoded(const Array& array, const ArrayFormat& format) {
   return array;
 }
 
-/// In Fortran order a sample is spread over the whole file.
-bool staysOnDisk(const ArrayFormat& format) {
-  return format.byteSize() > largeArray && !format.fortranOrder;
-}
-
-Array allocate(const ArrayFormat& format) {
-  requireMemory(format.byteSize(), fmt::format("its shape {}", format.shape));
-  return {format.type, format.shape};
-}
-
 }  // namespace
 
 std::string readBytes(const ByteReader& read, std::size_t count) {
@@ -76,9 +68,12 @@ std::string readBytes(const ByteReader& read, std::size_t count) {
 }
 
 std::uint64_t ArrayFormat::byteSize() const {
-  require(shape.size() <= greatestRank, "it has {} axes, and the limit is {}", shape.size(),
-          greatestRank);
-  return elementCount(shape) * sizeOf(type);
+  require(std::ssize(shape) <= mostAxes, "it has {} axes, and the limit is {}", shape.size(),
+          mostAxes);
+  const std::int64_t count = elementCount(shape);
+  require(count > 0 || shape.front() <= mostEmptyRows,
+          "its shape {} has no elements, and more than {} rows", shape, mostEmptyRows);
+  return count * sizeOf(type);
 }
 
 void ArrayFormat::requireByteSize(std::uint64_t available) const {
@@ -87,9 +82,22 @@ void ArrayFormat::requireByteSize(std::uint64_t available) const {
   require(available == byteSize(), "it has more data than its shape {} holds", shape);
 }
 
+void ArrayCosts::addStored(const ArrayFormat& format) {
+  if (!format.staysOnDisk()) memory_ += static_cast<double>(format.byteSize());
+}
+
+void ArrayCosts::addStreamed(const ArrayFormat& format) {
+  (format.staysOnDisk() ? temporary_ : memory_) += static_cast<double>(format.byteSize());
+}
+
+void ArrayCosts::requireRoom() const {
+  requireMemory(memory_, "holding its arrays");
+  requireTemporarySpace(temporary_);
+}
+
 Source storedArray(const ArrayFormat& format, const std::shared_ptr<const File>& file,
                    std::uint64_t offset) {
-  if (!staysOnDisk(format)) {
+  if (!format.staysOnDisk()) {
     const std::uint64_t end = offset + format.byteSize();
     return streamedArray(format, [&](std::span<char> buffer) {
       const std::size_t count = std::min<std::uint64_t>(buffer.size(), end - offset);
@@ -100,7 +108,7 @@ Source storedArray(const ArrayFormat& format, const std::shared_ptr<const File>&
   const auto reader = [format, file, offset](Indices rows, std::optional<Draw>) {
     ArrayFormat part = format;
     part.shape.front() = std::ssize(rows);
-    const Array array = allocate(part);
+    const Array array(part.type, part.shape);
     const std::size_t width = format.byteSize() / format.shape.front();
     for (std::size_t begin = 0, end = 0; begin < rows.size(); begin = end) {
       ++end;
@@ -114,8 +122,8 @@ Source storedArray(const ArrayFormat& format, const std::shared_ptr<const File>&
 }
 
 Source streamedArray(const ArrayFormat& format, const ByteReader& read) {
-  if (!staysOnDisk(format)) {
-    const Array array = allocate(format);
+  if (!format.staysOnDisk()) {
+    const Array array(format.type, format.shape);
     const std::size_t found =
         format.fortranOrder ? readFortranOrder(read, array) : read(bytesOf(array));
     format.requireByteSize(found + readBytes(read, 1).size());

@@ -16,8 +16,6 @@ namespace abele::train {
 
 /// An array of more bytes than this is not held in memory.
 inline constexpr std::size_t largeArray = std::size_t{64} << 20;
-/// Deflate cannot pack more than this many bytes into one.
-inline constexpr std::uint64_t greatestInflation = 1032;
 
 /// Fills as much of the buffer as there is data for, and returns how many bytes that was.
 using ByteReader = std::function<std::size_t(std::span<char>)>;
@@ -35,6 +33,21 @@ struct ArrayFormat {
   std::uint64_t byteSize() const;
   /// Throws unless the elements take just this many bytes.
   void requireByteSize(std::uint64_t available) const;
+  /// Whether it is read a batch at a time. In Fortran order a sample is spread over the whole file.
+  bool staysOnDisk() const { return byteSize() > largeArray && !fortranOrder; }
+};
+
+/// Adds up what a file's arrays will take, so that it can be refused before any is read.
+class ArrayCosts {
+ public:
+  void addStored(const ArrayFormat& format);
+  void addStreamed(const ArrayFormat& format);
+  /// Throws unless they fit in memory and in the folder for temporary files.
+  void requireRoom() const;
+
+ private:
+  double memory_ = 0;
+  double temporary_ = 0;
 };
 
 /// The array whose elements start at `offset`. A large one is left there.

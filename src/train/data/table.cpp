@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
 #include "core/error_context.hpp"
+#include "core/limits.hpp"
 #include "core/log.hpp"
 #include "train/data/file.hpp"
 #include "train/data/text.hpp"
+#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {
@@ -69,9 +70,14 @@ void Table::loadText(const std::string& encoding) {
   const std::string name = !encoding.empty() ? encoding : isUtf16 ? "UTF-16" : "UTF-8";
   const auto converted = std::make_shared<std::string>();
   const bool converts = name != "UTF-8";
+  if (converts) requireMemory(2.0 * bytes.size(), fmt::format("converting '{}' to UTF-8", path_));
   std::int64_t line = 1;
   const bool valid = decodeText(bytes, name, [&](std::string_view piece) {
-    line += std::ranges::count(piece, '\n');
+    const std::size_t zero = piece.find('\0');
+    line += std::ranges::count(piece.substr(0, zero), '\n');
+    require(zero == std::string_view::npos,
+            "'{}' has a zero byte in line {}, so it is damaged, or needs --encoding UTF-16LE",
+            path_, line);
     if (converts) *converted += piece;
   });
   text_ = converts ? *converted : bytes;
@@ -80,10 +86,6 @@ void Table::loadText(const std::string& encoding) {
           "'{}' is not {} text in line {}; save it as UTF-8, or give its encoding, as in "
           "--encoding windows-1252",
           path_, name, line);
-  if (const std::size_t zero = text_.find('\0'); zero != std::string_view::npos) {
-    fail("'{}' has a zero byte in line {}, so it is damaged, or needs --encoding UTF-16LE", path_,
-         1 + std::ranges::count(text_.substr(0, zero), '\n'));
-  }
   if (text_.starts_with("\ufeff")) text_.remove_prefix(3);
 }
 
@@ -96,6 +98,11 @@ void Table::findRows() {
   } else {
     delimiter_ = findDelimiter(text_);
   }
+  const std::size_t lines =
+      1 + std::max(std::ranges::count(text_, '\n'), std::ranges::count(text_, '\r'));
+  requireMemory(static_cast<double>(lines) * sizeof(Row),
+                fmt::format("listing the {} lines of '{}'", lines, path_));
+  rows_.reserve(lines);
   Record cells;
   std::string_view rest = text_;
   for (std::int64_t number = 1; !rest.empty(); ++number) {
@@ -132,15 +139,14 @@ void Table::takeHeader() {
     logAt(LogLevel::Warning, "'{}': row {} is the header, and the text above it is not read", path_,
           number);
   }
-  std::set<std::string> names;
   for (std::string& name : cells) {
     name = composed(name);
     std::ranges::replace(name, '\n', ' ');
     const bool isNamed = !name.empty();
     if (!isNamed) name = fmt::format("column {}", columns_.size() + 1);
-    require(names.insert(name).second, "'{}', row {} has two columns named {}", path_, number,
-            cited(name));
-    places_.emplace(lowerCase(name), columns_.size());
+    require(places_.emplace(name, columns_.size()).second, "'{}', row {} has two columns named {}",
+            path_, number, cited(name));
+    placesInLowerCase_.emplace(lowerCase(name), columns_.size());
     columns_.push_back({name, isNamed});
   }
   rows_.erase(rows_.begin(), rows_.begin() + static_cast<std::ptrdiff_t>(header) + 1);
@@ -194,11 +200,10 @@ Record Table::row(std::int64_t index) const {
 
 std::optional<std::size_t> Table::findColumn(const std::string& name) const {
   const std::string wanted = composed(std::string(trimmed(name)));
-  const auto [begin, end] = places_.equal_range(lowerCase(wanted));
-  for (auto each = begin; each != end; ++each) {
-    if (columns_[each->second].name == wanted || std::next(begin) == end) return each->second;
-  }
-  return std::nullopt;
+  if (const auto exact = places_.find(wanted); exact != places_.end()) return exact->second;
+  const auto [begin, end] = placesInLowerCase_.equal_range(lowerCase(wanted));
+  if (begin == end || std::next(begin) != end) return std::nullopt;
+  return begin->second;
 }
 
 std::size_t Table::column(const std::string& name, std::string_view reason) const {

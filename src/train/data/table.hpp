@@ -82,8 +82,9 @@ class Table {
   char delimiter_ = ',';
   std::vector<Row> rows_;
   std::vector<Column> columns_;
-  /// Of the columns, by their names in lower case.
-  std::multimap<std::string, std::size_t> places_;
+  /// Of the columns, by their names.
+  std::map<std::string, std::size_t> places_;
+  std::multimap<std::string, std::size_t> placesInLowerCase_;
 };
 
 /// A cell as the name of a class or a category, in which 3.0 is the same as 3.

@@ -9,7 +9,9 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/shape.hpp"
+#include "train/data/bounds.hpp"
 #include "train/data/text.hpp"
+#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {
@@ -52,13 +54,17 @@ void warnOfMissing(const Table& table, Columns columns) {
 /// The sorted names in each of these columns. An empty cell is one only in those of `mayBeEmpty`.
 std::vector<Names> namesIn(const Table& table, const Columns& columns, const Columns& mayBeEmpty) {
   std::vector<std::set<std::string>> found(columns.size());
+  const std::string work = fmt::format("listing more of the different texts in '{}'", table.path());
+  std::size_t count = 0;
   for (std::int64_t row = 0; row < table.rowCount() && !columns.empty(); ++row) {
     const Record cells = table.row(row);
     for (std::size_t i = 0; i < columns.size(); ++i) {
       if (cells[columns[i]].empty() && !has(mayBeEmpty, columns[i])) {
         fail("{} is empty", table.placeOf(row, columns[i]));
       }
-      found[i].insert(nameIn(cells[columns[i]]));
+      if (found[i].insert(nameIn(cells[columns[i]])).second) {
+        requireRoomToGrow(++count, bytesPerEntry, work);
+      }
     }
   }
   std::vector<Names> names;
@@ -174,11 +180,14 @@ TableFormat chooseFormat(const Table& table, const DataOptions& options, Indices
   format.features.reserve(table.columns().size());
   Columns numeric;
   Columns textual;
+  Columns named;
   std::vector<Feature*> numericFeatures;
   std::vector<Feature*> textFeatures;
   for (std::size_t i = 0; i < table.columns().size(); ++i) {
     const Table::Column& column = table.columns()[i];
     if (has(ignored, i)) format.ignored.push_back(column.name);
+    const bool isUsed = has(targets, i) || !has(ignored, i);
+    if (isUsed && column.isText() && !has(categorical, i)) named.push_back(i);
     if (has(targets, i) || has(ignored, i) || column.isPadding()) continue;
     const bool isText = column.isText() || has(categorical, i);
     (isText ? textual : numeric).push_back(i);
@@ -205,11 +214,6 @@ TableFormat chooseFormat(const Table& table, const DataOptions& options, Indices
                      categories[i]);
     textFeatures[i]->categories = categories[i];
   }
-  Columns named;
-  for (std::size_t i = 0; i < table.columns().size(); ++i) {
-    const bool isUsed = has(textual, i) || has(targets, i);
-    if (isUsed && table.columns()[i].isText() && !has(categorical, i)) named.push_back(i);
-  }
   warnOfMissing(table, named);
   if (!options.rawNumbers) measure(table, rows, numeric, numericFeatures);
   return format;
@@ -221,7 +225,7 @@ TableFormat amendFormat(TableFormat format, const Table& table, const DataOption
   const Columns categorical =
       columnsNamed(table, options.categorical, "which is to be categorical");
   if (!options.targets.empty()) format.targets = options.targets;
-  std::set<std::size_t> known(ignored.begin(), ignored.end());
+  std::set<std::size_t> known;
   for (const Feature& feature : format.features) {
     const std::size_t column = table.column(feature.name, "which the model needs");
     require(!has(targets, column) && !has(ignored, column),
@@ -231,8 +235,11 @@ TableFormat amendFormat(TableFormat format, const Table& table, const DataOption
             cited(feature.name));
     require(!options.rawNumbers || (feature.mean == 0 && feature.deviation == 1),
             "the model was trained on standardised numbers, so they must be standardised");
-    known.insert(column);
+    require(known.insert(column).second,
+            "two of the model's inputs would read the column {} of '{}'",
+            cited(table.columns()[column].name), table.path());
   }
+  known.insert(ignored.begin(), ignored.end());
   for (const Names& names : {format.targets, format.ignored}) {
     for (const std::string& name : names) {
       if (const auto column = table.findColumn(name)) known.insert(*column);

@@ -16,6 +16,7 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {
@@ -75,8 +76,11 @@ double takeSigns(std::string_view& text) {
   return (negative ? -1 : 1) * (percent ? 0.01 : 1);
 }
 
-/// Text that is not UTF-8 stays as it is.
+/// Text that is not UTF-8 stays as it is. So does one that is too long for a name, since putting
+/// accents in order takes quadratic time.
 std::string normalised(std::string text, int options) {
+  constexpr std::size_t longestName = 1024;
+  if (text.size() > longestName) return text;
   utf8proc_uint8_t* mapped = nullptr;
   const utf8proc_ssize_t size = utf8proc_map(
       reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &mapped,
@@ -169,24 +173,6 @@ void sortNames(std::vector<std::string>& names) {
   if (std::ranges::all_of(names, [](const auto& name) { return parsePlain(name).has_value(); })) {
     std::ranges::stable_sort(names, {}, parsePlain);
   }
-}
-
-std::string cited(std::string_view text, std::size_t longest) {
-  std::size_t length = std::min(text.size(), longest);
-  while (length < text.size() && (text[length] & 0xc0) == 0x80) ++length;  // Within a character.
-  std::string line(text.substr(0, length));
-  std::ranges::replace_if(line, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
-  return fmt::format("'{}{}'", line, length < text.size() ? "..." : "");
-}
-
-std::string cited(const std::vector<std::string>& names) {
-  std::vector<std::string> shown;
-  for (const std::string& name : names) {
-    if (shown.size() < 12) shown.push_back(cited(name));
-  }
-  const std::size_t more = names.size() - shown.size();
-  return fmt::format("{}{}", fmt::join(shown, ", "),
-                     more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
 }  // namespace abele::train

@@ -33,9 +33,4 @@ bool startsLikeNumber(std::string_view text);
 /// Sorts by value if all are numbers, and else by code point.
 void sortNames(std::vector<std::string>& names);
 
-/// For a message: in quotes, on one line, and cut short.
-std::string cited(std::string_view text, std::size_t longest = 60);
-/// For a message: the first few.
-std::string cited(const std::vector<std::string>& names);
-
 }  // namespace abele::train

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "core/error_context.hpp"
-#include "core/files.hpp"
 #include "train/run/records.hpp"
+#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {
@@ -44,7 +44,7 @@ class TableWriter {
 
 class TableReader {
  public:
-  TableReader(RecordReader& file, const std::string& name, std::int64_t width)
+  TableReader(const RecordReader& file, const std::string& name, std::int64_t width)
       : name_(name), table_(file.read(name, DataType::DOUBLE, 2)) {
     require(table_.shape()[1] == width, "it is damaged: '{}' is {}", name, table_.shape());
   }
@@ -75,13 +75,15 @@ class TableReader {
 
   std::int64_t count() {
     const double value = number();
-    require(0 <= value && value <= 0x1p50, "it is damaged: '{}' has the count {}", name_, value);
+    sum_ += value;  // A run goes on adding to these, and a report adds them up.
+    require(0 <= value && sum_ <= 0x1p60, "it is damaged: '{}' has the count {}", name_, value);
     return static_cast<std::int64_t>(value);
   }
 
   std::string name_;
   Array table_;
   std::int64_t next_ = 0;
+  double sum_ = 0;
 };
 
 void writeHistory(const RecordSink& write, const History& history) {
@@ -101,7 +103,7 @@ void writeHistory(const RecordSink& write, const History& history) {
   write("history/curve", curve.table(pointWidth));
 }
 
-History readHistory(RecordReader& file, const RunOptions& options, const LossPass& training,
+History readHistory(const RecordReader& file, const RunOptions& options, const LossPass& training,
                     bool validates) {
   TableReader soFar(file, "history/epoch-so-far", metricsWidth);
   TableReader epochs(file, "history/epochs", pointWidth);
@@ -122,6 +124,7 @@ History readHistory(RecordReader& file, const RunOptions& options, const LossPas
 
   for (int epoch = 1; epoch <= epochs.rows(); ++epoch) {
     const CurvePoint end = epochs.point();
+    check(end.metrics.samples == count && end.step == epoch * training.stepsFor(count));
     history.addEpoch({.epoch = epoch,
                       .epochs = options.epochs,
                       .samplesPerEpoch = count,
@@ -141,7 +144,7 @@ History readHistory(RecordReader& file, const RunOptions& options, const LossPas
   return history;
 }
 
-std::int64_t readCount(RecordReader& file, const std::string& name) {
+std::int64_t readCount(const RecordReader& file, const std::string& name) {
   const std::int64_t count = *file.read(name, DataType::INT64, 0).data<std::int64_t>();
   require(0 <= count && count <= 1LL << 50, "it is damaged: '{}' is {}", name, count);
   return count;
@@ -155,7 +158,8 @@ std::set<std::string> namesAfter(const std::string& prefix, const RecordReader& 
   return names;
 }
 
-void checkSettings(RecordReader& file, const std::vector<Setting>& settings, bool allowChanges) {
+void checkSettings(const RecordReader& file, const std::vector<Setting>& settings,
+                   bool allowChanges) {
   std::set<std::string> stored = namesAfter(settingPrefix, file);
   for (const auto& [name, value, kind] : settings) {
     std::string old;
@@ -173,7 +177,8 @@ void checkSettings(RecordReader& file, const std::vector<Setting>& settings, boo
     fail("its '{}' is {}, and this run's is {}{}", name, shown(old), shown(value),
          kind == Setting::Adjustable ? "; to go on all the same, allow changes" : "");
   }
-  if (!stored.empty()) fail("it has the setting {:?}, which this Abele lacks", *stored.begin());
+  if (!stored.empty())
+    fail("it has the setting {}, which this Abele lacks", cited(*stored.begin()));
 }
 
 void checkTensors(const RecordReader& file, const std::string& prefix, const TensorTypes& wanted) {
@@ -184,7 +189,8 @@ void checkTensors(const RecordReader& file, const std::string& prefix, const Ten
     require(record.type == tensor.type && record.shape == tensor.shape,
             "its '{}' is not {} {}, as this run's is", name, tensor.type, tensor.shape);
   }
-  if (!stored.empty()) fail("it has {:?}, which this run does not train with", *stored.begin());
+  if (!stored.empty())
+    fail("it has {}, which this run does not train with", cited(*stored.begin()));
 }
 
 }  // namespace
@@ -207,10 +213,10 @@ void Checkpoint::save(const RunState& state, const Sessions& sessions) const {
 }
 
 RunState Checkpoint::load(Sessions& sessions) const {
-  std::ifstream stream = openFile(options_.checkpoint);
+  const File opened(options_.checkpoint);
   const auto place = [&] { return fmt::format("cannot resume from '{}'", options_.checkpoint); };
   return withContext(place, [&] {
-    RecordReader file(std::move(stream));
+    const RecordReader file(opened);
     checkSettings(file, settings_, options_.allowChanges);
     RunState state{.earlierEpochs = readCount(file, "earlier-epochs"),
                    .history = readHistory(file, options_, training_, validates_),

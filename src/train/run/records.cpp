@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <bit>
+#include <ostream>
 #include <set>
-#include <vector>
 
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "core/limits.hpp"
+#include "train/data/bounds.hpp"
 #include "train/run/checksum.hpp"
+#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {
@@ -19,7 +22,6 @@ constexpr std::string_view magic =
     "\x89"
     "AbeleCkpt\r\n";
 constexpr std::uint32_t version = 1;
-constexpr std::int64_t headerSize = magic.size() + sizeof version;
 constexpr std::int64_t checksumSize = sizeof(std::uint32_t);
 
 }  // namespace
@@ -48,31 +50,30 @@ void writeRecords(const std::string& path, const std::function<void(const Record
   });
 }
 
-RecordReader::RecordReader(std::ifstream file) : file_(std::move(file)) {
-  std::string start(magic.size(), 0);
-  file_.read(start.data(), std::ssize(start));
-  require(start == magic, "it is not a checkpoint of Abele's");
-  end_ = file_.seekg(0, std::ios::end).tellg() - checksumSize;
-  file_.seekg(magic.size());
+RecordReader::RecordReader(const File& file)
+    : file_(file),
+      next_(magic.size()),
+      end_(static_cast<std::int64_t>(file.size()) - checksumSize) {
+  require(file.bytesAt(0, magic.size()) == magic, "it is not a checkpoint of Abele's");
   const auto found = take<std::uint32_t>();
   require(found == version, "it is in version {} of the format, and this Abele reads version {}",
           found, version);
+  // All that a run saves, it holds. So a larger file is not worth reading to its end.
+  requireMemory(static_cast<double>(end_) - static_cast<double>(heldMemory()), "restoring it");
   verify();
   index();
 }
 
-void RecordReader::verify() {
+void RecordReader::verify() const {
+  constexpr std::int64_t blockSize = 1 << 18;
   Checksum checksum;
-  std::vector<char> block(1 << 18);
-  file_.seekg(0);
-  while (const std::int64_t count = std::min(remaining(), std::ssize(block))) {
-    take(block.data(), count);
-    checksum.add(block.data(), count);
+  for (std::int64_t at = 0; at < end_; at += blockSize) {
+    const std::string block = file_.bytesAt(at, std::min(blockSize, end_ - at));
+    checksum.add(block.data(), block.size());
   }
   std::uint32_t stored = 0;
-  file_.read(reinterpret_cast<char*>(&stored), checksumSize);
-  require(file_ && stored == checksum.value(),
-          "it is damaged or cut short: its checksum does not match");
+  file_.read(end_, {reinterpret_cast<char*>(&stored), sizeof stored});
+  require(stored == checksum.value(), "it is damaged or cut short: its checksum does not match");
 }
 
 /// Nothing is allocated before the file is known to be that large.
@@ -82,37 +83,40 @@ void RecordReader::index() {
     require(count <= remaining() / bytesEach, "it is damaged: a record runs past its end");
     return count;
   };
-  for (file_.seekg(headerSize); remaining() > 0;) {
-    std::string name(takeCount(1), 0);
-    take(name.data(), std::ssize(name));
+  while (remaining() > 0) {
+    const std::int64_t length = takeCount(1);
+    requireMemory(static_cast<double>(length), "the name of a record");
+    std::string name(length, 0);
+    take(name.data(), length);
     const DataType type = dataTypeFromOnnx(take<std::uint32_t>());
-    Shape shape(takeCount(sizeof(std::int64_t)));
-    for (std::int64_t& size : shape) size = take<std::int64_t>();
+    const std::int64_t rank = takeCount(sizeof(std::int64_t));
+    require(rank <= mostAxes, "{} has {} axes, and the limit is {}", cited(name), rank, mostAxes);
+    Shape shape(rank);
+    take(shape.data(), rank * sizeof(std::int64_t));
     const auto width = static_cast<std::int64_t>(sizeOf(type));
     const std::int64_t count = elementCount(shape);
-    require(count <= remaining() / width, "it is damaged: {:?} runs past its end", name);
-    require(records_.emplace(name, Record{type, std::move(shape), file_.tellg()}).second,
-            "it is damaged: it has {:?} twice", name);
-    file_.seekg(count * width, std::ios::cur);
+    require(count <= remaining() / width, "it is damaged: {} runs past its end", cited(name));
+    require(records_.emplace(name, Record{type, std::move(shape), next_}).second,
+            "it is damaged: it has {} twice", cited(name));
+    requireRoomToGrow(records_.size(), bytesPerEntry, "listing more of its records");
+    next_ += count * width;
   }
 }
 
-Array RecordReader::read(const std::string& name, DataType type, std::size_t rank) {
+Array RecordReader::read(const std::string& name, DataType type, std::size_t rank) const {
   const auto found = records_.find(name);
   require(
       found != records_.end() && found->second.type == type && found->second.shape.size() == rank,
-      "it is damaged: it has no {:?} of the type {} and the rank {}", name, type, rank);
+      "it is damaged: it has no {} of the type {} and the rank {}", cited(name), type, rank);
   Array array(type, found->second.shape);
-  file_.seekg(found->second.offset);
-  take(array.bytes(), static_cast<std::int64_t>(array.byteSize()));
+  file_.read(found->second.offset, {reinterpret_cast<char*>(array.bytes()), array.byteSize()});
   return array;
 }
 
-std::int64_t RecordReader::remaining() { return end_ - file_.tellg(); }
-
 void RecordReader::take(void* destination, std::int64_t count) {
   require(count <= remaining(), "it is damaged or cut short");
-  require(file_.read(static_cast<char*>(destination), count).good(), "it cannot be read");
+  file_.read(next_, {static_cast<char*>(destination), static_cast<std::size_t>(count)});
+  next_ += count;
 }
 
 template <class T>

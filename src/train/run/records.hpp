@@ -4,12 +4,12 @@
 #pragma once
 
 #include <cstdint>
-#include <fstream>
 #include <functional>
 #include <map>
 #include <string>
 
 #include "abele/array.hpp"
+#include "train/data/file.hpp"
 
 namespace abele::train {
 
@@ -27,23 +27,24 @@ class RecordReader {
   };
 
   /// Checks the version, the checksum and every size. Errors give the cause, and not the path.
-  explicit RecordReader(std::ifstream file);
+  explicit RecordReader(const File& file);
 
   const std::map<std::string, Record>& records() const { return records_; }
   /// Throws if there is none of this name, type and rank.
-  Array read(const std::string& name, DataType type, std::size_t rank);
+  Array read(const std::string& name, DataType type, std::size_t rank) const;
 
  private:
-  void verify();
+  void verify() const;
   void index();
-  std::int64_t remaining();
+  std::int64_t remaining() const { return end_ - next_; }
   void take(void* destination, std::int64_t count);
   template <class T>
   T take();
 
-  std::ifstream file_;
+  const File& file_;
+  std::int64_t next_ = 0;
   /// Where the checksum starts.
-  std::int64_t end_ = 0;
+  std::int64_t end_;
   std::map<std::string, Record> records_;
 };
 

@@ -15,6 +15,7 @@
 #include "train/run/held_signals.hpp"
 #include "train/run/run_log.hpp"
 #include "train/run/schedule.hpp"
+#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {
@@ -198,8 +199,8 @@ class Run : RunPlan {
 
   std::string explain(const Diverged& diverged) {
     const std::int64_t steps = history().steps;
-    std::string message = fmt::format("training diverged after {} step{}: {}", steps,
-                                      steps == 1 ? "" : "s", diverged.what());
+    std::string message =
+        fmt::format("training diverged after {}: {}", counted(steps, "step"), diverged.what());
     if (const std::string cause = diverged.byUpdate ? replay() : ""; !cause.empty()) {
       message += fmt::format("; in step {}, {}", steps, cause);
     }

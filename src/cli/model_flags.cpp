@@ -1,13 +1,35 @@
-#include "cli/common.hpp"
-
-#include <algorithm>
-#include <csignal>
-#include <filesystem>
-
-#include "core/error.hpp"
-#include "core/files.hpp"
+#include "cli/model_flags.hpp"
 
 namespace abele::cli {
+namespace {
+
+void addOptimizerFlags(Command& command, TrainerOptions& options) {
+  using enum OptimizerKind;
+  command.add(
+      "Optimizer",
+      {{"--optimizer", oneOf(options.optimizer, {{"sgd", Sgd}, {"adam", Adam}, {"adamw", AdamW}}),
+        "sgd, adam or adamw, as in PyTorch [adam]", "NAME"},
+       {"--lr", &options.learningRate, "Learning rate [0.001]"},
+       {"--momentum", &options.momentum, "For sgd only [0]"},
+       {"--weight-decay", &options.weightDecay, "[0.01 for adamw, and else 0]"},
+       {"--clip-norm", &options.clipNorm, "Scale the gradients down to at most this norm"}});
+}
+
+void addScalingFlags(Command& command, TrainerOptions& options) {
+  command.add(
+      "Memory and speed",
+      {{"--accumulate", &options.accumulation,
+        "Run a batch as this many micro-batches, in less\nmemory [1, or enough for the pipeline]"},
+       {"--pipeline", &options.pipelineStages, "Split the model into stages that run at once [1]"},
+       {"--replicas", &options.replicas, "Share a batch among copies that run at once [1]"},
+       {"--recompute", &options.recompute, "Compute activations again, and keep few of them"},
+       {"--precision",
+        oneOf(options.precision,
+              {{"f32", DataType::FLOAT}, {"f16", DataType::FLOAT16}, {"bf16", DataType::BFLOAT16}}),
+        "f32, f16 or bf16; weights stay float [f32]", "NAME"}});
+}
+
+}  // namespace
 
 void addModelFlags(Command& command, ModelArguments& arguments) {
   TrainerOptions& options = arguments.options;
@@ -56,23 +78,11 @@ void addWeightFlags(Command& command, TrainerOptions& options) {
         "The matrices to adapt; may be repeated\n[all but heads and embeddings]", "PATTERN"}});
 }
 
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return text;
-}
-
-void checkOutput(const std::string& flag, const std::string& path,
-                 const std::vector<std::string>& mustSurvive) {
-  for (const std::string& input : mustSurvive) {
-    std::error_code missing;
-    require(!std::filesystem::equivalent(path, input, missing),
-            "{} would overwrite '{}', which is an input", flag, input);
-  }
-  requireWritable(path);
-}
-
-void ignoreInterrupts() {
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, SIG_IGN);
+void addTrainingStepFlags(Command& command, TrainerOptions& options) {
+  addLossFlags(command, options);
+  addWeightFlags(command, options);
+  addOptimizerFlags(command, options);
+  addScalingFlags(command, options);
 }
 
 }  // namespace abele::cli
