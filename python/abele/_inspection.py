@@ -63,6 +63,7 @@ def inspect(
     untie: str | Sequence[str] = (),
     train_constants: bool = False,
     classes: int | None = None,
+    select: str = "",
     lora: int | None = None,
     lora_weights: str | Sequence[str] = (),
 ) -> Inspection:
@@ -70,7 +71,7 @@ def inspect(
     options = _core._TrainerOptions()
     options.train, options.freeze, options.untie = listed(train), listed(freeze), listed(untie)
     options.trainConstants = train_constants
-    options.classes = classes
+    options.classes, options.output = classes, select
     options.loraRank, options.loraWeights = lora, listed(lora_weights)
     opsets, inputs, outputs, weights, operators, unsupported = _core._inspect(
         path_or_bytes(model), options

@@ -114,6 +114,8 @@ Command inspectCommand() {
       [arguments] { print(inspect(OnnxModel::load(arguments->model), arguments->options)); }};
   command.add("Options", {{"model", &arguments->model, "The ONNX model", "FILE", true}});
   addWeightFlags(command, arguments->options);
+  command.add("What to train", {{"--select", &arguments->options.output,
+                                 "The output whose head --classes replaces", "NAME"}});
   return command;
 }
 

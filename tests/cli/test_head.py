@@ -5,7 +5,17 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from command import TRAIN, cross_entropy, figure, normal, onnx_runtime, refusal, train, weights
+from command import (
+    TRAIN,
+    abele,
+    cross_entropy,
+    figure,
+    normal,
+    onnx_runtime,
+    refusal,
+    train,
+    weights,
+)
 from command import save_model as save_plain
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -83,6 +93,7 @@ def test_all_outputs_behind_the_head_change():
     square = f"float[{OLD}, {OLD}]"
     save_model("y = Gemm(h, w, b) p = Softmax(y)", f"{square} h, {square} y, {square} p")
     assert "select one" in refusal(*TRAIN, *STILL)
+    assert f"[{OLD}, {NEW}]" in abele("inspect", "model.onnx", "--classes", NEW, "--select", "y")
     train(*STILL, "--select", "y")
     assert [each.shape[1] for each in onnx_runtime("trained.onnx", x=X)] == [OLD, NEW, NEW]
 
