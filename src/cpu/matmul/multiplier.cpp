@@ -30,6 +30,15 @@ struct Tile {
   using T = hn::TFromD<D>;
   static constexpr std::int64_t lanes = hn::MaxLanes(D());
 
+  // GCC would not compile an implicit constructor for the vectors' instruction set.
+  HWY_INLINE Tile() {
+    HWY_UNROLL(6)
+    for (int i = 0; i < rows; ++i) {
+      HWY_UNROLL(4)
+      for (int v = 0; v < vectors; ++v) sums[i][v] = hn::Zero(D());
+    }
+  }
+
   template <bool columnwise>
   HWY_INLINE void compute(const Product<T>& p, std::int64_t row, std::int64_t column, const T* b) {
     const D d;
@@ -39,8 +48,6 @@ struct Tile {
       aRows[i] = p.a + p.aRows[row + i];
       // Were it to see that the rows share a base, GCC would add up each address in the loop.
       asm("" : "+r"(aRows[i]));
-      HWY_UNROLL(4)
-      for (int v = 0; v < vectors; ++v) sums[i][v] = hn::Zero(d);
     }
     HWY_UNROLL(4)
     for (const std::int64_t* k = p.aDepths; k != p.aDepths + p.depth; ++k, b += p.b.rowStride) {
