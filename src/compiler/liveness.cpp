@@ -69,13 +69,14 @@ class ExposureFinder {
   VariableSet overwritten_;
 };
 
-}  // namespace
-
+/// The variables whose values from before the sequence it may read.
 VariableSet exposedReads(const Sequence& sequence, const Module& module) {
   ExposureFinder finder(module);
   finder.walk(sequence);
   return std::move(finder.exposed);
 }
+
+}  // namespace
 
 VariableSet loopCarried(const Step& step, const Module& module) {
   if (step.as<program::Switch>() != nullptr || step.as<program::Parallel>() != nullptr) return {};

@@ -9,9 +9,6 @@ namespace abele::compiler {
 
 using VariableSet = std::unordered_set<program::VariableId>;
 
-/// The variables whose values from before the sequence it may read.
-VariableSet exposedReads(const program::Sequence& sequence, const program::Module& module);
-
 /// The variables that a control step may read again after one of its bodies ends.
 VariableSet loopCarried(const program::Step& step, const program::Module& module);
 
