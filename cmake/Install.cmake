@@ -19,7 +19,7 @@ foreach(name IN LISTS ABELE_LIBRARY_ALIASES)
   install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/lib${name}.so TYPE LIB)
 endforeach()
 install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE)
-install(FILES LICENSE TYPE DOC)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/abele)
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Abele)
 install(EXPORT Abele NAMESPACE Abele:: FILE AbeleConfig.cmake DESTINATION ${config_folder})

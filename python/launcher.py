@@ -15,4 +15,4 @@ for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
     signal.signal(ignored, signal.SIG_DFL)
 
 package = Path(find_spec("abele").origin).parent
-os.execv(package / "bin" / Path(__file__).name, sys.argv)
+os.execv(package / "bin" / Path(__file__).resolve().name, sys.argv)

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2034
+# shellcheck shell=bash disable=SC2034,SC2119,SC2120,SC2154
 # Gets ./dev what it builds with: Debian's packages, or else conda-forge's. $root is the checkout.
 
 product_packages=(g++ cmake ninja-build ccache pkg-config libonnx-dev libprotobuf-dev
