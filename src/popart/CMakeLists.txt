@@ -6,7 +6,8 @@ if(NOT TARGET ONNX::onnx)
   add_library(ONNX::onnx_proto ALIAS onnx_proto)
 endif()
 
-abele_layer(popart ABOVE poplibs PRIVATE ONNX::onnx_proto nlohmann_json::nlohmann_json)
+abele_layer(popart ABOVE poplibs
+  PRIVATE ONNX::onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json)
 
 # Builder's opset classes.
 add_subdirectory(${PROJECT_SOURCE_DIR}/tools/opset_generator opset_generator)
