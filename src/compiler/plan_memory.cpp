@@ -6,6 +6,7 @@
 
 #include "compiler/liveness.hpp"
 #include "compiler/passes.hpp"
+#include "core/limits.hpp"
 
 namespace abele::compiler {
 namespace {
@@ -334,6 +335,14 @@ class Placer {
 }  // namespace
 
 MemoryPlan planMemory(const Module& module, bool share) {
+  double bytes = 0;
+  for (const Variable& variable : module.variables) {
+    if (variable.kind == Variable::Kind::Ordinary)
+      bytes += static_cast<double>(variable.byteSize());
+  }
+  // Past this, offsets could overflow.
+  if (bytes > 0x1p60) requireMemory(bytes, "the sum of the program's variables");
+
   const Timeline timeline(module);
   const std::vector<bool> temporary = findTemporaries(module);
   MemoryPlan plan{.placements = std::vector<Placement>(module.variables.size())};
