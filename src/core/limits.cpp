@@ -72,6 +72,21 @@ std::string readable(double bytes) {
 
 }  // namespace
 
+void requireRank(std::int64_t rank) {
+  require(rank <= mostAxes, "a tensor would have {} axes, and the limit is {}", rank, mostAxes);
+}
+
+void requireTensorShape(const Shape& shape) {
+  requireRank(std::ssize(shape));
+  double elements = 1;
+  for (const std::int64_t dimension : shape) {
+    require(dimension >= 0, "shape {} has a negative dimension", shape);
+    elements *= static_cast<double>(std::max<std::int64_t>(dimension, 1));
+  }
+  require(elements <= mostElements, "shape {} has too many elements: the limit is {}", shape,
+          mostElements);
+}
+
 std::int64_t heldMemory() {
   std::int64_t mapped = 0;
   std::int64_t resident = 0;

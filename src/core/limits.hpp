@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "abele/array.hpp"
 #include "abele/error.hpp"
 
 namespace abele {
@@ -22,6 +23,10 @@ inline constexpr std::int64_t mostIterations = 10'000;
 inline constexpr std::int64_t mostNodes = 1'000'000;
 /// Of a whole step, with its gradients and its optimizer.
 inline constexpr std::int64_t mostTensors = 10'000'000;
+
+void requireRank(std::int64_t rank);
+/// Refuses a negative dimension too.
+void requireTensorShape(const Shape& shape);
 
 class OutOfMemory : public Error {
  public:

@@ -11,8 +11,6 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
-import abele.backend
-
 
 @dataclass
 class Case:
@@ -22,8 +20,8 @@ class Case:
     rtol: float = 1e-4
     atol: float = 1e-4
 
-    def check(self):
-        results = abele.backend.run_model(self.model, self.inputs)
+    def check(self, backend):
+        results = backend.run_model(self.model, self.inputs)
         for actual, wanted in zip(results, self.outputs, strict=True):
             assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
             if wanted.dtype.kind in "biu":

@@ -17,10 +17,10 @@ CASES = ONNX_CASES | OWN_CASES
 @pytest.mark.parametrize("name", CASES)
 def test_values(name):
     if name not in FAILING:
-        CASES[name].check()
+        CASES[name].check(abele.backend)
         return
     with pytest.raises((abele.Error, AssertionError)):
-        CASES[name].check()
+        CASES[name].check(abele.backend)
 
 
 def test_each_expected_failure_names_a_case():

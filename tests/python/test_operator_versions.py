@@ -11,6 +11,8 @@ from onnx import helper
 from onnxruntime.capi import onnxruntime_pybind11_state as refusals
 from own_cases import OWN_CASES
 
+import abele.backend
+
 CASES_PER_VERSION = 8
 # Attributes that became inputs under another name.
 FORMER_NAMES = {"constant_value": "value", "K": "k"}
@@ -93,4 +95,4 @@ def test_a_version_without_cases_agrees_with_onnx_runtime(name):
     cases = list(itertools.islice(filter(None, candidates), CASES_PER_VERSION))
     assert cases
     for case in cases:
-        case.check()
+        case.check(abele.backend)

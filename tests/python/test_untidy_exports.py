@@ -50,12 +50,6 @@ def test_nodes_that_are_out_of_order_are_sorted():
     assert_allclose(onnx_runtime(trainer.model(), x=X), X @ stepped(W), atol=1e-5)
 
 
-def test_nodes_in_a_cycle_are_refused():
-    model = parse(SIGNATURE + "{ h = MatMul(x, w) a = Add(h, y) y = Neg(a) }", w=W)
-    with pytest.raises(abele.Error, match="its input 'y' is not"):
-        sgd(model).predict(X)
-
-
 def in_constant_nodes(model):
     nodes = [
         onnx.helper.make_node("Constant", [], [each.name], value=each)

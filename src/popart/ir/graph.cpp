@@ -4,11 +4,23 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 
 namespace popart {
 
 using abele::expect;
 using abele::require;
+
+namespace {
+
+/// For a graph whose size shows only as it grows.
+void requireRoomBeside(std::int64_t tensors) {
+  require(tensors < abele::mostTensors, "the step has come to the limit of {} tensors",
+          abele::mostTensors);
+  if ((tensors + 1) % 1024 == 0) abele::requireMemory(2 << 20, "the next part of the graph");
+}
+
+}  // namespace
 
 Op* Tensor::getProducer() const {
   require(hasProducer(), "tensor '{}' has no producer", id);
@@ -70,7 +82,8 @@ Graph::~Graph() = default;
 
 Tensor* Graph::addTensor(const TensorId& id, TensorType type, TensorInfo info, abele::Array data) {
   require(!tensors_.contains(id), "two tensors have the name '{}'", id);
-  abele::elementCount(info.shape());  // Refuses a shape that cannot be.
+  abele::requireTensorShape(info.shape());
+  requireRoomBeside(tensors_.n());
   auto owned = std::make_unique<Tensor>();
   Tensor* tensor = owned.get();
   tensor->info = std::move(info);

@@ -7,6 +7,8 @@
 #include "core/error_context.hpp"
 #include "popart/attributenames.hpp"
 #include "popart/ir/registry.hpp"
+#include "popart/ir/unrolling.hpp"
+#include "popart/onnx/ties.hpp"
 #include "popart/tensornames.hpp"
 
 namespace abele {
@@ -118,11 +120,9 @@ void findStaticInputs(const OnnxGraph& source, const Opsets& opsets,
         (attribute.empty() ? welcome : required).insert(node.inputs[index]);
     }
     if (!decidesShapes) continue;
-    // These read only the shape or the type of their last input.
-    const bool skipsLast = node.type == "Shape" || node.type == "Size" ||
-                           node.type == "SequenceLength" || node.type.ends_with("Like");
-    for (std::size_t i = 0; i + (skipsLast ? 1 : 0) < node.inputs.size(); ++i)
-      required.insert(node.inputs[i]);
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!Use{&node, i}.readsOnlyShapeOrType()) required.insert(node.inputs[i]);
+    }
   }
 }
 
@@ -138,8 +138,10 @@ void importInputs(Graph& graph, const OnnxGraph& source, const popart::InputShap
   }
   for (const OnnxValue& input : inputs) {
     requireUnreserved(input.name);
-    graph.addTensor(input.name, TensorType::Stream,
-                    shapes.has(input.name) ? shapes.get(input.name) : statedInfo(input, symbols));
+    const TensorInfo info =
+        shapes.has(input.name) ? shapes.get(input.name) : statedInfo(input, symbols);
+    withContext([&] { return fmt::format("input '{}'", input.name); },
+                [&] { graph.addTensor(input.name, TensorType::Stream, info); });
   }
   for (const OnnxValue& output : source.outputs) requireUnreserved(output.name);
 }
@@ -154,7 +156,9 @@ void importInitializer(Graph& graph, const OnnxInitializer& initializer, bool tr
 }
 
 const Operator* findOperator(const OnnxNode& node, const Opsets& opsets) {
-  return findOperator(domainOf(node), node.type, opsetOf(node, opsets));
+  const Operator* definition = findOperator(domainOf(node), node.type, opsetOf(node, opsets));
+  // Our own primitives trust the expansions that make them, so no model may name one.
+  return definition != nullptr && definition->domain == ownDomain ? nullptr : definition;
 }
 
 std::set<std::string> staticInputsOf(const OnnxGraph& source, const Opsets& opsets) {
@@ -168,8 +172,7 @@ std::set<std::string> staticInputsOf(const OnnxGraph& source, const Opsets& opse
 void importNode(Graph& graph, const OnnxNode& node, const Opsets& opsets) {
   withContext([&] { return describe(node); },
               [&] {
-                const std::int64_t opset = opsetOf(node, opsets);
-                const Operator* definition = findOperator(domainOf(node), node.type, opset);
+                const Operator* definition = findOperator(node, opsets);
                 require(definition != nullptr, "the operator is not supported");
 
                 Values inputs;
@@ -184,8 +187,8 @@ void importNode(Graph& graph, const OnnxNode& node, const Opsets& opsets) {
                 while (outputCount > 0 && node.outputs[outputCount - 1].empty()) --outputCount;
 
                 const SettingsScope scope(settingsOf(graph, node));
-                const Values outputs =
-                    instantiate(graph, *definition, opset, inputs, node.attributes, outputCount);
+                const Values outputs = instantiate(graph, *definition, opsetOf(node, opsets),
+                                                   inputs, node.attributes, outputCount);
                 for (std::int64_t i = 0; i < outputCount; ++i) {
                   if (!node.outputs[i].empty()) named(outputs[i], node.outputs[i]);
                 }
@@ -193,6 +196,7 @@ void importNode(Graph& graph, const OnnxNode& node, const Opsets& opsets) {
 }
 
 void importNodes(Graph& graph, const OnnxGraph& source, const Opsets& opsets) {
+  requireRoomForNodes(static_cast<double>(source.nodes.size()));
   std::set<std::pair<std::string_view, std::string_view>> seen;
   std::vector<std::string> unsupported;
   for (const OnnxNode& node : source.nodes) {

@@ -1,4 +1,5 @@
 #include "popart/ir/node.hpp"
+#include "core/limits.hpp"
 
 #include <algorithm>
 #include <type_traits>
@@ -19,6 +20,8 @@ T read(const Attributes& attributes, std::string_view name, std::optional<T> fal
   }
   if (const T* value = std::get_if<T>(&found->second)) return *value;
   if (const Array* array = std::get_if<Array>(&found->second)) {
+    require(array->size() <= mostNodes, "'{}' must be {}, but has {} elements", name, kind,
+            array->size());
     if constexpr (std::is_arithmetic_v<T>) {
       if (array->size() == 1) return array->toVector<T>()[0];
     } else if constexpr (std::is_same_v<T, Shape>) {
@@ -41,7 +44,10 @@ Values Node::inputs() const {
 }
 
 std::int64_t Node::integer(std::string_view name, std::optional<std::int64_t> fallback) const {
-  return read(attributes(), name, fallback, "one integer");
+  // Exporters write the largest integer for "no limit". This one means the same, and leaves room
+  // for an operator to add a few.
+  constexpr std::int64_t far = std::int64_t{1} << 60;
+  return std::clamp(read(attributes(), name, fallback, "one integer"), -far, far);
 }
 
 bool Node::flag(std::string_view name, bool fallback) const {
@@ -79,6 +85,7 @@ std::int64_t normaliseAxis(std::int64_t axis, std::int64_t rank) {
 }
 
 Axes normaliseAxes(Axes axes, std::int64_t rank) {
+  requireRank(rank);
   for (std::int64_t& axis : axes) axis = normaliseAxis(axis, rank);
   require(std::ssize(otherAxes(axes, rank)) == rank - std::ssize(axes), "axes {} name one twice",
           axes);

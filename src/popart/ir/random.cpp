@@ -30,9 +30,8 @@ Value randomUnits(const Node& node, const Shape& shape) {
   const Value state = randomState(graph);
   Value seed = reshape(slice(state, 0, 0, 1), {});
   if (node.has("seed")) {
-    const bool isInteger = std::holds_alternative<std::int64_t>(node.attributes().at("seed"));
-    seed = word(graph,
-                isInteger ? node.integer("seed") : std::bit_cast<std::int64_t>(node.real("seed")));
+    const auto* integer = std::get_if<std::int64_t>(&node.attributes().at("seed"));
+    seed = word(graph, integer ? *integer : std::bit_cast<std::int64_t>(node.real("seed")));
   }
   const Value step = keyOfReplica(reshape(slice(state, 0, 1, 2), {}));
   const Value nodeKey = call("RandomBits", {seed, word(graph, node.op().settings.position)});

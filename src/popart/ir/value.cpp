@@ -101,7 +101,7 @@ Value expand(Value x, const Shape& shape) {
 }
 
 Value slice(Value x, std::int64_t axis, std::int64_t begin, std::int64_t end) {
-  if (begin == 0 && end == x.shape()[axis]) return x;
+  if (begin == 0 && end == x.shape()[normaliseAxis(axis, x.rank())]) return x;
   return call("Slice", x, {{"axes", Axes{axis}}, {"starts", Shape{begin}}, {"ends", Shape{end}}});
 }
 

@@ -1,5 +1,6 @@
 #include "popart/lowering/evaluate.hpp"
 
+#include "core/limits.hpp"
 #include "popart/ir/schedule.hpp"
 #include "popart/lowering/lowering.hpp"
 #include "poplar/Engine.hpp"
@@ -10,6 +11,10 @@ namespace {
 bool isKnown(Value value) { return static_cast<bool>(value->data); }
 
 void compute(const Values& unknown) {
+  double bytes = 0;
+  for (const Value value : unknown) bytes += static_cast<double>(value.info().nbytes());
+  requireMemory(bytes, "what the model computes from its constants");
+
   const poplar::Device device = poplar::Device::createCPUDevice();
   poplar::Graph graph(device.getTarget());
   poplar::program::Sequence program;

@@ -1,6 +1,7 @@
 #include "popart/lowering/lowering.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/error_context.hpp"
 #include "popart/ir/operator.hpp"
@@ -50,14 +51,19 @@ void GraphLowering::lower(const Op& op, poplar::program::Sequence& program) {
 }
 
 std::optional<Axes> preferredOrder(Value value) {
-  for (const Op* consumer : value->getConsumers()) {
+  // Each reader, with what it reads. The next is last.
+  std::vector<std::pair<const Op*, Value>> pending;
+  const auto visit = [&](Value read) {
+    for (const Op* op : std::views::reverse(read->getConsumers())) pending.emplace_back(op, read);
+  };
+  for (visit(value); !pending.empty();) {
+    const auto [consumer, read] = pending.back();
+    pending.pop_back();
     // A cast keeps the order.
-    if (consumer->opid.type == "Cast") {
-      if (auto order = preferredOrder(consumer->outTensor(0))) return order;
-    }
+    if (consumer->opid.type == "Cast") visit(consumer->outTensor(0));
     if (!consumer->definition->inputOrder) continue;
     const auto& slots = consumer->input->slots;
-    const std::size_t index = std::ranges::find(slots, value.get()) - slots.begin();
+    const std::size_t index = std::ranges::find(slots, read.get()) - slots.begin();
     if (auto order = consumer->definition->inputOrder(*consumer, index)) return order;
   }
   if (value->layoutSource == nullptr) return std::nullopt;

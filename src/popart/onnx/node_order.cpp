@@ -6,16 +6,35 @@
 #include <unordered_map>
 #include <utility>
 
+#include "core/error.hpp"
 #include "popart/onnx/renaming.hpp"
 
 namespace abele {
+namespace {
+
+/// Each node that still waits does so for another that waits, so going back leads into a cycle.
+std::size_t nodeInCycle(const std::vector<std::vector<std::size_t>>& readers,
+                        const std::vector<int>& awaited) {
+  std::vector<std::size_t> blockers(readers.size());
+  std::size_t node = 0;
+  for (std::size_t i = 0; i < readers.size(); ++i) {
+    if (awaited[i] == 0) continue;
+    for (const std::size_t reader : readers[i]) blockers[reader] = node = i;
+  }
+  for (std::size_t i = 0; i < readers.size(); ++i) node = blockers[node];
+  return node;
+}
+
+}  // namespace
 
 std::vector<OnnxNode> inOrderOfUse(std::vector<OnnxNode> nodes) {
   std::unordered_map<std::string_view, std::size_t> makers;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
-    for (const std::string& output : nodes[i].outputs) makers.emplace(output, i);
+    for (const std::string& output : nodes[i].outputs) {
+      require(output.empty() || makers.emplace(output, i).second, "two tensors have the name '{}'",
+              output);
+    }
   }
-  makers.erase("");
 
   std::vector<std::vector<std::size_t>> readers(nodes.size());
   std::vector<int> awaited(nodes.size());
@@ -44,8 +63,10 @@ std::vector<OnnxNode> inOrderOfUse(std::vector<OnnxNode> nodes) {
       if (--awaited[reader] == 0) ready.push(reader);
     }
   }
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    if (awaited[i] > 0) ordered.push_back(std::move(nodes[i]));
+  if (ordered.size() < nodes.size()) {
+    const OnnxNode& node = nodes[nodeInCycle(readers, awaited)];
+    fail("its nodes form a cycle: the {} node that makes {} needs its own result", node.type,
+         node.outputs);
   }
   return ordered;
 }

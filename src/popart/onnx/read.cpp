@@ -11,6 +11,7 @@
 #include "abele/onnx_model.hpp"
 #include "core/error_context.hpp"
 #include "core/files.hpp"
+#include "core/limits.hpp"
 #include "popart/onnx/external_data.hpp"
 #include "popart/onnx/functions.hpp"
 #include "popart/onnx/messages.hpp"
@@ -65,6 +66,7 @@ OnnxValue takeValue(proto::ValueInfoProto& message) {
     value.type = knownType(tensor.elem_type());
     if (value.type != DataType::UNDEFINED) tensor.clear_elem_type();
     if (tensor.has_shape()) {
+      within("tensor", value.name, [&] { requireRank(tensor.shape().dim_size()); });
       value.shape.emplace();
       for (auto& dimension : *tensor.mutable_shape()->mutable_dim()) {
         value.shape->push_back(takeDimension(dimension));
@@ -109,6 +111,22 @@ void spellOutReferences(Repeated<proto::NodeProto>& nodes) {
       attribute.set_s(attribute.ref_attr_name());
     }
   }
+}
+
+void requireShallow(const Repeated<proto::NodeProto>& nodes, int depth = 0) {
+  require(depth <= deepestGraphs, "its graphs are nested more than {} deep", deepestGraphs);
+  for (const proto::NodeProto& node : nodes) {
+    for (const proto::AttributeProto& attribute : node.attribute()) {
+      if (attribute.has_g()) requireShallow(attribute.g().node(), depth + 1);
+    }
+  }
+}
+
+/// Protobuf gives up on deep nesting without saying so. What it has read by then shows the cause.
+void requireParsed(bool parsed, const proto::ModelProto& message) {
+  requireShallow(message.graph().node());
+  for (const proto::FunctionProto& function : message.functions()) requireShallow(function.node());
+  require(parsed, "it is cut short, damaged or not in ONNX's format");
 }
 
 class Reader {
@@ -244,6 +262,7 @@ class Reader {
     Array array = within("tensor", message.name(), [&] {
       require(type != DataType::UNDEFINED, "it has no data type");
       const Shape shape = takeAll<std::int64_t>(message.mutable_dims());
+      requireTensorShape(shape);
       if (message.data_location() == proto::TensorProto::EXTERNAL) {
         const FileRange range = takeRange(message, elementCount(shape) * sizeOf(type));
         Array external(type, shape);
@@ -292,6 +311,7 @@ class Reader {
       embedded_ += range.length;
       require(embedded_ < OnnxModel::protobufLimit,
               "external tensors of types that Abele lacks, or in functions, may not pass 2 GB");
+      requireMemory(static_cast<double>(range.length), "its external data");
       tensor.mutable_raw_data()->resize(range.length);
       range.readInto(tensor.mutable_raw_data()->data());
     });
@@ -330,8 +350,6 @@ class Reader {
   std::uint64_t embedded_ = 0;
 };
 
-constexpr std::string_view notParsed = "it is cut short, damaged or not in ONNX's format";
-
 }  // namespace
 
 OnnxModel OnnxModel::load(const std::string& path) {
@@ -339,7 +357,7 @@ OnnxModel OnnxModel::load(const std::string& path) {
   return within("cannot load the model", path, [&] {
     proto::ModelProto message;
     LiftedElements lifted;
-    require(parseModel(stream, message, lifted), notParsed);
+    requireParsed(parseModel(stream, message, lifted), message);
     return Reader(fs::absolute(path).parent_path(), std::move(lifted)).takeModel(message);
   });
 }
@@ -348,8 +366,9 @@ OnnxModel OnnxModel::parse(std::string_view bytes) {
   const auto place = [&] { return fmt::format("cannot load a model from {} bytes", bytes.size()); };
   return withContext(place, [&] {
     proto::ModelProto message;
-    require(bytes.size() <= protobufLimit && message.ParseFromArray(bytes.data(), bytes.size()),
-            notParsed);
+    requireParsed(
+        bytes.size() <= protobufLimit && message.ParseFromArray(bytes.data(), bytes.size()),
+        message);
     return Reader(std::nullopt).takeModel(message);
   });
 }

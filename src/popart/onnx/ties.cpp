@@ -45,7 +45,7 @@ void separateReaders(OnnxModel& model, const std::map<std::string, Array>& value
 }  // namespace
 
 bool Use::readsOnlyShapeOrType() const {
-  return node->type == "Shape" || node->type == "Size" ||
+  return node->type == "Shape" || node->type == "Size" || node->type == "SequenceLength" ||
          (node->type.ends_with("Like") && input + 1 == node->inputs.size());
 }
 
@@ -60,33 +60,34 @@ void Uses::add(const OnnxGraph& graph) {
   direct_.erase("");
 }
 
-void Uses::walk(const std::string& tensor, const Passes& passes, std::vector<Use>& uses,
-                std::vector<std::string>& names) const {
-  const auto found = direct_.find(tensor);
-  if (found == direct_.end()) return;
-  for (const Use& use : found->second) {
+Uses::Reach Uses::reachOf(const std::string& tensor, const Passes& passes) const {
+  Reach reach;
+  std::set<std::string_view> seen;  // A graph that no file has held may have a cycle.
+  std::vector<Use> pending;
+  const auto visit = [&](const std::string& name) {
+    const auto found = direct_.find(name);
+    if (found == direct_.end()) return;
+    pending.insert(pending.end(), found->second.rbegin(), found->second.rend());
+  };
+  for (visit(tensor); !pending.empty();) {
+    const Use use = pending.back();
+    pending.pop_back();
     const std::vector<std::string>& outputs = use.node->outputs;
     if (use.input > 0 || outputs.size() != 1 || !passes(*use.node)) {
-      uses.push_back(use);
-    } else if (std::ranges::count(names, outputs[0]) == 0) {  // A faulty graph may have a cycle.
-      names.push_back(outputs[0]);
-      walk(outputs[0], passes, uses, names);
+      reach.uses.push_back(use);
+    } else if (seen.insert(outputs[0]).second) {
+      visit(reach.names.emplace_back(outputs[0]));
     }
   }
+  return reach;
 }
 
 std::vector<Use> Uses::of(const std::string& tensor, const Passes& passes) const {
-  std::vector<Use> uses;
-  std::vector<std::string> names;
-  walk(tensor, passes, uses, names);
-  return uses;
+  return reachOf(tensor, passes).uses;
 }
 
 std::vector<std::string> Uses::aliasesOf(const std::string& tensor) const {
-  std::vector<Use> uses;
-  std::vector<std::string> names;
-  walk(tensor, isIdentity, uses, names);
-  return names;
+  return reachOf(tensor, isIdentity).names;
 }
 
 bool Uses::isTied(const std::string& tensor) const {

@@ -39,11 +39,16 @@ class Uses {
   bool isTied(const std::string& tensor) const;
 
  private:
+  struct Reach {
+    std::vector<Use> uses;
+    /// Of what passes the tensor on.
+    std::vector<std::string> names;
+  };
+
   static bool isIdentity(const OnnxNode& node) { return node.type == "Identity"; }
 
   void add(const OnnxGraph& graph);
-  void walk(const std::string& tensor, const Passes& passes, std::vector<Use>& uses,
-            std::vector<std::string>& names) const;
+  Reach reachOf(const std::string& tensor, const Passes& passes) const;
 
   std::map<std::string, std::vector<Use>> direct_;
 };

@@ -48,8 +48,8 @@ Value total(const Node& n) {
   return fold(n, [](Value a, Value b) { return a + b; });
 }
 
-/// At a bound, the gradient is the input's.
-/// A Clip whose bounds are constants, and need no gradients.
+/// A Clip whose bounds are constants, and need no gradients. At a bound, the gradient is the
+/// input's.
 const Operator clamp{
     .name = "Clamp",
     .domain = ownDomain,

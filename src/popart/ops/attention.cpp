@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "popart/ir/subgraph.hpp"
+#include "popart/ir/unrolling.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
 #include "popart/ops/heads.hpp"
@@ -150,6 +151,7 @@ Values linearAttention(const Node& n) {
   };
   Values outputs = filled(n.graph(), {q.type(), {batch, outputHeads, 0, stateShape[3]}}, 0);
   Values states = filled(n.graph(), {q.type(), snapshots(0)}, 0);
+  requireRoomForSteps(length);
   for (std::int64_t t = 0; t < length; ++t) {
     const auto row = [&](Value x) { return slice(x, 2, t, t + 1); };
     const auto column = [&](Value x) { return transpose(row(x), {0, 1, 3, 2}); };

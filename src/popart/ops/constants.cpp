@@ -16,7 +16,12 @@ Array listOf(const std::vector<T>& values) {
 }
 
 Array constantValue(const Node& n) {
-  if (n.has("value_int")) return listOf(Shape{n.integer("value_int")}).reshaped({});
+  if (n.has("value_int")) {
+    // Node::integer would not give the very largest as they are.
+    const auto* value = std::get_if<std::int64_t>(&n.attributes().at("value_int"));
+    require(value != nullptr, "'value_int' must be one integer");
+    return Array::of<std::int64_t>({}, {*value});
+  }
   if (n.has("value_ints")) return listOf(n.ints("value_ints"));
   if (n.has("value_float"))
     return Array::of<double>({}, {n.real("value_float")}).as(DataType::FLOAT);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "popart/ir/subgraph.hpp"
+#include "popart/ir/unrolling.hpp"
 #include "popart/ops/families.hpp"
 #include "popart/ops/sequences.hpp"
 
@@ -73,6 +74,7 @@ Value splitToSequence(const Node& n) {
   if (!n.has("split") || n.array("split").shape().empty()) {
     const std::int64_t chunk = sizes[0];
     require(chunk > 0, "'split' must be positive, but is {}", chunk);
+    requireRoomForNodes(static_cast<double>(x.shape()[axis]) / static_cast<double>(chunk));
     sizes.assign(x.shape()[axis] / chunk, chunk);
     if (x.shape()[axis] % chunk != 0) sizes.push_back(x.shape()[axis] % chunk);
   }
@@ -99,6 +101,7 @@ Values sequenceMap(const Node& n) {
     for (std::size_t i = 0; i < runs.size(); ++i) runs[i].push_back(entries[i]);
   }
   std::vector<Values> results(body.outputs.size());
+  const Repetition repetition(std::ssize(runs));
   for (const Values& inputs : runs) {
     const Values outputs = inlineSubgraph(n, body, inputs);
     for (std::size_t i = 0; i < outputs.size(); ++i) results[i].push_back(outputs[i]);

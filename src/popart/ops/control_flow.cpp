@@ -3,8 +3,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 
+#include "core/limits.hpp"
 #include "popart/ir/subgraph.hpp"
+#include "popart/ir/unrolling.hpp"
 #include "popart/lowering/evaluate.hpp"
 #include "popart/ops/families.hpp"
 #include "popart/ops/sequences.hpp"
@@ -61,6 +64,18 @@ Values branch(const Node& n) {
   return results;
 }
 
+/// Whether the body of a Loop hands back the condition that it is given.
+bool keepsCondition(const OnnxGraph& body) {
+  if (body.inputs.size() < 2) return false;
+  std::set<std::string> same{body.inputs[1].name};
+  for (const OnnxNode& node : body.nodes) {
+    if (node.type == "Identity" && !node.inputs.empty() && same.contains(node.inputs[0])) {
+      same.insert(node.outputs.begin(), node.outputs.end());
+    }
+  }
+  return same.contains(body.outputs[0].name);
+}
+
 Values loop(const Node& n) {
   Graph& graph = n.graph();
   const OnnxGraph& body = subgraphOf(n, "body");
@@ -72,14 +87,18 @@ Values loop(const Node& n) {
   require(body.outputs.size() > state.size(), "its body must give a condition and {} values",
           state.size());
   std::vector<Values> collected(body.outputs.size() - 1 - state.size());
+  const bool mayStop = n.input(1) && !keepsCondition(body);
 
   for (std::int64_t i = 0; i < limit; ++i) {
     const std::optional<bool> known = ifKnown(running);
     if (known == false) break;
     require(known || collected.empty(),
             "how many outputs it collects depends on data, and shapes must not");
-    require((known ? i : limit) < mostIterations,
-            "loops are unrolled, so it needs a trip count below {}", mostIterations);
+    const std::int64_t leastTrips = known && mayStop ? i + 1 : limit;
+    require(leastTrips <= mostIterations,
+            "loops are unrolled, so it needs a trip count of at most {}", mostIterations);
+    const Repetition repetition(leastTrips);
+    requireRoomForNodes(1);
     Values inputs{scalar(graph, DataType::INT64, static_cast<double>(i)), always};
     inputs.insert(inputs.end(), state.begin(), state.end());
     const Values results =
@@ -89,7 +108,7 @@ Values loop(const Node& n) {
     }
     for (std::size_t j = 0; j < collected.size(); ++j)
       collected[j].push_back(results[1 + state.size() + j]);
-    if (n.input(1))
+    if (mayStop)
       running = known ? asCondition(results[0]) : call("And", {running, asCondition(results[0])});
   }
   for (const Values& steps : collected) state.push_back(stack(steps, 0));
@@ -119,6 +138,7 @@ Values scanOver(const Node& n, Values state, std::string_view inputDirections) {
   state.resize(carried);
   std::vector<Values> collected(emitted);
   for (std::size_t t = 0; t < sequences[0].size(); ++t) {
+    const Repetition repetition(std::ssize(sequences[0]));
     for (const Values& steps : sequences) state.push_back(steps[t]);
     state = inlineSubgraph(n, body, state);
     for (std::int64_t j = 0; j < emitted; ++j) collected[j].push_back(state[carried + j]);
@@ -141,7 +161,10 @@ Values batchedScan(const Node& n) {
     require(samples.size() == bySample.size(), "its inputs must have one batch size");
     for (std::size_t b = 0; b < samples.size(); ++b) bySample[b].push_back(samples[b]);
   }
-  for (Values& sample : bySample) sample = scanOver(n, sample, "directions");
+  for (Values& sample : bySample) {
+    const Repetition repetition(std::ssize(bySample));
+    sample = scanOver(n, sample, "directions");
+  }
   Values outputs;
   for (std::size_t j = 0; j < subgraphOf(n, "body").outputs.size(); ++j) {
     Values samples;

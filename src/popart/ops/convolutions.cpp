@@ -1,3 +1,4 @@
+#include "core/limits.hpp"
 #include "popart/lowering/lowering.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
@@ -102,10 +103,12 @@ Value convTranspose(const Node& n) {
   require(extra.size() == rank && (stated.empty() || stated.size() >= rank),
           "'output_padding' and 'output_shape' must have {} entries", rank);
 
+  requireTensorShape(extra);
+  requireTensorShape(stated);
   Shape shape{x.shape()[0], elementCount({weights.shape()[1], groups})};
   Shape pads(2 * x.rank(), 0);
   for (std::size_t axis = 0; axis < rank; ++axis) {
-    shape.push_back((field[axis] - 1) * window.stride[axis] + reachOf(window, axis));
+    shape.push_back(lastStartOf(window, field, axis) + reachOf(window, axis));
     std::int64_t before = std::exchange(window.padLower[axis], 0);
     std::int64_t after = std::exchange(window.padUpper[axis], 0);
     if (!stated.empty() || mode.starts_with("SAME")) {

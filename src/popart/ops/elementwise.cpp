@@ -39,6 +39,8 @@ poplar::Tensor mapInputs(Lowering& lowering, const Expr& formula) {
   return popops::map(lowering.graph, formula, lowering.inputs, lowering.program, lowering.name);
 }
 
+poplar::Tensor passOn(const Node& /*node*/, Lowering& lowering) { return lowering.inputs[0]; }
+
 Operator unary(std::string_view name, Takes takes, Expr (*formula)(const Expr&),
                Value (*gradient)(Value, Value, Value), std::string_view domain) {
   return {

@@ -19,6 +19,9 @@ TensorInfo broadcastInputs(const Node& node, Takes takes);
 /// Lowers to one Map of the formula, in which _1, _2, ... are the inputs.
 poplar::Tensor mapInputs(Lowering& lowering, const Expr& formula);
 
+/// The lowering of an operator whose output is its first input.
+poplar::Tensor passOn(const Node& node, Lowering& lowering);
+
 /// y = f(x), whose gradient is a function of x, y and dy.
 Operator unary(std::string_view name, Takes takes, Expr (*formula)(const Expr& x),
                Value (*gradient)(Value x, Value y, Value dy) = nullptr,

@@ -33,6 +33,7 @@ constexpr std::array families{
     ops::opset6,
     ops::ordering,
     ops::packing,
+    ops::padding,
     ops::pooling,
     ops::quantization,
     ops::random,

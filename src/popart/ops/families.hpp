@@ -34,6 +34,7 @@ Operators normalizations();
 Operators opset6();
 Operators ordering();
 Operators packing();
+Operators padding();
 Operators pooling();
 Operators quantization();
 Operators random();

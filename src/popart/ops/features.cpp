@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "popart/ir/unrolling.hpp"
 #include "popart/ops/families.hpp"
 
 namespace abele::ops {
@@ -48,6 +49,7 @@ Value tfIdfVectorizer(const Node& n) {
     Value& total = counts.emplace_back(zeros(grams.shape()[0]));
     if (length < n.integer("min_gram_length") || length > n.integer("max_gram_length")) continue;
     const std::int64_t skips = length == 1 ? 0 : n.integer("max_skip_count");
+    requireRoomForSteps(std::min(skips, tokens.shape()[1]));
     for (std::int64_t gap = 1; gap - 1 <= skips && (length - 1) * gap < tokens.shape()[1]; ++gap) {
       total = total + occurrences(tokens, grams, gap);
     }
@@ -59,7 +61,8 @@ Value tfIdfVectorizer(const Node& n) {
   }
   const Value places = reshape(listOf(n, columns, DataType::INT64), {1, std::ssize(columns)});
   const Value y =
-      call("AddAt", {zeros(std::ranges::max(columns) + 1), places, scores}, {{"axis", 1}});
+      call("AddAt", {zeros(elementCount({std::ranges::max(columns)}) + 1), places, scores},
+           {{"axis", 1}});
   return x.rank() == 1 ? reshape(y, {y.size()}) : y;
 }
 

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "popart/ir/unrolling.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
 
@@ -83,6 +84,7 @@ Value logSumExp(Value x, std::int64_t axis) {
 Value alignments(Value logProbabilities, Value states, Value frameCounts) {
   Graph& graph = states.graph();
   const std::int64_t frames = logProbabilities.shape()[0];
+  requireRoomForSteps(frames);
   const Shape layer = concatenated({1}, states.shape());
   Value emitted =
       call("Take", {logProbabilities, reshape(states, layer)}, {{"axis", 2}, {"negative", 0}});

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "popart/ir/unrolling.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
 #include "popart/ops/sequences.hpp"
@@ -61,6 +62,7 @@ Values weightedPixels(Value x, const std::vector<std::vector<Tap>>& tapsByAxis) 
   const Shape field = fieldOf(x.shape());
   std::vector<Tap> corners{{scalar(x.graph(), DataType::INT64, 0), scalarLike(x, 1)}};
   for (std::size_t axis = 0; axis < field.size(); ++axis) {
+    requireRoomForSteps(std::ssize(corners) * std::ssize(tapsByAxis[axis]));
     for (const Tap& corner : std::exchange(corners, {})) {
       for (const Tap& tap : tapsByAxis[axis]) {
         corners.push_back({corner.index * field[axis] + cast(tap.index, DataType::INT64),
@@ -128,7 +130,7 @@ const Operator affineGrid{
                   "theta of shape {} does not fit the size {}", theta.shape(), n.ints("size"));
           Values coordinates;
           for (std::int64_t axis = axes - 1; axis >= 0; --axis) {
-            const double last = field[axis] - 1;
+            const double last = field[axis] - 1.0;
             const Value index = cast(iota(n.graph(), field[axis], axis, axes), DataType::DOUBLE);
             const Value at = n.flag("align_corners") ? index * (2 / std::max(last, 1.0)) - 1
                                                      : (2 * index - last) / (last + 1);
@@ -150,7 +152,8 @@ Value deformableConvolution(const Node& n) {
   const std::int64_t offsetGroups = n.integer("offset_group", 1);
   const auto [batch, channels] = std::pair(x.shape()[0], x.shape()[1]);
   require(groups > 0 && offsetGroups > 0 && weights.rank() == x.rank() &&
-              channels % offsetGroups == 0 && channels == weights.shape()[1] * groups &&
+              channels % offsetGroups == 0 &&
+              channels == elementCount({weights.shape()[1], groups}) &&
               weights.shape()[0] % groups == 0,
           "weights of shape {} in {} group(s), and {} group(s) of offsets, do not fit an input of "
           "shape {}",
@@ -158,8 +161,9 @@ Value deformableConvolution(const Node& n) {
   const program::Window window = windowOf(n, field, fieldOf(weights.shape()));
   const Shape outputs = outputField(window, field);
   const auto [taps, points] = std::pair(elementCount(window.kernel), elementCount(outputs));
-  const std::int64_t images = batch * offsetGroups;
-  const Shape expected = concatenated({batch, offsetGroups * taps * std::ssize(field)}, outputs);
+  const std::int64_t images = elementCount({batch, offsetGroups});
+  const Shape expected =
+      concatenated({batch, elementCount({offsetGroups, taps, std::ssize(field)})}, outputs);
   require(n.input(2).shape() == expected, "the offsets must have the shape {}, but have {}",
           expected, n.input(2).shape());
 
@@ -248,8 +252,8 @@ std::vector<Tap> regionTaps(const Node& n, std::int64_t axis, const Shape& sampl
   const auto [start, length] = extentOf(n, axis);
   const Value centres =
       (cast(iota(n.graph(), samples[axis], axis, 4), start.type()) + 0.5) / samples[axis];
-  const Value at =
-      reshape(expand(start + centres * length, samples), {samples[0], 1, samples[2] * samples[3]});
+  const Value at = reshape(expand(start + centres * length, samples),
+                           {samples[0], 1, elementCount(pick(samples, {2, 3}))});
   const Value isOutside = call("Or", {less(at, -1), less(size, at)});
   std::vector<Tap> taps = linearTaps(clamp(at, 0, size - 1));
   for (Tap& tap : taps) tap = {clamp(tap.index, 0, size - 1), where(isOutside, 0, tap.weight)};

@@ -1,5 +1,6 @@
 // Operators that read or write at places that a tensor of indices gives.
 
+#include "core/limits.hpp"
 #include "popart/lowering/lowering.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
@@ -197,13 +198,15 @@ Value coordinatesOfNonZero(Graph& graph, const Array& array) {
   const Shape shape = array.shape().empty() ? Shape{1} : array.shape();
   const Shape strides = rowMajorStrides(shape);
   const Array flags = array.as(DataType::BOOL);
+  const auto count = std::count(flags.data<bool>(), flags.data<bool>() + flags.size(), true);
+  requireMemory(2.0 * sizeof(std::int64_t) * shape.size() * count, "its result");
   Shape coordinates;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     for (std::int64_t i = 0; i < flags.size(); ++i) {
       if (flags.data<bool>()[i]) coordinates.push_back(i / strides[axis] % shape[axis]);
     }
   }
-  const Shape size{std::ssize(shape), std::ssize(coordinates) / std::ssize(shape)};
+  const Shape size{std::ssize(shape), count};
   return slice(constant(graph, Array::of(size, coordinates)), 0, 0, std::ssize(array.shape()));
 }
 

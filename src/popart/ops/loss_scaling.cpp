@@ -60,8 +60,6 @@ Value markedGradient(const Node& /*node*/, Value dy) {
   return marked;
 }
 
-poplar::Tensor passOn(const Node& /*node*/, Lowering& l) { return l.inputs[0]; }
-
 }  // namespace
 
 Operators lossScaling() {

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "popart/ir/unrolling.hpp"
 #include "popart/lowering/lowering.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
@@ -103,6 +104,7 @@ Value determinant(const Node& n) {
           x.shape());
   Value rest = reshape(widen(x), concatenated({elementCount(batchOf(x))}, matrixOf(x)));
   Value result = filled(n.graph(), {rest.type(), {rest.shape()[0], 1, 1}}, 1);
+  requireRoomForSteps(x.shape().back());
   for (std::int64_t size = x.shape().back(); size > 0; --size) {
     const Value best = call("ArgMax", abs(slice(rest, 2, 0, 1)), {{"axis", 1}});
     const Value row = iota(n.graph(), size, 1, 3);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "popart/ir/unrolling.hpp"
 #include "popart/lowering/lowering.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
@@ -107,6 +108,7 @@ Value positionsOfMaxima(Value x, Value maxima, const program::Window& window) {
   };
   const Value values = padded(x, 0);
   const Value positions = padded(reshape(iota(x.graph(), x.size()), x.shape()), x.size());
+  requireRoomForSteps(elementCount(window.kernel));
   const Shape strides = rowMajorStrides(window.kernel);
   Value first = scalarLike(positions, x.size());
   for (std::int64_t tap = 0; tap < elementCount(window.kernel); ++tap) {

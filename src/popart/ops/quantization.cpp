@@ -4,6 +4,7 @@
 #include "popart/lowering/lowering.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
+#include "popart/ops/window.hpp"
 
 namespace abele::ops {
 namespace {
@@ -37,7 +38,7 @@ const Operator quantizedOperator{
     .inputs = {2},
     .infer = likeInput,
     .gradient = noGradient,
-    .lower = [](const Node& /*n*/, Lowering& l) { return l.inputs[0]; },
+    .lower = passOn,
 };
 
 /// The cast saturates.
@@ -101,7 +102,8 @@ Value integerConv(const Node& n, Value x, Value xZero, Value weights, Value weig
                   Value bias) {
   return call(
       "Conv",
-      {centred(x, xZero, DOUBLE), centred(weights, before(weights.rank() - 1, weightZero), DOUBLE),
+      {centred(x, xZero, DOUBLE),
+       centred(weights, before(std::ssize(fieldOf(weights.shape())) + 1, weightZero), DOUBLE),
        bias ? cast(bias, DOUBLE) : bias},
       n.attributes());
 }

@@ -126,7 +126,7 @@ Values runDirection(const Node& n, const Kind& kind, Value x, std::int64_t direc
   const Cell cell{n, activation, transpose(own(2), {1, 0}), biases[1], own(7)};
   Values state;
   for (std::int64_t i = 0; i < kind.states; ++i) {
-    state.push_back(n.input(5 + i) ? own(5 + i, n.integer("layout", 0))
+    state.push_back(n.input(5 + i) ? own(5 + i, n.flag("layout") ? 1 : 0)
                                    : zeros({x.shape()[1], width}));
   }
 
@@ -158,13 +158,17 @@ Values layer(const Node& n, const Kind& kind) {
               n.input(1).shape() == Shape{directions, recurrent[1], n.input().shape()[2]},
           "X {}, W {} and R {} do not fit {} direction(s)", n.input().shape(), n.input(1).shape(),
           recurrent, directions);
-  for (const std::size_t input : {3, 5, 6, 7}) {
-    const std::size_t axis = batchFirst && (input == 5 || input == 6) ? 1 : 0;
-    require(!n.input(input) ||
-                (n.input(input).rank() >= 2 && n.input(input).shape()[axis] == directions),
-            "input {} must have an entry for each of {} direction(s)", input, directions);
+  const std::int64_t batch = n.input().shape()[batchFirst ? 0 : 1];
+  const std::int64_t width = recurrent[2];
+  const Shape state =
+      batchFirst ? Shape{batch, directions, width} : Shape{directions, batch, width};
+  const std::map<std::size_t, Shape> optional{
+      {3, {directions, 2 * recurrent[1]}}, {5, state}, {6, state}, {7, {directions, 3 * width}}};
+  for (const auto& [index, shape] : optional) {
+    if (!n.input(index)) continue;
+    require(n.input(index).shape() == shape, "input {} must have the shape {}, but has {}", index,
+            shape, n.input(index).shape());
   }
-
   const Value x = batchFirst ? transpose(n.input(), {1, 0, 2}) : n.input();
   const std::vector<Activation> functions = activationsOf(n, kind.activations, directions);
   std::vector<Values> results(1 + kind.states);

@@ -1,15 +1,22 @@
-// Operators that change the sizes of axes, by padding or by interpolation.
+// Operators that change the sizes of axes, by picking or by interpolation.
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
+#include "core/limits.hpp"
+#include "popart/ir/unrolling.hpp"
 #include "popart/lowering/evaluate.hpp"
 #include "popart/ops/elementwise.hpp"
 #include "popart/ops/families.hpp"
 
 namespace abele::ops {
 namespace {
+
+/// For tables that are worked out on import, each entry of which is then held a few times.
+void requireRoomForEntries(double count) {
+  requireMemory(4 * sizeof(double) * count, "the table of what each entry is taken from");
+}
 
 /// A constant that runs along one axis of x.
 template <class T>
@@ -21,64 +28,6 @@ Value alongAxis(Value x, std::int64_t axis, const std::vector<T>& values, DataTy
 
 Value entriesAt(Value x, std::int64_t axis, const Shape& indices) {
   return call("Take", {x, alongAxis(x, axis, indices, DataType::INT64)}, {{"axis", axis}});
-}
-
-/// The entry that position i of a padded axis repeats.
-std::int64_t sourceOf(std::int64_t i, std::int64_t size, std::string_view mode) {
-  if (mode == "edge" || size == 1) return std::clamp<std::int64_t>(i, 0, size - 1);
-  const std::int64_t period = mode == "wrap" ? size : 2 * (size - 1);
-  const std::int64_t phase = (i % period + period) % period;
-  return phase < size ? phase : period - phase;
-}
-
-Value padAxis(Value x, std::int64_t axis, std::int64_t before, std::int64_t after,
-              const std::string& mode, Value fill) {
-  if (before == 0 && after == 0) return x;
-  const std::int64_t size = x.shape()[axis];
-  if (mode == "constant") {
-    const auto border = [&](std::int64_t width) {
-      Shape shape = x.shape();
-      shape[axis] = width;
-      return expand(fill, shape);
-    };
-    Values parts{x};
-    if (before > 0) parts.insert(parts.begin(), border(before));
-    if (after > 0) parts.push_back(border(after));
-    return concat(parts, axis);
-  }
-  require(size > 0, "axis {} is empty, so it has nothing to pad with", axis);
-  Shape indices = axisRange(-before, size + after);
-  for (std::int64_t& index : indices) index = sourceOf(index, size, mode);
-  return entriesAt(x, axis, indices);
-}
-
-Value pad(const Node& n) {
-  Value x = n.input();
-  const Axes axes = normaliseAxes(n.ints("axes", axisRange(0, x.rank())), x.rank());
-  const Shape pads = n.ints("pads");
-  const std::string mode = n.text("mode", "constant");
-  require(pads.size() == 2 * axes.size(), "'pads' {} must have two entries for each of the axes {}",
-          pads, axes);
-  require(mode == "constant" || mode == "edge" || mode == "reflect" || mode == "wrap",
-          "'mode' must be constant, edge, reflect or wrap, but is {}", mode);
-  const Value fill = n.input(2) ? reshape(n.input(2), {}) : scalarLike(x, n.real("value", 0));
-  for (std::size_t i = 0; i < axes.size(); ++i) {
-    std::int64_t before = pads[i];
-    std::int64_t after = pads[i + axes.size()];
-    const std::int64_t size = x.shape()[axes[i]];
-    const auto isSane = [&](std::int64_t width) { return std::abs(width / 2) < (1LL << 30); };
-    require(isSane(before) && isSane(after) && before + after >= -size,
-            "'pads' {} do not fit the shape {}", pads, n.input().shape());
-    // Cropping more than there is takes from the padding on the other side.
-    if (before < -size) after += std::exchange(before, -size) + size;
-    if (after < -size) before += std::exchange(after, -size) + size;
-    // Negative padding crops.
-    const std::int64_t begin = std::max<std::int64_t>(-before, 0);
-    const std::int64_t end = size + std::min<std::int64_t>(after, 0);
-    x = padAxis(slice(x, axes[i], begin, end), axes[i], std::max<std::int64_t>(before, 0),
-                std::max<std::int64_t>(after, 0), mode, fill);
-  }
-  return x;
 }
 
 /// One axis of a Resize.
@@ -101,6 +50,13 @@ bool crops(const Node& n) {
   return n.text("coordinate_transformation_mode", "") == "tf_crop_and_resize";
 }
 
+std::int64_t resized(const Node& n, std::int64_t axis, double to) {
+  const Shape& shape = n.input().shape();
+  require(to == shape[axis] || (shape[axis] > 0 && 1 <= to && to < 0x1p31),
+          "axis {} of {} cannot be resized to {}", axis, shape, to);
+  return static_cast<std::int64_t>(to);
+}
+
 void keepAspectRatio(const Node& n, std::vector<Stretch>& stretches) {
   const std::string policy = n.text("keep_aspect_ratio_policy", "stretch");
   if (policy == "stretch") return;
@@ -110,7 +66,7 @@ void keepAspectRatio(const Node& n, std::vector<Stretch>& stretches) {
   const auto [least, most] = std::ranges::minmax(stretches, {}, &Stretch::scale);
   for (Stretch& stretch : stretches) {
     stretch.scale = (policy == "not_larger" ? least : most).scale;
-    stretch.to = std::llround(stretch.scale * stretch.from);
+    stretch.to = resized(n, stretch.axis, std::round(stretch.scale * stretch.from));
   }
 }
 
@@ -127,10 +83,8 @@ std::vector<Stretch> stretchesOf(const Node& n) {
     const std::int64_t from = x.shape()[axes[i]];
     // The scales are floats, and so is their product with the size.
     const double to = sizes.empty() ? std::floor(static_cast<float>(from * scales[i])) : sizes[i];
-    require(to == from || (from > 0 && 1 <= to && to < 0x1p31),
-            "axis {} of {} cannot be resized to {}", axes[i], x.shape(), to);
     const double scale = from == 0 ? 1 : sizes.empty() ? scales[i] : to / from;
-    stretches.push_back({axes[i], from, static_cast<std::int64_t>(to), scale});
+    stretches.push_back({axes[i], from, resized(n, axes[i], to), scale});
   }
   if (!sizes.empty()) keepAspectRatio(n, stretches);
   if (crops(n)) {
@@ -185,7 +139,8 @@ double nearestTo(const Node& n, const Stretch& stretch, double coordinate) {
 }
 
 std::int64_t inside(const Stretch& stretch, double position) {
-  return static_cast<std::int64_t>(std::clamp<double>(position, 0, stretch.from - 1));
+  // A NaN, from a region of interest that is not finite, counts as 0.
+  return position > 0 ? static_cast<std::int64_t>(std::min(position, stretch.from - 1.0)) : 0;
 }
 
 Value nearest(const Node& n, Value x, const Stretch& stretch) {
@@ -209,6 +164,8 @@ Value interpolated(const Node& n, Value x, const Stretch& stretch, bool isCubic)
   const double a = n.real("cubic_coeff_a", -0.75);
   const bool onlyInside = n.flag("exclude_outside");
   const auto taps = static_cast<std::size_t>(std::ceil(2 * reach));
+  requireRoomForSteps(taps);
+  requireRoomForEntries(1.0 * taps * stretch.to);
   std::vector<Shape> indices(taps);
   std::vector<std::vector<double>> weights(taps);
   for (std::int64_t i = 0; i < stretch.to; ++i) {
@@ -251,6 +208,7 @@ Value resize(const Node& n) {
   const bool rounds = mode != "nearest" && !isFloat(type);
   Value x = rounds ? cast(n.input(), DataType::DOUBLE) : n.input();
   for (const Stretch& stretch : stretchesOf(n)) {
+    requireRoomForEntries(stretch.to);
     x = mode == "nearest" ? nearest(n, x, stretch)
                           : interpolated(n, widen(x), stretch, mode == "cubic");
     if (crops(n)) x = extrapolated(n, x, stretch);
@@ -273,7 +231,7 @@ Value subsample(const Node& n) {
 
 Operators resampling() {
   return {
-      {.name = "Pad", .inputs = {1, 4}, .staticInputs = {{1, "pads"}, {3, "axes"}}, .expand = pad},
+
       {.name = "Upsample", .inputs = {1, 2}, .staticInputs = {{1, "scales"}}, .expand = resize},
       {.name = "Resize", .inputs = {2}, .staticInputs = {{1, "scales"}}, .expand = resize},
       {.name = "Resize",

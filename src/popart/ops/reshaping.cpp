@@ -9,8 +9,6 @@
 namespace abele::ops {
 namespace {
 
-poplar::Tensor passOn(const Node& /*node*/, Lowering& l) { return l.inputs[0]; }
-
 Operator identity(std::string_view name, std::string_view domain, bool passesGradient) {
   return {
       .name = name,

@@ -119,7 +119,7 @@ Value maxUnpool(const Node& n) {
           x.shape(), n.input(1).shape());
   Shape shape = x.shape();
   for (std::size_t axis = 0; axis < field.size(); ++axis) {
-    shape[2 + axis] = (field[axis] - 1) * window.stride[axis] + window.kernel[axis] -
+    shape[2 + axis] = lastStartOf(window, field, axis) + window.kernel[axis] -
                       window.padLower[axis] - window.padUpper[axis];
   }
   shape = n.ints("output_shape", shape);

@@ -1,12 +1,16 @@
 #include "popart/ops/sequences.hpp"
+#include "core/limits.hpp"
+#include "popart/ir/unrolling.hpp"
 
 namespace abele::ops {
 
 Values unstack(Value x, std::int64_t axis) {
   axis = normaliseAxis(axis, x.rank());
   const std::int64_t count = x.shape()[axis];
-  require(count < mostIterations, "loops are unrolled, so a sequence must be shorter than {}",
-          mostIterations);
+  require(count <= mostIterations,
+          "loops are unrolled, so a sequence may have at most {} steps, but has {}", mostIterations,
+          count);
+  requireRoomForSteps(count);
   if (count == 0) return {};
   Values entries = emit(x.graph(), "Split", x, {{"axis", axis}}, count);
   for (Value& entry : entries) entry = call("Squeeze", entry, {{"axes", Axes{axis}}});

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 
-#include "core/limits.hpp"
 #include "popart/ir/node.hpp"
 
 namespace abele::ops {

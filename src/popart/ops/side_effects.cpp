@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/limits.hpp"
 #include "popart/lowering/evaluate.hpp"
 #include "popart/lowering/lowering.hpp"
 #include "popart/ops/families.hpp"
@@ -60,7 +61,8 @@ std::int64_t rowCount(const Node& n) {
     isStated |= other.has("repeats");
     const Value offset = other.input(1);
     if (offset && offset->isConstant()) {
-      rows = std::max(rows, evaluate(offset)[0].toVector<std::int64_t>()[0] + 1);
+      const std::int64_t row = evaluate(offset)[0].toVector<std::int64_t>()[0];
+      rows = std::max(rows, std::min(row, mostElements) + 1);
     } else if (offset) {
       isNeeded = true;
     }

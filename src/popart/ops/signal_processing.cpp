@@ -125,8 +125,9 @@ Value melWeightMatrix(const Node& n) {
   const double lowest = std::log1p(n.real("lower_edge_hertz") / 700);
   const double step = (std::log1p(n.real("upper_edge_hertz") / 700) - lowest) / (bands + 2);
   const auto corner = [&](std::int64_t i) {
-    return std::floor((length + 1) * 700 * std::expm1(lowest + i * step) / n.real("sample_rate"));
+    return std::floor((length + 1) * 700.0 * std::expm1(lowest + i * step) / n.real("sample_rate"));
   };
+  require(length >= 0, "'dft_length' must not be negative, but is {}", length);
   const Array weights(DataType::DOUBLE, {length / 2 + 1, bands});
   require(0 <= corner(0) && step >= 0 && corner(bands) < weights.shape()[0],
           "the edges must rise, and lie between 0 and half the sample rate");

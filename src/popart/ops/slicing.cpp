@@ -201,33 +201,11 @@ Value triangle(const Node& n) {
   return where(n.flag("upper", true) ? less(diagonal, k) : less(k, diagonal), 0, x);
 }
 
-const Operator centerCropPad{
-    .name = "CenterCropPad",
-    .inputs = {2},
-    .staticInputs = {{1, "shape"}},
-    .expand =
-        [](const Node& n) {
-          const Value x = n.input();
-          const Axes axes = normaliseAxes(n.ints("axes", axisRange(0, x.rank())), x.rank());
-          const Shape wanted = n.ints("shape");
-          require(wanted.size() == axes.size(),
-                  "'shape' {} must have an entry for each of the axes {}", wanted, axes);
-          Shape pads(2 * x.rank(), 0);
-          for (std::size_t i = 0; i < axes.size(); ++i) {
-            const std::int64_t growth = elementCount({wanted[i]}) - x.shape()[axes[i]];
-            pads[axes[i]] = growth / 2;
-            pads[x.rank() + axes[i]] = growth - growth / 2;
-          }
-          return call("Pad", x, {{"pads", pads}});
-        },
-};
-
 }  // namespace
 
 Operators slicing() {
   return {
       sliceOperator, unslice, split, concatOperator, formula("Trilu", {1, 2}, triangle),
-      centerCropPad,
   };
 }
 

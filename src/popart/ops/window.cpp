@@ -1,4 +1,5 @@
 #include "popart/ops/window.hpp"
+#include "core/limits.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -6,12 +7,12 @@
 namespace abele::ops {
 namespace {
 
+constexpr std::int64_t widest = std::numeric_limits<int>::max();
+
 Shape checked(Shape values, std::string_view name, std::size_t length, std::int64_t least) {
-  const auto inRange = [&](std::int64_t v) {
-    return least <= v && v <= std::numeric_limits<int>::max();
-  };
+  const auto inRange = [&](std::int64_t v) { return least <= v && v <= widest; };
   require(values.size() == length && std::ranges::all_of(values, inRange),
-          "'{}' must be {} numbers of at least {}, but is {}", name, length, least, values);
+          "'{}' must be {} numbers from {} to {}, but is {}", name, length, least, widest, values);
   return values;
 }
 
@@ -24,6 +25,7 @@ Shape fieldOf(const Shape& shape) {
 }
 
 program::Window windowOf(const Node& node, const Shape& field, const Shape& kernel) {
+  requireTensorShape(field);
   const std::size_t rank = field.size();
   const auto read = [&](std::string_view name, std::size_t length, std::int64_t least) {
     return checked(node.ints(name, Shape(length, least)), name, length, least);
@@ -33,6 +35,10 @@ program::Window windowOf(const Node& node, const Shape& field, const Shape& kern
                          read("dilations", rank, 1), Shape(pads.begin(), pads.begin() + rank),
                          Shape(pads.begin() + rank, pads.end())};
 
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    require(reachOf(window, axis) <= widest, "a kernel of {} with dilations {} reaches past {}",
+            window.kernel, window.dilation, widest);
+  }
   const std::string mode = node.text("auto_pad", "NOTSET");
   if (mode == "NOTSET" || mode.empty()) return window;
   require(mode == "VALID" || mode == "SAME_UPPER" || mode == "SAME_LOWER",
@@ -59,6 +65,11 @@ Attributes attributesOf(const program::Window& window) {
 
 std::int64_t reachOf(const program::Window& window, std::size_t axis) {
   return (window.kernel[axis] - 1) * window.dilation[axis] + 1;
+}
+
+std::int64_t lastStartOf(const program::Window& window, const Shape& outputs, std::size_t axis) {
+  require(outputs[axis] > 0, "the field {} is empty", outputs);
+  return elementCount({outputs[axis] - 1, window.stride[axis]});
 }
 
 Shape outputField(const program::Window& window, const Shape& field) {

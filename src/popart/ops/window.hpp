@@ -17,6 +17,8 @@ Attributes attributesOf(const program::Window& window);
 /// How far the dilated kernel reaches along an axis.
 std::int64_t reachOf(const program::Window& window, std::size_t axis);
 
+/// Where, along an axis of the padded field, the window for the last of the outputs starts.
+std::int64_t lastStartOf(const program::Window& window, const Shape& outputs, std::size_t axis);
 /// Throws if the kernel does not fit the padded field.
 Shape outputField(const program::Window& window, const Shape& field);
 

@@ -2,8 +2,10 @@
 
 #include "core/error.hpp"
 #include "popart/attributenames.hpp"
+#include "popart/error.hpp"
 #include "popart/inputsettings.hpp"
 #include "popart/session/host_data.hpp"
+#include "poplar/exceptions.hpp"
 
 namespace abele {
 namespace {
@@ -92,7 +94,12 @@ void Streams::run(poplar::Engine& engine, popart::IStepIO& stepIO) {
   stepIO.beginRun(inputBuffers_, anchorBuffers_);
   for (Anchor& anchor : anchors_) anchor.seen = 0;
   stepIO_ = &stepIO;
-  engine.run();
+  try {
+    engine.run();
+  } catch (const poplar::application_runtime_error& error) {
+    // Such as an index out of range: a mistake in the model or its data, and not in using Poplar.
+    throw popart::runtime_error(error.what());
+  }
 }
 
 void Streams::fetch(Value input, void* destination) {

@@ -31,9 +31,11 @@ bool isSingle(Value value) { return value && value.type() == DataType::FLOAT; }
 
 /// The weight or constant that the value is, or is a view of.
 Value storedSource(Value value) {
-  while (value->hasProducer()) {
+  // A longer chain counts as computed, which bounds this search and the recursion along it.
+  constexpr int mostViews = 32;
+  for (int views = 0; value->hasProducer(); ++views) {
     const Op& producer = *value->getProducer();
-    if (!producer.definition->isView || producer.input->n() != 1) return {};
+    if (!producer.definition->isView || producer.input->n() != 1 || views == mostViews) return {};
     value = producer.inTensor(0);
   }
   return value->data ? value : Value();

@@ -120,7 +120,7 @@ TEST(OnnxTensors, DataThatDoesNotFitItsShapeIsRefusedByName) {
   refused(DataType::FLOAT, {2}, raw("1234"), "takes 8 bytes, but there are 4");
   refused(DataType::FLOAT, {}, raw("12345"), "takes 4 bytes, but there are 5");
   refused(DataType::INT32, {2}, int32s({1, 2, 3}), "has 2 elements, but there are 3");
-  refused(DataType::FLOAT, {1LL << 50}, "", "but there are 0");
+  refused(DataType::FLOAT, {1LL << 39}, "", "but there are 0");
   refused(DataType::FLOAT, {-1}, "", "negative");
   refused(DataType::FLOAT, {1LL << 32, 1LL << 32}, "", "too many elements");
   refused(DataType::UINT8, {2}, int32s({1, 300}), "300");
@@ -299,7 +299,7 @@ TEST(OnnxExternalData, MustLieWithinItsFileAndTheModelsFolder) {
   expectRefused(model({{"location", "gone"}}), "missing");
   expectRefused(model({inside, {"offset", "8"}}), "has only 12");
   expectRefused(model({inside, {"offset", "18446744073709551615"}}), "has only 12");
-  expectRefused(model({inside}, 1LL << 50), "has only 12");
+  expectRefused(model({inside}, 1LL << 39), "has only 12");
   expectRefused(model({inside, {"offset", "-4"}}), "not a number of bytes");
   expectRefused(model({inside, {"length", "12"}}), "take 8 bytes");
 }
