@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from model_seeds import models
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -107,6 +108,7 @@ def metadata() -> Iterator[bytes]:
 
 
 SEEDS: dict[str, Callable[[], Iterable[bytes]]] = {
+    "model": models,
     "npy": npy,
     "npz": npz,
     "idx": idx,
