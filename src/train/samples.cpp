@@ -16,6 +16,8 @@ namespace {
 
 /// Its place in the order of an epoch, and in a batch.
 constexpr double bytesPerSample = 16;
+/// A file of a few bytes could claim any number of samples that have no elements.
+constexpr std::int64_t mostEmptySamples = 1 << 12;
 
 Shape withoutOnes(Shape shape) {
   std::erase(shape, 1);
@@ -133,6 +135,9 @@ Samples::Samples(const Dataset& data, const std::vector<OnnxValue>& inputs) : da
   const auto rowsOf = [](const Feed& feed) { return feed.sampleShape.front(); };
   const Feed& shortest = *std::ranges::min_element(feeds, {}, rowsOf);
   count = rowsOf(shortest);
+  const auto isEmpty = [](const Feed& feed) { return elementCount(feed.sampleShape) == 0; };
+  require(count <= mostEmptySamples || !std::ranges::all_of(feeds, isEmpty),
+          "the {} samples of {} are all empty", count, data.description());
   requireMemory(bytesPerSample * static_cast<double>(count),
                 fmt::format("ordering the {} samples of {}", count, data.description()));
   if (const auto rows = declaredRows(inputs[&shortest - feeds.data()]); rows > 0) {

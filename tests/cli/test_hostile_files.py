@@ -242,6 +242,7 @@ def test_work_grows_no_faster_than_a_file():
     [
         ("N", {"x": np.zeros((5, 0))}, "has the shape [5, 0], and so no samples"),
         ("N", {"x": np.zeros((5, 2))}, "there are 10 samples, which belong on the first axis"),
+        ("N, K", {"x": np.zeros((500000, 0))}, "the 500000 samples of 'a.npz' are all empty"),
         ("N, 2", {"x": np.zeros((5, 2)), "labels": 1}, "no samples to list"),
     ],
 )

@@ -13,7 +13,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-/// They cost a file nothing, and each would be a sample.
+/// They cost a file nothing, and listing them takes memory.
 constexpr std::int64_t mostEmptyRows = 1 << 24;
 
 std::span<char> bytesOf(const Array& array) {

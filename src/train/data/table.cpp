@@ -90,6 +90,12 @@ void Table::loadText(const std::string& encoding) {
 }
 
 void Table::findRows() {
+  const std::size_t lines =
+      1 + std::max(std::ranges::count(text_, '\n'), std::ranges::count(text_, '\r'));
+  requireMemory(static_cast<double>(lines) * sizeof(Row),
+                fmt::format("listing the {} lines of '{}'", lines, path_));
+  rows_.reserve(lines);
+
   // Excel reads such a first line, and does not show it.
   const std::size_t lineEnd = text_.find_first_of("\r\n");
   if (text_.starts_with("sep=") && lineEnd == 5) {
@@ -98,11 +104,6 @@ void Table::findRows() {
   } else {
     delimiter_ = findDelimiter(text_);
   }
-  const std::size_t lines =
-      1 + std::max(std::ranges::count(text_, '\n'), std::ranges::count(text_, '\r'));
-  requireMemory(static_cast<double>(lines) * sizeof(Row),
-                fmt::format("listing the {} lines of '{}'", lines, path_));
-  rows_.reserve(lines);
   Record cells;
   std::string_view rest = text_;
   for (std::int64_t number = 1; !rest.empty(); ++number) {
