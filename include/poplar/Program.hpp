@@ -32,7 +32,9 @@ class Program {
  public:
   /// Does nothing.
   Program() = default;
-  explicit Program(std::shared_ptr<abele::ProgramNode> node) : node_(std::move(node)) {}
+  /// A template, or a Switch's cases `{{0, body}}` would also read as a null pointer to a node.
+  template <class Node>
+  explicit Program(std::shared_ptr<Node> node) : node_(std::move(node)) {}
 
   bool isEmpty() const { return node_ == nullptr; }
 
@@ -144,9 +146,9 @@ class Switch : public Program {
   /// Both throw application_runtime_error when no case matches.
   static Switch switchWithBoundsChecking(const Tensor& control, const Cases& cases,
                                          const DebugContext& debugContext = {});
-  static Switch switchWithUnreachableDefault(const Tensor& control, const Cases& cases,
+  static Switch switchWithUnreachableDefault(const Tensor& control,
                                              const DebugContext& debugContext = {}) {
-    return switchWithBoundsChecking(control, cases, debugContext);
+    return switchWithBoundsChecking(control, {}, debugContext);
   }
 
   Switch& add(std::int32_t value, const Program& program);

@@ -102,6 +102,13 @@ TEST_F(ProgramTest, BranchesChooseOneBody) {
   EXPECT_REFUSED(loaded().run(), application_runtime_error, "no case matches: 5");
 }
 
+TEST_F(ProgramTest, SwitchesNeedNoDefault) {
+  const Tensor t = input(INT, {3}, {0, 7, 9});
+  const Copy first(t[1], t[2]);
+  prog = {Switch(t[0], {{0, first}}), Switch::switchWithUnreachableDefault(t[2]).add(7, rotate(t))};
+  EXPECT_THAT(values(t), ElementsAre(7, 7, 0));
+}
+
 TEST_F(ProgramTest, WriteUndefKeepsWhatIsWrittenAfterIt) {
   const Tensor from = counting(INT, {2});
   const Tensor t = graph.clone(from);
