@@ -62,9 +62,12 @@ void addLoss(OnnxModel& model) {
   };
   for (const OnnxValue& output : model.graph.outputs) {
     add("Cast", {output.name}, output.name + "/float", {{"to", 1}});
+    // With a weight in it, the sum of a huge constant is not computed on import.
+    add("Add", {output.name + "/float", "the offset"}, output.name + "/moved", {});
     terms.push_back(output.name + "/sum");
-    add("ReduceSum", {output.name + "/float"}, terms.back(), {{"keepdims", 0}});
+    add("ReduceSum", {output.name + "/moved"}, terms.back(), {{"keepdims", 0}});
   }
+  model.graph.initializers.push_back({"the offset", Array(DataType::FLOAT, {})});
   add("Sum", terms, "the loss", {});
 }
 

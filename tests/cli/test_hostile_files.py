@@ -137,7 +137,7 @@ BAD_FILES = {
     "has 99 offsets": lambda: safetensors(
         json.dumps({"x": {"dtype": "U8", "shape": [], "data_offsets": 99 * [0]}}).encode()
     ),
-    "zero byte in line 2": lambda: write("a.csv", b"a,b\n", 1 << 36),
+    "zero byte in line 2": lambda: write("a.csv", b"a,b\n", 1 << 30),
     "cannot hold its 11000 x 11000 pixels": lambda: png(11000, 11000),
     "cannot hold its 11000 x 9000 pixels": lambda: jpeg(11000, 9000),
     "not 1 x 2000000": lambda: png(1, 2000000),

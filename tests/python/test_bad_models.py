@@ -84,6 +84,24 @@ def test_a_bad_graph_is_refused(body, cause):
     assert re.search(cause, refusal(run, body))
 
 
+@pytest.mark.parametrize(
+    ("node", "cause"),
+    [
+        ("GRU(r, w, w, , , h)", "input 5 must have the shape [1, 1, 1]"),
+        ("ConvInteger(r, s, , h0)", "at least one spatial axis"),
+        ("com.microsoft.MultiHeadAttention<num_heads = 1>(r, r, r, s)", "out of range for rank 0"),
+        (f"LRN<size = {-LARGEST}>(r)", "must be 4 numbers from 0"),
+        (f"ConvTranspose<output_padding = [{LARGEST}]>(r, r)", "too many elements"),
+        ("Conv<dilations = [2147483647]>(r, k)", "reaches past 2147483647"),
+        (f"DeformConv<group = {2**60}>(k, k, k)", "too many elements"),
+    ],
+)
+def test_inputs_and_attributes_must_fit_the_operator(node, cause):
+    shapes = {"r": (1, 1, 1), "w": (1, 3, 1), "k": (1, 1, 3), "h": (1, 1), "h0": (2,), "s": ()}
+    inputs = {name: np.ones(shape, np.float32) for name, shape in shapes.items()}
+    assert cause in refusal(run, f"y = {node}", **inputs)
+
+
 def test_functions_that_multiply_are_refused():
     def calls(count, body):
         functions = [
@@ -125,6 +143,23 @@ def test_graphs_nest_to_a_limit(depth, tmp_path):
     else:
         assert "nested more than 24 deep" in refusal(abele.Trainer, path)
         assert "nested more than 24 deep" in refusal(abele.Trainer, path.read_bytes())
+
+
+def test_a_file_of_countless_nodes_is_not_read_to_its_end(tmp_path):
+    nodes = b"\x0a\x00" * 2**20
+    (tmp_path / "model.onnx").write_bytes(b"\x3a\x80\x80\x80\x01" + nodes)
+    assert "more nodes than the limit of 1000000" in refusal(abele.Trainer, tmp_path / "model.onnx")
+
+
+def test_shuffles_do_not_cut_a_view_into_its_elements():
+    steps = "".join(f"u{i} = Transpose(t{i}) t{i + 1} = Reshape(u{i}, s) " for i in range(6))
+    wanted = values = np.arange(35, dtype=np.float32).reshape(7, 5)
+    for _ in range(6):
+        wanted = wanted.T.reshape(7, 5)
+    assert (run(ints("s", 7, 5) + steps + "y = Identity(t6)", t0=values) == wanted).all()
+
+    huge = ints("s", 1_000_003, 999_983) + "z = ReduceSum(x) e = Expand(z, s) t0 = Neg(e) "
+    assert "program takes" in refusal(run, huge + steps + "y = ReduceSum(t6)")
 
 
 INDEXED = [

@@ -43,8 +43,12 @@ void GraphLowering::lower(const Op& op, poplar::program::Sequence& program) {
     const Value output = op.outTensor(i);
     const program::View& view = viewOf(results[i]);
     expect(output.info() == TensorInfo(view.type(), view.shape()), "results as they were inferred");
-    // Each reader of a view that strides cannot express would gather it again.
-    const bool mayStayView = op.definition->isView && !op.attributes.contains(sharedViewAttribute);
+    // Each reader of a view that strides cannot express would gather it again, and each
+    // further view could multiply its pieces.
+    constexpr std::size_t mostPieces = 256;
+    const bool mayStayView = op.definition->isView &&
+                             !op.attributes.contains(sharedViewAttribute) &&
+                             view.pieces().size() <= mostPieces;
     const bool gathers = !mayStayView && view.size() > 0 && !view.asRegion();
     bind(output, gathers ? lowering.duplicate(results[i]) : results[i]);
   }

@@ -1,4 +1,6 @@
 #include "popart/onnx/model_stream.hpp"
+#include "core/error.hpp"
+#include "core/limits.hpp"
 
 #include <google/protobuf/io/zero_copy_stream_impl.h>
 #include <google/protobuf/wire_format_lite.h>
@@ -48,6 +50,8 @@ class Parser {
  private:
   bool parse(proto::GraphProto& graph) {
     return readFields([&](std::uint32_t tag) {
+      // A node can take two bytes in the file, and takes hundreds here.
+      require(graph.node_size() <= mostNodes, "it has more nodes than the limit of {}", mostNodes);
       if (!isBytesField(tag, proto::GraphProto::kInitializerFieldNumber)) return merge(tag, graph);
       return readNested([&] { return parse(*graph.add_initializer()); });
     });

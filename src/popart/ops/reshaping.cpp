@@ -38,14 +38,34 @@ Shape targetShape(const Node& n) {
   return shape;
 }
 
+/// Whether the view's loops straddle the rows of the shape, as those of a transposed [7, 5] do in
+/// a [7, 5]. The next transpose or slice would then cut it into a piece for each row.
+bool straddlesRows(const program::View& view, const Shape& shape) {
+  const Shape rows = rowMajorStrides(shape);
+  return std::ranges::any_of(view.pieces(), [&](const program::Piece& piece) {
+    return std::ranges::any_of(piece.loops, [&](const program::Piece::Loop& loop) {
+      return std::ranges::any_of(
+          rows, [&](std::int64_t row) { return row % loop.step != 0 && loop.step % row != 0; });
+    });
+  });
+}
+
+poplar::Tensor lowerReshape(const Node& n, Lowering& l) {
+  poplar::Tensor source = l.inputs[0];
+  if (straddlesRows(l.view(), n.output().shape())) {
+    source = l.allocate(n.input().info());
+    l.program.add(poplar::program::Copy(l.inputs[0], source, false, l.name));
+  }
+  return l.tensor(viewOf(source).reshape(n.output().shape()));
+}
+
 const Operator reshapeOperator{
     .name = "Reshape",
     .inputs = {1, 2},
     .staticInputs = {{1, "shape"}},
     .infer = [](const Node& n) { return TensorInfo(n.input().type(), targetShape(n)); },
     .gradient = [](const Node& n, Value dy) { return reshape(dy, n.input().shape()); },
-    .lower = [](const Node& n,
-                Lowering& l) { return l.tensor(l.view().reshape(n.output().shape())); },
+    .lower = lowerReshape,
     .isView = true,
 };
 
