@@ -11,7 +11,7 @@
 #include "abele/onnx_model.hpp"
 #include "popart/ir/inline_calls.hpp"
 #include "popart/ir/registry.hpp"
-#include "popart/onnx/renaming.hpp"
+#include "popart/onnx/names.hpp"
 #include "support/random.hpp"
 
 namespace abele::fuzz {

@@ -21,11 +21,6 @@ void refuseUnless(bool succeeded, std::string_view verb, const std::string& path
   if (!succeeded) fail("cannot {} '{}': {}", verb, path, std::generic_category().message(cause));
 }
 
-/// For a call that has just set errno if it failed.
-void check(bool succeeded, std::string_view verb, const std::string& path) {
-  refuseUnless(succeeded, verb, path, errno);
-}
-
 fs::file_status statusOf(const fs::path& path) {
   std::error_code ignored;  // Whatever is wrong with the path, opening it will say.
   return fs::status(path, ignored);
@@ -36,7 +31,7 @@ fs::path writableTarget(const std::string& path) {
   refuseUnless(!path.empty(), "write", path, ENOENT);
   refuseUnless(!fs::is_directory(statusOf(path)), "write", path, EISDIR);
   // Renaming would get past a file's own permissions. This also finds a loop of links.
-  check(::access(path.c_str(), W_OK) == 0 || errno == ENOENT, "write", path);
+  requireSuccess(::access(path.c_str(), W_OK) == 0 || errno == ENOENT, "write", path);
   fs::path target = path;
   while (fs::is_symlink(target)) target = target.parent_path() / fs::read_symlink(target);
   return target;
@@ -56,7 +51,7 @@ class Replacement {
         temporary_(target_.parent_path() /
                    fmt::format("{}{:08x}", temporaryStem(target_), std::random_device()())),
         descriptor_(::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
-    check(descriptor_ >= 0, "write", path_);
+    requireSuccess(descriptor_ >= 0, "write", path_);
   }
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
@@ -75,8 +70,8 @@ class Replacement {
   }
 
   void commit() const {
-    check(::fsync(descriptor_) == 0, "write", path_);
-    check(::rename(temporary_.c_str(), target_.c_str()) == 0, "write", path_);
+    requireSuccess(::fsync(descriptor_) == 0, "write", path_);
+    requireSuccess(::rename(temporary_.c_str(), target_.c_str()) == 0, "write", path_);
   }
 
  private:
@@ -88,18 +83,22 @@ class Replacement {
 
 void writeAndClose(std::ofstream stream, const std::string& path,
                    const std::function<void(std::ostream&)>& write) {
-  check(stream.is_open(), "write", path);
+  requireSuccess(stream.is_open(), "write", path);
   write(stream);
   stream.close();
-  check(stream.good(), "write", path);
+  requireSuccess(stream.good(), "write", path);
 }
 
 }  // namespace
 
+void requireSuccess(bool succeeded, std::string_view verb, const std::string& path) {
+  refuseUnless(succeeded, verb, path, errno);
+}
+
 std::ifstream openFile(const std::string& path) {
   refuseUnless(!fs::is_directory(statusOf(path)), "read", path, EISDIR);
   std::ifstream stream(path, std::ios::binary);
-  check(stream.is_open(), "read", path);
+  requireSuccess(stream.is_open(), "read", path);
   return stream;
 }
 
@@ -109,7 +108,7 @@ std::string readFile(const std::string& path) {
   if (fs::is_regular_file(path)) bytes.reserve(fs::file_size(path));
   std::array<char, 1 << 16> block;
   while (stream) bytes.append(block.data(), stream.read(block.data(), block.size()).gcount());
-  check(!stream.bad(), "read", path);
+  requireSuccess(!stream.bad(), "read", path);
   return bytes;
 }
 
@@ -134,7 +133,7 @@ void removeAbandonedWrites(const std::string& path) {
 
 void requireWritable(const std::string& path) {
   if (fs::is_other(statusOf(path))) {
-    check(::access(path.c_str(), W_OK) == 0, "write", path);
+    requireSuccess(::access(path.c_str(), W_OK) == 0, "write", path);
   } else {
     const Replacement trial(path);
   }

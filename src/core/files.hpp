@@ -5,8 +5,12 @@
 #include <functional>
 #include <iosfwd>
 #include <string>
+#include <string_view>
 
 namespace abele {
+
+/// For a call that has just set errno if it failed. The message goes "cannot `verb` 'path': ...".
+void requireSuccess(bool succeeded, std::string_view verb, const std::string& path);
 
 /// A binary stream, for a file too large to hold twice.
 std::ifstream openFile(const std::string& path);

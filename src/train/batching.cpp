@@ -9,6 +9,7 @@
 namespace abele::train {
 namespace {
 
+/// Unlike ceilDiv, it takes the largest count, which stands for all samples.
 std::int64_t largestPart(std::int64_t count, std::int64_t parts) { return (count - 1) / parts + 1; }
 
 /// Into how many equal parts `count` goes, for parts as near to `size` as can be: no larger, to

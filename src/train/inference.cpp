@@ -5,7 +5,7 @@
 #include "core/shape.hpp"
 #include "train/batching.hpp"
 #include "train/data/read_ahead.hpp"
-#include "train/profiling.hpp"
+#include "train/step.hpp"
 
 namespace abele::train {
 namespace {

@@ -11,7 +11,7 @@
 #include "train/data/read_ahead.hpp"
 #include "train/data/shuffle.hpp"
 #include "train/divergence.hpp"
-#include "train/profiling.hpp"
+#include "train/step.hpp"
 
 namespace abele::train {
 

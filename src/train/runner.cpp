@@ -68,8 +68,7 @@ class Runner::State {
 
     const std::vector<std::string> outputs = train::outputNames(model);
     const std::shared_ptr<popart::Session> session = popart::InferenceSession::createFromOnnxModel(
-        std::move(model), popart::DataFlow(1, outputs),
-        popart::DeviceManager::createDeviceManager().createCpuDevice(), shapes, options_);
+        std::move(model), popart::DataFlow(1, outputs), train::cpuDevice(), shapes, options_);
     if (const auto sibling = latest_.lock()) session->shareWeightsWith(*sibling);
     session->prepareDevice();
     latest_ = session;

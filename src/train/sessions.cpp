@@ -1,19 +1,16 @@
 #include "train/sessions.hpp"
 
 #include <cstring>
-#include <list>
 
 #include "abele/ranks.hpp"
 #include "core/error.hpp"
 #include "popart/dataflow.hpp"
 #include "popart/devicemanager.hpp"
 #include "popart/inputshapeinfo.hpp"
-#include "popart/ndarraywrapper.hpp"
 #include "popart/session.hpp"
 #include "popart/sessionoptions.hpp"
 #include "popart/stepio.hpp"
 #include "popart/tensornames.hpp"
-#include "ranks/job.hpp"
 #include "train/divergence.hpp"
 #include "train/model_edits.hpp"
 #include "train/optimizer.hpp"
@@ -25,27 +22,6 @@ namespace {
 /// first number only the latest holds its temporaries, and at the second all are dropped.
 constexpr std::size_t fewSteps = 8;
 constexpr std::size_t mostSteps = 256;
-
-/// Ends a run as soon as it delivers a loss that is not finite, which costs other runs nothing.
-class LossGuard : public popart::StepIO {
- public:
-  using StepIO::StepIO;
-
-  void outComplete(const popart::TensorId& id) override {
-    // Ranks must end a run at the same point, so they compare notes at its last loss.
-    if (id != lossName || (shared && ++delivered < losses.size())) return;
-    const bool diverged = finitenessOf(losses) != Finiteness::Finite;
-    if (!(shared ? ranks::Job::current().any("taking a step", diverged) : diverged)) return;
-    tripped = true;
-    fail("the loss is not finite");
-  }
-
-  std::string lossName;
-  Array losses;
-  bool shared = false;
-  std::int64_t delivered = 0;
-  bool tripped = false;
-};
 
 popart::SessionOptions trainingOptions(const TrainerOptions& wanted, std::int64_t microBatches) {
   // Parts that do not divide as planned, as in a short batch, run one after another.
@@ -114,34 +90,6 @@ TensorTypes inferTypes(const OnnxModel& model, const TensorTypes& inputs,
   }
   return types;
 }
-
-std::vector<Array> Step::run(const Arrays& inputs) const {
-  std::list<popart::ArrayWrapper> wrappers;
-  std::map<popart::TensorId, popart::IArray&> feeds;
-  std::map<popart::TensorId, popart::IArray&> anchors;
-  std::vector<Array> results;
-  for (const auto& [name, array] : inputs) feeds.emplace(name, wrappers.emplace_back(array));
-  for (const std::string& name : outputs_) {
-    const popart::TensorInfo info = session_->getAnchorInfo(name);
-    anchors.emplace(name,
-                    wrappers.emplace_back(results.emplace_back(info.dataType(), info.shape())));
-  }
-  LossGuard io(feeds, anchors);
-  const bool givesGradients = outputs_.front().starts_with(popart::reservedGradientPrefix());
-  if (session_->getIr().isTraining() && !givesGradients) {
-    io.lossName = outputs_.front();
-    io.losses = results.front();
-    io.shared = session_->getIr().getSessionOptions().enableDistributedReplicatedGraphs;
-  }
-  try {
-    session_->run(io);
-  } catch (const Error&) {
-    if (!io.tripped) throw;
-  }
-  return results;
-}
-
-Profile Step::takeProfile() const { return session_->takeProfile(); }
 
 const Step& Sessions::step(const Network& network, const Arrays& inputs, std::int64_t microBatches,
                            const std::function<OnnxModel()>& makeModel) {
@@ -220,7 +168,7 @@ Step Sessions::compile(const OnnxModel& model, const TensorTypes& inputs, std::i
     keeper_ = session;
     dropInferenceSteps();
   }
-  return {session, outputNames(model)};
+  return {session, outputs};
 }
 
 OnnxModel Sessions::withFrozen(OnnxModel model) const {
@@ -238,11 +186,10 @@ std::unique_ptr<popart::Session> Sessions::probe(const OnnxModel& model, const A
   releaseTemporaries();
   TrainerOptions inTurn = options_;
   inTurn.replicas = inTurn.pipelineStages = 1;
-  auto session = create(
+  return create(
       withFrozen(model), microBatchTypes(inputs, microBatches), mode,
       mode == Mode::Training ? trainingOptions(inTurn, microBatches) : popart::SessionOptions(),
       anchors);
-  return session;
 }
 
 void Sessions::setLearningRate(double rate) {

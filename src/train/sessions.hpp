@@ -14,6 +14,7 @@
 
 #include "abele/trainer.hpp"
 #include "train/network.hpp"
+#include "train/step.hpp"
 
 namespace popart {
 class DeviceInfo;
@@ -37,24 +38,6 @@ TensorTypes microBatchTypes(const Arrays& inputs, std::int64_t microBatches);
 inline std::int64_t microBatchCount(const TrainerOptions& options) {
   return options.accumulation.value_or(1) * options.replicas;
 }
-
-/// A model compiled for inputs of one shape.
-class Step {
- public:
-  Step(std::shared_ptr<popart::Session> session, std::vector<std::string> outputs)
-      : session_(std::move(session)), outputs_(std::move(outputs)) {}
-
-  /// Returns the model's outputs in order, each with the values of all micro-batches. A step of
-  /// training ends at a loss that is not finite, before its backward pass and its update.
-  std::vector<Array> run(const Arrays& inputs) const;
-  /// Of the runs since the last call, if the sessions are timed.
-  Profile takeProfile() const;
-  const std::shared_ptr<popart::Session>& session() const { return session_; }
-
- private:
-  std::shared_ptr<popart::Session> session_;
-  std::vector<std::string> outputs_;
-};
 
 /// A model's weights, and the steps that are compiled over them. The first training step keeps the
 /// weights on the device, and all later steps use them there.

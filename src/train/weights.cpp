@@ -8,7 +8,7 @@
 #include "core/error.hpp"
 #include "popart/ir/import.hpp"
 #include "popart/ir/inline_calls.hpp"
-#include "popart/onnx/renaming.hpp"
+#include "popart/onnx/names.hpp"
 #include "popart/onnx/ties.hpp"
 #include "train/fixed_values.hpp"
 #include "train/head.hpp"

@@ -4,6 +4,7 @@
 
 #include "core/error_context.hpp"
 #include "popart/builder/shape_inference.hpp"
+#include "popart/onnx/names.hpp"
 
 namespace popart {
 
@@ -37,21 +38,12 @@ void state(OnnxValue& value, const TensorInfo& info) {
   for (const std::int64_t size : info.shape()) value.shape->push_back({size});
 }
 
-void collectIds(const OnnxGraph& graph, std::set<TensorId>& ids) {
-  for (const OnnxValue& input : graph.inputs) ids.insert(input.name);
-  for (const abele::OnnxInitializer& initializer : graph.initializers) ids.insert(initializer.name);
-  for (const OnnxNode& node : graph.nodes) {
-    ids.insert(node.outputs.begin(), node.outputs.end());
-    for (const OnnxGraph* subgraph : node.subgraphs()) collectIds(*subgraph, ids);
-  }
-}
-
 }  // namespace
 
 GraphDraft::GraphDraft(OnnxModel model)
     : shared_(std::make_shared<Shared>()), graph_(std::exchange(model.graph, {})) {
   shared_->model = std::move(model);
-  collectIds(graph_, shared_->ids);
+  shared_->ids = abele::namesDefinedWithin(graph_);
   for (const OnnxValue& input : graph_.inputs) define(input.name);
   for (const abele::OnnxInitializer& initializer : graph_.initializers) define(initializer.name);
   for (std::size_t i = 0; i < graph_.nodes.size(); ++i) {

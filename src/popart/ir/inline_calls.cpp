@@ -8,7 +8,7 @@
 #include "core/limits.hpp"
 #include "popart/ir/unrolling.hpp"
 #include "popart/onnx/functions.hpp"
-#include "popart/onnx/renaming.hpp"
+#include "popart/onnx/names.hpp"
 #include "popart/operatoridentifier.hpp"
 
 namespace abele {

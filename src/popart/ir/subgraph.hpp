@@ -5,7 +5,7 @@
 #include "abele/onnx_model.hpp"
 #include "popart/ir/inline_calls.hpp"
 #include "popart/ir/node.hpp"
-#include "popart/onnx/renaming.hpp"
+#include "popart/onnx/names.hpp"
 
 namespace abele {
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "popart/onnx/renaming.hpp"
+#include "popart/onnx/names.hpp"
 
 namespace abele {
 namespace {

@@ -3,17 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "popart/onnx/renaming.hpp"
+#include "popart/onnx/names.hpp"
 
 namespace abele {
 namespace {
-
-void addNamesWithin(const OnnxGraph& graph, std::set<std::string>& names) {
-  names.merge(namesDefinedIn(graph));
-  for (const OnnxNode& node : graph.nodes) {
-    for (const OnnxGraph* subgraph : node.subgraphs()) addNamesWithin(*subgraph, names);
-  }
-}
 
 bool repeatsFactor(const Use& use) {
   return use.node->type == "Mul" && use.input == 1 && use.node->inputs[0] == use.node->inputs[1];
@@ -21,8 +14,7 @@ bool repeatsFactor(const Use& use) {
 
 /// The first node to read a tensor keeps it, unless a subgraph reads it too.
 void separateReaders(OnnxModel& model, const std::map<std::string, Array>& values) {
-  std::set<std::string> names;
-  addNamesWithin(model.graph, names);
+  std::set<std::string> names = namesDefinedWithin(model.graph);
   std::set<std::string> taken;
   for (const OnnxNode& node : model.graph.nodes) {
     for (const OnnxGraph* subgraph : node.subgraphs()) taken.merge(namesCapturedBy(*subgraph));

@@ -41,13 +41,13 @@ bool isBroadcast(const popart::Ir& ir, const TensorId& input) {
 std::string inputHandle(Value input) { return "input/" + input->id; }
 std::string anchorHandle(Value anchor) { return "anchor/" + anchor->id; }
 
-}  // namespace
-
 TensorInfo inputBufferInfo(const popart::Ir& ir, const TensorId& id) {
   return stacked({ir.getDataFlow().batchesPerStep(), ir.getSessionOptions().getAccumulationFactor(),
                   isBroadcast(ir, id) ? 1 : replicasOf(ir)},
                  ir.getTensor(id)->info);
 }
+
+}  // namespace
 
 TensorInfo anchorBufferInfo(const popart::Ir& ir, const TensorId& id) {
   const popart::AnchorReturnType& type = ir.getDataFlow().art(id);

@@ -10,9 +10,8 @@
 
 namespace abele {
 
-/// The whole buffer that a run reads for an input, or fills for an anchor. Of the dimensions that
-/// stand before the tensor's own, those of size 1 are dropped.
-TensorInfo inputBufferInfo(const popart::Ir& ir, const TensorId& id);
+/// The whole buffer that a run fills for an anchor. Of the dimensions that stand before the
+/// tensor's own, those of size 1 are dropped.
 TensorInfo anchorBufferInfo(const popart::Ir& ir, const TensorId& id);
 
 /// Carries inputs and anchors between a program and the IStepIO of the run in progress.

@@ -6,23 +6,18 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <system_error>
 
 #include "core/error.hpp"
+#include "core/files.hpp"
 #include "train/data/text.hpp"
 
 namespace abele::train {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// For a call that has just set errno if it failed.
-void check(bool succeeded, std::string_view verb, const std::string& path) {
-  if (!succeeded) fail("cannot {} '{}': {}", verb, path, std::generic_category().message(errno));
-}
 
 fs::path temporaryFolder() {
   std::error_code error;
@@ -39,7 +34,7 @@ File::File(std::string path, int descriptor) : path_(std::move(path)), descripto
 File::File(const std::string& path)
     : File(path, ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   struct stat status{};
-  check(descriptor_ >= 0 && ::fstat(descriptor_, &status) == 0, "read", path);
+  requireSuccess(descriptor_ >= 0 && ::fstat(descriptor_, &status) == 0, "read", path);
   require(S_ISREG(status.st_mode), "cannot read '{}': it is not a regular file", path);
   size_ = status.st_size;
 }
@@ -48,7 +43,7 @@ std::shared_ptr<File> File::temporary(std::uint64_t size) {
   requireTemporarySpace(static_cast<double>(size));
   std::string path = temporaryFolder() / "abele-XXXXXX";
   const int descriptor = ::mkostemp(path.data(), O_CLOEXEC);
-  check(descriptor >= 0, "write", path);
+  requireSuccess(descriptor >= 0, "write", path);
   ::unlink(path.c_str());
   return std::shared_ptr<File>(new File(path, descriptor));
 }
@@ -61,7 +56,7 @@ void File::read(std::uint64_t offset, std::span<char> buffer) const {
   while (!buffer.empty()) {
     const ssize_t count =
         ::pread(descriptor_, buffer.data(), buffer.size(), static_cast<off_t>(offset));
-    check(count >= 0, "read", path_);
+    requireSuccess(count >= 0, "read", path_);
     require(count > 0, "cannot read '{}': it has become shorter since it was opened", path_);
     offset += count;
     buffer = buffer.subspan(count);
@@ -77,14 +72,14 @@ std::string File::bytesAt(std::uint64_t offset, std::size_t count) const {
 std::shared_ptr<const char> File::map() const {
   if (size_ == 0) return nullptr;
   void* start = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor_, 0);
-  check(start != MAP_FAILED, "read", path_);
+  requireSuccess(start != MAP_FAILED, "read", path_);
   return {static_cast<char*>(start), [size = size_](char* bytes) { ::munmap(bytes, size); }};
 }
 
 void File::append(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    check(count >= 0, "write", path_);
+    requireSuccess(count >= 0, "write", path_);
     size_ += count;
     bytes.remove_prefix(count);
   }

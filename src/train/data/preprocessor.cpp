@@ -132,8 +132,7 @@ void Preprocessor::addFeatures(Dataset::Contents& contents, Use use) {
     for (const Feature& feature : record_.table->features) names.push_back(feature.name);
     fail(
         "the model takes {} numbers, but {} gives {}, from the columns {}, where text gives one "
-        "for "
-        "each of its values; --ignore some, or make a model to fit with 'abele new --data'",
+        "for each of its values; --ignore some, or make a model to fit with 'abele new --data'",
         input.shape->back().size.value_or(0), contents.description, width, cited(names));
   }
   contents.sources[input.name] = featuresOf(contents.table, *record_.table);
@@ -197,9 +196,7 @@ void Preprocessor::chooseClasses(const Dataset::Contents& contents) {
 void Preprocessor::renumberLabels(Dataset::Contents& contents) const {
   const std::vector<std::string>& names = contents.classNames;
   if (names == record_.classes) return;
-  std::map<std::string_view, std::int64_t> numbers;
-  for (const std::string& name : record_.classes) numbers.emplace(name, std::ssize(numbers));
-
+  const std::map<std::string, std::int64_t> numbers = numbered(record_.classes);
   Source& source = contents.sources.at(labelsArray);
   source.requireConvertible(DataType::INT64, fmt::format("the labels of {}", contents.description));
   const Array labels = source.whole().as(DataType::INT64).clone();

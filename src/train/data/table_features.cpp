@@ -98,12 +98,6 @@ void measure(const Table& table, Indices rows, const Columns& columns,
   }
 }
 
-std::map<std::string, std::int64_t> numbered(const Names& names) {
-  std::map<std::string, std::int64_t> numbers;
-  for (const std::string& name : names) numbers.emplace(name, std::ssize(numbers));
-  return numbers;
-}
-
 /// Turns rows into inputs.
 class RowEncoder {
  public:

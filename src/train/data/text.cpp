@@ -168,6 +168,12 @@ bool startsLikeNumber(std::string_view text) {
   return !text.empty() && isDigit(text.front());
 }
 
+std::map<std::string, std::int64_t> numbered(const std::vector<std::string>& names) {
+  std::map<std::string, std::int64_t> numbers;
+  for (const std::string& name : names) numbers.emplace(name, std::ssize(numbers));
+  return numbers;
+}
+
 void sortNames(std::vector<std::string>& names) {
   std::ranges::sort(names);
   if (std::ranges::all_of(names, [](const auto& name) { return parsePlain(name).has_value(); })) {

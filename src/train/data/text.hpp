@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,6 +31,9 @@ std::string_view trimmed(std::string_view text);
 std::optional<double> parseNumber(std::string_view text, char decimalMark);
 /// Whether the text starts as a number does, as dates and "12 kg" do too.
 bool startsLikeNumber(std::string_view text);
+
+/// Each name with its place in the list.
+std::map<std::string, std::int64_t> numbered(const std::vector<std::string>& names);
 
 /// Sorts by value if all are numbers, and else by code point.
 void sortNames(std::vector<std::string>& names);

@@ -1,11 +1,11 @@
 #include "train/run/run_log.hpp"
 
-#include <cerrno>
 #include <cmath>
 #include <filesystem>
 #include <system_error>
 
 #include "core/error.hpp"
+#include "core/files.hpp"
 
 namespace abele::train {
 namespace {
@@ -55,9 +55,8 @@ void RunLog::end(std::string_view reason, std::int64_t step, int bestEpoch) {
 
 void RunLog::write(const std::string& line) {
   if (path_.empty()) return;
-  if (!(file_ << line << std::flush)) {
-    fail("cannot write '{}': {}", path_, std::generic_category().message(errno));
-  }
+  file_ << line << std::flush;
+  requireSuccess(file_.good(), "write", path_);
   bytes_ += std::ssize(line);
 }
 

@@ -1,4 +1,4 @@
-#include "popart/onnx/renaming.hpp"
+#include "popart/onnx/names.hpp"
 
 namespace abele {
 
@@ -8,6 +8,14 @@ std::set<std::string> namesDefinedIn(const OnnxGraph& graph) {
   for (const OnnxInitializer& initializer : graph.initializers) names.insert(initializer.name);
   for (const OnnxNode& node : graph.nodes) names.insert(node.outputs.begin(), node.outputs.end());
   names.erase("");
+  return names;
+}
+
+std::set<std::string> namesDefinedWithin(const OnnxGraph& graph) {
+  std::set<std::string> names = namesDefinedIn(graph);
+  for (const OnnxNode& node : graph.nodes) {
+    for (const OnnxGraph* subgraph : node.subgraphs()) names.merge(namesDefinedWithin(*subgraph));
+  }
   return names;
 }
 

@@ -9,6 +9,8 @@ namespace abele {
 
 /// The names of the graph's inputs and initializers, and of what its own nodes make.
 std::set<std::string> namesDefinedIn(const OnnxGraph& graph);
+/// Those, and the same of all graphs within it.
+std::set<std::string> namesDefinedWithin(const OnnxGraph& graph);
 
 /// The names that the graph, or one within it, takes from the graphs around it.
 std::set<std::string> namesCapturedBy(const OnnxGraph& graph);
