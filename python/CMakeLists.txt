@@ -22,11 +22,31 @@ endforeach()
 set(opsets ${CMAKE_CURRENT_BINARY_DIR}/popart/_onnx_opsets.py)
 add_custom_command(OUTPUT ${opsets} COMMAND opset_generator ${opsets} DEPENDS opset_generator)
 
+# A sanitizer must be in a program from its start, so the tests get an interpreter that has it.
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Embed)
+  file(CONFIGURE OUTPUT interpreter.cpp CONTENT [[
+#include <Python.h>
+// Python does not free all that it holds when it ends.
+extern "C" const char* __asan_default_options() { return "detect_leaks=0"; }
+int main(int argc, char** argv) {
+  setenv("PYTHONPATH", "@CMAKE_CURRENT_BINARY_DIR@:@Python_SITELIB@", 1);
+  return Py_BytesMain(argc, argv);
+}
+]] @ONLY)
+  add_executable(sanitized_python ${CMAKE_CURRENT_BINARY_DIR}/interpreter.cpp)
+  set_target_properties(sanitized_python PROPERTIES OUTPUT_NAME python ENABLE_EXPORTS ON)
+  target_link_libraries(sanitized_python PRIVATE Python::Python)
+  set(interpreter sanitized_python)
+else()
+  set(interpreter Python::Interpreter)
+endif()
+
 # The module's own signatures make its stubs.
 set(stubs ${CMAKE_CURRENT_BINARY_DIR}/abele/_core.pyi)
 add_custom_command(
   OUTPUT ${stubs}
-  COMMAND Python::Interpreter -B -m pybind11_stubgen abele._core --output-dir . --exit-code
+  COMMAND ${interpreter} -B -m pybind11_stubgen abele._core --output-dir . --exit-code
     --enum-class-locations .*:abele._core
   DEPENDS _core)
 

@@ -6,7 +6,7 @@ import pytest
 
 def pytest_configure(config):
     config.addinivalue_line(
-        "markers", "unsanitized: measures or caps memory, of which a sanitizer takes much itself"
+        "markers", "unsanitized: measures or caps memory, or links a program that has no sanitizer"
     )
 
 
@@ -14,7 +14,7 @@ def pytest_runtest_setup(item):
     if item.get_closest_marker("unsanitized"):
         program = Path(shutil.which("abele")).read_bytes()
         if b"__asan_init" in program or b"__tsan_init" in program:
-            pytest.skip("a sanitizer takes memory and addresses of its own")
+            pytest.skip("this needs a build without sanitizers")
 
 
 @pytest.fixture

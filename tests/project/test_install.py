@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.unsanitized
+
 ROOT = Path(__file__).parents[2]
 BUILD = Path(shutil.which("abele")).parents[1]
 DIGITS = ROOT / "examples" / "digits" / "test.npz"
