@@ -56,6 +56,7 @@ class Assembler {
     }
     findLastUses();
     allowInPlace();
+    findStreams();
     assignRegisters();
     linkChains(code_);
     return std::move(code_);
@@ -228,6 +229,18 @@ class Assembler {
       };
       store.inPlace = birth >= 0 && std::ranges::none_of(code_.varying.loads, isStillRead) &&
                       std::ranges::none_of(code_.stores, holdsValue);
+    }
+  }
+
+  void findStreams() {
+    if (map_.size() < 4 * lookahead) return;
+    for (const auto* accesses : {&code_.varying.loads, &code_.stores}) {
+      for (const Access& access : *accesses) {
+        if (access.inPlace && traits_[access.value].bytes == sizeof(float) &&
+            access.walk.find(0, map_.size()) != nullptr) {
+          code_.values[access.value].streams = true;
+        }
+      }
     }
   }
 

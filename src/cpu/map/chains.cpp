@@ -21,6 +21,7 @@ class Linker {
       }
     }
     for (const ValueId result : code.results) ++uses_[result];
+    for (const Value& value : code.values) unfetched_.push_back(value.streams);
   }
 
   std::vector<Instruction> link(const std::vector<Instruction>& instructions) {
@@ -47,9 +48,15 @@ class Linker {
  private:
   static constexpr ValueId nothing = -1;
 
+  void prefetch(ValueId value) {
+    if (unfetched_[value]) chain_.push_back({routines_.prefetch, {value}});
+    unfetched_[value] = false;
+  }
+
   /// Gives up the value in the registers. It is stored if anything has yet to use it.
   void release() {
     if (held_ != nothing && unstored_ && uses_[held_] > 0) {
+      prefetch(held_);
       chain_.push_back({routines_.store, {held_}});
       ++cycles_;
     }
@@ -60,6 +67,7 @@ class Linker {
     const Routine& routine = instruction.routine;
     cycles_ += routine.cycles;
     std::vector<ValueId> others(instruction.operands().begin(), instruction.operands().end());
+    for (const ValueId operand : others) prefetch(operand);
     std::size_t position = 0;
     if (routine.role != Role::Load) {
       if (std::ranges::count(others, held_) == 0) {
@@ -83,6 +91,7 @@ class Linker {
   const VectorRoutines& routines_ = vectorRoutines();
   /// By value. A use that finds it in the registers is taken off.
   std::vector<int> uses_;
+  std::vector<bool> unfetched_;
   std::vector<Link> chain_;
   int cycles_ = 0;
   ValueId held_ = nothing;

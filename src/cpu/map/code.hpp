@@ -23,6 +23,8 @@ struct Value {
   /// As in Source.
   std::int64_t mask = -1;
   bool constant = false;
+  /// Its register is a long run of floats in an operand, which is worth fetching ahead.
+  bool streams = false;
 };
 
 /// One routine, or a chain of links.

@@ -13,6 +13,7 @@
 
 #include "cpu/map/routines.hpp"
 #include "cpu/map/vectors-inl.hpp"
+#include "cpu/workspace.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace abele::cpu::maps::HWY_NAMESPACE {
@@ -60,6 +61,15 @@ struct Links {
   static void store(const Link* link, const Source* in, Points points, V<j>... x) {
     Bits* const to = reinterpret_cast<Bits*>(in[link->values[0]].data) + points.next;
     (encode(x, to + j * lanes), ...);
+    call(link + 1, in, points, x...);
+  }
+
+  static void prefetch(const Link* link, const Source* in, Points points, V<j>... x) {
+    const float* const later = in[link->values[0]].at<float>(points.next) + lookahead;
+    HWY_UNROLL(8)
+    for (std::int64_t i = 0; i < size; i += cacheLine / sizeof(float)) {
+      __builtin_prefetch(later + i, 0, 2);
+    }
     call(link + 1, in, points, x...);
   }
 

@@ -21,6 +21,10 @@ constexpr std::int64_t granule = 16;
 /// The most points that a link takes at once, on any CPU. A repeating source is at least as long.
 constexpr std::int64_t stripe = 128;
 
+/// How many points ahead an operand is fetched. A Map reads its operands by turns, a block at a
+/// time, and the CPU's own prefetcher does not keep up with that.
+constexpr std::int64_t lookahead = 1024;
+
 /// The type that values of `type` are computed in.
 inline DataType computedAs(DataType type) {
   if (isInteger(type)) return isSigned(type) || sizeOf(type) < 8 ? DataType::INT64 : type;
@@ -111,7 +115,8 @@ struct VectorRoutines {
   Reducing (*reducing)(program::Reducer reducer);
 
   /// A chain starts with a load, and its last link is `end`, with the number of the others.
-  LinkCode load, store, end;
+  /// `prefetch` asks for a source's later floats, and leaves the registers as they are.
+  LinkCode load, store, prefetch, end;
   void (*runChain)(const Link* chain, const Source* sources, std::int64_t count);
 };
 

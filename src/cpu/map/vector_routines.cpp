@@ -350,6 +350,7 @@ const VectorRoutines* routines() {
                                     .reducing = reducing,
                                     .load = loadLink<float, loadFloats>(),
                                     .store = storeLink<float, storeFloats>(),
+                                    .prefetch = linkCode(Wide::prefetch, Narrow::prefetch),
                                     .end = linkCode(Wide::end, Narrow::end),
                                     .runChain = runChain};
   return &table;

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "cpu/simd.hpp"
+#include "cpu/workspace.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/matmul/multiplier.cpp"
@@ -114,6 +115,14 @@ HWY_NOINLINE void scatterTile(const Product<T>& p, const T* tile, std::int64_t r
   }
 }
 
+/// Asks for the lines of a short run. If it starts within a line, its neighbour has fetched that.
+template <std::int64_t count, class T>
+HWY_INLINE void prefetchRun(const T* first) {
+  constexpr std::int64_t line = cacheLine / sizeof(T);
+  HWY_UNROLL(4)
+  for (std::int64_t j = count - 1; j >= 0; j -= line) __builtin_prefetch(first + j);
+}
+
 struct Range {
   std::int64_t begin;
   std::int64_t end;
@@ -134,8 +143,7 @@ HWY_NOINLINE void multiplyTiles(const Product<T>& p, Range rows, Range columns) 
          column += width, panel += p.b.panelStride) {
       if (p.depth > 64 && column <= lastWhole) {
         HWY_UNROLL(6)
-        for (int i = 0; i < height; ++i)
-          __builtin_prefetch(p.c + p.cRows[row + i] + column + tileWidth - 1);
+        for (int i = 0; i < height; ++i) prefetchRun<tileWidth>(p.c + p.cRows[row + i] + column);
       }
       Tile<height, vectors, D> tile;
       tile.template compute<columnwise>(p, row, column, panel);
