@@ -57,6 +57,6 @@ if(ABELE_BUILD_TESTS)
   add_subdirectory(bench)
 endif()
 
-if(ABELE_BUILD_FUZZERS)
+if(ABELE_BUILD_FUZZERS OR ABELE_BUILD_TESTS)
   add_subdirectory(fuzz)
 endif()

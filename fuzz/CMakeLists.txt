@@ -1,9 +1,3 @@
-# The layers that interpret files guide the fuzzers. Counting branches in kernels would only slow
-# them.
-foreach(layer core popart train)
-  target_compile_options(abele_${layer} PRIVATE -fsanitize=fuzzer-no-link)
-endforeach()
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
@@ -12,3 +6,14 @@ foreach(source IN LISTS sources)
   target_link_libraries(fuzz_${name} PRIVATE abele_train)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
 endforeach()
+
+# The layers that interpret files guide the fuzzers. Counting branches in kernels would only slow
+# them.
+if(ABELE_BUILD_FUZZERS)
+  foreach(layer core popart train)
+    target_compile_options(abele_${layer} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
+else()
+  # The targets only tell clang-tidy how to read the sources.
+  set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

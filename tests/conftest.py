@@ -1,10 +1,13 @@
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
 
 
 def pytest_configure(config):
+    # A script's background job starts with Ctrl-C ignored, and some tests wait for one.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line(
         "markers", "unsanitized: measures or caps memory, or links a program that has no sanitizer"
     )
@@ -24,6 +27,7 @@ def mpirun(monkeypatch):
     if not module.exists() or not shutil.which("mpirun"):
         pytest.skip("this Abele was built without MPI")
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # Open MPI leaks.
     # Open MPI starts sooner if it looks for no network.
     settings = {"pml": "ob1", "btl": "self,vader", "btl_vader_single_copy_mechanism": "none"}
     for name, value in settings.items():

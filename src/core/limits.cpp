@@ -66,7 +66,7 @@ Limit lowestLimit() {
 
 std::string readable(double bytes) {
   std::string_view units = "MGTPE";
-  for (bytes /= mebibyte; bytes >= 1024 && units.size() > 1; bytes /= 1024) units.remove_prefix(1);
+  for (bytes /= mebibyte; bytes >= 1024 && units.size() > 1; units.remove_prefix(1)) bytes /= 1024;
   return fmt::format("{:.4g}{}", bytes, units.front());
 }
 

@@ -14,4 +14,6 @@ foreach(ranks 2 3)
   add_test(NAME launched.gcl.${ranks}
     COMMAND ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe --bind-to none -n ${ranks}
       $<TARGET_FILE:launched_tests>)
+  # Open MPI leaks, in modules that it has unloaded by the end, so no suppression can name them.
+  set_tests_properties(launched.gcl.${ranks} PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
 endforeach()
