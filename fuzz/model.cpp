@@ -88,6 +88,7 @@ bool isBrief(const popart::Ir& ir) {
 
 std::unique_ptr<popart::Session> sessionFor(OnnxModel model, const Arrays& feeds, Task task) {
   std::vector<TensorId> anchors;
+  anchors.reserve(model.graph.outputs.size());
   for (const OnnxValue& output : model.graph.outputs) anchors.push_back(output.name);
   popart::SessionOptions options;
   if (task == Task::Infer || task == Task::Fold) {
