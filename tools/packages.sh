@@ -64,6 +64,13 @@ enter_conda_environment() {
   export PATH=$conda_prefix/bin:$PATH CMAKE_PREFIX_PATH=$conda_prefix
 }
 
+# A wheel that is imported before Abele would load the system's, which is too old for it.
+load_conda_libstdcxx_in() {
+  local site
+  site=$("$1/bin/python" -c 'import site; print(site.getsitepackages()[0])')
+  echo "import ctypes, sys; ctypes.CDLL(sys.base_prefix + '/lib/libstdc++.so.6')" >"$site/libstdcxx.pth"
+}
+
 # install_from_pip PYTHON FOLDER REQUIREMENTS [PIP_OPTION...]
 install_from_pip() {
   cmp -s "$3" "$2/${3##*/}" && return

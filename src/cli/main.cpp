@@ -4,6 +4,7 @@
 
 #include <iostream>
 #include <limits>
+#include <type_traits>
 
 #include "abele/error.hpp"
 #include "abele/ranks.hpp"
@@ -17,9 +18,16 @@ namespace {
 
 constexpr int usageStatus = 2;
 
+/// Newer releases of CLI11 would read 0,5 as 5.
+std::string refuseComma(const std::string& number) {
+  if (number.find(',') == std::string::npos) return {};
+  return "'" + number + "' has a comma; write decimals with a point";
+}
+
 template <class Value>
 CLI::Option* addOption(CLI::App& app, const Flag& flag, Value* target) {
-  return app.add_option(flag.name, *target, flag.help)->allow_extra_args(false);
+  CLI::Option* option = app.add_option(flag.name, *target, flag.help)->allow_extra_args(false);
+  return std::is_convertible_v<double, Value> ? option->check(refuseComma) : option;
 }
 
 CLI::Option* addOption(CLI::App& app, const Flag& flag, bool* target) {
@@ -29,7 +37,7 @@ CLI::Option* addOption(CLI::App& app, const Flag& flag, bool* target) {
 /// CLI11 would turn -1 into a large number.
 CLI::Option* addOption(CLI::App& app, const Flag& flag, std::uint64_t* target) {
   const CLI::Range natural(std::int64_t{0}, std::numeric_limits<std::int64_t>::max());
-  return app.add_option(flag.name, *target, flag.help)->check(natural.description(""));
+  return addOption<std::uint64_t>(app, flag, target)->check(natural.description(""));
 }
 
 CLI::Option* addOption(CLI::App& app, const Flag& flag, const Parser& parser) {

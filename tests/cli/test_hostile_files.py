@@ -178,7 +178,7 @@ LARGE_FILES = {
     "tensors": lambda: many_tensors(20, 60 * M),
     "JSON": lambda: safetensors(b"[" + 5 * M * b"{},"),
     "lines": lambda: write("a.csv", b"a\n" + 40 * M * b"\r"),
-    "picture": lambda: png(11000, 11000, before=chunk(b"junk", bytes(M))),
+    "picture": lambda: png(11000, 11000, before=chunk(b"juNk", bytes(M))),
 }
 
 

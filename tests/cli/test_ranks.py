@@ -256,7 +256,7 @@ def test_mpi_is_loaded_only_for_several_ranks(monkeypatch, tmp_path):
 
     # A copy of the library has no module beside it.
     shutil.copy(Path(shutil.which("abele")).resolve().parents[1] / "lib" / "libabele.so", tmp_path)
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    monkeypatch.setenv("LD_PRELOAD", str(tmp_path / "libabele.so"))
     monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
     assert "started 4 ranks, but this Abele was built without MPI" in attempt(*TRAIN).stderr
     monkeypatch.setenv("ABELE_MPI", "0")

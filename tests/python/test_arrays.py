@@ -1,4 +1,5 @@
 import array
+import contextlib
 import ctypes
 import gc
 import weakref
@@ -55,6 +56,9 @@ def test_bfloat16_comes_through_dlpack_although_numpy_lacks_it():
             return capsule
 
     x, y = X.astype(ml_dtypes.bfloat16), np.zeros((2, 3), ml_dtypes.bfloat16)
+    with contextlib.suppress(RuntimeError, BufferError):
+        np.from_dlpack(AsBFloat16(x))
+        pytest.skip("this NumPy takes bfloat16 itself")
     doubling("BFLOAT16").run(popart.PyStepIO({"x": AsBFloat16(x)}, {"Add:0": AsBFloat16(y)}))
     assert (y == x + x).all()
 
