@@ -174,7 +174,7 @@ def test_a_config_file_may_hold_lists():
     [
         ("\nlearning-rate = 1", "line 2: there is no flag named 'learning-rate'"),
         ("lr = fast", "fast"),
-        ("lr = 0,5", "0,5"),
+        ("lr = 0,5", "has a comma"),
         ("lr = [1, 2]", "--lr"),
         ("lr = [1", "ends on its line"),
         ("lr =", "a value is missing"),
