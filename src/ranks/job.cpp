@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <thread>
@@ -21,6 +22,9 @@ using Clock = std::chrono::steady_clock;
 
 constexpr int noticeChannel = 0;
 constexpr int gatherChannel = 1;
+
+/// What a rank allows for another to print its error, and for the launcher to act on an exit.
+constexpr auto grace = 10s;
 
 std::string_view textOf(const Array& bytes) {
   return {reinterpret_cast<const char*>(bytes.bytes()), bytes.byteSize()};
@@ -57,7 +61,12 @@ Job::Job() {
         if (::getpid() == joined) static_cast<Job*>(job)->atExit(status);
       },
       this);
-  divideCores(*this, transport_->host());
+  try {
+    divideCores(*this, transport_->host());
+  } catch (const Error& error) {
+    // A quicker rank may have broken the job already. It must still be here to say farewell.
+    broken_ = error.what();
+  }
 }
 
 Job::Round Job::begin(int channel) {
@@ -149,11 +158,11 @@ void Job::abandon(const std::string& reason) {
 bool Job::leave(std::string_view error) {
   if (size_ == 1) return true;
   const std::scoped_lock lock(mutex_);
-  sayFarewell(error);
+  sayFarewell(Notice::Kind::Failed, error);
   if (rank_ == 0) return true;
   // The launcher ends all ranks as soon as one exits, so rank 0 needs time to speak.
   const std::optional<Notice>& first = peers_.front().farewell;
-  return !linger(10s, [&] { return first.has_value(); }) || first->reason.empty();
+  return !linger(grace, [&] { return first.has_value(); }) || first->reason.empty();
 }
 
 void Job::announce(Notice::Kind kind, std::string_view reason) {
@@ -175,7 +184,7 @@ void Job::readNotices() {
     for (std::uint64_t& count : notice.rounds) count = takeNumber(bytes);
     notice.reason = bytes;
     Peer& peer = peers_[message->rank];
-    if (notice.kind == Notice::Kind::Left) {
+    if (notice.kind == Notice::Kind::Finished || notice.kind == Notice::Kind::Failed) {
       peer.farewell = std::move(notice);
     } else if (notice.kind == Notice::Kind::Broken) {
       if (broken_.empty()) broken_ = notice.reason;
@@ -228,19 +237,25 @@ bool Job::linger(Clock::duration longest, const std::function<bool()>& holds) {
   return holds();
 }
 
-void Job::sayFarewell(std::string_view reason) {
+void Job::sayFarewell(Notice::Kind kind, std::string_view reason) {
   if (std::exchange(left_, true)) return;
   if (broken_.empty()) broken_ = "MPI has been ended";
-  announce(Notice::Kind::Left, reason);
+  announce(kind, reason);
   linger(1s, [&] { return outgoingNotices_.empty(); });
 }
 
 void Job::beforeFinish() {
   const std::scoped_lock lock(mutex_);
-  sayFarewell("");
+  sayFarewell(Notice::Kind::Finished);
+  std::fflush(nullptr);  // The launcher may end this rank while it waits.
   const auto hasLeft = [](const Peer& peer) { return peer.farewell.has_value(); };
   linger(Clock::duration::max(),
          [&] { return std::ranges::count_if(peers_, hasLeft) == size_ - 1; });
+  // Open MPI's launcher may hang or crash if one rank exits while another is in MPI_Finalize.
+  const auto hasFailed = [](const Peer& peer) {
+    return peer.farewell && peer.farewell->kind == Notice::Kind::Failed;
+  };
+  if (std::ranges::any_of(peers_, hasFailed)) std::this_thread::sleep_for(grace);
   finished_ = true;
 }
 
@@ -251,7 +266,7 @@ void Job::atExit(int status) {
   if (status == EXIT_SUCCESS) {
     transport_->finish();
   } else {
-    sayFarewell("");
+    sayFarewell(Notice::Kind::Failed);
   }
 }
 

@@ -66,7 +66,8 @@ class Job {
  private:
   /// Says how far a rank has come, and why it goes no further.
   struct Notice {
-    enum class Kind : std::uint64_t { EndOfRun, Broken, Left };
+    /// The last two are farewells: of a rank that ends MPI, and of one that exits without.
+    enum class Kind : std::uint64_t { EndOfRun, Broken, Finished, Failed };
 
     Kind kind;
     std::uint64_t run;
@@ -88,7 +89,7 @@ class Job {
   Messages toOthers(std::string_view bytes) const;
   /// Returns whether it came to hold in time.
   bool linger(std::chrono::steady_clock::duration longest, const std::function<bool()>& holds);
-  void sayFarewell(std::string_view reason);
+  void sayFarewell(Notice::Kind kind, std::string_view reason = {});
   void beforeFinish();
   void atExit(int status);
 

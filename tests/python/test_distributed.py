@@ -140,6 +140,30 @@ def test_a_rank_that_leaves_early_ends_the_job(launch, first, ending):
     assert ("rank 1 has exited" if "exit" in ending else "ZeroDivisionError") in done.stderr
 
 
+def test_no_rank_ends_mpi_beside_one_that_has_failed(launch):
+    """That would now and then hang the launcher."""
+    pytest.importorskip("mpi4py")
+    first = """
+import os
+if os.environ["OMPI_COMM_WORLD_RANK"] == "0":
+    import mpi4py
+    mpi4py.rc.finalize = False
+    from mpi4py import MPI
+    # MPI_Finalize deletes this attribute after Abele's, which is set later.
+    key = MPI.Comm.Create_keyval(delete_fn=lambda *_: print("ending MPI", flush=True))
+    MPI.COMM_SELF.Set_attr(key, 0)
+"""
+    script = """
+        if abele.rank() == 0:
+            MPI.Finalize()
+        else:
+            sys.exit({})
+    """
+    assert launch(2, script.format(0), first).stdout == "ending MPI\n"
+    failed = launch(2, script.format(3), first)
+    assert (failed.returncode, failed.stdout) == (3, "")
+
+
 @pytest.mark.parametrize("first", ["from mpi4py import MPI", "import abele; abele.rank()"])
 def test_mpi4py_works_beside_it(launch, first):
     pytest.importorskip("mpi4py")
