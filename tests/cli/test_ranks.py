@@ -33,7 +33,7 @@ def launch(mpirun):
     yield start
     for job in jobs:
         job.terminate()
-        job.communicate()
+        job.communicate(timeout=30)
 
 
 def output(job):
