@@ -4,6 +4,7 @@ project(Abele VERSION 0.1.0 DESCRIPTION "Trains and runs ONNX models on CPUs" LA
 option(ABELE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ABELE_BUILD_PYTHON "Build the Python packages" OFF)
 option(ABELE_BUILD_FUZZERS "Build the fuzzers, which need Clang" OFF)
+option(ABELE_UNITY "Compile the sources in each folder together" ON)
 option(ABELE_INSTALL "Add Abele to what is installed" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)

@@ -7,6 +7,7 @@ function(abele_layer name)
   list(TRANSFORM layer_ABOVE PREPEND abele_)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(abele_${name} STATIC ${sources})
+  abele_unite(abele_${name})
   target_include_directories(abele_${name}
     PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(abele_${name} PUBLIC ${layer_ABOVE} ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})
@@ -14,16 +15,26 @@ function(abele_layer name)
   target_link_libraries(abele PRIVATE ${layer_PUBLIC} ${layer_PRIVATE})
 endfunction()
 
-# abele_precompile(TARGET [headers...])
+# abele_unite(TARGET)
 #
-# Most of the time that a file takes to compile goes on the same few headers. This precompiles
-# those of the standard library and fmt, and the ones given.
-function(abele_precompile target)
-  target_precompile_headers(${target} PRIVATE
-    <algorithm> <chrono> <cmath> <filesystem> <functional> <map> <memory> <numeric> <optional>
-    <ostream> <ranges> <set> <span> <string> <unordered_map> <unordered_set> <variant> <vector>
-    [["core/error.hpp"]] ${ARGN})
-  # Clang would record the headers' times, and ccache could not use the result again.
-  target_compile_options(${target} PRIVATE
-    "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+# Most of the time that a file takes to compile goes on the same headers and templates. So the
+# sources in each folder are compiled together, and no two of them may define the same private name.
+# -DABELE_UNITY=OFF compiles each file alone.
+function(abele_unite target)
+  set(most_in_a_unit 16)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${ABELE_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    # Highway includes such a file again for each instruction set.
+    file(STRINGS ${source} repeats REGEX "^#define HWY_TARGET_INCLUDE")
+    if(repeats)
+      continue()
+    endif()
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    list(LENGTH in_${folder} earlier)
+    list(APPEND in_${folder} ${source})
+    math(EXPR unit "${earlier} / ${most_in_a_unit}")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}${unit})
+  endforeach()
 endfunction()

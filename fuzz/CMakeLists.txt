@@ -10,7 +10,7 @@ endforeach()
 # The layers that interpret files guide the fuzzers. Counting branches in kernels would only slow
 # them.
 if(ABELE_BUILD_FUZZERS)
-  foreach(layer core popart train)
+  foreach(layer core graph data train)
     target_compile_options(abele_${layer} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
 else()

@@ -8,12 +8,12 @@
 
 #include "core/error.hpp"
 #include "core/shape.hpp"
+#include "data/demands.hpp"
+#include "data/predictions.hpp"
+#include "data/preprocessor.hpp"
+#include "data/table.hpp"
 #include "frame.hpp"
 #include "support/scratch_folder.hpp"
-#include "train/data/demands.hpp"
-#include "train/data/predictions.hpp"
-#include "train/data/preprocessor.hpp"
-#include "train/data/table.hpp"
 #include "train/losses.hpp"
 #include "train/run/checksum.hpp"
 
@@ -40,46 +40,46 @@ const OnnxModel ofPictures = modelFor({{3}, {5}, {6}});
 const OnnxModel ofGreyPictures = modelFor({{4}, {4}});
 
 /// Visits batches as an epoch does. Large samples are sound, and would only be slow.
-void forEachBatch(const train::Samples& samples,
-                  const std::function<void(const train::Batch&)>& visit) {
+void forEachBatch(const data::Samples& samples,
+                  const std::function<void(const data::Batch&)>& visit) {
   constexpr std::int64_t size = 4;
   if (elementCount(samples.feeds.front().sampleShape) > 1 << 14) return;
   for (std::int64_t first = 0; first < samples.count; first += size) {
     const Axes rows = axisRange(first, std::min(first + size, samples.count));
-    visit({.samples = rows, .size = size, .draw = train::Draw{}});
+    visit({.samples = rows, .size = size, .draw = data::Draw{}});
   }
 }
 
 void trainOn(const Dataset& data, const OnnxModel& model, const TrainerOptions& options,
-             train::Preprocessor& preprocessor) {
+             data::Preprocessor& preprocessor) {
   static const train::Network network(ofRows, {"y"}, train::Mode::Training);
   const Dataset prepared = preprocessor.learnFrom(data);
-  const OnnxModel saved = train::withPreprocessing(model, preprocessor.record());
+  const OnnxModel saved = data::withPreprocessing(model, preprocessor.record());
   expect(accepts([&] { train::preprocessingOf(saved); }), "what is recorded can be read");
 
-  const train::Samples samples(prepared, model.graph.fedInputs());
-  forEachBatch(samples, [&](const train::Batch& batch) { samples.gather(batch); });
-  const Shape output = {1, options.loss == train::crossEntropyName ? classes : 1};
+  const data::Samples samples(prepared, model.graph.fedInputs());
+  forEachBatch(samples, [&](const data::Batch& batch) { samples.gather(batch); });
+  const Shape output = {1, options.loss == data::crossEntropyName ? classes : 1};
   const auto loss = train::makeLoss(network, {DataType::FLOAT, output}, prepared, samples, options);
-  forEachBatch(samples, [&](const train::Batch& batch) { loss->gather(batch); });
+  forEachBatch(samples, [&](const data::Batch& batch) { loss->gather(batch); });
 }
 
 void predictFor(const Dataset& data, const OnnxModel& model,
-                const train::Preprocessor& preprocessor) {
-  const train::Samples samples(preprocessor.inputs(data), model.graph.fedInputs());
-  forEachBatch(samples, [&](train::Batch batch) {
+                const data::Preprocessor& preprocessor) {
+  const data::Samples samples(preprocessor.inputs(data), model.graph.fedInputs());
+  forEachBatch(samples, [&](data::Batch batch) {
     batch.draw.reset();
     samples.gather(batch);
   });
-  const std::int64_t width = preprocessor.record().loss == train::crossEntropyName ? classes : 1;
-  train::predictionTable(data, Array(DataType::FLOAT, {samples.count, width}), "y", model,
-                         preprocessor.record());
+  const std::int64_t width = preprocessor.record().loss == data::crossEntropyName ? classes : 1;
+  data::predictionTable(data, Array(DataType::FLOAT, {samples.count, width}), "y", model,
+                        preprocessor.record());
 }
 
 /// As `abele train --val-split` and then `abele run` do.
 void feed(const Dataset& data, const OnnxModel& model, TrainerOptions options) {
   options.loss = train::chosenLoss(model, options);
-  train::Preprocessor preprocessor(model, options);
+  data::Preprocessor preprocessor(model, options);
   std::pair parts(data, data);
   accepts([&] { parts = data.split(0.3); });
   accepts([&] { trainOn(parts.first, model, options, preprocessor); });
@@ -92,8 +92,8 @@ void use(const Dataset& data, std::size_t size, std::initializer_list<const Onnx
   constexpr std::array losses = {"cross-entropy", "binary-cross-entropy", "mse"};
   const std::string loss = losses[size % losses.size()];
   data.memoryHeld();
-  accepts([&] { train::demandedOutput(data, loss, std::nullopt); });
-  accepts([&] { train::demandedInput(data, {}); });
+  accepts([&] { data::demandedOutput(data, loss, std::nullopt); });
+  accepts([&] { data::demandedInput(data, {}); });
   for (const OnnxModel* model : models) feed(data, *model, {.loss = loss});
 }
 

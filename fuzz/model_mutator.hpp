@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "abele/onnx_model.hpp"
-#include "popart/ir/inline_calls.hpp"
-#include "popart/ir/registry.hpp"
-#include "popart/onnx/names.hpp"
+#include "graph/ir/inline_calls.hpp"
+#include "graph/ir/registry.hpp"
+#include "graph/onnx/names.hpp"
 #include "support/random.hpp"
 
 namespace abele::fuzz {

@@ -6,6 +6,7 @@ find_package(fmt REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${sources})
+abele_unite(_core)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY abele)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 # The binding only passes calls on, and pybind11 is slow to optimise further.

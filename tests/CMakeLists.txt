@@ -14,7 +14,11 @@ foreach(layer IN LISTS folders ITEMS testing)
     target_link_libraries(${layer}_tests PRIVATE abele_${layer} GTest::gmock GTest::gtest_main)
     list(LENGTH sources count)
     if(count GREATER 4)
-      abele_precompile(${layer}_tests <gmock/gmock.h> <random>)
+      target_precompile_headers(${layer}_tests PRIVATE <gmock/gmock.h> <filesystem> <numeric>
+        <random> <ranges> <span> <unordered_set> [["core/error.hpp"]])
+      # Clang would record the headers' times, and ccache could not use the result again.
+      target_compile_options(${layer}_tests PRIVATE
+        "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
     endif()
     gtest_discover_tests(${layer}_tests TEST_PREFIX ${layer}. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
   endif()

@@ -3,7 +3,7 @@
 #include "popart/ir.hpp"
 
 #include "binding.hpp"
-#include "popart/ir/registry.hpp"
+#include "graph/ir/registry.hpp"
 #include "popart/irdump.hpp"
 
 namespace abele::python {

@@ -8,11 +8,11 @@
 namespace abele::cli {
 namespace {
 
-struct Arguments : ModelArguments {
+struct EvalArguments : ModelArguments {
   std::optional<double> leastAccuracy;
 };
 
-void evaluate(const Arguments& arguments) {
+void evaluate(const EvalArguments& arguments) {
   const std::optional<double> least = arguments.leastAccuracy;
   require(!least || (0 <= *least && *least <= 100),
           "--min-accuracy must be from 0 to 100, and is {}", least.value_or(0));
@@ -20,7 +20,7 @@ void evaluate(const Arguments& arguments) {
   const std::string loss = train::chosenLoss(model, arguments.options);
   Trainer trainer(std::move(model), arguments.options);
   require(
-      !least || loss == train::crossEntropyName || loss == train::binaryCrossEntropyName,
+      !least || loss == data::crossEntropyName || loss == data::binaryCrossEntropyName,
       "--min-accuracy applies only to cross-entropy and binary-cross-entropy, and the loss is '{}'",
       loss);
   const Metrics metrics = trainer.evaluate(arguments.loadData());
@@ -33,7 +33,7 @@ void evaluate(const Arguments& arguments) {
 }  // namespace
 
 Command evalCommand() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<EvalArguments>();
   Command command{"eval", "Print a model's loss and accuracy on data",
                   [arguments] { evaluate(*arguments); }};
   command.usesAllRanks = true;

@@ -6,15 +6,13 @@
 #include "abele/inspection.hpp"
 #include "cli/model_flags.hpp"
 #include "core/error.hpp"
+#include "core/wording.hpp"
 #include "train/model_edits.hpp"
 #include "train/weights.hpp"
-#include "train/wording.hpp"
 
 namespace abele::cli {
 namespace {
 
-using train::counted;
-using train::printable;
 using Row = std::vector<std::string>;
 
 void printTable(const std::string& heading, const std::vector<Row>& rows) {
@@ -39,7 +37,7 @@ void printValues(const std::string& heading, const std::vector<OnnxValue>& value
   std::vector<Row> rows;
   rows.reserve(values.size());
   for (const auto& [name, type, shape, rest] : values) {
-    rows.push_back({name, typeName(type), shape ? train::toString(*shape) : ""});
+    rows.push_back({name, typeName(type), shape ? toString(*shape) : ""});
   }
   printTable(heading, rows);
 }

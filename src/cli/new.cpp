@@ -4,13 +4,13 @@
 #include "cli/data_flags.hpp"
 #include "cli/output_files.hpp"
 #include "core/error.hpp"
+#include "core/wording.hpp"
 #include "train/model_edits.hpp"
-#include "train/wording.hpp"
 
 namespace abele::cli {
 namespace {
 
-struct Arguments {
+struct NewArguments {
   ModelKind kind = ModelKind::Mlp;
   NewModelOptions options;
   std::string data;
@@ -19,10 +19,10 @@ struct Arguments {
 };
 
 std::string describe(const OnnxValue& value) {
-  return train::printable(value.name) + " " + train::toString(*value.shape);
+  return printable(value.name) + " " + toString(*value.shape);
 }
 
-void make(const Arguments& arguments) {
+void make(const NewArguments& arguments) {
   checkOutput("--out", arguments.out, {arguments.data, arguments.dataOptions.labels});
   std::optional<Dataset> data;
   if (!arguments.data.empty()) data = Dataset::load(arguments.data, arguments.dataOptions);
@@ -41,7 +41,7 @@ void make(const Arguments& arguments) {
 }  // namespace
 
 Command newCommand() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<NewArguments>();
   Command command{"new", "Write an untrained MLP or convolutional net",
                   [arguments] { make(*arguments); }};
   NewModelOptions& options = arguments->options;

@@ -4,8 +4,8 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "core/wording.hpp"
 #include "ranks/job.hpp"
-#include "train/wording.hpp"
 
 namespace abele::cli {
 namespace {
@@ -24,8 +24,7 @@ void joinRanks() {
 
 void reportError(std::string_view message) {
   const auto print = [&](std::string_view place) {
-    std::fputs(fmt::format("abele: error: {}{}\n", place, train::printable(message)).c_str(),
-               stderr);
+    std::fputs(fmt::format("abele: error: {}{}\n", place, printable(message)).c_str(), stderr);
   };
   if (job == nullptr || job->rank() == 0) {
     // Before the others hear of it and exit, at which the launcher ends this one too.

@@ -7,18 +7,18 @@
 
 #include "cli/model_flags.hpp"
 #include "core/error.hpp"
-#include "train/wording.hpp"
+#include "core/wording.hpp"
 
 namespace abele::cli {
 namespace {
 
-struct Arguments : ModelArguments {
+struct ProfileArguments : ModelArguments {
   bool inference = false;
   int top = 20;
 };
 
 /// Some steps together, and the time that they would take at the machine's peak.
-struct Row {
+struct ProfileRow {
   std::string label;
   double seconds = 0;
   double operations = 0;
@@ -39,29 +39,29 @@ struct Row {
   }
 };
 
-void printRows(std::string_view heading, std::vector<Row> rows, std::size_t most) {
+void printRows(std::string_view heading, std::vector<ProfileRow> rows, std::size_t most) {
   double total = 0;
-  for (const Row& row : rows) total += row.seconds;
-  std::ranges::stable_sort(rows, std::greater(), &Row::seconds);
+  for (const ProfileRow& row : rows) total += row.seconds;
+  std::ranges::stable_sort(rows, std::greater(), &ProfileRow::seconds);
   fmt::print("\n{:>9} {:>6} {:>13} {:>8}  {}\n", "ms", "share", "speed   ", "of peak", heading);
   for (std::size_t i = 0; i < std::min(most, rows.size()); ++i) {
-    const Row& row = rows[i];
+    const ProfileRow& row = rows[i];
     fmt::print("{:9.3f} {:5.1f}% {:>13} {:7.0f}%  {}\n", 1e3 * row.seconds,
                100 * row.seconds / total, row.speed(), 100 * row.floor / row.seconds,
-               train::printable(row.label));
+               printable(row.label));
   }
   if (rows.size() > most) fmt::print("and {} more; --top 0 lists all\n", rows.size() - most);
 }
 
 void printTimes(const Profile& profile, const MachinePeak& peak, std::size_t top) {
-  std::map<std::string, Row> byKind;
-  std::vector<Row> steps;
+  std::map<std::string, ProfileRow> byKind;
+  std::vector<ProfileRow> steps;
   for (const Profile::Step& step : profile.steps) {
-    byKind.try_emplace(step.kind, Row{step.kind}).first->second.add(step, peak);
+    byKind.try_emplace(step.kind, ProfileRow{step.kind}).first->second.add(step, peak);
     steps.push_back({fmt::format("{} {}: {}", step.kind, step.shapes, step.nodes)});
     steps.back().add(step, peak);
   }
-  std::vector<Row> kinds;
+  std::vector<ProfileRow> kinds;
   kinds.reserve(byKind.size());
   for (const auto& [kind, row] : byKind) kinds.push_back(row);
   printRows("kind", kinds, kinds.size());
@@ -80,7 +80,7 @@ void printMemory(const MemorySummary& memory) {
   line("in all", memory.totalBytes());
 }
 
-void profile(const Arguments& arguments) {
+void profile(const ProfileArguments& arguments) {
   require(arguments.top >= 0, "--top must not be negative, and is {}", arguments.top);
   Trainer trainer(OnnxModel::load(arguments.model), arguments.options);
   const Dataset data = arguments.loadData();
@@ -93,7 +93,7 @@ void profile(const Arguments& arguments) {
              arguments.inference ? "inference" : "training", 1e3 * profile.seconds,
              profile.steps.size());
   fmt::print("peak on {}: {:.0f} GFLOP/s; copies {:.0f} GB/s in cache, {:.0f} in memory\n",
-             train::counted(peak.threads(), "thread"), peak.operationsPerSecond() / 1e9,
+             counted(peak.threads(), "thread"), peak.operationsPerSecond() / 1e9,
              peak.bytesPerSecond(cached) / 1e9, peak.bytesPerSecond(uncached) / 1e9);
   printTimes(profile, peak, arguments.top);
   printMemory(profile.memory);
@@ -102,7 +102,7 @@ void profile(const Arguments& arguments) {
 }  // namespace
 
 Command profileCommand() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<ProfileArguments>();
   Command command{"profile", "Show where the time and the memory of a step go",
                   [arguments] { profile(*arguments); }};
   addModelFlags(command, *arguments);

@@ -3,40 +3,40 @@
 #include "cli/model_flags.hpp"
 #include "cli/output_files.hpp"
 #include "core/error.hpp"
-#include "train/data/file.hpp"
-#include "train/wording.hpp"
+#include "core/wording.hpp"
+#include "data/file.hpp"
 
 namespace abele::cli {
 namespace {
 
-struct Arguments : ModelArguments {
+struct RunArguments : ModelArguments {
   std::string out;
   std::vector<std::string> outputs;
 };
 
-void saveArrays(Trainer& trainer, const Arguments& arguments) {
+void saveArrays(Trainer& trainer, const RunArguments& arguments) {
   const Arrays outputs = trainer.predict(arguments.loadData(), arguments.outputs);
   ignoreInterrupts();
   saveNpz(arguments.out, outputs);
   for (const auto& [name, array] : outputs) {
-    fmt::print("{}  {} {}\n", train::printable(name), array.type(), array.shape());
+    fmt::print("{}  {} {}\n", printable(name), array.type(), array.shape());
   }
 }
 
-void saveTable(Trainer& trainer, const Arguments& arguments) {
+void saveTable(Trainer& trainer, const RunArguments& arguments) {
   const std::vector<std::string>& outputs = arguments.outputs;
   require(outputs.size() <= 1, "a table shows one output, and {} are selected", outputs.size());
   trainer.savePredictions(arguments.loadData(), arguments.out,
                           outputs.empty() ? "" : outputs.front());
 }
 
-void run(const Arguments& arguments) {
+void run(const RunArguments& arguments) {
   const OnnxModel model = OnnxModel::load(arguments.model);
   Trainer trainer(model, arguments.options);
   checkOutput("--out", arguments.out, model.dataFiles);
   checkOutput("--out", arguments.out,
               {arguments.model, arguments.data, arguments.dataOptions.labels});
-  const std::string format = train::extensionOf(arguments.out);
+  const std::string format = data::extensionOf(arguments.out);
   require(format == ".npz" || format == ".csv" || format.empty(),
           "--out must be an .npz or a .csv file, and is '{}'", arguments.out);
   (format == ".csv" ? saveTable : saveArrays)(trainer, arguments);
@@ -46,7 +46,7 @@ void run(const Arguments& arguments) {
 }  // namespace
 
 Command runCommand() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<RunArguments>();
   Command command{"run", "Run a model on data, and save its outputs",
                   [arguments] { run(*arguments); }};
   addModelFlags(command, *arguments);

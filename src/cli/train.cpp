@@ -13,17 +13,14 @@
 #include "core/byte_size.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "core/wording.hpp"
 #include "train/run/held_signals.hpp"
 #include "train/weights.hpp"
-#include "train/wording.hpp"
 
 namespace abele::cli {
 namespace {
 
-using train::counted;
-using train::printable;
-
-struct Arguments : ModelArguments {
+struct TrainArguments : ModelArguments {
   ValidationArguments validation;
   std::string out;
   std::string report;
@@ -32,7 +29,7 @@ struct Arguments : ModelArguments {
 };
 
 /// Finds out before the work is done whether its results can be kept.
-void checkOutputs(const Arguments& arguments, const OnnxModel& model) {
+void checkOutputs(const TrainArguments& arguments, const OnnxModel& model) {
   namespace fs = std::filesystem;
   std::map<fs::path, std::string> flags;
   const auto check = [&](const std::string& flag, const std::string& path) {
@@ -98,7 +95,7 @@ void sayWhatTheBudgetChose(const MemoryPlan& plan, const TrainerOptions& options
   std::fflush(stdout);
 }
 
-void runTraining(const Arguments& arguments) {
+void runTraining(const TrainArguments& arguments) {
   const RunOptions& run = arguments.run;
   const OnnxModel model = OnnxModel::load(arguments.model);
   Trainer trainer(model, arguments.options);
@@ -175,7 +172,7 @@ void addRunFlags(Command& command, RunOptions& run) {
 }  // namespace
 
 Command trainCommand() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<TrainArguments>();
   Command command{"train", "Train a model, and save it with its new weights",
                   [arguments] { runTraining(*arguments); }};
   command.configPath = &arguments->config;

@@ -24,7 +24,7 @@ using program::Step;
 // How many operations are cheaper than a load, and than a store.
 constexpr int worthALoad = 12;
 constexpr int worthAStore = 4;
-constexpr std::size_t mostNodes = 128;
+constexpr std::size_t mostRecomputedNodes = 128;
 
 int costOf(const program::Expression::Node& node) {
   using enum Opcode;
@@ -126,7 +126,7 @@ class Recomputer {
   bool canApply(const Recipe& recipe, std::int64_t position, std::int64_t reader) {
     const Map* map = steps_[reader].as<Map>();
     return reader > position && map != nullptr && reads(steps_[reader], recipe.value) &&
-           map->expression.nodes().size() + recipe.cost <= mostNodes &&
+           map->expression.nodes().size() + recipe.cost <= mostRecomputedNodes &&
            std::ranges::none_of(recipe.step.inputs, [&](const Region& input) {
              return accesses_.writtenBetween(input.variable, position - 1, reader + 1);
            });

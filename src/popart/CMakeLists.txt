@@ -1,13 +1,4 @@
-find_package(ONNX REQUIRED GLOBAL)
-if(NOT TARGET ONNX::onnx)
-  # An older package has no namespace, and leaves finding protobuf to its user.
-  find_package(Protobuf REQUIRED GLOBAL)
-  add_library(ONNX::onnx ALIAS onnx)
-  add_library(ONNX::onnx_proto ALIAS onnx_proto)
-endif()
-
-abele_layer(popart ABOVE poplibs
-  PRIVATE ONNX::onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json)
+abele_layer(popart ABOVE graph)
 
 # Builder's opset classes.
 add_subdirectory(${PROJECT_SOURCE_DIR}/tools/opset_generator opset_generator)
@@ -19,7 +10,6 @@ add_custom_command(
   COMMAND opset_generator ${opsets_header} ${opsets_source}
   DEPENDS opset_generator)
 target_sources(abele_popart PRIVATE ${opsets_header} ${opsets_source})
-set_source_files_properties(${opsets_source} PROPERTIES
-  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(${opsets_source} PROPERTIES COMPILE_OPTIONS -O0)
 target_include_directories(abele_popart PUBLIC ${PROJECT_BINARY_DIR}/include)
 target_include_directories(abele PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)

@@ -1,7 +1,1 @@
-find_package(Iconv REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(readers REQUIRED IMPORTED_TARGET GLOBAL
-  libzip zlib libjpeg libpng libexif libutf8proc)
-
-abele_layer(train ABOVE popart
-  PRIVATE Iconv::Iconv PkgConfig::readers nlohmann_json::nlohmann_json)
+abele_layer(train ABOVE data models popart PRIVATE PkgConfig::readers)

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "data/samples.hpp"
 #include "train/network.hpp"
-#include "train/samples.hpp"
 
 namespace abele::train {
 

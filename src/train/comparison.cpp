@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "popart/ir/operator.hpp"
-#include "train/conversion.hpp"
+#include "data/conversion.hpp"
+#include "graph/ir/operator.hpp"
 
 namespace abele::train {
 

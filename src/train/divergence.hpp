@@ -5,7 +5,7 @@
 #include <string>
 
 #include "abele/error.hpp"
-#include "train/samples.hpp"
+#include "data/samples.hpp"
 #include "train/sessions.hpp"
 
 namespace abele::train {

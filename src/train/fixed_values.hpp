@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "popart/onnx/ties.hpp"
+#include "graph/onnx/ties.hpp"
 
 namespace abele::train {
 

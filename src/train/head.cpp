@@ -6,14 +6,14 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "popart/onnx/ties.hpp"
-#include "popart/onnx/value_info.hpp"
+#include "graph/onnx/ties.hpp"
+#include "graph/onnx/value_info.hpp"
+#include "models/weight_draws.hpp"
 #include "train/final_nodes.hpp"
 #include "train/fixed_values.hpp"
 #include "train/losses.hpp"
 #include "train/model_edits.hpp"
 #include "train/stored_tensors.hpp"
-#include "train/weight_draws.hpp"
 
 namespace abele::train {
 namespace {

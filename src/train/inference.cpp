@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/shape.hpp"
+#include "data/read_ahead.hpp"
 #include "train/batching.hpp"
-#include "train/data/read_ahead.hpp"
 #include "train/step.hpp"
 
 namespace abele::train {

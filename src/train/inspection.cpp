@@ -3,8 +3,8 @@
 #include <set>
 
 #include "core/error.hpp"
-#include "popart/ir/import.hpp"
-#include "popart/ir/inline_calls.hpp"
+#include "graph/ir/import.hpp"
+#include "graph/ir/inline_calls.hpp"
 #include "train/model_edits.hpp"
 #include "train/weights.hpp"
 

@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "popart/ir/operator.hpp"
-#include "popart/onnx/ties.hpp"
+#include "graph/ir/operator.hpp"
+#include "graph/onnx/ties.hpp"
+#include "models/weight_draws.hpp"
 #include "train/head.hpp"
 #include "train/model_edits.hpp"
 #include "train/stored_tensors.hpp"
-#include "train/weight_draws.hpp"
 #include "train/weights.hpp"
 
 namespace abele::train {

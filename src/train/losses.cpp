@@ -7,9 +7,9 @@
 #include <ranges>
 
 #include "core/error.hpp"
+#include "data/contents.hpp"
+#include "data/preprocessing.hpp"
 #include "train/comparison.hpp"
-#include "train/data/contents.hpp"
-#include "train/data/preprocessing.hpp"
 #include "train/final_nodes.hpp"
 #include "train/model_edits.hpp"
 
@@ -91,8 +91,6 @@ Metrics Loss::measure(const Batch& batch, const std::vector<Array>& outputs) con
   }
   return metrics;
 }
-
-bool isBuiltInLoss(const std::string& name) { return findBuiltIn(name) != nullptr; }
 
 std::string chosenLoss(const OnnxModel& model, const TrainerOptions& options) {
   if (!options.loss.empty()) return options.loss;

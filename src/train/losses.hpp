@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "abele/trainer.hpp"
+#include "data/loss_names.hpp"
+#include "data/samples.hpp"
 #include "train/network.hpp"
-#include "train/samples.hpp"
 
 namespace abele::train {
 
@@ -41,11 +42,6 @@ class Loss {
   /// The metrics of one batch, but for the time.
   Metrics measure(const Batch& batch, const std::vector<Array>& outputs) const;
 };
-
-inline constexpr std::string_view crossEntropyName = "cross-entropy";
-inline constexpr std::string_view binaryCrossEntropyName = "binary-cross-entropy";
-
-bool isBuiltInLoss(const std::string& name);
 
 /// The loss that the options name, or else the default for this model.
 std::string chosenLoss(const OnnxModel& model, const TrainerOptions& options);

@@ -13,9 +13,9 @@
 #include "core/limits.hpp"
 #include "core/log.hpp"
 #include "core/shape.hpp"
+#include "data/contents.hpp"
+#include "graph/lowering/executable.hpp"
 #include "popart/session.hpp"
-#include "popart/session/executable.hpp"
-#include "train/data/contents.hpp"
 #include "train/model_edits.hpp"
 #include "train/stored_tensors.hpp"
 

@@ -99,21 +99,6 @@ Array valueHeldBy(const OnnxNode& node) {
   return {};
 }
 
-std::string toString(const std::vector<OnnxDimension>& shape) {
-  std::vector<std::string> parts;
-  parts.reserve(shape.size());
-  for (const auto& [size, symbol] : shape) {
-    parts.push_back(size ? std::to_string(*size) : symbol.empty() ? "?" : symbol);
-  }
-  return fmt::format("[{}]", fmt::join(parts, ", "));
-}
-
-std::vector<std::string> outputNames(const OnnxModel& model) {
-  std::vector<std::string> names(model.graph.outputs.size());
-  std::ranges::transform(model.graph.outputs, names.begin(), &OnnxValue::name);
-  return names;
-}
-
 bool computes(const OnnxModel& model, const std::string& tensor) {
   return producersOf(model.graph).contains(tensor);
 }

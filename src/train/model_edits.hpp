@@ -11,8 +11,13 @@
 
 #include "abele/dataset.hpp"
 #include "abele/onnx_model.hpp"
+#include "graph/onnx/names.hpp"
+
+namespace abele::data {}
 
 namespace abele::train {
+
+using namespace data;
 
 bool isOneOf(const OnnxNode& node, std::initializer_list<std::string_view> types);
 bool isTrainingBatchNorm(const OnnxNode& node);
@@ -23,11 +28,6 @@ Array valueHeldBy(const OnnxNode& node);
 
 /// Visits the node, and all nodes in its subgraphs.
 void forNodesWithin(const OnnxNode& node, const std::function<void(const OnnxNode&)>& visit);
-
-/// Such as "[batch, 3, ?]".
-std::string toString(const std::vector<OnnxDimension>& shape);
-
-std::vector<std::string> outputNames(const OnnxModel& model);
 
 /// Whether a node computes a tensor of this name.
 bool computes(const OnnxModel& model, const std::string& tensor);

@@ -4,11 +4,11 @@
 #include <set>
 
 #include "core/error.hpp"
-#include "popart/ir/import.hpp"
-#include "popart/ir/inline_calls.hpp"
-#include "train/conversion.hpp"
+#include "data/conversion.hpp"
+#include "data/samples.hpp"
+#include "graph/ir/import.hpp"
+#include "graph/ir/inline_calls.hpp"
 #include "train/model_edits.hpp"
-#include "train/samples.hpp"
 #include "train/sessions.hpp"
 
 namespace abele::train {

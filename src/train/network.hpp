@@ -11,7 +11,11 @@
 #include "abele/dataset.hpp"
 #include "abele/onnx_model.hpp"
 
+namespace abele::data {}
+
 namespace abele::train {
+
+using namespace data;
 
 struct TensorType {
   DataType type;

@@ -4,10 +4,10 @@
 
 #include "core/error.hpp"
 #include "core/shape.hpp"
-#include "train/data/demands.hpp"
-#include "train/data/preprocessing.hpp"
+#include "data/demands.hpp"
+#include "data/preprocessing.hpp"
+#include "models/weight_draws.hpp"
 #include "train/losses.hpp"
-#include "train/weight_draws.hpp"
 
 namespace abele {
 namespace {
@@ -90,7 +90,7 @@ class Chain {
   OnnxGraph graph_;
   std::string last_;
   Shape shape_;
-  train::WeightDraws draws_;
+  WeightDraws draws_;
 };
 
 void requireSizes(std::string_view what, const std::vector<std::int64_t>& sizes) {
@@ -104,13 +104,13 @@ OnnxModel newModel(ModelKind kind, const NewModelOptions& options,
                    const std::optional<Dataset>& data) {
   require(data || (!options.input.empty() && options.outputs),
           "a new model needs --input and --outputs, or --data to take them from");
-  require(train::isBuiltInLoss(options.loss), "a new model needs a built-in loss, and '{}' is none",
+  require(data::isBuiltInLoss(options.loss), "a new model needs a built-in loss, and '{}' is none",
           options.loss);
-  const train::OutputDemand output =
-      data ? train::demandedOutput(*data, options.loss, options.outputs)
-           : train::OutputDemand{options.outputs.value_or(0)};
-  auto [input, shape] = data ? train::demandedInput(*data, options.input)
-                             : train::InputDemand{.shape = options.input};
+  const data::OutputDemand output = data
+                                        ? data::demandedOutput(*data, options.loss, options.outputs)
+                                        : data::OutputDemand{options.outputs.value_or(0)};
+  auto [input, shape] =
+      data ? data::demandedInput(*data, options.input) : data::InputDemand{.shape = options.input};
   const bool convolves = kind == ModelKind::ConvNet;
   if (convolves && shape.size() == 2) shape = concatenated({1}, shape);
   require(!convolves || shape.size() == 3,
@@ -135,8 +135,8 @@ OnnxModel newModel(ModelKind kind, const NewModelOptions& options,
   }
   chain.dense("head", output.width);
   if (!output.mean.empty()) chain.rescale(output.mean, output.deviation);
-  return train::withPreprocessing(std::move(chain).finish(convolves ? "convnet" : "mlp", "output"),
-                                  {.loss = options.loss});
+  return data::withPreprocessing(std::move(chain).finish(convolves ? "convnet" : "mlp", "output"),
+                                 {.loss = options.loss});
 }
 
 }  // namespace abele

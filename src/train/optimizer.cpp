@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "graph/optimizers/weight_update.hpp"
 #include "popart/adam.hpp"
-#include "popart/optimizers/weight_update.hpp"
 #include "popart/sgd.hpp"
 #include "popart/tensornames.hpp"
 

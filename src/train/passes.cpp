@@ -7,9 +7,9 @@
 #include "abele/ranks.hpp"
 #include "core/error.hpp"
 #include "core/shape.hpp"
+#include "data/read_ahead.hpp"
+#include "data/shuffle.hpp"
 #include "popart/session.hpp"
-#include "train/data/read_ahead.hpp"
-#include "train/data/shuffle.hpp"
 #include "train/divergence.hpp"
 #include "train/step.hpp"
 

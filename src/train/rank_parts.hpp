@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "abele/trainer.hpp"
-#include "train/samples.hpp"
+#include "data/samples.hpp"
 
 namespace abele::train {
 

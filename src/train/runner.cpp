@@ -66,7 +66,7 @@ class Runner::State {
     constants.merge(train::weightsOf(model));
     model = train::withConstants(std::move(model), constants);
 
-    const std::vector<std::string> outputs = train::outputNames(model);
+    const std::vector<std::string> outputs = outputNames(model);
     const std::shared_ptr<popart::Session> session = popart::InferenceSession::createFromOnnxModel(
         std::move(model), popart::DataFlow(1, outputs), train::cpuDevice(), shapes, options_);
     if (const auto sibling = latest_.lock()) session->shareWeightsWith(*sibling);

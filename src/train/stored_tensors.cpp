@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "popart/onnx/names.hpp"
+#include "graph/onnx/names.hpp"
 #include "train/model_edits.hpp"
 
 namespace abele::train {

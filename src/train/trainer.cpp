@@ -9,12 +9,13 @@
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/shape.hpp"
-#include "popart/ir/inline_calls.hpp"
-#include "popart/onnx/saving.hpp"
-#include "train/conversion.hpp"
-#include "train/data/predictions.hpp"
-#include "train/data/preprocessor.hpp"
+#include "data/conversion.hpp"
+#include "data/predictions.hpp"
+#include "data/preprocessor.hpp"
+#include "graph/ir/inline_calls.hpp"
+#include "graph/onnx/saving.hpp"
 #include "train/divergence.hpp"
+#include "train/final_nodes.hpp"
 #include "train/gradients.hpp"
 #include "train/inference.hpp"
 #include "train/losses.hpp"
@@ -129,7 +130,7 @@ class Trainer::State {
                                           : weight.value;
     };
     const OnnxModel saved = train::inInferenceMode(choice.adapters.removedFrom(model));
-    return {train::withPreprocessing(saved, preprocessor.record()), current};
+    return {data::withPreprocessing(saved, preprocessor.record()), current};
   }
 
   Network& predictionNetwork(const std::vector<std::string>& outputs) {
@@ -146,7 +147,8 @@ class Trainer::State {
   const TrainerOptions options;
   const train::ChosenWeights choice;
   const OnnxModel& model = choice.model;
-  train::Preprocessor preprocessor{model, options};
+  data::Preprocessor preprocessor{model,
+                                  {options.loss, options.output, options.classes.has_value()}};
   train::Sessions sessions;
   train::Agreement agreement{model, sessions};
   train::PastRuns past;
@@ -232,8 +234,7 @@ Metrics Trainer::evaluate(const Dataset& data) {
 }
 
 Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& outputs) {
-  const std::vector<std::string> names =
-      outputs.empty() ? train::outputNames(state_->model) : outputs;
+  const std::vector<std::string> names = outputs.empty() ? outputNames(state_->model) : outputs;
   const std::set<std::string> distinct(names.begin(), names.end());
   Network& network = state_->predictionNetwork({distinct.begin(), distinct.end()});
   const Dataset inputs = state_->preprocessor.inputs(data);
@@ -245,17 +246,21 @@ void Trainer::savePredictions(const Dataset& data, const std::string& path,
                               const std::string& output) {
   if (rank() != 0) return;
   const std::vector<std::string> names =
-      output.empty() ? train::outputNames(state_->model) : std::vector{output};
+      output.empty() ? outputNames(state_->model) : std::vector{output};
   require(names.size() == 1, "a table shows one output, and the model has {}: {}; select one",
           names.size(), names);
-  const std::string text =
-      train::predictionTable(data, predict(data, names).at(names.front()), names.front(),
-                             state_->model, state_->preprocessor.record());
+  OnnxGraph graph = state_->model.graph;
+  const OnnxNode* last = train::sourceOf(names.front(), graph);
+  const data::Output kind{names.front(),
+                          std::ranges::count(outputNames(state_->model), names.front()) > 0,
+                          last != nullptr && (last->type == "Softmax" || last->type == "Sigmoid")};
+  const std::string text = data::predictionTable(data, predict(data, names).at(names.front()), kind,
+                                                 state_->preprocessor.record());
   writeFileAtomically(path, [&](std::ostream& stream) { stream << text; });
 }
 
 Arrays Trainer::inputsFor(const Dataset& data) const {
-  const train::Samples samples(state_->preprocessor.inputs(data), state_->model.graph.fedInputs());
+  const data::Samples samples(state_->preprocessor.inputs(data), state_->model.graph.fedInputs());
   return samples.gather({axisRange(0, samples.count), samples.count});
 }
 
@@ -272,7 +277,7 @@ Profile Trainer::profile(const Dataset& data) {
   train::Sessions timed(state_->sessions.weights(), state_->choice.frozen,
                         state_->sessions.options(),
                         /*timed=*/true);
-  const Dataset prepared = train::Preprocessor(state_->preprocessor).learnFrom(data);
+  const Dataset prepared = data::Preprocessor(state_->preprocessor).learnFrom(data);
   return LossPass(timed, state_->lossNetwork(Mode::Training).specialisedFor(prepared), prepared,
                   timed.options())
       .profile();
@@ -281,7 +286,7 @@ Profile Trainer::profile(const Dataset& data) {
 Profile Trainer::profilePrediction(const Dataset& data) {
   train::Sessions timed(state_->sessions.weights(), state_->choice.frozen, state_->options,
                         /*timed=*/true);
-  Network& network = state_->predictionNetwork(train::outputNames(state_->model));
+  Network& network = state_->predictionNetwork(outputNames(state_->model));
   const Dataset inputs = state_->preprocessor.inputs(data);
   return train::profilePrediction(timed, network.specialisedFor(inputs), inputs,
                                   state_->options.batchSize);
@@ -298,7 +303,7 @@ void Trainer::setWeights(const Arrays& weights) {
     require(value && value.shape() == weight.shape(),
             "the weight '{}' has the shape {}, and its new value has {}", name, weight.shape(),
             value.shape());
-    train::requireConvertible(value, weight.type(), fmt::format("the new value of '{}'", name));
+    data::requireConvertible(value, weight.type(), fmt::format("the new value of '{}'", name));
     converted[name] = value.as(weight.type());
   }
   state_->sessions.setWeights(cloned(converted));

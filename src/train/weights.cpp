@@ -6,10 +6,10 @@
 #include <ranges>
 
 #include "core/error.hpp"
-#include "popart/ir/import.hpp"
-#include "popart/ir/inline_calls.hpp"
-#include "popart/onnx/names.hpp"
-#include "popart/onnx/ties.hpp"
+#include "graph/ir/import.hpp"
+#include "graph/ir/inline_calls.hpp"
+#include "graph/onnx/names.hpp"
+#include "graph/onnx/ties.hpp"
 #include "train/fixed_values.hpp"
 #include "train/head.hpp"
 #include "train/losses.hpp"

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "popart/ir/registry.hpp"
-#include "popart/lowering/lowering.hpp"
+#include "graph/ir/op_lowering.hpp"
+#include "graph/ir/registry.hpp"
 #include "popart/op/call.hpp"
 #include "popops/ElementWise.hpp"
 

@@ -3,10 +3,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "popart/ir/operator.hpp"
-#include "popart/ir/registry.hpp"
+#include "graph/ir/operator.hpp"
+#include "graph/ir/registry.hpp"
+#include "graph/lowering/executable.hpp"
 #include "popart/op/call.hpp"
-#include "popart/session/executable.hpp"
 #include "popart/transforms/prune.hpp"
 #include "random_util.hpp"
 #include "testdevice.hpp"

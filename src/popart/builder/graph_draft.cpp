@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "core/error_context.hpp"
+#include "graph/onnx/names.hpp"
 #include "popart/builder/shape_inference.hpp"
-#include "popart/onnx/names.hpp"
 
 namespace popart {
 

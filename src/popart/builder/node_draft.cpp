@@ -4,9 +4,9 @@
 #include <type_traits>
 
 #include "core/error.hpp"
+#include "graph/onnx/tensor_data.hpp"
 #include "popart/builder.hpp"
 #include "popart/builder/graph_draft.hpp"
-#include "popart/onnx/tensor_data.hpp"
 
 namespace popart {
 namespace {

@@ -1,7 +1,7 @@
 #include "popart/builder/shape_inference.hpp"
 
 #include "core/error.hpp"
-#include "popart/ir/operator.hpp"
+#include "graph/ir/operator.hpp"
 
 namespace popart {
 namespace {

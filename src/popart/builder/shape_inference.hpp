@@ -6,8 +6,8 @@
 #include <string>
 
 #include "abele/onnx_model.hpp"
+#include "graph/ir/import.hpp"
 #include "popart/ir.hpp"
-#include "popart/ir/import.hpp"
 
 namespace popart {
 

@@ -7,10 +7,10 @@
 
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "popart/ir/random.hpp"
+#include "graph/ir/random.hpp"
+#include "graph/lowering/executable.hpp"
+#include "graph/optimizers/weight_update.hpp"
 #include "popart/irdump.hpp"
-#include "popart/optimizers/weight_update.hpp"
-#include "popart/session/executable.hpp"
 #include "popart/session/synthetic_io.hpp"
 #include "popart/tensornames.hpp"
 

@@ -1,7 +1,7 @@
 #include "popart/stepio.hpp"
 
 #include "core/error.hpp"
-#include "popart/session/host_data.hpp"
+#include "graph/lowering/host_data.hpp"
 
 namespace popart {
 

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "core/error_context.hpp"
+#include "core/wording.hpp"
 #include "train/run/records.hpp"
-#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {

@@ -8,9 +8,9 @@
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/limits.hpp"
-#include "train/data/bounds.hpp"
+#include "core/wording.hpp"
+#include "data/bounds.hpp"
 #include "train/run/checksum.hpp"
-#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {

@@ -9,9 +9,13 @@
 #include <string>
 
 #include "abele/array.hpp"
-#include "train/data/file.hpp"
+#include "data/file.hpp"
+
+namespace abele::data {}
 
 namespace abele::train {
+
+using namespace data;
 
 using RecordSink = std::function<void(const std::string& name, const Array& array)>;
 

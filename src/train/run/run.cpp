@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/log.hpp"
+#include "core/wording.hpp"
 #include "ranks/job.hpp"
 #include "train/divergence.hpp"
 #include "train/run/agreement.hpp"
@@ -15,7 +16,6 @@
 #include "train/run/held_signals.hpp"
 #include "train/run/run_log.hpp"
 #include "train/run/schedule.hpp"
-#include "train/wording.hpp"
 
 namespace abele::train {
 namespace {

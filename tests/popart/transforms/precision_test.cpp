@@ -8,9 +8,9 @@
 #include <limits>
 #include <tuple>
 
+#include "graph/ir/op_lowering.hpp"
 #include "popart/adam.hpp"
 #include "popart/adaptive.hpp"
-#include "popart/lowering/lowering.hpp"
 #include "popart/op/autolossscaleproxy.hpp"
 #include "popart/op/histogram.hpp"
 #include "popart/sgd.hpp"

@@ -1,0 +1,7 @@
+find_package(Iconv REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(readers REQUIRED IMPORTED_TARGET GLOBAL
+  libzip zlib libjpeg libpng libexif libutf8proc)
+
+abele_layer(data ABOVE graph
+  PRIVATE Iconv::Iconv PkgConfig::readers nlohmann_json::nlohmann_json)

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "abele/dataset.hpp"
+#include "data/source.hpp"
+
+namespace abele {
+
+namespace data {
+class Table;
+struct PictureFolder;
+
+inline const std::string labelsArray = "labels";
+}  // namespace data
+
+/// All but the selection is of all samples.
+struct Dataset::Contents {
+  std::string description;
+  DataOptions options;
+
+  std::map<std::string, data::Source> sources;
+  /// For an array of a type that cannot be read, the error that using it gives.
+  std::map<std::string, std::string> refusals;
+  std::vector<std::string> classNames;
+  /// Whether an array of bytes is pictures even if no option or model says so.
+  bool holdsPixels = false;
+
+  /// A Preprocessor turns these into sources.
+  std::shared_ptr<const data::Table> table;
+  std::shared_ptr<const data::PictureFolder> folder;
+
+  /// Of a subset: its samples, among all.
+  std::optional<std::vector<std::int64_t>> selection;
+  /// How many those were. Preparing data changes which array is the largest, and must not change
+  /// this.
+  std::int64_t selectedFrom = 0;
+
+  void select(std::vector<std::int64_t> samples);
+  /// The number of all samples.
+  std::int64_t total() const;
+  /// The selected samples, among all.
+  std::vector<std::int64_t> samples() const;
+  /// Whether the source has rows for each sample.
+  bool divides(const data::Source& source) const;
+  /// The selected part of a source. One that does not divide stays whole.
+  data::Source selected(const data::Source& source) const;
+};
+
+}  // namespace abele

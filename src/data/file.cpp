@@ -1,0 +1,102 @@
+#include "data/file.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "data/text.hpp"
+
+namespace abele::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path temporaryFolder() {
+  std::error_code error;
+  fs::path folder = fs::temp_directory_path(error);
+  require(!error, "there is no folder for temporary files; set TMPDIR to one");
+  return folder;
+}
+
+}  // namespace
+
+File::File(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
+
+// Without O_NONBLOCK, opening a named pipe would wait for a writer.
+File::File(const std::string& path)
+    : File(path, ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  struct stat status{};
+  requireSuccess(descriptor_ >= 0 && ::fstat(descriptor_, &status) == 0, "read", path);
+  require(S_ISREG(status.st_mode), "cannot read '{}': it is not a regular file", path);
+  size_ = status.st_size;
+}
+
+std::shared_ptr<File> File::temporary(std::uint64_t size) {
+  requireTemporarySpace(static_cast<double>(size));
+  std::string path = temporaryFolder() / "abele-XXXXXX";
+  const int descriptor = ::mkostemp(path.data(), O_CLOEXEC);
+  requireSuccess(descriptor >= 0, "write", path);
+  ::unlink(path.c_str());
+  return std::shared_ptr<File>(new File(path, descriptor));
+}
+
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+void File::read(std::uint64_t offset, std::span<char> buffer) const {
+  while (!buffer.empty()) {
+    const ssize_t count =
+        ::pread(descriptor_, buffer.data(), buffer.size(), static_cast<off_t>(offset));
+    requireSuccess(count >= 0, "read", path_);
+    require(count > 0, "cannot read '{}': it has become shorter since it was opened", path_);
+    offset += count;
+    buffer = buffer.subspan(count);
+  }
+}
+
+std::string File::bytesAt(std::uint64_t offset, std::size_t count) const {
+  std::string bytes(std::min<std::uint64_t>(count, size_ - std::min(offset, size_)), '\0');
+  read(offset, bytes);
+  return bytes;
+}
+
+std::shared_ptr<const char> File::map() const {
+  if (size_ == 0) return nullptr;
+  void* start = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor_, 0);
+  requireSuccess(start != MAP_FAILED, "read", path_);
+  return {static_cast<char*>(start), [size = size_](char* bytes) { ::munmap(bytes, size); }};
+}
+
+void File::append(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    requireSuccess(count >= 0, "write", path_);
+    size_ += count;
+    bytes.remove_prefix(count);
+  }
+}
+
+std::string extensionOf(const std::string& path) {
+  return lowerCase(fs::path(path).extension().string());
+}
+
+void requireTemporarySpace(double bytes) {
+  if (bytes == 0) return;
+  const fs::path folder = temporaryFolder();
+  std::error_code unknown;  // Writing will then say.
+  const std::uint64_t available = fs::space(folder, unknown).available;
+  require(2 * bytes <= static_cast<double>(available),
+          "it unpacks to {} bytes, and '{}' has {} free; set TMPDIR to a folder with twice as many",
+          bytes, folder.string(), available);
+}
+
+}  // namespace abele::data

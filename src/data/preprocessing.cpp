@@ -1,0 +1,138 @@
+#include "data/preprocessing.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/error_context.hpp"
+#include "core/wording.hpp"
+#include "data/bounds.hpp"
+#include "data/loss_names.hpp"
+#include "data/picture.hpp"
+
+namespace abele::data {
+namespace {
+
+using Json = nlohmann::json;
+using Names = std::vector<std::string>;
+
+constexpr auto key = "abele.data";
+constexpr int version = 1;
+
+Names distinctNames(const Json& object, const char* member) {
+  Names names = object.value(member, Names());
+  require(std::set(names.begin(), names.end()).size() == names.size(), "its {} repeat a name",
+          member);
+  return names;
+}
+
+Extent extentOf(const Json& pair) {
+  require(pair.is_array() && pair.size() == 2 && pair[0].is_number_integer() &&
+              pair[1].is_number_integer(),
+          "a size of pictures must be two whole numbers");
+  return pair.get<Extent>();
+}
+
+TableFormat parseTable(const Json& json) {
+  TableFormat table{.targets = distinctNames(json, "targets"),
+                    .ignored = distinctNames(json, "ignored")};
+  for (const Json& each : json.at("features")) {
+    table.features.push_back({each.at("name").get<std::string>(), each.value("mean", 0.0),
+                              each.value("std", 1.0), distinctNames(each, "categories")});
+    require(table.features.back().deviation > 0, "a feature's std must be positive");
+  }
+  require(!table.features.empty(), "its table has no features");
+  return table;
+}
+
+PictureFormat parsePictures(const Json& json) {
+  const auto layout = json.at("layout").get<std::string>();
+  require(layout == "CHW" || layout == "HWC", "the layout of pictures must be CHW or HWC");
+  PictureFormat pictures{extentOf(json.at("size")), extentOf(json.at("resize")), layout == "HWC",
+                         json.at("mean").get<std::vector<double>>(),
+                         json.at("std").get<std::vector<double>>()};
+  pictures.check();
+  return pictures;
+}
+
+Preprocessing parse(const std::string& text) try {
+  requireModestJson(text);
+  const Json json = Json::parse(text);
+  const Json& found = json.at("version");
+  require(found.is_number_integer(), "its version is not a whole number");
+  require(found == version, "it has version {}, and this Abele reads version {}",
+          found.get<std::int64_t>(), version);
+  Preprocessing preprocessing{json.value("loss", ""), distinctNames(json, "classes")};
+  if (json.contains("table")) preprocessing.table = parseTable(json.at("table"));
+  if (json.contains("pictures")) preprocessing.pictures = parsePictures(json.at("pictures"));
+  return preprocessing;
+} catch (const Json::exception& error) {
+  fail("it is malformed ({})", printable(std::string_view(error.what()).substr(0, 200)));
+}
+
+Json toJson(const TableFormat& table) {
+  Json features = Json::array();
+  for (const auto& [name, mean, deviation, categories] : table.features) {
+    features.push_back(categories.empty() ? Json{{"name", name}, {"mean", mean}, {"std", deviation}}
+                                          : Json{{"name", name}, {"categories", categories}});
+  }
+  return {{"features", features}, {"targets", table.targets}, {"ignored", table.ignored}};
+}
+
+Json toJson(const PictureFormat& pictures) {
+  return {{"size", pictures.size},
+          {"resize", pictures.resize},
+          {"layout", pictures.channelsLast ? "HWC" : "CHW"},
+          {"mean", pictures.mean},
+          {"std", pictures.deviation}};
+}
+
+}  // namespace
+
+std::int64_t TableFormat::width() const {
+  std::int64_t sum = 0;
+  for (const Feature& each : features)
+    sum += std::max<std::int64_t>(std::ssize(each.categories), 1);
+  return sum;
+}
+
+Shape PictureFormat::sampleShape() const {
+  return channelsLast ? Shape{size[0], size[1], channels()} : Shape{channels(), size[0], size[1]};
+}
+
+void PictureFormat::check() const {
+  for (const Extent& extent : {size, resize}) requirePictureSize(extent[0], extent[1]);
+  require(resize[0] >= size[0] && resize[1] >= size[1],
+          "pictures that are resized to {} are too small to cut {} from", resize, size);
+  require((channels() == 1 || channels() == 3) && deviation.size() == mean.size(),
+          "pictures have 1 or 3 channels, with a mean and a std for each, and not {} and {}", mean,
+          deviation);
+  require(std::ranges::all_of(mean, [](double x) { return 0 <= x && x <= 1; }) &&
+              std::ranges::all_of(deviation, [](double x) { return 0 < x && x <= 1; }),
+          "the mean {} and the std {} are for pixels from 0 to 1, and must lie in that range", mean,
+          deviation);
+}
+
+Preprocessing preprocessingOf(const OnnxModel& model) {
+  const auto found = model.metadata.find(key);
+  if (found == model.metadata.end()) return {};
+  return withContext([] { return fmt::format("cannot read the model's metadata '{}'", key); },
+                     [&] { return parse(found->second); });
+}
+
+OnnxModel withPreprocessing(OnnxModel model, const Preprocessing& preprocessing) {
+  const auto& [loss, classes, table, pictures] = preprocessing;
+  model.metadata.erase(key);
+  const bool isUsualLoss = loss.empty() || loss == crossEntropyName;
+  if (isUsualLoss && classes.empty() && !table && !pictures) return model;
+  Json json = {{"version", version}, {"loss", loss}};
+  if (!classes.empty()) json["classes"] = classes;
+  if (table) json["table"] = toJson(*table);
+  if (pictures) json["pictures"] = toJson(*pictures);
+  model.metadata[key] = json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return model;
+}
+
+}  // namespace abele::data

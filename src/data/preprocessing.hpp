@@ -1,0 +1,64 @@
+// How data becomes a model's input, as the model's metadata records it. docs/data.md gives the
+// format, which later versions of Abele must go on reading.
+
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "abele/onnx_model.hpp"
+
+namespace abele::data {
+
+/// A column of numbers gives one input, (number - mean) / deviation. A column with categories gives
+/// one for each, of which the cell's is 1 and the others are 0.
+struct Feature {
+  std::string name;
+  double mean = 0;
+  double deviation = 1;
+  std::vector<std::string> categories;
+};
+
+struct TableFormat {
+  std::vector<Feature> features;
+  std::vector<std::string> targets;
+  std::vector<std::string> ignored;
+
+  std::int64_t width() const;
+};
+
+/// A height and a width.
+using Extent = std::array<std::int64_t, 2>;
+
+struct PictureFormat {
+  Extent size;
+  /// A picture is scaled to cover this, and then `size` is cut from its centre.
+  Extent resize;
+  bool channelsLast = false;
+  /// One for each channel, for pixels from 0 to 1.
+  std::vector<double> mean;
+  std::vector<double> deviation;
+
+  std::int64_t channels() const { return std::ssize(mean); }
+  Shape sampleShape() const;
+  /// Throws if no picture can be brought to this form.
+  void check() const;
+};
+
+struct Preprocessing {
+  /// What the model was trained with, which says what its outputs mean.
+  std::string loss;
+  std::vector<std::string> classes;
+  std::optional<TableFormat> table;
+  std::optional<PictureFormat> pictures;
+};
+
+/// Empty if the model records none. Throws if the record is malformed, or of a later version.
+Preprocessing preprocessingOf(const OnnxModel& model);
+/// A model gets no record that would say nothing but that its loss is cross-entropy.
+OnnxModel withPreprocessing(OnnxModel model, const Preprocessing& preprocessing);
+
+}  // namespace abele::data

@@ -1,0 +1,221 @@
+#include "data/preprocessor.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include "core/error.hpp"
+#include "core/wording.hpp"
+#include "data/folder.hpp"
+#include "data/loss_names.hpp"
+#include "data/table_features.hpp"
+#include "data/text.hpp"
+
+namespace abele::data {
+namespace {
+
+/// Only a model's metadata could hold more, and that is not worth filling in.
+constexpr std::int64_t mostNumberedClasses = 1 << 20;
+
+/// The size of an output that has one axis besides that of the samples.
+std::optional<std::int64_t> declaredWidth(const OnnxModel& model, const std::string& name) {
+  const std::vector<OnnxValue>& outputs = model.graph.outputs;
+  const auto output = name.empty() && outputs.size() == 1
+                          ? outputs.begin()
+                          : std::ranges::find(outputs, name, &OnnxValue::name);
+  if (output == outputs.end() || !output->shape || output->shape->empty()) return std::nullopt;
+  std::int64_t width = 1;
+  for (std::size_t axis = 1; axis < output->shape->size(); ++axis) {
+    const std::int64_t size = (*output->shape)[axis].size.value_or(0);
+    if (size < 1 || (size > 1 && width > 1)) return std::nullopt;
+    width *= size;
+  }
+  return width;
+}
+
+bool comparesQuantities(const std::string& loss) {
+  return isBuiltInLoss(loss) && loss != crossEntropyName && loss != binaryCrossEntropyName;
+}
+
+bool isNumberBelow(const std::string& name, std::int64_t limit) {
+  std::int64_t number = -1;
+  std::from_chars(name.data(), name.data() + name.size(), number);
+  return 0 <= number && number < limit && std::to_string(number) == name;
+}
+
+}  // namespace
+
+bool namesClasses(const Table& table, const std::vector<std::string>& targets,
+                  const std::string& loss) {
+  if (loss == crossEntropyName) {
+    require(targets.size() == 1, "{} takes one target, and there are {}: {}", loss, targets.size(),
+            cited(targets));
+    return true;
+  }
+  return loss == binaryCrossEntropyName && targets.size() == 1 &&
+         table.columns()[table.column(targets.front(), "which is the target")].isText();
+}
+
+Preprocessor::Preprocessor(const OnnxModel& model, const Objective& objective)
+    : inputs_(model.graph.fedInputs()),
+      loss_(objective.loss),
+      classCount_(isBuiltInLoss(loss_) ? declaredWidth(model, objective.output) : std::nullopt),
+      record_(preprocessingOf(model)) {
+  std::erase_if(inputs_, [](const OnnxValue& input) { return input.name == labelsArray; });
+  if (classCount_ == 1 && (loss_ == binaryCrossEntropyName || record_.classes.size() == 2)) {
+    classCount_ = 2;
+  }
+  // Names for another number of classes are those of a head that has been replaced elsewhere.
+  if (objective.hasNewHead || (classCount_ && classCount_ != std::ssize(record_.classes)))
+    record_.classes.clear();
+}
+
+Dataset Preprocessor::learnFrom(const Dataset& data) {
+  Preprocessor changed = *this;
+  changed.record_.loss = loss_;
+  if (comparesQuantities(loss_)) changed.record_.classes.clear();
+  Dataset prepared = changed.prepare(data, Use::Training);
+  *this = std::move(changed);
+  return prepared;
+}
+
+Dataset Preprocessor::inputsAndLabels(const Dataset& data) const {
+  return Preprocessor(*this).prepare(data, Use::Evaluation);
+}
+
+Dataset Preprocessor::inputs(const Dataset& data) const {
+  return Preprocessor(*this).prepare(data, Use::Prediction);
+}
+
+Dataset Preprocessor::prepare(const Dataset& data, Use use) {
+  const auto contents = std::make_shared<Dataset::Contents>(data.contents());
+  if (contents->table) {
+    addFeatures(*contents, use);
+    if (use != Use::Prediction) addTargets(*contents);
+  } else {
+    if (contents->folder && use != Use::Prediction) selectLabelled(*contents);
+    addPictures(*contents);
+  }
+  if (use != Use::Prediction && !contents->classNames.empty() &&
+      contents->sources.contains(labelsArray)) {
+    chooseClasses(*contents);
+    renumberLabels(*contents);
+  }
+  contents->options = {};
+  contents->table = nullptr;
+  contents->folder = nullptr;
+  return Dataset(contents);
+}
+
+const OnnxValue& Preprocessor::onlyInput(const Dataset::Contents& contents) const {
+  require(inputs_.size() == 1, "{} feeds a model with one input, and this one has {}",
+          contents.description, inputs_.size());
+  return inputs_.front();
+}
+
+void Preprocessor::addFeatures(Dataset::Contents& contents, Use use) {
+  const OnnxValue& input = onlyInput(contents);
+  DataOptions options = contents.options;
+  require(use == Use::Prediction || !isBuiltInLoss(loss_) || !options.targets.empty() ||
+              (record_.table && !record_.table->targets.empty()),
+          "name the column of {} to predict with --target; it has {}", contents.description,
+          cited(contents.table->names()));
+  // A model that has not been trained on a table gets the numbers as they are.
+  if (use != Use::Training && !record_.table) options.rawNumbers = true;
+  record_.table = record_.table ? amendFormat(*record_.table, *contents.table, options)
+                                : chooseFormat(*contents.table, options, contents.samples());
+
+  const std::int64_t width = record_.table->width();
+  if (input.shape && input.shape->size() == 2 &&
+      input.shape->back().size.value_or(width) != width) {
+    std::vector<std::string> names;
+    for (const Feature& feature : record_.table->features) names.push_back(feature.name);
+    fail(
+        "the model takes {} numbers, but {} gives {}, from the columns {}, where text gives one "
+        "for each of its values; --ignore some, or make a model to fit with 'abele new --data'",
+        input.shape->back().size.value_or(0), contents.description, width, cited(names));
+  }
+  contents.sources[input.name] = featuresOf(contents.table, *record_.table);
+}
+
+void Preprocessor::addTargets(Dataset::Contents& contents) const {
+  const std::vector<std::string> targets = record_.table.value_or(TableFormat()).targets;
+  if (targets.empty()) return;
+  if (namesClasses(*contents.table, targets, loss_)) {
+    auto [labels, names] = targetClasses(*contents.table, targets.front());
+    contents.sources[labelsArray] = Source(labels);
+    contents.classNames = std::move(names);
+  } else {
+    contents.sources[labelsArray] = Source(targetValues(*contents.table, targets));
+  }
+}
+
+void Preprocessor::addPictures(Dataset::Contents& contents) {
+  const std::string_view option = firstPictureOption(contents.options);
+  const bool insists = contents.folder || !option.empty();
+  if (!insists && (inputs_.size() != 1 || (!contents.holdsPixels && !record_.pictures))) return;
+  const OnnxValue& input = onlyInput(contents);
+  const std::string name = contents.sources.contains("") ? "" : input.name;
+  std::optional<Pictures> pictures;
+  if (contents.folder) {
+    pictures = picturesIn(contents.folder);
+  } else if (contents.sources.contains(name)) {
+    pictures = picturesIn(contents.sources.at(name), record_.pictures);
+  }
+  if (!insists && (!pictures || !isFloat(input.type))) return;
+  if (!pictures) {
+    fail("{} applies only to pictures, and {} has no array of them as bytes for the input '{}'",
+         option, contents.description, input.name);
+  }
+  require(isFloat(input.type), "pictures become floats, and the model's input '{}' is {}",
+          input.name, input.type);
+  record_.pictures = chooseFormat(*pictures, contents.options, record_.pictures, input);
+  contents.sources[name] = inputsOf(*pictures, *record_.pictures, contents.options);
+}
+
+void Preprocessor::chooseClasses(const Dataset::Contents& contents) {
+  std::vector<std::string> names = contents.classNames;
+  require(!comparesQuantities(loss_), "the labels of {} are classes, and the loss {} needs numbers",
+          contents.description, loss_);
+  if (!record_.classes.empty()) return;
+  const std::int64_t count = classCount_.value_or(std::ssize(names));
+  if (count <= mostNumberedClasses &&
+      std::ranges::all_of(names, [&](const auto& name) { return isNumberBelow(name, count); })) {
+    names.clear();
+    for (std::int64_t label = 0; label < count; ++label) names.push_back(std::to_string(label));
+  }
+  require(
+      std::ssize(names) == count,
+      "{0} has {1} classes ({2}), and the model has {3}; give it a new head with --classes {1}{4}",
+      contents.description, names.size(), cited(names), count,
+      contents.table ? ", or predict a quantity with --loss mse" : "");
+  warnOfLookalikes(contents.description, names);
+  record_.classes = std::move(names);
+}
+
+void Preprocessor::renumberLabels(Dataset::Contents& contents) const {
+  const std::vector<std::string>& names = contents.classNames;
+  if (names == record_.classes) return;
+  const std::map<std::string, std::int64_t> numbers = numbered(record_.classes);
+  Source& source = contents.sources.at(labelsArray);
+  source.requireConvertible(DataType::INT64, fmt::format("the labels of {}", contents.description));
+  const Array labels = source.whole().as(DataType::INT64).clone();
+  for (std::int64_t i = 0; i < labels.size(); ++i) {
+    std::int64_t& label = labels.data<std::int64_t>()[i];
+    if (label < 0) continue;  // The loss ignores or refuses it.
+    require(label < std::ssize(names), "{} has the label {}, and names only {} classes",
+            contents.description, label, names.size());
+    const auto found = numbers.find(names[label]);
+    if (found == numbers.end()) {
+      fail("{}{} has the class {}, and the model knows only {}; --classes trains a new head",
+           contents.description,
+           contents.table ? fmt::format(", row {}", contents.table->rowNumber(i)) : "",
+           cited(names[label]), cited(record_.classes));
+    }
+    label = found->second;
+  }
+  source = Source(labels);
+  contents.classNames = record_.classes;
+}
+
+}  // namespace abele::data

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "abele/onnx_model.hpp"
+#include "data/contents.hpp"
+#include "data/preprocessing.hpp"
+
+namespace abele::data {
+
+/// What the labels are for.
+struct Objective {
+  std::string loss;
+  /// The tensor that they are compared with. If empty, the only output.
+  std::string output;
+  /// The classes that the model's metadata names are then those of the old head.
+  bool hasNewHead = false;
+};
+
+/// Turns data of any kind into the arrays that a model takes, as the model's metadata says.
+class Preprocessor {
+ public:
+  Preprocessor(const OnnxModel& model, const Objective& objective);
+
+  /// What the metadata leaves open is taken from this data, and holds for all later data.
+  Dataset learnFrom(const Dataset& data);
+  Dataset inputsAndLabels(const Dataset& data) const;
+  Dataset inputs(const Dataset& data) const;
+
+  const Preprocessing& record() const { return record_; }
+
+ private:
+  enum class Use { Training, Evaluation, Prediction };
+
+  Dataset prepare(const Dataset& data, Use use);
+  void addFeatures(Dataset::Contents& contents, Use use);
+  void addTargets(Dataset::Contents& contents) const;
+  void addPictures(Dataset::Contents& contents);
+  void chooseClasses(const Dataset::Contents& contents);
+  void renumberLabels(Dataset::Contents& contents) const;
+  /// The one that a table or pictures go to.
+  const OnnxValue& onlyInput(const Dataset::Contents& contents) const;
+
+  /// But for one named "labels".
+  std::vector<OnnxValue> inputs_;
+  std::string loss_;
+  /// How many classes the model's output tells apart, if it says.
+  std::optional<std::int64_t> classCount_;
+  Preprocessing record_;
+};
+
+/// Whether this loss takes these targets as names of classes, or else as numbers.
+bool namesClasses(const Table& table, const std::vector<std::string>& targets,
+                  const std::string& loss);
+
+}  // namespace abele::data

@@ -1,0 +1,212 @@
+#include "graph/ir/import.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "core/error_context.hpp"
+#include "graph/ir/registry.hpp"
+#include "graph/ir/unrolling.hpp"
+#include "graph/onnx/ties.hpp"
+#include "popart/attributenames.hpp"
+#include "popart/tensornames.hpp"
+
+namespace abele {
+namespace {
+
+constexpr std::int64_t oldestOnnxOpset = 6;
+
+std::string describe(const OnnxNode& node) {
+  if (!node.name.empty()) return fmt::format("node '{}' ({})", node.name, node.type);
+  return fmt::format("the {} node that makes {}", node.type, node.outputs);
+}
+
+std::string_view domainOf(const OnnxNode& node) {
+  return node.domain.empty() ? onnxDomain : node.domain;
+}
+
+std::int64_t opsetOf(const OnnxNode& node, const Opsets& opsets) {
+  if (node.domain == ownDomain) return newestOpset;
+  if (domainOf(node) != onnxDomain)
+    return opsets.contains(node.domain) ? opsets.at(node.domain) : 1;
+  const auto found = opsets.find("");
+  require(found != opsets.end(), "the model does not say which version of ai.onnx it uses");
+  require(found->second >= oldestOnnxOpset, "the model has opset {}, and Abele needs {} or later",
+          found->second, oldestOnnxOpset);
+  return found->second;
+}
+
+void requireUnreserved(const std::string& name) {
+  require(!name.empty(), "an input or output of the model has no name");
+  for (const std::string& prefix : popart::reservedPrefixes()) {
+    require(name.find(prefix) == std::string::npos,
+            "the name '{}' contains '{}', which is reserved", name, prefix);
+  }
+}
+
+using Symbols = std::map<std::string, std::int64_t>;
+
+void bindSymbols(const OnnxValue& input, const TensorInfo& given, Symbols& symbols) {
+  require(input.type == DataType::UNDEFINED || input.type == given.dataType(),
+          "input '{}' is {}, but was given as {}", input.name, input.type, given.dataType());
+  if (!input.shape) return;
+  require(std::ssize(*input.shape) == given.rank(), "input '{}' has rank {}, but was given as {}",
+          input.name, input.shape->size(), given.shape());
+  for (int axis = 0; axis < given.rank(); ++axis) {
+    const std::string& symbol = (*input.shape)[axis].symbol;
+    if (!symbol.empty()) symbols.emplace(symbol, given.dim(axis));
+  }
+}
+
+TensorInfo statedInfo(const OnnxValue& input, const Symbols& symbols) {
+  require(
+      input.type != DataType::UNDEFINED && input.shape,
+      "the model does not state input '{}' as a tensor of a supported type and a known rank; give "
+      "its type and shape in InputShapeInfo",
+      input.name);
+  Shape shape;
+  for (const OnnxDimension& dimension : *input.shape) {
+    require(dimension.size || symbols.contains(dimension.symbol),
+            "dimension {} of input '{}' has no fixed size; give its shape in InputShapeInfo",
+            shape.size(), input.name);
+    shape.push_back(dimension.size ? *dimension.size : symbols.at(dimension.symbol));
+  }
+  return {input.type, shape};
+}
+
+std::optional<std::int64_t> annotation(const OnnxNode& node, const char* name) {
+  const auto found = node.attributes.find(name);
+  if (found == node.attributes.end()) return std::nullopt;
+  const auto* value = std::get_if<std::int64_t>(&found->second);
+  require(value != nullptr && *value >= 0, "'{}' must be an integer that is not negative", name);
+  return *value;
+}
+
+Op::Settings settingsOf(Graph& graph, const OnnxNode& node) {
+  Op::Settings settings = graph.currentSettings;
+  settings.name = node.name;
+  settings.origin = describe(node);
+  settings.position = std::ssize(graph.getOps());
+  if (const auto id = annotation(node, popart::sVirtualGraphAttribute)) settings.vgraphId = id;
+  if (const auto id = annotation(node, popart::sPipelineStageAttribute))
+    settings.pipelineStage = id;
+  if (const auto type = annotation(node, popart::sRecomputeOutputAttribute)) {
+    require(*type <= static_cast<int>(popart::RecomputeType::Recompute),
+            "'{}' must be 0 (Undefined), 1 (Checkpoint) or 2 (Recompute), but is {}",
+            popart::sRecomputeOutputAttribute, *type);
+    settings.recomputeType = static_cast<popart::RecomputeType>(*type);
+  }
+  return settings;
+}
+
+/// Walks backwards, so that it meets a tensor's readers before its maker.
+void findStaticInputs(const OnnxGraph& source, const Opsets& opsets,
+                      std::set<std::string>& required, std::set<std::string>& welcome) {
+  for (const OnnxNode& node : std::views::reverse(source.nodes)) {
+    const auto isRequired = [&](const std::string& name) {
+      return !name.empty() && required.contains(name);
+    };
+    const bool decidesShapes = std::ranges::any_of(node.outputs, isRequired);
+    for (const OnnxGraph* subgraph : node.subgraphs()) {
+      for (const OnnxValue& output : subgraph->outputs) {
+        if (decidesShapes) required.insert(output.name);
+      }
+      findStaticInputs(*subgraph, opsets, required, welcome);
+    }
+    const Operator* definition = findOperator(node, opsets);
+    if (definition == nullptr) continue;
+    for (const auto& [index, attribute] : definition->staticInputs) {
+      if (index < node.inputs.size())
+        (attribute.empty() ? welcome : required).insert(node.inputs[index]);
+    }
+    if (!decidesShapes) continue;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!Use{&node, i}.readsOnlyShapeOrType()) required.insert(node.inputs[i]);
+    }
+  }
+}
+
+}  // namespace
+
+void importInputs(Graph& graph, const OnnxGraph& source, const popart::InputShapeInfo& shapes) {
+  const std::vector<OnnxValue> inputs = source.fedInputs();
+  Symbols symbols;
+  for (const auto& [id, info] : shapes.getInfos()) {
+    const auto input = std::ranges::find(inputs, id, &OnnxValue::name);
+    require(input != inputs.end(), "a shape was given for '{}', which is not an input", id);
+    bindSymbols(*input, info, symbols);
+  }
+  for (const OnnxValue& input : inputs) {
+    requireUnreserved(input.name);
+    const TensorInfo info =
+        shapes.has(input.name) ? shapes.get(input.name) : statedInfo(input, symbols);
+    withContext([&] { return fmt::format("input '{}'", input.name); },
+                [&] { graph.addTensor(input.name, TensorType::Stream, info); });
+  }
+  for (const OnnxValue& output : source.outputs) requireUnreserved(output.name);
+}
+
+void importInitializer(Graph& graph, const OnnxInitializer& initializer, bool trainable) {
+  const Array& value = initializer.value;
+  require(!initializer.name.empty(), "an initializer has no name");
+  if (!value) return;  // Its type matters only if a node reads it.
+  graph.addTensor(initializer.name,
+                  trainable && isFloat(value.type()) ? TensorType::Variable : TensorType::Const,
+                  {value.type(), value.shape()}, value);
+}
+
+const Operator* findOperator(const OnnxNode& node, const Opsets& opsets) {
+  const Operator* definition = findOperator(domainOf(node), node.type, opsetOf(node, opsets));
+  // Our own primitives trust the expansions that make them, so no model may name one.
+  return definition != nullptr && definition->domain == ownDomain ? nullptr : definition;
+}
+
+std::set<std::string> staticInputsOf(const OnnxGraph& source, const Opsets& opsets) {
+  std::set<std::string> required;
+  std::set<std::string> welcome;
+  findStaticInputs(source, opsets, required, welcome);
+  required.merge(welcome);
+  return required;
+}
+
+void importNode(Graph& graph, const OnnxNode& node, const Opsets& opsets) {
+  withContext([&] { return describe(node); },
+              [&] {
+                const Operator* definition = findOperator(node, opsets);
+                require(definition != nullptr, "the operator is not supported");
+
+                Values inputs;
+                for (const std::string& name : node.inputs) {
+                  inputs.emplace_back(graph.getTensors().find(name));
+                  require(name.empty() || inputs.back(),
+                          "its input '{}' is not an input of the model, an earlier output, or an "
+                          "initializer of a type that Abele has",
+                          name);
+                }
+                std::int64_t outputCount = std::ssize(node.outputs);
+                while (outputCount > 0 && node.outputs[outputCount - 1].empty()) --outputCount;
+
+                const SettingsScope scope(settingsOf(graph, node));
+                const Values outputs = instantiate(graph, *definition, opsetOf(node, opsets),
+                                                   inputs, node.attributes, outputCount);
+                for (std::int64_t i = 0; i < outputCount; ++i) {
+                  if (!node.outputs[i].empty()) named(outputs[i], node.outputs[i]);
+                }
+              });
+}
+
+void importNodes(Graph& graph, const OnnxGraph& source, const Opsets& opsets) {
+  requireRoomForNodes(static_cast<double>(source.nodes.size()));
+  std::set<std::pair<std::string_view, std::string_view>> seen;
+  std::vector<std::string> unsupported;
+  for (const OnnxNode& node : source.nodes) {
+    if (findOperator(node, opsets) || !seen.emplace(domainOf(node), node.type).second) continue;
+    unsupported.push_back(fmt::format("{} of {} version {}, in {}", node.type, domainOf(node),
+                                      opsetOf(node, opsets), describe(node)));
+  }
+  require(unsupported.empty(), "unsupported operator{}: {}", unsupported.size() > 1 ? "s" : "",
+          fmt::join(unsupported, "; "));
+  for (const OnnxNode& node : source.nodes) importNode(graph, node, opsets);
+}
+
+}  // namespace abele

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "graph/ir/node.hpp"
+#include "poplar/Tensor.hpp"
+
+namespace abele {
+
+struct Lowering;
+
+inline constexpr std::string_view onnxDomain = "ai.onnx";
+inline constexpr std::string_view graphcoreDomain = "ai.graphcore";
+/// Holds our own primitives. A node of this domain may also name any other operator, and then gets
+/// its newest definition, whatever the model's opset.
+inline constexpr std::string_view ownDomain = "ai.abele";
+
+/// The gradients of an op's outputs. One that no gradient reaches is none.
+struct Gradients : Values {
+  using Values::Values;
+  /// For an operator with one output, whose gradient is then never none.
+  operator Value() const { return front(); }
+};
+
+/// An Operator::makeOp for a class that adds nothing to Op.
+template <class T>
+std::unique_ptr<Op> makeOpOfClass(const popart::OperatorIdentifier& opid,
+                                  const Op::Settings& settings, const Attributes& /*attributes*/) {
+  return std::make_unique<T>(opid, settings);
+}
+
+/// All there is to know about an operator. It either expands into others, or is a primitive with a
+/// shape rule, a lowering and, if anything can be trained through it, a gradient.
+struct Operator {
+  struct Count {
+    int least = 1;
+    int most = least;
+  };
+  static constexpr int any = std::numeric_limits<int>::max();
+
+  /// An input that decides shapes. It must be constant, and becomes an attribute, so that one
+  /// definition serves the opsets that have either form.
+  struct StaticInput {
+    std::size_t index;
+    std::string_view attribute;
+  };
+
+  std::string_view name;
+  std::string_view domain = onnxDomain;
+  /// It serves from this opset until the next definition of its name.
+  std::int64_t since = 1;
+  Count inputs;
+  std::vector<StaticInput> staticInputs;
+
+  std::function<Values(const Node&)> expand;
+
+  std::function<Several<TensorInfo>(const Node&)> infer;
+  /// By input, in ordinary ops. None means zero, and autodiff sums away any broadcasting.
+  std::function<Values(const Node&, const Gradients&)> gradient;
+  std::function<Several<poplar::Tensor>(const Node&, Lowering&)> lower;
+  /// The order in memory that it wants for an input, if it cares.
+  std::function<std::optional<Axes>(const Node&, std::size_t input)> inputOrder;
+
+  /// Chooses the class of a primitive's ops, for programs that look for one in the IR.
+  std::function<std::unique_ptr<Op>(const popart::OperatorIdentifier&, const Op::Settings&,
+                                    const Attributes&)>
+      makeOp = makeOpOfClass<Op>;
+
+  /// Its outputs may alias its inputs, and cost nothing.
+  bool isView = false;
+  /// It is a convolution or a matrix product, or is made of them: what 16-bit floats are for.
+  bool isProduct = false;
+  /// It overwrites its first input.
+  bool modifiesInput = false;
+  /// It does something besides computing its outputs, so it is never pruned, folded or repeated.
+  bool hasSideEffect = false;
+
+  bool isPure() const { return !modifiesInput && !hasSideEffect; }
+};
+
+/// The gradient of an operator that is constant wherever it is differentiable.
+inline Values noGradient(const Node& /*node*/, const Gradients& /*dy*/) { return {}; }
+
+/// The shape rule of an operator whose output is like its first input.
+inline TensorInfo likeInput(const Node& node) { return node.input().info(); }
+
+}  // namespace abele

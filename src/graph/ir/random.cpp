@@ -1,0 +1,42 @@
+#include "graph/ir/random.hpp"
+
+#include <bit>
+
+#include "graph/ir/replicas.hpp"
+#include "popart/tensornames.hpp"
+
+namespace abele {
+namespace {
+
+Value word(Graph& graph, std::uint64_t value) {
+  return constant(graph, Array::of<std::uint64_t>({}, {value}));
+}
+
+Value randomState(Graph& graph) {
+  const TensorId id = popart::reservedRandomSeedPrefix();
+  if (graph.getTensors().contains(id)) return graph.getTensor(id);
+  const Value state =
+      graph.addTensor(id, TensorType::Variable, {DataType::UINT64, {2}}, initialRandomState(0));
+  assign(state, state + constant(graph, Array::of<std::uint64_t>({2}, {0, 1})));
+  return state;
+}
+
+}  // namespace
+
+Array initialRandomState(std::uint64_t seed) { return Array::of<std::uint64_t>({2}, {seed, 0}); }
+
+Value randomUnits(const Node& node, const Shape& shape) {
+  Graph& graph = node.graph();
+  const Value state = randomState(graph);
+  Value seed = reshape(slice(state, 0, 0, 1), {});
+  if (node.has("seed")) {
+    const auto* integer = std::get_if<std::int64_t>(&node.attributes().at("seed"));
+    seed = word(graph, integer ? *integer : std::bit_cast<std::int64_t>(node.real("seed")));
+  }
+  const Value step = keyOfReplica(reshape(slice(state, 0, 1, 2), {}));
+  const Value nodeKey = call("RandomBits", {seed, word(graph, node.op().settings.position)});
+  const Value positions = emit(graph, "Positions", {}, {{"shape", shape}})[0];
+  return call("RandomUnit", {call("RandomBits", {nodeKey, step}), positions});
+}
+
+}  // namespace abele

@@ -1,0 +1,128 @@
+#include "graph/ir/schedule.hpp"
+
+#include <queue>
+#include <tuple>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include "graph/ir/operator.hpp"
+
+namespace abele {
+namespace {
+
+/// The ops that read the tensor, directly or through views, as it is before `modifier` runs.
+std::unordered_set<Op*> readersOf(const popart::Tensor* tensor, const Op* modifier) {
+  std::unordered_set<Op*> readers;
+  std::vector<const popart::Tensor*> aliases{tensor};
+  while (!aliases.empty()) {
+    const popart::Tensor* alias = aliases.back();
+    aliases.pop_back();
+    for (Op* consumer : alias->getConsumers()) {
+      if (consumer == modifier) continue;
+      if (!readers.insert(consumer).second || !consumer->definition->isView) continue;
+      aliases.insert(aliases.end(), consumer->output->slots.begin(), consumer->output->slots.end());
+    }
+  }
+  return readers;
+}
+
+std::vector<Op*> predecessorsOf(Op* op) {
+  std::vector<Op*> before;
+  for (const popart::Tensor* input : op->input->tensors()) {
+    if (input->hasProducer()) before.push_back(input->getProducer());
+  }
+  for (popart::InIndex i = 0; i < std::ssize(op->input->slots); ++i) {
+    if (!op->modifiesIndex(i)) continue;
+    for (Op* reader : readersOf(op->inTensor(i), op)) {
+      const bool sameContext = reader->settings.executionContext == op->settings.executionContext;
+      if (sameContext) before.push_back(reader);
+    }
+  }
+  return before;
+}
+
+auto urgency(const Op* op) {
+  return std::tuple(op->settings.executionContext, op->settings.position, op->id);
+}
+
+std::string describe(const std::vector<popart::Tensor*>& tensors) {
+  std::vector<std::string> texts;
+  texts.reserve(tensors.size());
+  for (const popart::Tensor* tensor : tensors) {
+    texts.push_back(fmt::format("{}{}", tensor->id, tensor->info.shape()));
+  }
+  return fmt::format("{}", fmt::join(texts, ", "));
+}
+
+}  // namespace
+
+std::vector<Op*> schedule(const Graph& graph, const popart::OpsBeforeKey& constraints) {
+  const auto later = [](const Op* a, const Op* b) { return urgency(a) > urgency(b); };
+  std::priority_queue<Op*, std::vector<Op*>, decltype(later)> ready;
+  std::unordered_map<Op*, std::size_t> waitingFor;
+  std::unordered_map<Op*, std::vector<Op*>> successors;
+  for (const auto& [id, op] : graph.getOps()) {
+    std::vector<Op*> before = predecessorsOf(op.get());
+    for (const popart::OpsBeforeKey* given : {&graph.constraints, &constraints}) {
+      const auto extra = given->find(op.get());
+      if (extra == given->end()) continue;
+      before.insert(before.end(), extra->second.begin(), extra->second.end());
+    }
+    for (Op* predecessor : before) successors[predecessor].push_back(op.get());
+    waitingFor[op.get()] = before.size();
+    if (before.empty()) ready.push(op.get());
+  }
+
+  std::vector<Op*> order;
+  while (!ready.empty()) {
+    order.push_back(ready.top());
+    ready.pop();
+    for (Op* successor : successors[order.back()]) {
+      if (--waitingFor[successor] == 0) ready.push(successor);
+    }
+  }
+  for (const auto& [id, op] : graph.getOps()) {
+    if (waitingFor[op.get()] == 0) continue;
+    fail(
+        "{} cannot be scheduled: it waits for ops that wait for each other, as two that modify one "
+        "weight do",
+        op->str());
+  }
+  return order;
+}
+
+std::vector<Op*> ancestors(const Values& values, const std::function<bool(Value)>& isKnown) {
+  std::vector<Op*> order;
+  std::unordered_set<Op*> entered;
+  // An op is met twice: on the way in, and again once its inputs are done.
+  std::vector<std::pair<Op*, bool>> stack;
+  const auto visit = [&](Value value) {
+    if (value->hasProducer() && !(isKnown && isKnown(value))) {
+      stack.emplace_back(value->getProducer(), false);
+    }
+  };
+  for (const Value value : values) visit(value);
+  while (!stack.empty()) {
+    const auto [op, inputsDone] = stack.back();
+    stack.pop_back();
+    if (inputsDone) {
+      order.push_back(op);
+    } else if (entered.insert(op).second) {
+      stack.emplace_back(op, true);
+      for (popart::Tensor* input : op->input->tensors()) visit(input);
+    }
+  }
+  return order;
+}
+
+std::string toString(const Graph& graph) {
+  std::string text;
+  for (const Op* op : schedule(graph)) {
+    text += fmt::format("  {} ({}) -> ({})  # {}\n", op->opid.type, describe(op->input->tensors()),
+                        describe(op->output->tensors()), op->str());
+  }
+  return text;
+}
+
+}  // namespace abele

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "graph/ir/value.hpp"
+#include "popart/ir.hpp"
+
+namespace abele {
+
+/// The order in which ops run: by execution context, and within one by Op::Settings::position as
+/// far as their inputs, the modifying of Variables and the `constraints` allow.
+std::vector<Op*> schedule(const Graph& graph, const popart::OpsBeforeKey& constraints = {});
+
+/// The ops that the values are computed by, each after those that it needs. The search does not go
+/// behind a value for which `isKnown` holds.
+std::vector<Op*> ancestors(const Values& values, const std::function<bool(Value)>& isKnown = {});
+
+/// The scheduled ops, a line each.
+std::string toString(const Graph& graph);
+
+}  // namespace abele

@@ -1,0 +1,101 @@
+#include "graph/onnx/external_data.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <fstream>
+
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "core/shape.hpp"
+
+namespace abele {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// ONNX asks for offsets on page boundaries, so that a reader can map the file.
+constexpr std::int64_t pageSize = 4096;
+
+std::optional<std::uint64_t> byteCount(const ExternalEntries& entries, const std::string& key) {
+  const auto entry = entries.find(key);
+  if (entry == entries.end()) return std::nullopt;
+  const std::string& text = entry->second;
+  std::uint64_t count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  require(error == std::errc() && end == text.data() + text.size(),
+          "the {} of its external data, '{}', is not a number of bytes", key, text);
+  return count;
+}
+
+fs::path fileWithin(const fs::path& folder, const std::string& location) {
+  std::error_code error;
+  fs::path file = fs::weakly_canonical(folder / location, error);
+  require(!error, "cannot read its external data '{}': {}", location, error.message());
+  const bool inside = std::ranges::mismatch(folder, file).in1 == folder.end();
+  require(inside && fs::path(location).is_relative(),
+          "its external data '{}' must be a relative path that stays in the model's folder, but "
+          "leads to '{}'",
+          location, file.string());
+  require(fs::is_regular_file(file, error), "its external data '{}' is missing, or is not a file",
+          file.string());
+  return file;
+}
+
+}  // namespace
+
+void FileRange::readInto(void* destination) const {
+  std::ifstream stream = openFile(file);
+  stream.seekg(offset).read(static_cast<char*>(destination), length);
+  require(stream.good(), "cannot read {} bytes at offset {} of '{}'", length, offset,
+          file.string());
+}
+
+FileRange locateExternalData(const fs::path& folder, const ExternalEntries& entries,
+                             std::optional<std::uint64_t> size) {
+  const auto location = entries.find("location");
+  require(location != entries.end() && !location->second.empty() &&
+              location->second.find('\0') == std::string::npos,
+          "its external data has no valid location");
+  const fs::path file = fileWithin(fs::canonical(folder), location->second);
+  const std::uint64_t fileSize = fs::file_size(file);
+  const std::uint64_t offset = byteCount(entries, "offset").value_or(0);
+  const std::uint64_t available = fileSize - std::min(offset, fileSize);
+  const std::uint64_t length = byteCount(entries, "length").value_or(size.value_or(available));
+  require(length == size.value_or(length),
+          "its type and shape take {} bytes, but its external data has the length {}",
+          size.value_or(0), length);
+  require(offset <= fileSize && length <= available,
+          "its external data takes {} bytes from offset {}, but '{}' has only {}", length, offset,
+          file.string(), fileSize);
+  return {file, offset, length};
+}
+
+DataFile::DataFile(const std::string& modelPath, const std::vector<std::string>& sources)
+    : path_(modelPath + ".data") {
+  const auto isSource = [&](const std::string& source) {
+    std::error_code missing;
+    return fs::equivalent(source, path_, missing);
+  };
+  // Writing through a link could put the data where no reader will follow.
+  for (int n = 1; fs::is_symlink(path_) || std::ranges::any_of(sources, isSource); ++n) {
+    path_ = fmt::format("{}.{}.data", modelPath, n);
+  }
+}
+
+ExternalEntries DataFile::add(std::size_t size, Elements elements) {
+  const std::uint64_t offset = roundUp(size_, pageSize);
+  arraysByOffset_[offset] = std::move(elements);
+  size_ = offset + size;
+  return {{"location", path_.filename()},
+          {"offset", std::to_string(offset)},
+          {"length", std::to_string(size)}};
+}
+
+void DataFile::write(std::ostream& stream) const {
+  for (const auto& [offset, elements] : arraysByOffset_) {
+    const Array array = elements();
+    stream.seekp(offset).write(reinterpret_cast<const char*>(array.bytes()), array.byteSize());
+  }
+}
+
+}  // namespace abele

@@ -1,0 +1,198 @@
+#include <algorithm>
+
+#include "graph/ir/op_lowering.hpp"
+#include "graph/ops/elementwise.hpp"
+#include "graph/ops/families.hpp"
+#include "popart/op/sigmoid.hpp"
+#include "poplibs/softmax.hpp"
+#include "popnn/NonLinearity.hpp"
+
+namespace abele::ops {
+namespace {
+
+using popnn::NonLinearityType;
+
+NonLinearityType geluForm(const Node& n) {
+  const std::string form = n.text("approximate", "none");
+  require(form == "none" || form == "tanh", "'approximate' must be none or tanh, but is {}", form);
+  return form == "tanh" ? NonLinearityType::GELU : NonLinearityType::GELU_ERF;
+}
+
+/// One of popnn's functions, whose gradient needs either its output or its input.
+Operator nonLinearity(std::string_view name, NonLinearityType (*type)(const Node&),
+                      bool fromOutput) {
+  return {
+      .name = name,
+      .infer =
+          [=](const Node& n) {
+            type(n);
+            return broadcastInputs(n, Takes::Floats);
+          },
+      .gradient =
+          [=](const Node& n, Value dy) {
+            return call("NonLinearityGradient", {fromOutput ? n.output() : n.input(), dy},
+                        {{"type", static_cast<std::int64_t>(type(n))}});
+          },
+      .lower =
+          [=](const Node& n, Lowering& l) {
+            return popnn::nonLinearity(l.graph, type(n), l.inputs[0], l.program, l.name);
+          },
+  };
+}
+
+const Operator nonLinearityGradient{
+    .name = "NonLinearityGradient",
+    .domain = ownDomain,
+    .inputs = {2},
+    .infer = likeInput,
+    .lower =
+        [](const Node& n, Lowering& l) {
+          return popnn::nonLinearityInputGradient(l.graph,
+                                                  static_cast<NonLinearityType>(n.integer("type")),
+                                                  l.inputs[0], l.inputs[1], l.program, l.name);
+        },
+};
+
+Value leaky(Value x, Value slope) { return where(less(0, x), x, x * slope); }
+
+Value elu(Value x, double alpha) {
+  // The exponential sees no positive value, whose overflow would reach the gradient as NaN.
+  const Value positive = less(0, x);
+  return where(positive, x, call("Expm1", where(positive, 0, x)) * alpha);
+}
+
+Value hardSigmoid(Value x, double alpha, double beta) {
+  return call("Clip", x * alpha + beta, {{"min", 0.0}, {"max", 1.0}});
+}
+
+TensorInfo alongAxis(const Node& n) {
+  requireFloat(n.input());
+  n.axis(-1);
+  return n.input().info();
+}
+
+const Operator softmax{
+    .name = "Softmax",
+    .since = 13,
+    .infer = alongAxis,
+    .gradient =
+        [](const Node& n, Value dy) {
+          const Value y = n.output();
+          return y * (dy - sum(dy * y, {n.axis(-1)}));
+        },
+    .lower =
+        [](const Node& n, Lowering& l) {
+          return poplibs::softmax(l.graph, l.inputs[0], n.axis(-1), l.program, l.name);
+        },
+};
+
+const Operator logSoftmax{
+    .name = "LogSoftmax",
+    .since = 13,
+    .infer = alongAxis,
+    .gradient =
+        [](const Node& n, Value dy) {
+          const Value total = sum(dy, {n.axis(-1)});
+          return dy - exp(n.output()) * total;
+        },
+    .lower =
+        [](const Node& n, Lowering& l) {
+          return poplibs::logSoftmax(l.graph, l.inputs[0], n.axis(-1), l.program, l.name);
+        },
+};
+
+/// Before opset 13, a softmax runs over all the axes from `axis` on.
+Value overTrailingAxes(const Node& n) {
+  const Value x = n.input();
+  const Value rows =
+      call("Flatten", x, {{"axis", n.axis(std::min<std::int64_t>(1, x.rank() - 1))}});
+  return reshape(call(n.op().opid.type, rows), x.shape());
+}
+
+/// A 1 at the first largest element along the axis.
+Value hardmax(const Node& n) {
+  const Value x = n.input();
+  const std::int64_t axis = n.axis(-1);
+  const Value positions = iota(n.graph(), x.shape()[axis], axis, x.rank());
+  return cast(equal(call("ArgMax", x, {{"axis", axis}}), positions), x.type());
+}
+
+Value shrink(const Node& n) {
+  const Value x = cast(n.input(), isFloat(n.input().type()) ? n.input().type() : DataType::DOUBLE);
+  const Value shrunk = x - call("Sign", x) * n.real("bias", 0);
+  return cast(where(less(n.real("lambd", 0.5), abs(x)), shrunk, 0), n.input().type());
+}
+
+}  // namespace
+
+Operators activations() {
+  using enum NonLinearityType;
+  Operator sigmoid = nonLinearity("Sigmoid", [](const Node&) { return SIGMOID; }, true);
+  sigmoid.makeOp = makeOpOfClass<popart::SigmoidOp>;
+  Operator swish = nonLinearity("Swish", [](const Node&) { return SWISH; }, false);
+  swish.domain = graphcoreDomain;
+  return {
+      unary(
+          "Relu", Takes::Numbers, [](const Expr& x) -> Expr { return expr::Max(x, 0); },
+          [](Value, Value y, Value dy) { return where(less(0, y), dy, 0); }),
+      sigmoid,
+      nonLinearity(
+          "Tanh", [](const Node&) { return TANH; }, true),
+      nonLinearity("Gelu", geluForm, false),
+      formula(
+          "Gelu", {},
+          [](const Node& n) { return call("Gelu", n.input(), {{"approximate", "tanh"}}); },
+          graphcoreDomain),
+      formula(
+          "GeluErf", {}, [](const Node& n) { return call("Gelu", n.input()); }, graphcoreDomain),
+      swish,
+      nonLinearityGradient,
+      // ln(1 + e^x), arranged so that the exponential cannot overflow.
+      unary(
+          "Softplus", Takes::Floats,
+          [](const Expr& x) -> Expr {
+            return expr::Max(x, 0) + expr::Log1p(expr::Exp(-expr::Abs(x)));
+          },
+          [](Value x, Value, Value dy) { return dy * call("Sigmoid", x); }),
+      formula("LeakyRelu", {},
+              [](const Node& n) {
+                return leaky(n.input(), scalarLike(n.input(), n.real("alpha", 0.01)));
+              }),
+      {.name = "PRelu",
+       .since = 7,
+       .inputs = {2},
+       .expand = [](const Node& n) { return leaky(n.input(0), n.input(1)); }},
+      formula("Elu", {}, [](const Node& n) { return elu(n.input(), n.real("alpha", 1)); }),
+      formula("Selu", {},
+              [](const Node& n) {
+                return elu(n.input(), n.real("alpha", 1.67326319217681884765625)) *
+                       n.real("gamma", 1.05070102214813232421875);
+              }),
+      formula("HardSigmoid", {},
+              [](const Node& n) {
+                return hardSigmoid(n.input(), n.real("alpha", 0.2), n.real("beta", 0.5));
+              }),
+      formula("HardSwish", {},
+              [](const Node& n) { return n.input() * hardSigmoid(n.input(), 1.0 / 6, 0.5); }),
+      formula("Softsign", {}, [](const Node& n) { return n.input() / (1 + abs(n.input())); }),
+      softmax,
+      logSoftmax,
+      formula("Softmax", {}, overTrailingAxes),
+      formula("LogSoftmax", {}, overTrailingAxes),
+      {.name = "Hardmax", .since = 13, .expand = hardmax},
+      formula("Hardmax", {}, overTrailingAxes),
+      formula("Shrink", {}, shrink),
+      formula("Celu", {},
+              [](const Node& n) {
+                return cast(elu(widen(n.input()) / n.real("alpha", 1), 1) * n.real("alpha", 1),
+                            n.input().type());
+              }),
+      formula("Mish", {},
+              [](const Node& n) { return n.input() * call("Tanh", call("Softplus", n.input())); }),
+      formula(
+          "ThresholdedRelu", {},
+          [](const Node& n) { return where(less(n.real("alpha", 1), n.input()), n.input(), 0); }),
+  };
+}
+
+}  // namespace abele::ops

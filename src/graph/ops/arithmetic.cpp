@@ -1,0 +1,151 @@
+#include <numeric>
+
+#include "graph/ops/elementwise.hpp"
+#include "graph/ops/families.hpp"
+
+namespace abele::ops {
+namespace {
+
+using enum Takes;
+
+/// Equal operands share the gradient, as in PyTorch.
+Values toTheChosen(Value a, Value b, Value y, Value dy) {
+  const Value share = where(equal(a, b), dy * 0.5, dy);
+  return {where(equal(a, y), share, 0), where(equal(b, y), share, 0)};
+}
+
+Values powerGradient(Value a, Value b, Value y, Value dy) {
+  // The guards keep 0 * infinity out at a = 0.
+  return {where(equal(b, 0), 0, dy * b * call("Power", {a, b - 1})),
+          where(equal(a, 0), 0, dy * y * log(a))};
+}
+
+/// The exponent may have another type than the base.
+Value pow(const Node& n) {
+  const Value base = n.input(0);
+  const Value exponent = n.input(1);
+  if (exponent.scalar() == 2 && exponent.rank() <= base.rank()) return base * base;
+  const bool needsFloat = !isFloat(base.type()) && isFloat(exponent.type());
+  const DataType type = needsFloat ? DataType::DOUBLE : base.type();
+  return cast(call("Power", {cast(base, type), cast(exponent, type)}), base.type());
+}
+
+/// Without `fmod`, the result has the divisor's sign.
+Value mod(const Node& n) {
+  const Value divisor = n.input(1);
+  const Value rest = call("Remainder", n.inputs());
+  if (n.flag("fmod")) return rest;
+  const Value signsDiffer = call("Xor", {less(rest, 0), less(divisor, 0)});
+  return where(equal(rest, 0), rest, where(signsDiffer, rest + divisor, rest));
+}
+
+Value fold(const Node& n, Value (*combine)(Value, Value)) {
+  const Values inputs = n.inputs();
+  return std::accumulate(inputs.begin() + 1, inputs.end(), inputs[0], combine);
+}
+
+Value total(const Node& n) {
+  return fold(n, [](Value a, Value b) { return a + b; });
+}
+
+/// A Clip whose bounds are constants, and need no gradients. At a bound, the gradient is the
+/// input's.
+const Operator clamp{
+    .name = "Clamp",
+    .domain = ownDomain,
+    .inputs = {3},
+    .infer = [](const Node& n) { return broadcastInputs(n, Takes::Numbers); },
+    .gradient = [](const Node& n, Value dy) { return where(equal(n.input(), n.output()), dy, 0); },
+    .lower =
+        [](const Node&, Lowering& l) {
+          return mapInputs(l, expr::Min(expr::Max(expr::_1, expr::_2), expr::_3));
+        },
+};
+
+Value clip(const Node& n) {
+  Value x = n.input();
+  const Value lowest = n.has("min") ? scalarLike(x, n.real("min")) : n.input(1);
+  const Value highest = n.has("max") ? scalarLike(x, n.real("max")) : n.input(2);
+  if (lowest && highest && lowest.scalar() && highest.scalar()) {
+    return call("Clamp", {x, lowest, highest});
+  }
+  if (lowest) x = where(less(x, lowest), lowest, x);
+  if (highest) x = where(less(highest, x), highest, x);
+  return x;
+}
+
+/// In a type that holds the scale: the input's own might round it to 0.
+Value scaled(Value x, double scale) {
+  return (isFloat(x.type()) ? widen(x) : cast(x, DataType::DOUBLE)) * scale;
+}
+
+/// A third and a fourth input stand in for the attributes.
+Value scaledAdd(const Node& n) {
+  requireSameType(n.input(0), n.input(1));
+  const auto term = [&](std::size_t index, std::string_view attribute) {
+    const Value scale = n.input(index + 2);
+    const Value x = scaled(n.input(index), scale ? 1 : n.real(attribute, 1));
+    return scale ? x * cast(scale, x.type()) : x;
+  };
+  const Value first = term(0, "scale0");
+  return cast(first + term(1, "scale1"), n.input().type());
+}
+
+}  // namespace
+
+Operators arithmetic() {
+  constexpr Operator::Count several{1, Operator::any};
+  return {
+      unary(
+          "Neg", Numbers, [](const Expr& x) -> Expr { return expr::Neg(x); },
+          [](Value, Value, Value dy) { return -dy; }),
+      unary(
+          "Abs", Numbers, [](const Expr& x) -> Expr { return expr::Abs(x); },
+          [](Value x, Value, Value dy) { return dy * call("Sign", x); }),
+      unary("Sign", Numbers, [](const Expr& x) -> Expr { return expr::Signum(x); }),
+      binary(
+          "Add", Numbers, [](const Expr& a, const Expr& b) -> Expr { return a + b; },
+          [](Value, Value, Value, Value dy) { return Values{dy, dy}; }),
+      binary(
+          "Sub", Numbers, [](const Expr& a, const Expr& b) -> Expr { return a - b; },
+          [](Value, Value b, Value, Value dy) { return Values{dy, -sumTo(dy, b.shape())}; }),
+      binary(
+          "Mul", Numbers, [](const Expr& a, const Expr& b) -> Expr { return a * b; },
+          [](Value a, Value b, Value, Value dy) { return Values{dy * b, dy * a}; }),
+      binary(
+          "Div", Numbers, [](const Expr& a, const Expr& b) -> Expr { return a / b; },
+          [](Value, Value b, Value y, Value dy) {
+            return Values{dy / b, -sumTo(dy * y, b.shape()) / b};
+          }),
+      binary(
+          "Power", Numbers, [](const Expr& a, const Expr& b) -> Expr { return expr::Pow(a, b); },
+          powerGradient, ownDomain),
+      binary(
+          "Remainder", Numbers,
+          [](const Expr& a, const Expr& b) -> Expr { return expr::Rem(a, b); },
+          [](Value a, Value b, Value y, Value dy) { return Values{dy, dy * (y - a) / b}; },
+          ownDomain),
+      binary(
+          "Maximum", Anything, [](const Expr& a, const Expr& b) -> Expr { return expr::Max(a, b); },
+          toTheChosen, ownDomain),
+      binary(
+          "Minimum", Anything, [](const Expr& a, const Expr& b) -> Expr { return expr::Min(a, b); },
+          toTheChosen, ownDomain),
+      formula("Reciprocal", {}, [](const Node& n) { return 1 / n.input(); }),
+      {.name = "Pow", .since = 7, .inputs = {2}, .expand = pow},
+      formula("Mod", {2}, mod),
+      formula("Max", several, [](const Node& n) { return fold(n, maximum); }),
+      formula("Min", several, [](const Node& n) { return fold(n, minimum); }),
+      formula("Sum", several, total),
+      formula("Mean", several, [](const Node& n) { return total(n) / n.inputs().size(); }),
+      clamp,
+      formula("Clip", {1, 3}, clip),
+      formula(
+          "Scale", {},
+          [](const Node& n) { return cast(scaled(n.input(), n.real("scale")), n.input().type()); },
+          graphcoreDomain),
+      formula("ScaledAdd", {2, 4}, scaledAdd, graphcoreDomain),
+  };
+}
+
+}  // namespace abele::ops

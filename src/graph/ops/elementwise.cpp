@@ -1,0 +1,80 @@
+#include "graph/ops/elementwise.hpp"
+
+#include "graph/ir/op_lowering.hpp"
+#include "popops/ElementWise.hpp"
+
+namespace abele::ops {
+namespace {
+
+void requireType(Value value, Takes takes) {
+  const DataType type = value.type();
+  switch (takes) {
+    case Takes::Floats: requireFloat(value); break;
+    case Takes::Numbers:
+      require(type != DataType::BOOL, "the input must be a number, not BOOL");
+      break;
+    case Takes::Integers:
+      require(isInteger(type), "the input must be an integer, but is {}", type);
+      break;
+    case Takes::Bools:
+      require(type == DataType::BOOL, "the input must be BOOL, but is {}", type);
+      break;
+    case Takes::Anything: break;
+  }
+}
+
+}  // namespace
+
+TensorInfo broadcastInputs(const Node& node, Takes takes) {
+  requireType(node.input(), takes);
+  Shape shape;
+  for (const Value input : node.inputs()) {
+    requireSameType(node.input(), input);
+    shape = requireBroadcast(shape, input.shape());
+  }
+  return {node.input().type(), shape};
+}
+
+poplar::Tensor mapInputs(Lowering& lowering, const Expr& formula) {
+  return popops::map(lowering.graph, formula, lowering.inputs, lowering.program, lowering.name);
+}
+
+poplar::Tensor passOn(const Node& /*node*/, Lowering& lowering) { return lowering.inputs[0]; }
+
+Operator unary(std::string_view name, Takes takes, Expr (*formula)(const Expr&),
+               Value (*gradient)(Value, Value, Value), std::string_view domain) {
+  return {
+      .name = name,
+      .domain = domain,
+      .infer = [=](const Node& n) { return broadcastInputs(n, takes); },
+      .gradient =
+          [=](const Node& n, Value dy) {
+            return gradient != nullptr ? gradient(n.input(), n.output(), dy) : Value();
+          },
+      .lower = [=](const Node&, Lowering& l) { return mapInputs(l, formula(expr::_1)); },
+  };
+}
+
+Operator binary(std::string_view name, Takes takes, Expr (*formula)(const Expr&, const Expr&),
+                Values (*gradient)(Value, Value, Value, Value), std::string_view domain) {
+  return {
+      .name = name,
+      .domain = domain,
+      .since = domain == onnxDomain ? 7 : 1,
+      .inputs = {2},
+      .infer = [=](const Node& n) { return broadcastInputs(n, takes); },
+      .gradient =
+          [=](const Node& n, Value dy) {
+            return gradient != nullptr ? gradient(n.input(0), n.input(1), n.output(), dy)
+                                       : Values();
+          },
+      .lower = [=](const Node&, Lowering& l) { return mapInputs(l, formula(expr::_1, expr::_2)); },
+  };
+}
+
+Operator formula(std::string_view name, Operator::Count inputs, Value (*expansion)(const Node&),
+                 std::string_view domain) {
+  return {.name = name, .domain = domain, .inputs = inputs, .expand = expansion};
+}
+
+}  // namespace abele::ops

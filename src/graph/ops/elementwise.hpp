@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string_view>
+
+#include "graph/ir/registry.hpp"
+#include "popops/Expr.hpp"
+
+namespace abele::ops {
+
+namespace expr = popops::expr;
+using Expr = expr::Any;
+
+/// The types that an element-wise operator takes.
+enum class Takes { Floats, Numbers, Integers, Bools, Anything };
+
+/// The shape rule of operands of one type, broadcast together.
+TensorInfo broadcastInputs(const Node& node, Takes takes);
+
+/// Lowers to one Map of the formula, in which _1, _2, ... are the inputs.
+poplar::Tensor mapInputs(Lowering& lowering, const Expr& formula);
+
+/// The lowering of an operator whose output is its first input.
+poplar::Tensor passOn(const Node& node, Lowering& lowering);
+
+/// y = f(x), whose gradient is a function of x, y and dy.
+Operator unary(std::string_view name, Takes takes, Expr (*formula)(const Expr& x),
+               Value (*gradient)(Value x, Value y, Value dy) = nullptr,
+               std::string_view domain = onnxDomain);
+
+/// y = f(a, b), with broadcasting.
+Operator binary(std::string_view name, Takes takes, Expr (*formula)(const Expr& a, const Expr& b),
+                Values (*gradient)(Value a, Value b, Value y, Value dy) = nullptr,
+                std::string_view domain = onnxDomain);
+
+/// An operator that is a formula in others.
+Operator formula(std::string_view name, Operator::Count inputs, Value (*expansion)(const Node&),
+                 std::string_view domain = onnxDomain);
+
+}  // namespace abele::ops

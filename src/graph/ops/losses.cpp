@@ -1,0 +1,59 @@
+#include "graph/ops/elementwise.hpp"
+#include "graph/ops/families.hpp"
+
+namespace abele::ops {
+namespace {
+
+/// The loss of [N, C, ...] log probabilities, with the node's labels, class weights and settings.
+Value negativeLogLikelihood(const Node& n, Value logProbabilities) {
+  const Value labels = cast(n.input(1), DataType::INT64);
+  const Shape& shape = logProbabilities.shape();
+  require(isInteger(n.input(1).type()), "the labels must be integers, but are {}",
+          n.input(1).type());
+  require(shape.size() >= 2 && labels.shape() == pick(shape, otherAxes({1}, std::ssize(shape))),
+          "scores of shape {} need labels of that shape without axis 1, but these are {}", shape,
+          labels.shape());
+
+  const Value ignored = n.has("ignore_index")
+                            ? equal(labels, n.integer("ignore_index"))
+                            : filled(n.graph(), {DataType::BOOL, labels.shape()}, 0);
+  const Value classes = call("Unsqueeze", where(ignored, 0, labels), {{"axes", Axes{1}}});
+  const auto atLabels = [&](Value table) {
+    const Value taken = call("Take", {table, classes}, {{"axis", 1}, {"negative", 0}});
+    return where(ignored, 0, widen(reshape(taken, labels.shape())));
+  };
+  Value losses = -atLabels(logProbabilities);
+  Value weights = cast(call("Not", ignored), losses.type());
+  if (const Value perClass = n.input(2)) {
+    require(perClass.shape() == Shape{shape[1]}, "there are {} classes, but weights of shape {}",
+            shape[1], perClass.shape());
+    Shape alongClasses(shape.size(), 1);
+    alongClasses[1] = shape[1];
+    weights = atLabels(reshape(perClass, alongClasses));
+    losses = losses * weights;
+  }
+
+  const std::string reduction = n.text("reduction", "mean");
+  require(reduction == "none" || reduction == "sum" || reduction == "mean",
+          "'reduction' must be none, sum or mean, but is {}", reduction);
+  if (reduction != "none") losses = sumAll(losses);
+  if (reduction == "mean") losses = losses / sumAll(weights);
+  return cast(losses, n.input().type());
+}
+
+Values softmaxCrossEntropy(const Node& n) {
+  const Value logProbabilities = call("LogSoftmax", widen(n.input()), {{"axis", 1}});
+  return {negativeLogLikelihood(n, logProbabilities), cast(logProbabilities, n.input().type())};
+}
+
+}  // namespace
+
+Operators losses() {
+  return {
+      formula("NegativeLogLikelihoodLoss", {2, 3},
+              [](const Node& n) { return negativeLogLikelihood(n, n.input()); }),
+      {.name = "SoftmaxCrossEntropyLoss", .inputs = {2, 3}, .expand = softmaxCrossEntropy},
+  };
+}
+
+}  // namespace abele::ops

@@ -1,0 +1,134 @@
+#include <utility>
+
+#include "graph/ir/op_lowering.hpp"
+#include "graph/ir/unrolling.hpp"
+#include "graph/ops/elementwise.hpp"
+#include "graph/ops/families.hpp"
+#include "poplibs/dense.hpp"
+
+namespace abele::ops {
+namespace {
+
+Axes swappingLastTwo(std::int64_t rank) { return movingAxis(rank, rank - 1, rank - 2); }
+
+Value transposed(Value x) { return transpose(x, swappingLastTwo(x.rank())); }
+
+Shape batchOf(Value x) { return pick(x.shape(), axisRange(0, x.rank() - 2)); }
+
+Shape matrixOf(Value x) { return pick(x.shape(), {x.rank() - 2, x.rank() - 1}); }
+
+Value product(Value a, Value b) { return call("BatchedMatMul", {a, b}); }
+
+/// a times b, as the gradient of `operand`. If that is a transposed weight, the product is made
+/// transposed too, so that the weight and its gradient lie alike in memory.
+Value productLike(Value operand, Value a, Value b) {
+  const Op* producer = operand.producer("Transpose");
+  const Axes swap = swappingLastTwo(operand.rank());
+  const bool flipped = producer != nullptr && Node(*producer).ints("perm", Axes{1, 0}) == swap;
+  return flipped ? transposed(product(transposed(b), transposed(a))) : product(a, b);
+}
+
+/// [batch..., M, K] times [batch..., K, N], with no broadcasting.
+const Operator batchedMatMul{
+    .name = "BatchedMatMul",
+    .domain = ownDomain,
+    .inputs = {2},
+    .infer =
+        [](const Node& n) {
+          const Value a = n.input(0);
+          const Value b = n.input(1);
+          requireFloat(a);
+          requireSameType(a, b);
+          require(a.rank() >= 2 && b.rank() >= 2 && batchOf(a) == batchOf(b) &&
+                      matrixOf(a)[1] == matrixOf(b)[0],
+                  "cannot multiply {} by {}", a.shape(), b.shape());
+          return TensorInfo(a.type(), concatenated(batchOf(a), {matrixOf(a)[0], matrixOf(b)[1]}));
+        },
+    .gradient =
+        [](const Node& n, Value dy) {
+          const Value a = n.input(0);
+          const Value b = n.input(1);
+          return Values{productLike(a, dy, transposed(b)), productLike(b, transposed(a), dy)};
+        },
+    .lower =
+        [](const Node&, Lowering& l) {
+          return poplibs::batchedMatMul(l.graph, l.inputs[0], l.inputs[1], l.program, l.name);
+        },
+    .isProduct = true,
+};
+
+/// As numpy.matmul. Integers go through double, which is exact while sums stay below 2^53.
+Value matMul(Value a, Value b) {
+  requireSameType(a, b);
+  if (isInteger(a.type())) {
+    return cast(matMul(cast(a, DataType::DOUBLE), cast(b, DataType::DOUBLE)), a.type());
+  }
+  require(a.rank() > 0 && b.rank() > 0 &&
+              a.shape().back() == b.shape()[std::max<std::int64_t>(b.rank() - 2, 0)],
+          "cannot multiply {} by {}", a.shape(), b.shape());
+  const std::int64_t depth = a.shape().back();
+  if (b.rank() <= 2) {
+    // One matrix serves all the rows of a, so they are one tall product.
+    const Shape rows = pick(a.shape(), axisRange(0, a.rank() - 1));
+    const Shape columns = pick(b.shape(), axisRange(1, b.rank()));
+    const Value flat = product(reshape(a, {elementCount(rows), depth}),
+                               reshape(b, {depth, elementCount(columns)}));
+    return reshape(flat, concatenated(rows, columns));
+  }
+  if (a.rank() == 1) {
+    return reshape(matMul(reshape(a, {1, depth}), b), concatenated(batchOf(b), {b.shape().back()}));
+  }
+  const Shape batch = requireBroadcast(batchOf(a), batchOf(b));
+  return product(expand(a, concatenated(batch, matrixOf(a))),
+                 expand(b, concatenated(batch, matrixOf(b))));
+}
+
+Value gemm(const Node& n) {
+  const Value a = n.input(0);
+  const Value b = n.input(1);
+  const Value c = n.input(2);
+  require(b.rank() == 2, "B must be a matrix, but has the shape {}", b.shape());
+  const Value left = n.flag("transA") && a.rank() > 1 ? transposed(a) : a;
+  const Value y = matMul(left, n.flag("transB") ? transposed(b) : b) * n.real("alpha", 1);
+  if (!c || n.real("beta", 1) == 0) return y;
+  require(broadcastShape(c.shape(), y.shape()) == y.shape(),
+          "C has the shape {}, which does not broadcast to {}", c.shape(), y.shape());
+  return y + c * n.real("beta", 1);
+}
+
+/// By Gaussian elimination with partial pivoting, unrolled.
+Value determinant(const Node& n) {
+  const Value x = n.input();
+  requireFloat(x);
+  require(x.rank() >= 2 && matrixOf(x)[0] == matrixOf(x)[1], "the matrices of {} must be square",
+          x.shape());
+  Value rest = reshape(widen(x), concatenated({elementCount(batchOf(x))}, matrixOf(x)));
+  Value result = filled(n.graph(), {rest.type(), {rest.shape()[0], 1, 1}}, 1);
+  requireRoomForSteps(x.shape().back());
+  for (std::int64_t size = x.shape().back(); size > 0; --size) {
+    const Value best = call("ArgMax", abs(slice(rest, 2, 0, 1)), {{"axis", 1}});
+    const Value row = iota(n.graph(), size, 1, 3);
+    const Value order = where(equal(row, 0), best, where(equal(row, best), 0, row));
+    rest = call("Take", {rest, order}, {{"axis", 1}});
+    const Value top = slice(rest, 1, 0, 1);
+    const Value below = slice(rest, 1, 1, size);
+    const Value pivot = slice(top, 2, 0, 1);
+    result = result * where(equal(best, 0), pivot, -pivot);
+    const Value factors = slice(below, 2, 0, 1) / where(equal(pivot, 0), 1, pivot);
+    rest = slice(below, 2, 1, size) - factors * slice(top, 2, 1, size);
+  }
+  return cast(reshape(result, batchOf(x)), x.type());
+}
+
+}  // namespace
+
+Operators matrixProducts() {
+  return {
+      batchedMatMul,
+      formula("MatMul", {2}, [](const Node& n) { return matMul(n.input(0), n.input(1)); }),
+      formula("Gemm", {2, 3}, gemm),
+      formula("Det", {}, determinant),
+  };
+}
+
+}  // namespace abele::ops

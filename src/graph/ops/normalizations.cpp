@@ -1,0 +1,267 @@
+// Every norm is Whiten and then ordinary arithmetic. The compiler fuses that with its neighbours,
+// such as a ReLU and a residual sum, in both directions.
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/ir/op_lowering.hpp"
+#include "graph/ir/replicas.hpp"
+#include "graph/ops/elementwise.hpp"
+#include "graph/ops/families.hpp"
+#include "graph/ops/window.hpp"
+#include "popart/ir.hpp"
+#include "poplibs/moments.hpp"
+
+namespace abele::ops {
+namespace {
+
+Axes axesOf(const Node& n) { return normaliseAxes(n.ints("axes"), n.input().rank()); }
+
+Value inverseDeviation(Value variance, double epsilon) { return 1 / sqrt(variance + epsilon); }
+
+/// Splits off a factor that is constant along the axes, as a batch norm's scale is. The sums of
+/// what remains are then the gradients of the bias and the scale, and are made once for both.
+std::pair<Value, Value> factored(Value dy, const Axes& axes) {
+  const Op* product = dy.producer("Mul");
+  if (product == nullptr) return {dy, {}};
+  const Value rest = Node(*product).input(0);
+  const Value factor = Node(*product).input(1);
+  const auto isConstantAlong = [&](std::int64_t axis) {
+    const std::int64_t own = axis - (dy.rank() - factor.rank());
+    return own < 0 || factor.shape()[own] == 1;
+  };
+  const bool splits = rest.shape() == dy.shape() && std::ranges::all_of(axes, isConstantAlong);
+  return splits ? std::pair(rest, factor) : std::pair(dy, Value());
+}
+
+Value whitenGradient(const Node& n, const Gradients& gradients) {
+  const Axes axes = axesOf(n);
+  const double count = elementCount(pick(n.input().shape(), axes));
+  const Value y = n.output(0);
+  const auto [dy, factor] = factored(gradients[0] ? gradients[0] : zerosLike(y), axes);
+  // Both sums come before their first use, so that one pass can make the two.
+  const Value total = sum(dy, axes);
+  const Value weighted = sum(dy * y, axes);
+  const Value scale = inverseDeviation(n.output(2), n.real("epsilon"));
+  const Value offset = total / count;
+  const Value slope = weighted / count;
+  Value dx = (dy - offset - y * slope) * (factor ? scale * factor : scale);
+  if (gradients[1]) dx = dx + gradients[1] / count;
+  if (gradients[2]) dx = dx + y * (gradients[2] * (2 / count) / scale);
+  return dx;
+}
+
+/// Gives (x - mean) / sqrt(variance + epsilon), the mean and the biased variance, over the axes.
+const Operator whitenOperator{
+    .name = "Whiten",
+    .domain = ownDomain,
+    .infer =
+        [](const Node& n) {
+          requireFloat(n.input());
+          Shape kept = n.input().shape();
+          for (const std::int64_t axis : axesOf(n)) kept[axis] = 1;
+          const TensorInfo statistic(n.input().type(), kept);
+          return Several<TensorInfo>{n.input().info(), statistic, statistic};
+        },
+    .gradient = whitenGradient,
+    .lower =
+        [](const Node& n, Lowering& l) {
+          const auto [mean, variance] =
+              poplibs::moments(l.graph, l.inputs[0], axesOf(n), l.program, l.name);
+          const poplar::Tensor scale =
+              poplibs::inverseDeviation(l.graph, variance, n.real("epsilon"), l.program, l.name);
+          return Several<poplar::Tensor>{
+              poplibs::whiten(l.graph, l.inputs[0], mean, scale, l.program, l.name), mean,
+              variance};
+        },
+};
+
+double epsilonOf(const Node& n) { return n.real("epsilon", 1e-5); }
+
+/// In float, for a 16-bit type.
+struct Whitened {
+  Value y;
+  Value mean;
+  Value variance;
+};
+
+Whitened whiten(const Node& n, Value x, const Axes& axes) {
+  const Values outputs =
+      emit(n.graph(), "Whiten", widen(x), {{"axes", axes}, {"epsilon", epsilonOf(n)}}, 3);
+  return {outputs[0], outputs[1], outputs[2]};
+}
+
+/// Before opset 9, a batch norm may treat each element of a sample as a channel.
+bool isPerElement(const Node& n) { return !n.flag("spatial", true) && n.input(1).rank() > 1; }
+
+Value channelInput(const Node& n, std::size_t index) {
+  const Value x = n.input();
+  const Value values = isPerElement(n)
+                           ? reshape(n.input(index), pick(x.shape(), axisRange(1, x.rank())))
+                           : perChannel(n.input(index), x);
+  return cast(values, computeType(x.type()));
+}
+
+/// Applies the node's scale and bias, one of each per channel.
+Value rescaled(const Node& n, Value whitened) {
+  const Value scale = channelInput(n, 1);
+  const Value bias = channelInput(n, 2);
+  return cast(whitened * scale + bias, n.input().type());
+}
+
+/// Moves a running statistic towards the batch's, and in training stores it.
+Value updatedStatistic(const Node& n, std::size_t input, Value batch) {
+  const Value old = n.input(input);
+  const double momentum = n.real("momentum", 0.9);
+  const Value blend = detach(channelInput(n, input)) * momentum + detach(batch) * (1 - momentum);
+  const Value updated = cast(reshape(blend, old.shape()), old.type());
+  if (n.graph().getIr().isTraining() && !old->isConstant() &&
+      old->tensorType() != TensorType::Stream) {
+    require(
+        old->tensorType() == TensorType::Variable,
+        "its running statistic '{}' must be an initializer of its own, so that it can be updated",
+        old->id);
+    // The replicas keep one statistic between them, as they keep one set of weights.
+    const Value next = meanOverReplicas(updated);
+    // A step that overflows is then skipped, and must leave nothing behind that spoils later ones.
+    const bool skips = n.graph().getIr().getSessionOptions().automaticLossScalingSettings.enabled;
+    assign(old, skips ? where(equal(next * 0, 0), next, old) : next);
+  }
+  return updated;
+}
+
+/// Before opset 14 the number of outputs picks the mode. Running statistics are never trained.
+Values batchNormalization(const Node& n) {
+  const Value x = n.input();
+  requireFloat(x);
+  if (n.opset() >= 14 ? !n.flag("training_mode") : n.outputCount() == 1) {
+    const Value scale =
+        channelInput(n, 1) * inverseDeviation(detach(channelInput(n, 4)), epsilonOf(n));
+    return cast((widen(x) - detach(channelInput(n, 3))) * scale + channelInput(n, 2), x.type());
+  }
+  auto [y, mean, variance] = whiten(n, x, isPerElement(n) ? Axes{0} : otherAxes({1}, x.rank()));
+  if (n.op().opid.domain == graphcoreDomain) {
+    const double count = elementCount(pick(x.shape(), otherAxes({1}, x.rank())));
+    variance = variance * (count / std::max(count - 1, 1.0));
+  }
+  const Value result = rescaled(n, y);
+  const auto likeRunning = [&](Value batch) {
+    return cast(reshape(batch, n.input(3).shape()), n.input(3).type());
+  };
+  const Shape channels = channelInput(n, 3).shape();
+  return {result, updatedStatistic(n, 3, reshape(mean, channels)),
+          updatedStatistic(n, 4, reshape(variance, channels)), likeRunning(mean),
+          likeRunning(variance)};
+}
+
+Values layerNormalization(const Node& n) {
+  const Value x = n.input();
+  const auto [whitened, mean, variance] = whiten(n, x, axisRange(n.axis(-1), x.rank()));
+  Value y = whitened * cast(n.input(1), whitened.type());
+  if (n.input(2)) y = y + cast(n.input(2), y.type());
+  require(y.shape() == x.shape(), "the scale and the bias must broadcast to {}", x.shape());
+  const DataType stash = dataTypeFromOnnx(n.integer("stash_type", 1));
+  return {cast(y, x.type()), cast(mean, stash),
+          cast(inverseDeviation(variance, epsilonOf(n)), stash)};
+}
+
+Value instanceNormalization(const Node& n) {
+  return rescaled(n, whiten(n, n.input(), axisRange(2, n.input().rank())).y);
+}
+
+/// Also gives the mean and the inverse deviation of each group of each sample.
+Values groupNormalization(const Node& n) {
+  const Value x = n.input();
+  const std::int64_t groups = n.integer("num_groups");
+  require(x.rank() >= 2 && groups > 0 && x.shape()[1] % groups == 0,
+          "the channels of {} cannot be split into {} groups", x.shape(), groups);
+  const bool isStrided = n.graph().getIr().getSessionOptions().groupNormStridedChannelGrouping;
+  const std::int64_t groupAxis = isStrided ? 2 : 1;
+  Shape shape = x.shape();
+  shape[1] /= groups;
+  shape.insert(shape.begin() + groupAxis, groups);
+  const auto [y, mean, variance] =
+      whiten(n, reshape(x, shape), otherAxes({0, groupAxis}, x.rank() + 1));
+  const auto listed = [&](Value statistic) {
+    return cast(reshape(statistic, {statistic.size()}), x.type());
+  };
+  const Value result = rescaled(n, reshape(y, x.shape()));
+  return {result, listed(mean), listed(inverseDeviation(variance, epsilonOf(n)))};
+}
+
+/// In opset 18 the scale and the bias have an entry for each group, and later one for each channel.
+Value onnxGroupNormalization(const Node& n) {
+  const Value x = n.input();
+  const auto byChannel = [&](Value values) {
+    if (n.opset() >= 21 || x.rank() < 2) return values;
+    const Value channels = iota(n.graph(), x.shape()[1]);
+    return call("Gather", {values, channels * values.size() / x.shape()[1]});
+  };
+  const Operator& graphcore = *findOperator(graphcoreDomain, "GroupNormalization", 1);
+  return instantiate(n.graph(), graphcore, 1, {x, byChannel(n.input(1)), byChannel(n.input(2))},
+                     n.attributes(), 1)[0];
+}
+
+Value rmsNormalization(const Node& n) {
+  const Value x = widen(n.input());
+  const Value y = x * inverseDeviation(mean(x * x, axisRange(n.axis(-1), x.rank())), epsilonOf(n));
+  return cast(y * cast(n.input(1), y.type()), n.input(1).type());
+}
+
+Value meanVarianceNormalization(const Node& n) {
+  const Value x = widen(n.input());
+  Axes axes = normaliseAxes(n.ints("axes", Axes{0, 2, 3}), x.rank());
+  if (axes.empty()) axes = axisRange(0, x.rank());
+  const Value centred = x - mean(x, axes);
+  return cast(centred / (sqrt(mean(centred * centred, axes)) + n.real("epsilon", 1e-9)),
+              n.input().type());
+}
+
+Value lpNormalization(const Node& n) {
+  const Value x = widen(n.input());
+  const std::int64_t p = n.integer("p", 2);
+  require(p == 1 || p == 2, "'p' must be 1 or 2, but is {}", p);
+  const Value total = sum(p == 1 ? abs(x) : x * x, {n.axis(-1)});
+  const Value safe = where(equal(total, 0), 1, total);
+  return cast(x / (p == 1 ? safe : sqrt(safe)), n.input().type());
+}
+
+/// The channels become the field of a pool.
+Value localResponseNormalization(const Node& n) {
+  const Value x = widen(n.input());
+  const std::int64_t size = n.integer("size");
+  const std::int64_t points = elementCount(fieldOf(x.shape()));
+  const Value squares = reshape(x * x, {x.shape()[0], 1, x.shape()[1], points});
+  const Value means = call("AveragePool", squares,
+                           {{"kernel_shape", Shape{size, 1}},
+                            {"pads", Shape{(size - 1) / 2, 0, size / 2, 0}},
+                            {"count_include_pad", 1}});
+  const Value base = reshape(means, x.shape()) * n.real("alpha", 1e-4) + n.real("bias", 1);
+  return cast(x * call("Pow", {base, scalarLike(base, -n.real("beta", 0.75))}), n.input().type());
+}
+
+}  // namespace
+
+Operators normalizations() {
+  return {
+      whitenOperator,
+      {.name = "BatchNormalization", .inputs = {5}, .expand = batchNormalization},
+      {.name = "BatchNormalization",
+       .domain = graphcoreDomain,
+       .inputs = {5},
+       .expand = batchNormalization},
+      {.name = "GroupNormalization",
+       .domain = graphcoreDomain,
+       .inputs = {3},
+       .expand = groupNormalization},
+      {.name = "LayerNormalization", .inputs = {2, 3}, .expand = layerNormalization},
+      formula("InstanceNormalization", {3}, instanceNormalization),
+      formula("GroupNormalization", {3}, onnxGroupNormalization),
+      formula("RMSNormalization", {2}, rmsNormalization),
+      formula("MeanVarianceNormalization", {}, meanVarianceNormalization),
+      formula("LpNormalization", {}, lpNormalization),
+      formula("LRN", {}, localResponseNormalization),
+  };
+}
+
+}  // namespace abele::ops

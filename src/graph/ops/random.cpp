@@ -1,0 +1,113 @@
+#include "graph/ir/random.hpp"
+
+#include <numbers>
+
+#include "graph/ir/op_lowering.hpp"
+#include "graph/ops/elementwise.hpp"
+#include "graph/ops/families.hpp"
+#include "popart/ir.hpp"
+
+namespace abele::ops {
+namespace {
+
+/// (key, positions) gives floats in [0, 1), from the top 24 bits of each random word.
+const Operator randomUnit{
+    .name = "RandomUnit",
+    .domain = ownDomain,
+    .inputs = {2},
+    .infer = [](const Node& n) { return TensorInfo(DataType::FLOAT, n.input(1).shape()); },
+    .lower =
+        [](const Node&, Lowering& l) {
+          const Expr bits =
+              expr::Random(expr::_1, expr::Cast(expr::_2, poplarType(DataType::UINT64)));
+          return mapInputs(l, expr::Cast(expr::Shr(bits, 40), poplar::FLOAT) * 0x1p-24);
+        },
+};
+
+/// Before opset 12 the kind of session decides whether it drops, and from then on the model does.
+const Operator dropout{
+    .name = "Dropout",
+    .inputs = {1, 3},
+    .staticInputs = {{1, "ratio"}, {2, "training_mode"}},
+    .expand =
+        [](const Node& n) {
+          const Value x = n.input();
+          const double ratio = n.real("ratio", 0.5);
+          requireFloat(x);
+          require(0 <= ratio && ratio < 1, "the ratio must be in [0, 1), but is {}", ratio);
+          const bool drops = n.opset() >= 12 ? n.flag("training_mode")
+                                             : n.graph().getIr().isTraining() && !n.flag("is_test");
+          const DataType maskType =
+              n.opset() < 10 && n.outputCount() > 1 ? x.type() : DataType::BOOL;
+          if (!drops || ratio == 0) return Values{x, filled(n.graph(), {maskType, x.shape()}, 1)};
+          const Value kept = less(randomUnits(n, x.shape()), 1 - ratio);
+          return Values{where(kept, x * (1 / (1 - ratio)), 0), cast(kept, maskType)};
+        },
+};
+
+/// The attributes give what an input, if there is one, does not.
+TensorInfo drawnInfo(const Node& n) {
+  const Value like = n.input();
+  const DataType type =
+      like && !n.has("dtype") ? like.type() : dataTypeFromOnnx(n.integer("dtype", 1));
+  require(isFloat(type), "the result must be floating point, but 'dtype' would be {}", type);
+  return {type, like ? like.shape() : n.ints("shape")};
+}
+
+Value uniform(const Node& n) {
+  const TensorInfo info = drawnInfo(n);
+  const double low = n.real("low", 0);
+  return cast(randomUnits(n, info.shape()) * (n.real("high", 1) - low) + low, info.dataType());
+}
+
+/// By Box and Muller's transform.
+Value normal(const Node& n) {
+  const TensorInfo info = drawnInfo(n);
+  const Value units = randomUnits(n, concatenated({2}, info.shape()));
+  const Value radius = sqrt(log(1 - slice(units, 0, 0, 1)) * -2);
+  const Value standard = radius * call("Cos", slice(units, 0, 1, 2) * (2 * std::numbers::pi));
+  return cast(reshape(standard * n.real("scale", 1) + n.real("mean", 0), info.shape()),
+              info.dataType());
+}
+
+Value bernoulli(const Node& n) {
+  const Value chances = widen(n.input());
+  requireFloat(chances);
+  return cast(less(cast(randomUnits(n, chances.shape()), chances.type()), chances),
+              dataTypeFromOnnx(n.integer("dtype", static_cast<int>(n.input().type()))));
+}
+
+/// A draw's class is the number of running totals that it has reached.
+Value multinomial(const Node& n) {
+  const Shape& shape = n.input().shape();
+  require(shape.size() == 2 && shape[1] > 0, "the input must be [batch, classes], but is {}",
+          shape);
+  const Value chances = call("Softmax", cast(n.input(), DataType::DOUBLE));
+  const Value totals = reshape(call("CumSum", chances, {{"axis", 1}}), {shape[0], 1, shape[1]});
+  const Value draws = randomUnits(n, {shape[0], n.integer("sample_size", 1), 1});
+  const Value reached =
+      call("LessOrEqual", {slice(totals, 2, 0, shape[1] - 1), cast(draws, DataType::DOUBLE)});
+  const DataType type = dataTypeFromOnnx(n.integer("dtype", static_cast<int>(DataType::INT32)));
+  return call("ReduceSum", cast(reached, type), {{"axes", Axes{2}}, {"keepdims", 0}});
+}
+
+}  // namespace
+
+Operators random() {
+  return {
+      binary(
+          "RandomBits", Takes::Integers,
+          [](const Expr& key, const Expr& counter) -> Expr { return expr::Random(key, counter); },
+          nullptr, ownDomain),
+      randomUnit,
+      dropout,
+      formula("Bernoulli", {}, bernoulli),
+      formula("Multinomial", {}, multinomial),
+      formula("RandomUniform", {0}, uniform),
+      formula("RandomUniformLike", {}, uniform),
+      formula("RandomNormal", {0}, normal),
+      formula("RandomNormalLike", {}, normal),
+  };
+}
+
+}  // namespace abele::ops

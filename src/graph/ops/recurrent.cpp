@@ -1,0 +1,202 @@
+// RNN, GRU and LSTM, unrolled over the sequence.
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <span>
+
+#include "graph/ops/families.hpp"
+#include "graph/ops/sequences.hpp"
+
+namespace abele::ops {
+namespace {
+
+using Activation = std::function<Value(Value)>;
+using Names = std::vector<std::string>;
+
+/// The node's functions, for all directions. Each takes as many alphas and betas as it has.
+std::vector<Activation> activationsOf(const Node& n, const Names& usual, std::int64_t directions) {
+  static const std::map<std::string, int> parameterCounts{
+      {"Relu", 0},        {"Tanh", 0},   {"Sigmoid", 0},   {"Softsign", 0},
+      {"Softplus", 0},    {"Elu", 1},    {"LeakyRelu", 1}, {"ThresholdedRelu", 1},
+      {"HardSigmoid", 2}, {"Affine", 2}, {"ScaledTanh", 2}};
+  Names names;
+  for (std::int64_t i = 0; i < directions; ++i)
+    names.insert(names.end(), usual.begin(), usual.end());
+  if (n.has("activations")) {
+    const auto* given = std::get_if<Names>(&n.attributes().at("activations"));
+    require(given != nullptr && given->size() >= names.size(), "'activations' must be {} names",
+            names.size());
+    names = *given;
+  }
+  std::map<std::string, std::vector<double>> unused;
+  for (const std::string key : {"alpha", "beta"})
+    unused[key] = n.reals("activation_" + key, std::vector<double>());
+
+  std::vector<Activation> functions;
+  for (const std::string& name : names) {
+    require(parameterCounts.contains(name), "there is no activation '{}'", name);
+    Attributes parameters;
+    for (auto& [key, values] : unused) {
+      if (parameterCounts.at(name) < (key == "alpha" ? 1 : 2) || values.empty()) continue;
+      parameters[key] = values.front();
+      values.erase(values.begin());
+    }
+    functions.emplace_back([&n, name, parameters](Value x) {
+      const auto parameter = [&](const std::string& key, double otherwise) {
+        return parameters.contains(key) ? std::get<double>(parameters.at(key)) : otherwise;
+      };
+      if (n.has("clip")) x = call("Clip", x, {{"min", -n.real("clip")}, {"max", n.real("clip")}});
+      if (name == "Affine") return x * parameter("alpha", 1) + parameter("beta", 0);
+      if (name == "ScaledTanh")
+        return call("Tanh", x * parameter("beta", 1)) * parameter("alpha", 1);
+      return call(name, x, parameters);
+    });
+  }
+  return functions;
+}
+
+/// What one direction of a layer has for each step.
+struct Cell {
+  const Node& node;
+  std::span<const Activation> activation;
+  /// The recurrent weights, transposed, and their bias.
+  Value weights;
+  Value bias;
+  Value peepholes;
+
+  Value project(Value h) const { return call("MatMul", {h, weights}) + bias; }
+};
+
+Values gatesOf(Value all, std::int64_t count) {
+  return emit(all.graph(), "Split", all, {{"axis", -1}}, count);
+}
+
+Values plainStep(const Cell& cell, Value x, const Values& state) {
+  return cell.activation[0](x + cell.project(state[0]));
+}
+
+Values gruStep(const Cell& cell, Value x, const Values& state) {
+  const Value h = state[0];
+  const std::int64_t width = h.shape()[1];
+  const auto project = [&](Value from, std::int64_t firstGate, std::int64_t endGate) {
+    return call("MatMul", {from, slice(cell.weights, 1, firstGate * width, endGate * width)}) +
+           slice(cell.bias, 0, firstGate * width, endGate * width);
+  };
+  const Values gates = gatesOf(cell.activation[0](slice(x, 1, 0, 2 * width) + project(h, 0, 2)), 2);
+  const Value update = gates[0];
+  const Value reset = gates[1];
+  const Value recalled =
+      cell.node.flag("linear_before_reset") ? reset * project(h, 2, 3) : project(reset * h, 2, 3);
+  return (1 - update) * cell.activation[1](slice(x, 1, 2 * width, 3 * width) + recalled) +
+         update * h;
+}
+
+Values lstmStep(const Cell& cell, Value x, const Values& state) {
+  // In ONNX's order: input, output, forget, candidate.
+  const Values gates = gatesOf(x + cell.project(state[0]), 4);
+  const auto gate = [&](std::int64_t index, Value memory) {
+    const std::int64_t width = memory.shape()[1];
+    if (!cell.peepholes) return cell.activation[0](gates[index]);
+    return cell.activation[0](
+        gates[index] + slice(cell.peepholes, 0, index * width, (index + 1) * width) * memory);
+  };
+  const Value input = gate(0, state[1]);
+  const Value forget = cell.node.flag("input_forget") ? 1 - input : gate(2, state[1]);
+  const Value memory = forget * state[1] + input * cell.activation[1](gates[3]);
+  return {gate(1, memory) * cell.activation[2](memory), memory};
+}
+
+struct Kind {
+  std::int64_t gates;
+  std::int64_t states;
+  Names activations;
+  Values (*step)(const Cell&, Value x, const Values& state);
+};
+
+/// Returns the outputs of all steps, and then the last states.
+Values runDirection(const Node& n, const Kind& kind, Value x, std::int64_t direction,
+                    bool backwards, std::span<const Activation> activation) {
+  const auto own = [&](std::size_t input, std::int64_t axis = 0) {
+    return n.input(input) ? unstack(n.input(input), axis).at(direction) : Value();
+  };
+  const auto zeros = [&](const Shape& shape) { return filled(n.graph(), {x.type(), shape}, 0); };
+  const std::int64_t width = n.input(2).shape()[2];
+  const Values biases = gatesOf(n.input(3) ? own(3) : zeros({2 * kind.gates * width}), 2);
+  const Cell cell{n, activation, transpose(own(2), {1, 0}), biases[1], own(7)};
+  Values state;
+  for (std::int64_t i = 0; i < kind.states; ++i) {
+    state.push_back(n.input(5 + i) ? own(5 + i, n.flag("layout") ? 1 : 0)
+                                   : zeros({x.shape()[1], width}));
+  }
+
+  Values steps = unstack(call("MatMul", {x, transpose(own(1), {1, 0})}) + biases[0], 0);
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    const std::size_t t = backwards ? steps.size() - 1 - i : i;
+    const Values next = kind.step(cell, steps[t], state);
+    // Past its length, a sample keeps its state and gives zeros.
+    const Value counts =
+        n.input(4) ? less(static_cast<double>(t), reshape(n.input(4), {x.shape()[1], 1})) : Value();
+    for (std::size_t j = 0; j < state.size(); ++j)
+      state[j] = counts ? where(counts, next[j], state[j]) : next[j];
+    steps[t] = counts ? where(counts, next[0], 0) : next[0];
+  }
+  state.insert(state.begin(), stack(steps, 0));
+  return state;
+}
+
+Values layer(const Node& n, const Kind& kind) {
+  const std::string direction = n.text("direction", "forward");
+  require(direction == "forward" || direction == "reverse" || direction == "bidirectional",
+          "'direction' must be forward, reverse or bidirectional, but is {}", direction);
+  const std::int64_t directions = direction == "bidirectional" ? 2 : 1;
+  const bool batchFirst = n.flag("layout");
+  const Shape& recurrent = n.input(2).shape();
+  require(n.input().rank() == 3 && recurrent.size() == 3 &&
+              recurrent == Shape{directions, kind.gates * recurrent[2],
+                                 n.integer("hidden_size", recurrent[2])} &&
+              n.input(1).shape() == Shape{directions, recurrent[1], n.input().shape()[2]},
+          "X {}, W {} and R {} do not fit {} direction(s)", n.input().shape(), n.input(1).shape(),
+          recurrent, directions);
+  const std::int64_t batch = n.input().shape()[batchFirst ? 0 : 1];
+  const std::int64_t width = recurrent[2];
+  const Shape state =
+      batchFirst ? Shape{batch, directions, width} : Shape{directions, batch, width};
+  const std::map<std::size_t, Shape> optional{
+      {3, {directions, 2 * recurrent[1]}}, {5, state}, {6, state}, {7, {directions, 3 * width}}};
+  for (const auto& [index, shape] : optional) {
+    if (!n.input(index)) continue;
+    require(n.input(index).shape() == shape, "input {} must have the shape {}, but has {}", index,
+            shape, n.input(index).shape());
+  }
+  const Value x = batchFirst ? transpose(n.input(), {1, 0, 2}) : n.input();
+  const std::vector<Activation> functions = activationsOf(n, kind.activations, directions);
+  std::vector<Values> results(1 + kind.states);
+  for (std::int64_t d = 0; d < directions; ++d) {
+    const Values own = runDirection(n, kind, x, d, d == 1 || direction == "reverse",
+                                    std::span(functions).subspan(d * kind.activations.size()));
+    for (std::size_t i = 0; i < own.size(); ++i) results[i].push_back(own[i]);
+  }
+  Values outputs =
+      transpose(stack(results[0], 1), batchFirst ? Axes{2, 0, 1, 3} : Axes{0, 1, 2, 3});
+  for (std::size_t i = 1; i < results.size(); ++i)
+    outputs.push_back(stack(results[i], batchFirst ? 1 : 0));
+  return outputs;
+}
+
+Operator define(std::string_view name, int inputs, const Kind& kind) {
+  return {
+      .name = name, .inputs = {3, inputs}, .expand = [=](const Node& n) { return layer(n, kind); }};
+}
+
+}  // namespace
+
+Operators recurrent() {
+  return {
+      define("RNN", 6, {1, 1, {"Tanh"}, plainStep}),
+      define("GRU", 6, {3, 1, {"Sigmoid", "Tanh"}, gruStep}),
+      define("LSTM", 8, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstmStep}),
+  };
+}
+
+}  // namespace abele::ops

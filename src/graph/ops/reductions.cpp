@@ -1,0 +1,140 @@
+#include <algorithm>
+
+#include "graph/ir/op_lowering.hpp"
+#include "graph/ops/elementwise.hpp"
+#include "graph/ops/families.hpp"
+#include "popops/Reduce.hpp"
+
+namespace abele::ops {
+namespace {
+
+Axes reducedAxes(const Node& n) {
+  Axes axes = normaliseAxes(n.ints("axes", Axes()), n.input().rank());
+  if (axes.empty() && !n.flag("noop_with_empty_axes")) axes = axisRange(0, n.input().rank());
+  return axes;
+}
+
+Shape reducedShape(Shape shape, const Axes& axes, bool keepAxes) {
+  if (!keepAxes) return pick(shape, otherAxes(axes, std::ssize(shape)));
+  for (const std::int64_t axis : axes) shape[axis] = 1;
+  return shape;
+}
+
+Shape resultShape(const Node& n, const Axes& axes) {
+  return reducedShape(n.input().shape(), axes, n.flag("keepdims", true));
+}
+
+/// The gradient is given y and dy with the reduced axes kept.
+Operator primitive(std::string_view name, popops::Operation operation,
+                   Value (*gradient)(Value x, const Axes& axes, Value y, Value dy)) {
+  return {
+      .name = name,
+      .inputs = {1, 2},
+      .staticInputs = {{1, "axes"}},
+      .infer =
+          [](const Node& n) {
+            return TensorInfo(n.input().type(), resultShape(n, reducedAxes(n)));
+          },
+      .gradient =
+          [=](const Node& n, Value dy) {
+            const Axes axes = reducedAxes(n);
+            const Shape kept = reducedShape(n.input().shape(), axes, true);
+            return gradient(n.input(), axes, reshape(n.output(), kept), reshape(dy, kept));
+          },
+      .lower =
+          [=](const Node& n, Lowering& l) {
+            const Axes axes = reducedAxes(n);
+            const poplar::Tensor result = popops::reduce(
+                l.graph, l.inputs[0], {axes.begin(), axes.end()}, operation, l.program, l.name);
+            return l.tensor(viewOf(result).reshape(n.output().shape()));
+          },
+  };
+}
+
+/// The formula keeps the reduced axes, and works in float for a 16-bit type.
+Operator composed(std::string_view name, Value (*formula)(Value x, const Axes& axes)) {
+  return {
+      .name = name,
+      .inputs = {1, 2},
+      .staticInputs = {{1, "axes"}},
+      .expand =
+          [=](const Node& n) {
+            const Axes axes = reducedAxes(n);
+            return reshape(cast(formula(widen(n.input()), axes), n.input().type()),
+                           resultShape(n, axes));
+          },
+  };
+}
+
+Value reduce(std::string_view type, Value x, const Axes& axes) {
+  return axes.empty() ? x : call(type, x, {{"axes", axes}});
+}
+
+/// Equal extremes share the gradient.
+Value toTheExtremes(Value x, const Axes& axes, Value y, Value dy) {
+  const Value isExtreme = cast(equal(x, y), x.type());
+  return isExtreme * (dy / sum(isExtreme, axes));
+}
+
+/// Each factor gets the product of the others, which dividing cannot give at a zero.
+Value productGradient(Value x, const Axes& axes, Value /*y*/, Value dy) {
+  const Value isZero = equal(x, 0);
+  const Value nonZero = where(isZero, 1, x);
+  const Value own = cast(isZero, x.type());
+  const Value noOtherZero = equal(sum(own, axes), own);
+  return where(noOtherZero, dy * reduce("ReduceProd", nonZero, axes) / nonZero, 0);
+}
+
+/// The root has no derivative at 0. There the gradient is 0, as in PyTorch.
+Value euclideanNorm(Value x, const Axes& axes) {
+  if (!isFloat(x.type())) x = cast(x, DataType::DOUBLE);
+  const Value squares = sum(x * x, axes);
+  return where(equal(squares, 0), 0, sqrt(where(equal(squares, 0), 1, squares)));
+}
+
+Value logSumExp(Value x, const Axes& axes) {
+  const Value largest = detach(reduce("ReduceMax", x, axes));
+  const Value shift = where(call("IsInf", largest), 0, largest);
+  return log(sum(exp(x - shift), axes)) + shift;
+}
+
+Value positionOfExtreme(const Node& n, std::string_view reduction) {
+  const Value x = n.input();
+  const std::int64_t axis = n.axis(0);
+  const std::int64_t size = x.shape()[axis];
+  require(size > 0, "axis {} of {} is empty", axis, x.shape());
+  Value isExtreme = equal(x, reduce(reduction, x, {axis}));
+  // A NaN is the extreme, and equals nothing.
+  if (isFloat(x.type())) isExtreme = call("Or", {isExtreme, call("IsNaN", x)});
+  const Value positions = iota(n.graph(), size, axis, x.rank());
+  const Value chosen = n.flag("select_last_index")
+                           ? reduce("ReduceMax", where(isExtreme, positions, 0), {axis})
+                           : reduce("ReduceMin", where(isExtreme, positions, size), {axis});
+  return reshape(chosen, resultShape(n, {axis}));
+}
+
+}  // namespace
+
+Operators reductions() {
+  using popops::Operation;
+  return {
+      primitive("ReduceSum", Operation::ADD,
+                [](Value x, const Axes&, Value, Value dy) { return expand(dy, x.shape()); }),
+      primitive("ReduceProd", Operation::MUL, productGradient),
+      primitive("ReduceMax", Operation::MAX, toTheExtremes),
+      primitive("ReduceMin", Operation::MIN, toTheExtremes),
+      composed("ReduceMean",
+               [](Value x, const Axes& axes) {
+                 return sum(x, axes) / elementCount(pick(x.shape(), axes));
+               }),
+      composed("ReduceSumSquare", [](Value x, const Axes& axes) { return sum(x * x, axes); }),
+      composed("ReduceL1", [](Value x, const Axes& axes) { return sum(abs(x), axes); }),
+      composed("ReduceL2", euclideanNorm),
+      composed("ReduceLogSum", [](Value x, const Axes& axes) { return log(sum(x, axes)); }),
+      composed("ReduceLogSumExp", logSumExp),
+      formula("ArgMax", {}, [](const Node& n) { return positionOfExtreme(n, "ReduceMax"); }),
+      formula("ArgMin", {}, [](const Node& n) { return positionOfExtreme(n, "ReduceMin"); }),
+  };
+}
+
+}  // namespace abele::ops

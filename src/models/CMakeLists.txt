@@ -1,0 +1,1 @@
+abele_layer(models ABOVE graph)
