@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "cpu/executor.hpp"
+#include "cpu/backend.hpp"
 #include "cpu/threads.hpp"
 #include "program/builder.hpp"
 
@@ -70,9 +70,10 @@ void compareShares(const char* name, int replicas) {
   module.programs.push_back(
       Builder::build(module.variables, [&](Builder& builder) { builder.repeat(100, cycle, ""); }));
   const auto onThreads = [&](int threads) {
-    cpu::Executor executor(compiler::compile(module), threads);
-    const std::vector<cpu::Host> hosts(replicas);
-    return microsecondsOf([&] { executor.run(0, hosts); }) / 100;
+    const auto executor = cpu::backend().load(
+        compiler::compile(module), std::make_shared<runtime::Arena>(), {.threads = threads});
+    const std::vector<runtime::Host> hosts(replicas);
+    return microsecondsOf([&] { executor->run(0, hosts); }) / 100;
   };
   const double one = onThreads(1);
   const double two = onThreads(2);

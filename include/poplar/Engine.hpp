@@ -106,6 +106,7 @@ class Engine {
   static std::string reportTiming(const TimerTimePoint& start, const TimerTimePoint& end);
 
   /// For Abele's own layers.
+  explicit Engine(std::unique_ptr<abele::EngineState> state);
   abele::EngineState& state() const { return *state_; }
 
  private:

@@ -24,9 +24,10 @@ class Executable {
   void serialize(std::ostream& stream) const;
   static Executable deserialize(std::istream& stream);
 
- private:
-  friend class Engine;
+  /// For Abele's own layers. Null if it is empty.
+  std::unique_ptr<abele::ExecutableState>& state() { return state_; }
 
+ private:
   std::unique_ptr<abele::ExecutableState> state_;
 };
 

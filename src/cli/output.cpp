@@ -5,7 +5,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/wording.hpp"
-#include "ranks/job.hpp"
+#include "runtime/ranks/job.hpp"
 
 namespace abele::cli {
 namespace {

@@ -38,7 +38,7 @@ CompiledModule compile(program::Module module, const Options& options) {
     logPass(
         "group-in-parts", [&] { groupInParts(module, options); }, [&] { return toString(module); });
   }
-  MemoryPlan memory = planMemory(module, options.optimise);
+  MemoryLayout memory = planMemory(module, options.optimise);
   logAt(LogLevel::Debug, "planned {} persistent bytes and an arena of {}", memory.persistentBytes,
         memory.arenaBytes);
   return {std::move(module), std::move(memory), options.ranks};

@@ -29,7 +29,7 @@ struct Placement {
 
 /// Two variables of one Map may share their place: an output may then coincide exactly with a dense
 /// input whose elements have the same size.
-struct MemoryPlan {
+struct MemoryLayout {
   /// By variable.
   std::vector<Placement> placements;
   std::int64_t persistentBytes = 0;
@@ -40,7 +40,7 @@ struct MemoryPlan {
 
 struct CompiledModule {
   program::Module module;
-  MemoryPlan memory;
+  MemoryLayout memory;
   /// As in Options.
   int ranks = 1;
 };

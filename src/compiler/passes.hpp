@@ -32,6 +32,6 @@ void delayCollectiveResults(program::Module& module);
 void groupInParts(program::Module& module, const Options& options);
 
 /// With `share`, temporaries whose lives do not overlap use the same bytes of the arena.
-MemoryPlan planMemory(const program::Module& module, bool share);
+MemoryLayout planMemory(const program::Module& module, bool share);
 
 }  // namespace abele::compiler

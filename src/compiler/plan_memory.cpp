@@ -229,7 +229,7 @@ bool canOverwrite(const Step& step, VariableId donor, VariableId heir, const Mod
 /// Gives each strand an arena of its own, which is one block in its parent's.
 class Placer {
  public:
-  Placer(const Module& module, const Timeline& timeline, MemoryPlan& plan)
+  Placer(const Module& module, const Timeline& timeline, MemoryLayout& plan)
       : module_(module),
         timeline_(timeline),
         plan_(plan),
@@ -325,7 +325,7 @@ class Placer {
 
   const Module& module_;
   const Timeline& timeline_;
-  MemoryPlan& plan_;
+  MemoryLayout& plan_;
   /// By moment.
   std::vector<Events> events_;
   /// By strand.
@@ -334,7 +334,7 @@ class Placer {
 
 }  // namespace
 
-MemoryPlan planMemory(const Module& module, bool share) {
+MemoryLayout planMemory(const Module& module, bool share) {
   double bytes = 0;
   for (const Variable& variable : module.variables) {
     if (variable.kind == Variable::Kind::Ordinary)
@@ -345,7 +345,7 @@ MemoryPlan planMemory(const Module& module, bool share) {
 
   const Timeline timeline(module);
   const std::vector<bool> temporary = findTemporaries(module);
-  MemoryPlan plan{.placements = std::vector<Placement>(module.variables.size())};
+  MemoryLayout plan{.placements = std::vector<Placement>(module.variables.size())};
   for (std::size_t id = 0; id < module.variables.size(); ++id) {
     const Variable& variable = module.variables[id];
     const bool used = timeline.lives[id].first >= 0 || variable.hostVisible;

@@ -117,6 +117,16 @@ std::unique_ptr<Kernel> calling(std::function<void()> function) {
   return compound({}, [function = std::move(function)](Kernels&, const Workspace&) { function(); });
 }
 
+std::unique_ptr<Kernel> timed(std::unique_ptr<Kernel> kernel, runtime::Timings& timings,
+                              const runtime::Timings::Entry& fresh) {
+  Kernels one;
+  one.push_back(std::move(kernel));
+  return compound(std::move(one), [&timings, &entry = timings.next(fresh)](
+                                      Kernels& bodies, const Workspace& workspace) {
+    timings.measure(entry, [&] { bodies[0]->run(workspace); });
+  });
+}
+
 std::unique_ptr<Kernel> makeControlKernel(const program::Step& step, const Binding& binding,
                                           Kernels bodies, Rendezvous& rendezvous) {
   if (const auto* loop = step.as<program::Repeat>()) {

@@ -9,6 +9,7 @@
 
 #include "cpu/kernel.hpp"
 #include "cpu/rendezvous.hpp"
+#include "runtime/timings.hpp"
 
 namespace abele::cpu {
 
@@ -18,6 +19,9 @@ std::unique_ptr<Kernel> inSequence(Kernels kernels);
 /// For kernels that cannot fail. Kernel i goes to thread i, if there are enough.
 std::unique_ptr<Kernel> atOnce(Kernels kernels, int threads);
 std::unique_ptr<Kernel> calling(std::function<void()> function);
+/// Runs the kernel, and keeps its times in the next entry.
+std::unique_ptr<Kernel> timed(std::unique_ptr<Kernel> kernel, runtime::Timings& timings,
+                              const runtime::Timings::Entry& fresh);
 
 /// For a Repeat, a While, a Switch, a Parallel or a Trap. Its bodies are bound already.
 std::unique_ptr<Kernel> makeControlKernel(const program::Step& step, const Binding& binding,

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "cpu/control.hpp"
-#include "ranks/job.hpp"
+#include "runtime/ranks/job.hpp"
 
 namespace abele::cpu {
 

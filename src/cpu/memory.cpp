@@ -1,11 +1,7 @@
 #include "cpu/memory.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
-#include <memory>
 
 #include "core/error.hpp"
 
@@ -20,31 +16,10 @@ Operand operandAt(std::byte* variable, const Region& region) {
           region.shape, region.strides};
 }
 
-std::set<program::VariableId> writtenExternals(const program::Module& module) {
-  std::set<program::VariableId> written;
-  for (const program::Sequence& steps : module.programs) {
-    forEachStep(steps, [&](const program::Step& step) {
-      for (const Region& output : step.outputs) {
-        if (module.variables[output.variable].kind != Variable::Kind::External) continue;
-        written.insert(output.variable);
-      }
-    });
-  }
-  return written;
-}
-
-void releasePages(const Array& array) {
-  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
-  void* start = array.bytes();
-  std::size_t size = array.byteSize();
-  if (std::align(page, page, start, size)) ::madvise(start, size / page * page, MADV_DONTNEED);
-}
-
 Memory::Memory(const compiler::CompiledModule& compiled, int replica)
     : compiled_(compiled),
       replica_(replica),
-      persistent_(DataType::UINT8, {compiled.memory.persistentBytes}),
-      arena_(DataType::UINT8, {compiled.memory.arenaBytes}) {
+      persistent_(DataType::UINT8, {compiled.memory.persistentBytes}) {
   initialise(/*alreadyZero=*/true);
   if (replica % compiled.module.replicas == 0) return;
   for (const program::VariableId id : writtenExternals(compiled.module)) {
@@ -87,7 +62,7 @@ std::byte* Memory::addressOf(program::VariableId id) const {
       if (externalCopies_.contains(id)) return externalCopies_.at(id).bytes();
       return variable.data.bytes() + (variable.perReplica ? replica_ * variable.byteSize() : 0);
     case Space::Persistent: return persistent_.bytes() + placement.offset;
-    case Space::Arena: return arena_.bytes() + placement.offset;
+    case Space::Arena: return temporaries_ + placement.offset;
     case Space::None: break;
   }
   bug("a variable that has memory");

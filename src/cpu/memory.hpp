@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 
 #include "compiler/compile.hpp"
 #include "cpu/kernel.hpp"
@@ -10,12 +9,6 @@ namespace abele::cpu {
 
 /// The region, in a variable that starts at this address.
 Operand operandAt(std::byte* variable, const program::Region& region);
-
-/// Those of which each replica but the first has a copy.
-std::set<program::VariableId> writtenExternals(const program::Module& module);
-
-/// Gives the array's memory back to the system until it is next written. Its values are lost.
-void releasePages(const Array& array);
 
 /// Where one replica keeps a compiled module's variables. They start with their initial values.
 class Memory {
@@ -30,7 +23,8 @@ class Memory {
   void reset() const { initialise(/*alreadyZero=*/false); }
   /// Brings this replica's copies of External variables up to date.
   void copyExternals() const;
-  void releaseArena() const { releasePages(arena_); }
+  /// Operands that were taken before keep their old addresses.
+  void placeTemporaries(std::byte* start) { temporaries_ = start; }
 
  private:
   void initialise(bool alreadyZero) const;
@@ -39,7 +33,7 @@ class Memory {
   const compiler::CompiledModule& compiled_;
   int replica_;
   Array persistent_;
-  Array arena_;
+  std::byte* temporaries_ = nullptr;
   std::map<program::VariableId, Array> externalCopies_;
 };
 

@@ -60,7 +60,8 @@ std::vector<Packings*> PackingsByOperand::add(const program::Sequence& steps, st
     const bool isConstant = constants_ && module_.variables[reads[0]->variable].kind ==
                                               program::Variable::Kind::Constant;
     if (!isConstant && times * std::ssize(reads) < often) continue;
-    Packings* const shared = &all_.emplace_back();
+    Packings* shared = of(*reads[0]);
+    if (shared == nullptr) shared = &all_.emplace_back();
     for (const Region* input : reads) byInput_[input] = shared;
     if (!isConstant) expiring.push_back(shared);
   }

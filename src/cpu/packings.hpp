@@ -68,7 +68,7 @@ class PackingsByOperand {
       : module_(module), constants_(constants) {}
 
   /// Takes in steps that read their operands `times` each. Returns the packings that must expire
-  /// before each run of those steps.
+  /// before each run of those steps. Steps that it has seen keep their packings.
   std::vector<Packings*> add(const program::Sequence& steps, std::int64_t times = 1);
 
   /// For the very region that is a step's input. It may be null.

@@ -66,10 +66,10 @@ class PartsBinder {
   std::unique_ptr<Kernel> timed(std::unique_ptr<Kernel> kernel, const Step& step,
                                 std::int64_t part) const {
     if (site_.timings == nullptr || laneOf(part) > 0) return kernel;
-    Timings::Entry entry = site_.entry;
+    runtime::Timings::Entry entry = site_.entry;
     entry.step = &step;
     entry.continues = part > 0;
-    return site_.timings->timed(std::move(kernel), std::move(entry));
+    return cpu::timed(std::move(kernel), *site_.timings, entry);
   }
 
   const program::Parts& parts_;

@@ -5,7 +5,7 @@
 #include "cpu/kernel.hpp"
 #include "cpu/memory.hpp"
 #include "cpu/packings.hpp"
-#include "cpu/timings.hpp"
+#include "runtime/timings.hpp"
 
 namespace abele::cpu {
 
@@ -15,8 +15,8 @@ struct PartsSite {
   const PackingsByOperand& packings;
   int threads;
   /// If set, it gets the times of the first lane, under entries like this one.
-  Timings* timings;
-  Timings::Entry entry;
+  runtime::Timings* timings;
+  runtime::Timings::Entry entry;
 };
 
 /// Binds a kernel for each part of each step of the body.

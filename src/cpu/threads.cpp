@@ -18,7 +18,7 @@
 
 #include "cpu/event.hpp"
 #include "cpu/subnormals.hpp"
-#include "ranks/cores.hpp"
+#include "runtime/ranks/cores.hpp"
 
 namespace abele::cpu {
 namespace {

@@ -137,13 +137,17 @@ class Traffic::Planner {
   std::vector<std::vector<Draft>> actions_;
 };
 
-Traffic::Traffic(const program::Module& module, ranks::Job& job, const Bindings& bindingsOf)
-    : job_(job), replicas_(module.replicas) {
+Traffic::Traffic(const program::Module& module, ranks::Job& job)
+    : module_(module), job_(job), programs_(module.programs.size()) {}
+
+void Traffic::bind(const Bindings& bindingsOf) {
+  plans_.clear();
   int channels = ranks::Job::firstFreeChannel;
-  for (const Sequence& program : module.programs) {
-    std::string& outline = programs_.emplace_back().outline;
+  for (const Sequence& program : module_.programs) {
+    std::string& outline = programs_[&program - module_.programs.data()].outline;
+    outline.clear();
     const auto plan = [&](const Sequence& steps) {
-      Plan made = Planner(steps, job, bindingsOf, channels, outline).plan();
+      Plan made = Planner(steps, job_, bindingsOf, channels, outline).plan();
       if (!made.exchanges.empty()) plans_[&steps] = std::move(made);
     };
     plan(program);
@@ -160,7 +164,7 @@ std::vector<Traffic::Errand> Traffic::before(const Sequence& steps, std::size_t 
   for (const Action& action : plan.actions[position]) {
     Kernels kernels;
     const auto meet = [&] {
-      if (replicas_ > 1) kernels.push_back(meeting(action.step));
+      if (module_.replicas > 1) kernels.push_back(meeting(action.step));
     };
     // The first replica speaks for the rank.
     const auto speak = [&](std::function<void()> call) {

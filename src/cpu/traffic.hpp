@@ -27,7 +27,11 @@ class Traffic {
     const program::Step* step;
   };
 
-  Traffic(const program::Module& module, ranks::Job& job, const Bindings& bindingsOf);
+  Traffic(const program::Module& module, ranks::Job& job);
+
+  /// Plans the exchanges on these operands, in place of any earlier ones. It sends nothing, so the
+  /// ranks need not call it equally often.
+  void bind(const Bindings& bindingsOf);
 
   /// What a replica runs before the step at this position of the sequence, or at its end. The
   /// Collective steps themselves have nothing left to do.
@@ -68,8 +72,8 @@ class Traffic {
   static bool advance(const Plan& plan);
   void settle();
 
+  const program::Module& module_;
   ranks::Job& job_;
-  int replicas_;
   std::map<const program::Sequence*, Plan> plans_;
   std::vector<Program> programs_;
 };

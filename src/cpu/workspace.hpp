@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "abele/array.hpp"
+#include "core/pages.hpp"
 #include "core/shape.hpp"
 
 namespace abele::cpu {
@@ -36,6 +37,11 @@ struct WorkspaceSize {
   }
 
   std::int64_t bytes() const { return threads * roundUp(bytesPerThread, cacheLine) + sharedBytes; }
+  /// A workspace of some size is used so much that it is worth whole huge pages.
+  std::int64_t paddedBytes() const {
+    constexpr std::int64_t page = hugePageBytes;
+    return bytes() < page / 8 ? bytes() : roundUp(bytes(), page);
+  }
 };
 
 /// Its parts start on cache lines.
@@ -65,16 +71,15 @@ class Workspace {
   std::byte* shared_ = nullptr;
 };
 
-/// A workspace with its memory.
+/// A workspace with memory of its own, for a kernel outside a program.
 class OwnedWorkspace : public Workspace {
  public:
-  explicit OwnedWorkspace(const WorkspaceSize& size);
-
-  const Array& memory() const { return memory_; }
+  explicit OwnedWorkspace(const WorkspaceSize& size)
+      : memory_(DataType::UINT8, {size.paddedBytes()}) {
+    Workspace::operator=({memory_.bytes(), size});
+  }
 
  private:
-  OwnedWorkspace(Array memory, const WorkspaceSize& size);
-
   Array memory_;
 };
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "ranks/transport.hpp"
+#include "runtime/ranks/transport.hpp"
 
 namespace abele::ranks {
 namespace {

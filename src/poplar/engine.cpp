@@ -6,7 +6,7 @@
 
 #include "core/files.hpp"
 #include "core/log.hpp"
-#include "cpu/executor.hpp"
+#include "poplar/backend.hpp"
 #include "poplar/engine_options.hpp"
 #include "poplar/executable.hpp"
 #include "poplar/load_settings.hpp"
@@ -22,17 +22,16 @@ struct EngineState {
     std::chrono::duration<double> total{};
   };
 
-  EngineState(cpu::Executor executor, std::vector<HostAction> actions, HostInterface interface)
-      : executor(std::move(executor)),
-        actions(std::move(actions)),
-        interface(std::move(interface)) {}
+  /// Empties the executable, unless the options are refused.
+  EngineState(poplar::Executable& executable, const poplar::OptionFlags& options,
+              std::shared_ptr<runtime::Arena> arena);
   /// Writes the reports, if any were asked for.
   ~EngineState();
 
   unsigned replicas() const { return connections.size(); }
   void printSummary(std::ostream& stream, bool byVariable) const;
 
-  cpu::Executor executor;
+  std::unique_ptr<runtime::Executor> executor;
   std::vector<HostAction> actions;
   HostInterface interface;
   /// By replica.
@@ -46,29 +45,69 @@ struct EngineState {
   bool loaded = false;
 };
 
+EngineState::EngineState(poplar::Executable& executable, const poplar::OptionFlags& options,
+                         std::shared_ptr<runtime::Arena> arena) {
+  requireEngineOptions(options);
+  require<poplar::poplar_error>(executable.state() != nullptr,
+                                "Engine: the Executable is empty, or another Engine has taken it");
+  poplar::OptionFlags all = executable.state()->options;
+  for (const auto& [key, value] : options) all.set(key, value);
+  LoadSettings(all).requireAsCompiled(LoadSettings(executable.state()->options));
+  requireRanks(all, executable.state()->compiled);
+  const runtime::ExecutorOptions executorOptions = executorOptionsOf(all);
+  reportFolder = prepareReportFolder(all);
+
+  const std::unique_ptr<ExecutableState> taken = std::move(executable.state());
+  executor = currentBackend().load(std::move(taken->compiled), std::move(arena), executorOptions);
+  actions = std::move(taken->actions);
+  interface = std::move(taken->interface);
+  streamsUsed = std::move(taken->streamsUsed);
+  timings.resize(streamsUsed.size());
+  connections.resize(executor->compiled().module.replicas);
+  for (const auto& [handle, buffer] : interface.remoteBuffers) {
+    const Shape shape{static_cast<std::int64_t>(buffer.getRepeats()),
+                      static_cast<std::int64_t>(buffer.numElements())};
+    for (HostConnections& replica : connections) {
+      replica.remoteBuffers[handle] = {buffer.elementType().dataType(), shape};
+    }
+  }
+}
+
 EngineState::~EngineState() {
   if (!reportFolder) return;
   try {
     writeFileAtomically(*reportFolder / "profile.txt",
                         [&](std::ostream& stream) { printSummary(stream, /*byVariable=*/true); });
-    if (executor.timings() == nullptr) return;
+    if (executor->timings() == nullptr) return;
     writeFileAtomically(*reportFolder / "trace.json",
-                        [&](std::ostream& stream) { writeTrace(stream, *executor.timings()); });
+                        [&](std::ostream& stream) { writeTrace(stream, *executor->timings()); });
   } catch (const std::exception& error) {
     logLine(LogLevel::Error, error.what());
   }
 }
 
 void EngineState::printSummary(std::ostream& stream, bool byVariable) const {
-  printMemory(stream, executor.compiled(), byVariable);
+  printMemory(stream, executor->compiled(), byVariable);
   for (std::size_t program = 0; program < timings.size(); ++program) {
     const auto& [runs, total] = timings[program];
     stream << fmt::format("Program {}: {} runs in {:.6f} s\n", program, runs, total.count());
   }
-  if (executor.timings() != nullptr) printTimes(stream, *executor.timings());
+  if (executor->timings() != nullptr) printTimes(stream, *executor->timings());
 }
 
-const cpu::Executor& executorOf(const poplar::Engine& engine) { return engine.state().executor; }
+std::shared_ptr<runtime::Arena> newArena() { return std::make_shared<runtime::Arena>(); }
+
+poplar::Engine engineIn(std::shared_ptr<runtime::Arena> arena, const poplar::Graph& graph,
+                        const poplar::program::Program& program,
+                        const poplar::OptionFlags& options) {
+  poplar::Executable executable = poplar::compileGraph(graph, {program}, options);
+  return poplar::Engine(
+      std::make_unique<EngineState>(executable, poplar::OptionFlags(), std::move(arena)));
+}
+
+const runtime::Executor& executorOf(const poplar::Engine& engine) {
+  return *engine.state().executor;
+}
 
 }  // namespace abele
 
@@ -138,7 +177,7 @@ template <class Visit>
 void forEachCopy(const abele::EngineState& state, const abele::HostTensor& tensor,
                  const std::string& handle, std::ptrdiff_t bytes, const Visit& visit) {
   const auto isExternal = [&](const abele::program::Piece& piece) {
-    return state.executor.compiled().module.variables[piece.variable].kind ==
+    return state.executor->compiled().module.variables[piece.variable].kind ==
            abele::program::Variable::Kind::External;
   };
   const int copies = std::ranges::all_of(tensor.pieces, isExternal) ? 1 : state.replicas();
@@ -150,35 +189,11 @@ void forEachCopy(const abele::EngineState& state, const abele::HostTensor& tenso
 
 }  // namespace
 
-Engine::Engine(Executable&& executable, const OptionFlags& options) {
-  abele::requireEngineOptions(options);
-  require<poplar_error>(executable.state_ != nullptr,
-                        "Engine: the Executable is empty, or another Engine has taken it");
-  OptionFlags all = executable.state_->options;
-  for (const auto& [key, value] : options) all.set(key, value);
-  abele::LoadSettings(all).requireAsCompiled(abele::LoadSettings(executable.state_->options));
-  abele::requireRanks(all, executable.state_->compiled);
-  const int threads = abele::threadsOption(all);
-  const abele::cpu::ExecutorOptions executorOptions = abele::executorOptionsOf(all);
-  std::optional<std::filesystem::path> reportFolder = abele::prepareReportFolder(all);
+Engine::Engine(Executable&& executable, const OptionFlags& options)
+    : Engine(std::make_unique<abele::EngineState>(executable, options, abele::newArena())) {}
 
-  const std::unique_ptr<abele::ExecutableState> taken = std::move(executable.state_);
-  state_ = std::make_unique<abele::EngineState>(
-      abele::cpu::Executor(std::move(taken->compiled), threads, executorOptions),
-      std::move(taken->actions), std::move(taken->interface));
-  const abele::program::Module& module = state_->executor.compiled().module;
-  state_->streamsUsed = std::move(taken->streamsUsed);
-  state_->timings.resize(state_->streamsUsed.size());
-  state_->connections.resize(module.replicas);
+Engine::Engine(std::unique_ptr<abele::EngineState> state) : state_(std::move(state)) {
   setPrintTensorStream(std::cerr);
-  for (const auto& [handle, buffer] : state_->interface.remoteBuffers) {
-    const abele::Shape shape{static_cast<std::int64_t>(buffer.getRepeats()),
-                             static_cast<std::int64_t>(buffer.numElements())};
-    for (abele::HostConnections& replica : state_->connections) {
-      replica.remoteBuffers[handle] = {buffer.elementType().dataType(), shape};
-    }
-  }
-  state_->reportFolder = std::move(reportFolder);
 }
 
 Engine::Engine(Engine&&) noexcept = default;
@@ -186,11 +201,11 @@ Engine& Engine::operator=(Engine&&) noexcept = default;
 Engine::~Engine() = default;
 
 void Engine::load(const Device& /*device*/) {
-  if (std::exchange(state_->loaded, true)) state_->executor.reset();
+  if (std::exchange(state_->loaded, true)) state_->executor->reset();
   // The LoadSettings are a program behind the user's.
-  const std::size_t programs = state_->executor.compiled().module.programs.size();
+  const std::size_t programs = state_->executor->compiled().module.programs.size();
   if (programs > state_->timings.size())
-    state_->executor.run(programs - 1, std::vector<abele::cpu::Host>(state_->replicas()));
+    state_->executor->run(programs - 1, std::vector<abele::runtime::Host>(state_->replicas()));
 }
 
 void Engine::run(unsigned program, const std::string& /*debugName*/) {
@@ -204,7 +219,7 @@ void Engine::run(unsigned program, const std::string& /*debugName*/) {
     require<stream_connection_error>(std::ranges::any_of(state_->connections, connects),
                                      "stream '{}' is not connected", handle);
   }
-  std::vector<abele::cpu::Host> hosts;
+  std::vector<abele::runtime::Host> hosts;
   for (abele::HostConnections& replica : state_->connections) {
     hosts.emplace_back(
         [this, &replica](std::int64_t action, abele::HostInputs in, abele::HostOutputs out) {
@@ -214,7 +229,7 @@ void Engine::run(unsigned program, const std::string& /*debugName*/) {
   for (const auto& [handle, relay] : state_->relays) relay->clear();
   const TimerTimePoint start = getTimeStamp();
   try {
-    state_->executor.run(program, hosts);
+    state_->executor->run(program, hosts);
   } catch (const abele::Error& error) {
     // A step's own faults, such as a trap, come from a layer that does not know Poplar's types.
     if (typeid(error) == typeid(abele::Error)) throw application_runtime_error(error.what());
@@ -288,8 +303,8 @@ void Engine::writeTensor(const std::string& handle, const void* begin, const voi
       byHandle<tensor_io_state_error>(state_->interface.writes, handle, "host write");
   forEachCopy(*state_, tensor, handle, bytesBetween(begin, end),
               [&](int replica, std::ptrdiff_t at) {
-                state_->executor.write(tensor.type, tensor.pieces,
-                                       static_cast<const std::byte*>(begin) + at, replica);
+                state_->executor->write(tensor.type, tensor.pieces,
+                                        static_cast<const std::byte*>(begin) + at, replica);
               });
 }
 
@@ -299,8 +314,8 @@ void Engine::readTensor(const std::string& handle, void* begin, void* end) {
       byHandle<tensor_io_state_error>(state_->interface.reads, handle, "host read");
   forEachCopy(*state_, tensor, handle, bytesBetween(begin, end),
               [&](int replica, std::ptrdiff_t at) {
-                state_->executor.read(tensor.type, tensor.pieces,
-                                      static_cast<std::byte*>(begin) + at, replica);
+                state_->executor->read(tensor.type, tensor.pieces,
+                                       static_cast<std::byte*>(begin) + at, replica);
               });
 }
 
@@ -327,7 +342,7 @@ void Engine::printProfileSummary(std::ostream& stream, const OptionFlags& option
                              "printProfileSummary");
   state_->printSummary(stream, abele::booleanOption(options, "showVarStorage", false));
   if (abele::booleanOption(options, "showExecutionSteps", false)) {
-    stream << toString(state_->executor.compiled().module);
+    stream << toString(state_->executor->compiled().module);
   }
 }
 

@@ -33,8 +33,9 @@ int threadsOption(const poplar::OptionFlags& options) {
   return numberOption<int>(options, "abele.threads", "a count, or 0 for all").value_or(0);
 }
 
-cpu::ExecutorOptions executorOptionsOf(const poplar::OptionFlags& options) {
-  return {.timed = wantsReport(options, "outputExecutionProfile") ||
+runtime::ExecutorOptions executorOptionsOf(const poplar::OptionFlags& options) {
+  return {.threads = threadsOption(options),
+          .timed = wantsReport(options, "outputExecutionProfile") ||
                    booleanOption(options, "debug.instrument", false),
           .packsConstants = booleanOption(options, "abele.packConstants", false),
           .flushesSubnormals = booleanOption(options, "abele.flushSubnormals", false)};

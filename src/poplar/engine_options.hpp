@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "compiler/compile.hpp"
-#include "cpu/executor.hpp"
 #include "poplar/OptionFlags.hpp"
+#include "runtime/backend.hpp"
 
 namespace abele {
 
@@ -16,7 +16,7 @@ void requireEngineOptions(const poplar::OptionFlags& options);
 
 /// 0 stands for all cores.
 int threadsOption(const poplar::OptionFlags& options);
-cpu::ExecutorOptions executorOptionsOf(const poplar::OptionFlags& options);
+runtime::ExecutorOptions executorOptionsOf(const poplar::OptionFlags& options);
 
 /// The folder for the reports, if any are wanted. It is made now, so that a bad one is an error
 /// before the runs and not a loss after them.

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <initializer_list>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,9 +26,10 @@ class Engine;
 
 namespace abele {
 
-namespace cpu {
+namespace runtime {
+class Arena;
 class Executor;
-}
+}  // namespace runtime
 
 /// Throws for QUARTER. poplar/Type.hpp has the inverse, poplarType.
 DataType dataTypeOf(const poplar::Type& type);
@@ -59,7 +61,16 @@ poplar::program::Program inParallel(std::vector<poplar::program::Program> progra
 
 std::string nameOf(const poplar::DebugContext& debugContext);
 
-const cpu::Executor& executorOf(const poplar::Engine& engine);
+std::shared_ptr<runtime::Arena> newArena();
+/// An Engine whose temporaries and scratch lie in the arena. None of the arena's Engines may run
+/// while another runs or is made.
+poplar::Engine engineIn(std::shared_ptr<runtime::Arena> arena, const poplar::Graph& graph,
+                        const poplar::program::Program& program,
+                        const poplar::OptionFlags& options);
+const runtime::Executor& executorOf(const poplar::Engine& engine);
+
+/// Axis i of the result is axis order[i] of the array. It shares the elements if none need move.
+Array permuted(const Array& array, const Axes& order);
 
 /// Throws invalid_option for any other key. A known key that ends in '.' stands for a family.
 void requireKnownOptions(const poplar::OptionFlags& options,

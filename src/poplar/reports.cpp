@@ -9,15 +9,15 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "cpu/timings.hpp"
 #include "program/cost.hpp"
 #include "program/print.hpp"
 #include "program/vertex_set.hpp"
+#include "runtime/timings.hpp"
 
 namespace abele {
 namespace {
 
-using cpu::Timings;
+using runtime::Timings;
 using Space = compiler::Placement::Space;
 
 /// A JSON string, whatever bytes the name holds. It also keeps a name on its line of a table.
@@ -83,7 +83,7 @@ void printTable(std::ostream& stream, const Timings& timings, std::string_view h
 
 void printMemory(std::ostream& stream, const compiler::CompiledModule& compiled, bool byVariable) {
   const program::Module& module = compiled.module;
-  const compiler::MemoryPlan& memory = compiled.memory;
+  const compiler::MemoryLayout& memory = compiled.memory;
   stream << fmt::format(
       "Memory: {} bytes that persist, and {} that temporaries share{}\n", memory.persistentBytes,
       memory.arenaBytes,
@@ -110,7 +110,7 @@ void printTimes(std::ostream& stream, const Timings& timings) {
   });
 }
 
-std::vector<Profile::Step> profileSteps(const cpu::Executor& executor, std::int64_t runs) {
+std::vector<Profile::Step> profileSteps(const runtime::Executor& executor, std::int64_t runs) {
   std::map<const program::Step*, Row> measured;
   for (const Timings::Entry& entry : executor.timings()->entries()) {
     measured[entry.step].runs += entry.runs;

@@ -25,4 +25,17 @@ bool isWhole(const Region& region, const Variable& variable) {
   return true;
 }
 
+std::set<VariableId> writtenExternals(const Module& module) {
+  std::set<VariableId> written;
+  for (const Sequence& steps : module.programs) {
+    forEachStep(steps, [&](const Step& step) {
+      for (const Region& output : step.outputs) {
+        if (module.variables[output.variable].kind != Variable::Kind::External) continue;
+        written.insert(output.variable);
+      }
+    });
+  }
+  return written;
+}
+
 }  // namespace abele::program

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -43,6 +44,9 @@ bool isCopy(const Step& step);
 
 /// Whether the region holds each element of its variable, once.
 bool isWhole(const Region& region, const Variable& variable);
+
+/// The External variables that a step writes. Each replica but the first has a copy of them.
+std::set<VariableId> writtenExternals(const Module& module);
 
 /// Calls `visit` on each step in order, a control step before its bodies.
 template <class Steps, class Visit>

@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include "abele/ranks.hpp"
-#include "ranks/job.hpp"
+#include "runtime/ranks/job.hpp"
 
 namespace abele::train {
 

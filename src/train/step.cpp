@@ -8,7 +8,7 @@
 #include "popart/session.hpp"
 #include "popart/stepio.hpp"
 #include "popart/tensornames.hpp"
-#include "ranks/job.hpp"
+#include "runtime/ranks/job.hpp"
 #include "train/divergence.hpp"
 
 namespace abele::train {

@@ -1,5 +1,3 @@
-#include "cpu/executor.hpp"
-
 #include <gmock/gmock.h>
 
 #include <array>
@@ -36,7 +34,7 @@ TEST(Executor, KeepsVariablesBetweenRunsUntilReset) {
     apply(b, Opcode::Multiply, given, 3, given);
     apply(b, Opcode::Add, zero, 1, zero);
   });
-  cpu::Executor& executor = machine.load();
+  runtime::Executor& executor = machine.load();
   executor.run(0);
   executor.run(0);
   EXPECT_THAT(machine.values<float>(given), ElementsAre(9, 18));
@@ -51,7 +49,7 @@ TEST(Executor, WorksOnAnExternalInItsOwnMemory) {
   Machine machine;
   const View external = machine.variable(shared, Machine::Kind::External);
   machine.add([&](Builder& b) { apply(b, Opcode::Add, external, 1, external); });
-  cpu::Executor& executor = machine.load();
+  runtime::Executor& executor = machine.load();
   shared.data<float>()[0] = 10;
   executor.run(0);
   executor.reset();
@@ -90,7 +88,7 @@ TEST(Executor, SwitchesToTheMatchingCaseOrTheDefault) {
     return [&, value](Builder& b) { b.fill(out, value, "set"); };
   };
   machine.add([&](Builder& b) { b.switchOn(control, {5, -1}, {set(10), set(20), set(30)}, "s"); });
-  cpu::Executor& executor = machine.load();
+  runtime::Executor& executor = machine.load();
   for (const auto& [given, expected] : {std::pair{5, 10}, {-1, 20}, {0, 30}}) {
     machine.write(control, Array::of<int>({}, {given}));
     executor.run(0);
@@ -117,7 +115,7 @@ TEST(Executor, StaysUsableAfterAnError) {
     b.hostCall({}, {}, {}, "stream");
     apply(b, Opcode::Add, count, 1, count);
   });
-  cpu::Executor& executor = machine.load();
+  runtime::Executor& executor = machine.load();
   EXPECT_THROW(executor.run(0, [](auto...) { throw std::domain_error("host"); }),
                std::domain_error);
   EXPECT_THAT([&] { executor.run(0); },

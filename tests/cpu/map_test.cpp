@@ -318,7 +318,7 @@ TEST(Scatter, NamesABadIndexAndChangesNothing) {
     machine.add([&](Builder& b) {
       b.compute(program::Gather{}, {table.broadcastTo({3, 2}), indices}, {values}, "lookup");
     });
-    cpu::Executor& executor = machine.load();
+    runtime::Executor& executor = machine.load();
     const std::string message = fmt::format(
         "lookup: index {} is out of range: an axis of 3 entries takes indices from 0 to 2",
         type == UINT64 ? "18446744073709551615" : std::to_string(index));

@@ -16,7 +16,7 @@ using program::View;
 using enum DataType;
 
 /// What `result` holds after each of two runs, with new values of `changing` for the second.
-std::vector<std::string> twoRuns(cpu::Executor& executor, const View& changing,
+std::vector<std::string> twoRuns(runtime::Executor& executor, const View& changing,
                                  const View& result) {
   std::vector<std::string> seen;
   Random random(1);
@@ -30,11 +30,11 @@ std::vector<std::string> twoRuns(cpu::Executor& executor, const View& changing,
 
 void expectKeepingChangesNoBit(const Machine& machine, const View& input, const View& result,
                                int threads) {
-  cpu::Executor plain(compiler::compile(machine.module), threads);
-  cpu::Executor keeping(compiler::compile(machine.module), threads, {.packsConstants = true});
-  EXPECT_EQ(plain.packedBytes(), 0);
-  EXPECT_GT(keeping.packedBytes(), 0);
-  EXPECT_TRUE(twoRuns(plain, input, result) == twoRuns(keeping, input, result));
+  const auto plain = machine.newExecutor({.threads = threads});
+  const auto keeping = machine.newExecutor({.threads = threads, .packsConstants = true});
+  EXPECT_EQ(plain->packedBytes(), 0);
+  EXPECT_GT(keeping->packedBytes(), 0);
+  EXPECT_TRUE(twoRuns(*plain, input, result) == twoRuns(*keeping, input, result));
 }
 
 TEST(Packings, OfAConstantMatrixChangeNoBit) {
@@ -90,7 +90,7 @@ TEST(Packings, OfRecurrentWeightsFollowTheirChanges) {
     fourTimes(builder);
   });
   // Such matrices add their corners when they are multiplied.
-  cpu::Executor& executor = machine.load();
+  runtime::Executor& executor = machine.load();
   EXPECT_GT(executor.packedBytes(), 0);
   executor.run(0);
   EXPECT_THAT(machine.values<float>(state), testing::ElementsAre(1, 4 + 4 * 4, 0, 1));
@@ -113,12 +113,12 @@ TEST(Subnormals, AreFlushedOnEveryThreadButNotForTheHost) {
     builder.hostCall({}, {}, {}, "");
   });
   for (const bool flush : {true, false}) {
-    cpu::Executor executor(compiler::compile(machine.module), 2, {.flushesSubnormals = flush});
+    const auto executor = machine.newExecutor({.threads = 2, .flushesSubnormals = flush});
     volatile float onTheHost = least;
-    executor.run(0, [&](auto...) { onTheHost = onTheHost / 2; });
+    executor->run(0, [&](auto...) { onTheHost = onTheHost / 2; });
     EXPECT_GT(onTheHost, 0);
     std::vector<float> values(size);
-    executor.read(x, values.data());
+    executor->read(x, values.data());
     EXPECT_EQ(std::ranges::count(values, flush ? 0 : least / 2), size);
   }
 }

@@ -30,7 +30,8 @@ class Parts : public testing::Test {
   std::int64_t checkAgainstWholeSteps(const View& result, int threads, std::int64_t cacheBytes) {
     machine.load(threads, {.optimise = false}).run(0);
     const Array expected = machine.read(result);
-    cpu::Executor& executor = machine.load(threads, {.threads = threads, .cacheBytes = cacheBytes});
+    runtime::Executor& executor =
+        machine.load(threads, {.threads = threads, .cacheBytes = cacheBytes});
     const program::Module& module = executor.compiled().module;
     EXPECT_TRUE(module.programs[0].size() == 1 && module.programs[0][0].as<program::Parts>())
         << toString(module);

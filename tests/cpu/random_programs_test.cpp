@@ -262,7 +262,7 @@ class Author {
 };
 
 /// All that the host can see of some runs. A host call's function is its operands' size in bytes.
-std::vector<std::string> observe(Machine& machine, cpu::Executor& executor,
+std::vector<std::string> observe(Machine& machine, runtime::Executor& executor,
                                  const std::vector<View>& visible) {
   const DataType type = visible[0].type();
   std::vector<std::string> seen;
@@ -313,10 +313,10 @@ TEST(RandomPrograms, GiveTheSameBitsWithAndWithoutThePasses) {
   for (int seed = 0; seed < programs; ++seed) {
     Machine machine;
     const Author author(machine, seed);
-    cpu::Executor& first = machine.load(1, {.optimise = false});
+    runtime::Executor& first = machine.load(1, {.optimise = false});
     plain.add(first.compiled());
     const std::vector<std::string> expected = observe(machine, first, author.visible);
-    cpu::Executor& second = machine.load(
+    runtime::Executor& second = machine.load(
         1 + seed % 4, {.threads = 1 + seed % 3, .cacheBytes = 32 << seed % 9, .partRows = 1});
     optimised.add(second.compiled());
     ASSERT_TRUE(observe(machine, second, author.visible) == expected)

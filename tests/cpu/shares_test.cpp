@@ -104,10 +104,11 @@ TEST(Workspaces, KeepEachThreadsPartInPlaceAndTheLanesApart) {
   const cpu::WorkspaceSize each{.sharedBytes = 100, .bytesPerThread = 200, .threads = 2};
   cpu::WorkspaceSize all{.sharedBytes = 10, .bytesPerThread = 1000, .threads = 6};
   all.cover(each.times(3));
-  const cpu::OwnedWorkspace workspace(all);
+  const Array memory(UINT8, {all.bytes()});
+  const cpu::Workspace workspace(memory.bytes(), all);
   std::vector<int> users(all.bytes());
   const auto use = [&](const std::byte* start, std::int64_t bytes) {
-    for (std::int64_t i = 0; i < bytes; ++i) ++users.at(start + i - workspace.memory().bytes());
+    for (std::int64_t i = 0; i < bytes; ++i) ++users.at(start + i - memory.bytes());
   };
   for (int lane = 0; lane < 3; ++lane) {
     const cpu::Workspace part = workspace.lane(lane, each);
@@ -171,7 +172,7 @@ TEST(Parallel, EndsEveryBodyWhenOneThrows) {
                 [](Builder& in) { in.hostCall({}, {}, {}, "throw"); }},
                "");
   });
-  cpu::Executor& executor = machine.load(2);
+  runtime::Executor& executor = machine.load(2);
   for (int turn = 0; turn < 2; ++turn) {
     EXPECT_THAT([&] { executor.run(0, [](auto...) { throw std::domain_error("mine"); }); },
                 ThrowsMessage<std::domain_error>("mine"));
@@ -242,7 +243,7 @@ class Replicas : public testing::TestWithParam<int> {
     return view.reshape({view.size()});
   }
 
-  void run(const cpu::Host& host = {}) {
+  void run(const runtime::Host& host = {}) {
     if (executor == nullptr) executor = &machine.load(GetParam());
     executor->run(0, std::vector(3, host));
   }
@@ -256,7 +257,7 @@ class Replicas : public testing::TestWithParam<int> {
 
   const Collective sum{Collective::Kind::AllReduce, {3, {0, 1, 2}}, Reducer::Add};
   Machine machine;
-  cpu::Executor* executor = nullptr;
+  runtime::Executor* executor = nullptr;
 };
 
 INSTANTIATE_TEST_SUITE_P(OnThreads, Replicas, testing::Values(1, 2, 3, 6));

@@ -9,8 +9,10 @@
 #include "abele/ranks.hpp"
 #include "gcl/Collectives.hpp"
 #include "poplar/Engine.hpp"
+#include "poplar/internals.hpp"
 #include "popops/Cast.hpp"
 #include "popops/ElementWise.hpp"
+#include "runtime/arena.hpp"
 
 namespace {
 
@@ -47,8 +49,11 @@ Floats run(const Work& work, int first, int count) {
     options.set("target.firstRuntimeReplica", std::to_string(first));
     options.set("target.numberRuntimeReplica", std::to_string(count));
   }
-  poplar::Engine engine(graph, program, options);
+  const auto arena = abele::newArena();
+  poplar::Engine engine = abele::engineIn(arena, graph, program, options);
   engine.loadAndRun(device);
+  // One rank binds its kernels again, and the others do not.
+  if (abele::rank() == 1) arena->reserve({.temporaries = 4 << 20});
   engine.run();
   Floats results(count * output.numElements());
   engine.readTensor("output", results.data(), results.data() + results.size());

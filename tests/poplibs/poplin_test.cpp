@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "cpu/executor.hpp"
 #include "poplibs/dense.hpp"
 #include "poplin/Convolution.hpp"
 #include "poplin/MatMul.hpp"
 #include "poputil/exceptions.hpp"
+#include "runtime/backend.hpp"
 #include "support/graph_test.hpp"
 #include "support/random.hpp"
 

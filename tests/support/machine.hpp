@@ -1,11 +1,12 @@
 #pragma once
 
-#include <optional>
+#include <algorithm>
+#include <memory>
 #include <utility>
 #include <vector>
 
 #include "compiler/compile.hpp"
-#include "cpu/executor.hpp"
+#include "cpu/backend.hpp"
 #include "program/builder.hpp"
 
 namespace abele::test {
@@ -39,8 +40,19 @@ class Machine {
   }
 
   /// Compiles the module, and starts afresh with a new executor.
-  cpu::Executor& load(int threads = 1, const compiler::Options& options = {}) {
-    return executor_.emplace(compiler::compile(module, options), threads);
+  runtime::Executor& load(int threads = 1, const compiler::Options& options = {}) {
+    executor_ = newExecutor({.threads = threads}, options);
+    return *executor_;
+  }
+
+  /// Its arena has moved and is full of NaNs, as if another executor had used it.
+  std::unique_ptr<runtime::Executor> newExecutor(const runtime::ExecutorOptions& chosen,
+                                                 const compiler::Options& options = {}) const {
+    const auto arena = std::make_shared<runtime::Arena>();
+    auto executor = cpu::backend().load(compiler::compile(module, options), arena, chosen);
+    arena->reserve({.temporaries = arena->bytes()});
+    std::fill_n(arena->temporaries(), arena->bytes(), std::byte{0xff});
+    return executor;
   }
 
   /// Adds a program, loads the module and runs that program.
@@ -71,7 +83,7 @@ class Machine {
     return program::View(program::Region::dense(id, type, shape));
   }
 
-  std::optional<cpu::Executor> executor_;
+  std::unique_ptr<runtime::Executor> executor_;
 };
 
 inline bool sameBits(const Array& a, const Array& b) {

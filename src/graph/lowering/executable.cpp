@@ -6,15 +6,13 @@
 
 #include "abele/ranks.hpp"
 #include "core/limits.hpp"
-#include "cpu/copy.hpp"
-#include "cpu/executor.hpp"
-#include "cpu/memory.hpp"
-#include "cpu/timings.hpp"
 #include "graph/ir/op_lowering.hpp"
 #include "graph/lowering/step_program.hpp"
 #include "popart/tensornames.hpp"
 #include "poplar/reports.hpp"
 #include "program/cost.hpp"
+#include "runtime/backend.hpp"
+#include "runtime/timings.hpp"
 
 namespace abele {
 namespace {
@@ -59,7 +57,7 @@ std::int64_t foldedBytes(const popart::Ir& ir) {
 /// Each further replica has a copy of these.
 std::int64_t writtenExternalBytes(const program::Module& module) {
   std::int64_t bytes = 0;
-  for (const program::VariableId id : cpu::writtenExternals(module)) {
+  for (const program::VariableId id : program::writtenExternals(module)) {
     bytes += module.variables[id].byteSize();
   }
   return bytes;
@@ -80,7 +78,7 @@ void bindConstant(Value tensor, poplar::Graph& graph, GraphLowering& lowering,
   if (!order) return;
   VariableStore::Entry& copy = store.constants[tensor->id];
   if (!copy.source || copy.source.bytes() != tensor->data.bytes() || copy.info != tensor.info()) {
-    copy = {tensor.info(), *order, cpu::permuted(tensor->data, *order), tensor->data};
+    copy = {tensor.info(), *order, permuted(tensor->data, *order), tensor->data};
   }
   const program::View stored = viewOf(addConstant(graph, copy.storage, tensor->id));
   lowering.bind(tensor, tensorOf(graph, stored.permute(inversePermutation(copy.memoryOrder))));
@@ -114,7 +112,7 @@ Forecast Executable::forecast(const popart::Ir& ir, VariableStore& store) {
 }
 
 Forecast Executable::needs(const Values& fresh) const {
-  const cpu::Executor& executor = executorOf(*engine_);
+  const runtime::Executor& executor = executorOf(*engine_);
   const program::Module& module = executor.compiled().module;
   const MemorySummary each = memory();
   Forecast needed{
@@ -174,7 +172,7 @@ Values Executable::bindStoredTensors(poplar::Graph& graph, GraphLowering& loweri
 }
 
 MemorySummary Executable::memory() const {
-  const cpu::Executor& executor = executorOf(*engine_);
+  const runtime::Executor& executor = executorOf(*engine_);
   const auto& [module, plan, ranks] = executor.compiled();
   MemorySummary summary{.weightBytes = executor.packedBytes(),
                         .persistentBytes = plan.persistentBytes,
@@ -192,14 +190,14 @@ MemorySummary Executable::memory() const {
 
 Profile Executable::profile() const {
   if (runs_ == 0) return {.memory = memory()};
-  const cpu::Executor& executor = executorOf(*engine_);
+  const runtime::Executor& executor = executorOf(*engine_);
   Profile mean{.seconds = runTime_.count() / static_cast<double>(runs_), .memory = memory()};
   if (executor.timings() != nullptr) mean.steps = profileSteps(executor, runs_);
   return mean;
 }
 
 Profile Executable::takeProfile() {
-  const cpu::Executor& executor = executorOf(*engine_);
+  const runtime::Executor& executor = executorOf(*engine_);
   require(executor.timings() != nullptr, "a profile needs the engine option 'debug.instrument'");
   require(runs_ > 0, "there is no run to take a profile of");
   Profile taken = profile();

@@ -4,7 +4,7 @@
 
 #include "abele/ranks.hpp"
 #include "core/error.hpp"
-#include "ranks/job.hpp"
+#include "runtime/ranks/job.hpp"
 #include "train/model_edits.hpp"
 #include "train/run/settings.hpp"
 

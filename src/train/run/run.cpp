@@ -9,7 +9,7 @@
 #include "core/files.hpp"
 #include "core/log.hpp"
 #include "core/wording.hpp"
-#include "ranks/job.hpp"
+#include "runtime/ranks/job.hpp"
 #include "train/divergence.hpp"
 #include "train/run/agreement.hpp"
 #include "train/run/checkpoint.hpp"

@@ -1,4 +1,4 @@
-#include "ranks/job.hpp"
+#include "runtime/ranks/job.hpp"
 
 #include <unistd.h>
 
@@ -11,8 +11,8 @@
 #include "abele/ranks.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
-#include "ranks/cores.hpp"
-#include "ranks/launch.hpp"
+#include "runtime/ranks/cores.hpp"
+#include "runtime/ranks/launch.hpp"
 
 namespace abele::ranks {
 namespace {

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ranks/transport.hpp"
+#include "runtime/ranks/transport.hpp"
 
 namespace abele::ranks {
 

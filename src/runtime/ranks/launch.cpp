@@ -1,4 +1,4 @@
-#include "ranks/launch.hpp"
+#include "runtime/ranks/launch.hpp"
 
 #include <dlfcn.h>
 

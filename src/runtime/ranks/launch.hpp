@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "ranks/transport.hpp"
+#include "runtime/ranks/transport.hpp"
 
 namespace abele::ranks {
 

@@ -1,4 +1,4 @@
-#include "ranks/cores.hpp"
+#include "runtime/ranks/cores.hpp"
 
 #include <sched.h>
 #include <unistd.h>
@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "core/log.hpp"
-#include "ranks/job.hpp"
+#include "runtime/ranks/job.hpp"
 
 namespace abele::ranks {
 namespace {

@@ -4,14 +4,11 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
-#include <memory>
 #include <vector>
 
 #include "program/module.hpp"
 
-namespace abele::cpu {
-
-class Kernel;
+namespace abele::runtime {
 
 /// The measured times of an executor's steps.
 class Timings {
@@ -40,19 +37,31 @@ class Timings {
 
   static constexpr std::int64_t mostSpans = 200'000;
 
-  /// A kernel that runs the given one, and keeps its times in a new entry.
-  std::unique_ptr<Kernel> timed(std::unique_ptr<Kernel> kernel, Entry entry);
+  /// The entry for the next kernel that is bound. It starts as `fresh`.
+  Entry& next(const Entry& fresh);
+  /// Before the same kernels are bound again, in the same order, so that they keep their entries.
+  void rewind() { next_ = 0; }
+
+  template <class Work>
+  void measure(Entry& entry, const Work& work) {
+    const bool keepsSpan = spans_++ < mostSpans;
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    const Duration length = std::chrono::steady_clock::now() - start;
+    if (!entry.continues) ++entry.runs;
+    entry.total += length;
+    if (keepsSpan) entry.spans.push_back({start - origin_, length});
+  }
 
   const std::deque<Entry>& entries() const { return entries_; }
   /// Forgets the runs so far.
   void clear();
 
  private:
-  class Timer;
-
   std::chrono::steady_clock::time_point origin_ = std::chrono::steady_clock::now();
   std::deque<Entry> entries_;
+  std::size_t next_ = 0;
   std::atomic<std::int64_t> spans_ = 0;
 };
 
-}  // namespace abele::cpu
+}  // namespace abele::runtime

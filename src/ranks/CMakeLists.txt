@@ -1,1 +1,0 @@
-abele_layer(ranks ABOVE core PRIVATE ${CMAKE_DL_LIBS})

@@ -1,0 +1,1 @@
+abele_layer(runtime ABOVE compiler PRIVATE ${CMAKE_DL_LIBS})

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "abele/array.hpp"
+
+namespace abele::runtime {
+
+/// The memory whose contents matter only during a run: temporaries, and the kernels' scratch.
+/// Executors that never run at once can share one. It is as large as the largest of them needs.
+class Arena {
+ public:
+  /// In bytes, each a multiple of 64.
+  struct Need {
+    std::int64_t temporaries = 0;
+    std::int64_t scratch = 0;
+  };
+
+  /// Grows if it must, which may move both addresses. No executor of this arena may be running.
+  void reserve(const Need& need);
+  std::byte* temporaries() const { return block_.bytes(); }
+  /// For a need that has been reserved.
+  std::byte* scratch(const Need& need) const;
+  std::int64_t bytes() const { return block_.size() + annex_.size(); }
+
+  /// Gives its pages back to the system, until the next run.
+  void release() const;
+
+ private:
+  Array block_;
+  /// Scratch that does not fit behind its temporaries. Its size is known only once kernels are
+  /// bound, so growing the block for it would make every executor bind them twice.
+  Array annex_;
+  std::int64_t largestNeed_ = 0;
+};
+
+}  // namespace abele::runtime
