@@ -7,6 +7,7 @@
 
 #include "graph/ops/families.hpp"
 #include "graph/ops/sequences.hpp"
+#include "poplibs/cells.hpp"
 
 namespace abele::ops {
 namespace {
@@ -88,8 +89,8 @@ Values gruStep(const Cell& cell, Value x, const Values& state) {
   const Value reset = gates[1];
   const Value recalled =
       cell.node.flag("linear_before_reset") ? reset * project(h, 2, 3) : project(reset * h, 2, 3);
-  return (1 - update) * cell.activation[1](slice(x, 1, 2 * width, 3 * width) + recalled) +
-         update * h;
+  return poplibs::gruCell(
+      h, update, [&] { return cell.activation[1](slice(x, 1, 2 * width, 3 * width) + recalled); });
 }
 
 Values lstmStep(const Cell& cell, Value x, const Values& state) {
@@ -103,8 +104,10 @@ Values lstmStep(const Cell& cell, Value x, const Values& state) {
   };
   const Value input = gate(0, state[1]);
   const Value forget = cell.node.flag("input_forget") ? 1 - input : gate(2, state[1]);
-  const Value memory = forget * state[1] + input * cell.activation[1](gates[3]);
-  return {gate(1, memory) * cell.activation[2](memory), memory};
+  const auto next = poplibs::lstmCell(
+      state[1], forget, input, [&] { return cell.activation[1](gates[3]); },
+      [&](Value memory) { return gate(1, memory); }, cell.activation[2]);
+  return {next.output, next.memory};
 }
 
 struct Kind {

@@ -1,5 +1,6 @@
 #include "popnn/Gru.hpp"
 
+#include "poplibs/cells.hpp"
 #include "poplibs/popnn/recurrent.hpp"
 
 namespace popnn::gru {
@@ -70,8 +71,8 @@ Tensor gruFwd(Graph& graph, const GruParams& params, const Tensor& initial, cons
     const Tensor candidate = map(Tanh(_1 + _2), {fresh[2], past});
     if (kept.valid())
       layer.put(concat(gates, stack({candidate, output, recalled})), kept, time, body);
-    popops::mapInPlace(graph, _2 * _1 + (1 - _2) * _3, {output, gates[Update], candidate}, body,
-                       name);
+    popops::mapInPlace(graph, abele::poplibs::gruCell<Any>(_1, _2, [] { return _3; }),
+                       {output, gates[Update], candidate}, body, name);
   };
   Tensor result = layer.forward(input, weights.inputWeights, output, cell, prog);
   if (intermediates != nullptr) *intermediates = kept;

@@ -1,5 +1,6 @@
 #include "popnn/Lstm.hpp"
 
+#include "poplibs/cells.hpp"
 #include "poplibs/popnn/recurrent.hpp"
 
 namespace popnn::lstm {
@@ -11,7 +12,10 @@ using namespace abele::poplibs::recurrent;
 enum Part : std::size_t { Forget, Input, Candidate, Output, LastMemory, LastOutput, Parts };
 
 /// Of the parts, in that order.
-Any nextMemory() { return _1 * _5 + _2 * _3; }
+abele::poplibs::LstmCell<Any> nextState() {
+  return abele::poplibs::lstmCell<Any>(
+      _5, _1, _2, [] { return _3; }, [](const Any&) { return _4; }, Tanh);
+}
 
 }  // namespace
 
@@ -60,8 +64,9 @@ std::pair<Tensor, Tensor> lstmFwd(Graph& graph, const LstmParams& params, const 
                                     {sums[0], sums[1], sums[2], sums[3]}, body, name);
     parts.insert(parts.end(), {memory, output});
     if (kept.valid()) layer.put(stack(parts), kept, time, body);
-    popops::mapWithOutput(graph, {nextMemory(), _4 * Tanh(nextMemory())}, parts,
-                          std::vector{memory, output}, body, name);
+    const auto next = nextState();
+    popops::mapWithOutput(graph, {next.memory, next.output}, parts, std::vector{memory, output},
+                          body, name);
   };
   const Tensor result = layer.forward(input, weights.inputWeights, output, cell, prog);
   if (intermediates != nullptr) *intermediates = kept;
@@ -84,7 +89,7 @@ LstmState lstmBwd(Graph& graph, const LstmParams& params, Sequence& prog,
   const auto step = [&](const Tensor& ofOutput, const Tensor& time, Sequence& body) {
     const Tensor kept = layer.at(intermediates, time, body);
     const Tensor ofGates = layer.createWeights(4, params.batchSize);
-    const Any shown = Tanh(nextMemory());
+    const Any shown = Tanh(nextState().memory);
     const Any ofNext = _7 + _6 * _4 * tanhSlope(shown);
     popops::mapWithOutput(
         graph,
