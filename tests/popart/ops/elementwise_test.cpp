@@ -112,11 +112,11 @@ TEST(Operators, Activations) {
 }
 
 TEST(Operators, Logic) {
-  const Input a = floatsOf({4}, {1, 2, 3, std::nan("")});
-  const Input two = floatsOf({}, {2});
+  const Input a = frozen(floatsOf({4}, {1, 2, 3, std::nan("")}));
+  const Input two = frozen(floatsOf({}, {2}));
   const Input p = bools({4}, {0, 0, 1, 1});
   const Input q = bools({4}, {0, 1, 0, 1});
-  const Input extremes = floatsOf({3}, {-infinity, 0, infinity});
+  const Input extremes = frozen(floatsOf({3}, {-infinity, 0, infinity}));
   check({
       {"Equal", {a, two}, are({{{4}, {0, 1, 0, 0}}})},
       {"Less", {a, two}, are({{{4}, {1, 0, 0, 0}}})},
@@ -133,9 +133,9 @@ TEST(Operators, Logic) {
       {"Where",
        {bools({2, 1}, {1, 0}), floatsOf({2}, {1, 2}), floatsOf({}, {9})},
        are({{{2, 2}, {1, 2, 9, 9}}})},
-      {"Cast", {floatsOf({3}, {-1.5, 0.5, 2.5})}, are({{{3}, {-1, 0, 2}}}), {{"to", 6}}},
+      {"Cast", {frozen(floatsOf({3}, {-1.5, 0.5, 2.5}))}, are({{{3}, {-1, 0, 2}}}), {{"to", 6}}},
       {"Cast", {floats({3})}, pointwise([](double x) { return x; }), {{"to", 11}}},
-      {"CastLike", {floatsOf({2}, {0, 0.5}), p}, are({{{2}, {0, 1}}})},
+      {"CastLike", {frozen(floatsOf({2}, {0, 0.5})), p}, are({{{2}, {0, 1}}})},
   });
 }
 

@@ -58,6 +58,7 @@ void expectClose(const Array& actual, const Grid& expected, double tolerance) {
   for (std::size_t i = 0; i < values.size(); ++i) {
     const double wanted = expected.values[i];
     if (values[i] == wanted || (std::isnan(values[i]) && std::isnan(wanted))) continue;
+    ASSERT_TRUE(std::isfinite(wanted)) << values[i] << " is not " << wanted << " at element " << i;
     ASSERT_NEAR(values[i], wanted, tolerance * (1 + std::abs(wanted))) << "at element " << i;
   }
 }
@@ -80,7 +81,7 @@ void checkValues(const Case& c, DataType floatType, double tolerance) {
   }
 }
 
-/// Adds "loss", a random weighting of the DOUBLE outputs. Returns false if there are none.
+/// Adds "loss", a random weighting of the float outputs. Returns false if there are none.
 bool addLoss(Instance& instance, std::size_t outputCount) {
   const auto plain = instance.compile();
   Random random(7);
@@ -88,7 +89,11 @@ bool addLoss(Instance& instance, std::size_t outputCount) {
   for (const std::string& output :
        std::span(instance.outputs).first(std::min(outputCount, instance.outputs.size()))) {
     const popart::TensorInfo info = plain->getInfo(output);
-    if (info.dataType() != DataType::DOUBLE) continue;
+    if (!isFloat(info.dataType())) continue;
+    require(info.dataType() == DataType::DOUBLE,
+            "{} is {}, which is too coarse for finite differences: freeze the inputs, or set "
+            "differentiableOutputs",
+            output, info.dataType());
     instance.small.constant(output + "_weights", random.array(DataType::DOUBLE, info.shape()))
         .node("ai.abele:Mul", {output, output + "_weights"}, {output + "_weighted"})
         .node("ai.abele:ReduceSum", {output + "_weighted"}, {output + "_sum"}, {{"keepdims", 0}});
@@ -106,7 +111,9 @@ void checkGradients(const Case& c) {
     if (c.inputs[i].trained)
       anchors.push_back(popart::getGradId(trained.emplace_back(nameOf("x", i))));
   }
-  if (trained.empty() || !addLoss(instance, c.differentiableOutputs)) return;
+  if (trained.empty()) return;
+  require(addLoss(instance, c.differentiableOutputs),
+          "no output has a gradient to check: if that is meant, freeze the inputs");
 
   const auto session = prepared(popart::TrainingSession::createFromOnnxModel(
       instance.small.model, {1, anchors}, "loss", popart::ConstSGD(1), cpu()));
@@ -124,6 +131,7 @@ void checkGradients(const Case& c) {
         return loss;
       };
       differences.values.push_back((lossAt(element + step) - lossAt(element - step)) / (2 * step));
+      ASSERT_TRUE(std::isfinite(differences.values.back())) << "the loss has no finite slope";
     }
     expectClose(analytic.at(popart::getGradId(name)), differences, 1e-6);
   }
@@ -207,6 +215,7 @@ void check(const std::vector<Case>& cases) {
       checkValues(c, DataType::DOUBLE, 1e-9);
       checkValues(c, DataType::FLOAT, 1e-5);
       checkValues(c, DataType::FLOAT16, 1e-2);
+      checkValues(c, DataType::BFLOAT16, 4e-2);
       checkGradients(c);
     } catch (const Error& error) {
       ADD_FAILURE() << error.what();

@@ -70,12 +70,12 @@ TEST(Operators, Reductions) {
       {"ReduceProd",
        {floatsOf({2, 3}, {0, 2, 3, 0, 0, 4}), knownList({1})},
        are({{{2, 1}, {0, 0}}})},
-      {"ArgMax", {x}, are({{{2, 1}, {1, 0}}}), {{"axis", 1}}},
+      {"ArgMax", {frozen(x)}, are({{{2, 1}, {1, 0}}}), {{"axis", 1}}},
       {"ArgMax",
-       {x},
+       {frozen(x)},
        are({{{2}, {2, 0}}}),
        {{"axis", -1}, {"select_last_index", 1}, {"keepdims", 0}}},
-      {"ArgMin", {x}, are({{{1, 3}, {0, 1, 1}}})},
+      {"ArgMin", {frozen(x)}, are({{{1, 3}, {0, 1, 1}}})},
   });
 }
 

@@ -95,8 +95,8 @@ TEST(Operators, Constants) {
   check({
       {"Constant", {}, are({{{2}, {3, 4}}}), {{"value_ints", Shape{3, 4}}}},
       {"Constant", {}, are({{{}, {0.5}}}), {{"value_float", 0.5}}},
-      {"Shape", {floats({2, 3, 4})}, are({{{2}, {3, 4}}}), {{"start", -2}}},
-      {"Size", {floats({2, 3})}, are({{{}, {6}}})},
+      {"Shape", {frozen(floats({2, 3, 4}))}, are({{{2}, {3, 4}}}), {{"start", -2}}},
+      {"Size", {frozen(floats({2, 3}))}, are({{{}, {6}}})},
       {"ConstantOfShape",
        {knownList({1, 2})},
        are({{{1, 2}, {7, 7}}}),
