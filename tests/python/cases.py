@@ -76,6 +76,13 @@ with warnings.catch_warnings(action="ignore"):
         if is_plain(case.model)
     }
 
+
+def by_name(by_pattern):
+    """Each pattern's value, for each of ONNX's cases that it matches."""
+    matches = {pattern: fnmatch.filter(ONNX_CASES, pattern) for pattern in by_pattern}
+    assert all(matches.values()), f"a pattern names no case: {matches}"
+    return {name: by_pattern[pattern] for pattern, names in matches.items() for name in names}
+
+
 LINES = (Path(__file__).parent / "expected_failures.txt").read_text().splitlines()
-PATTERNS = [line for line in LINES if line and not line.startswith("#")]
-FAILING = {name for pattern in PATTERNS for name in fnmatch.filter(ONNX_CASES, pattern)}
+REFUSED = by_name(dict(line.split(maxsplit=1) for line in LINES if line and line[0] != "#"))

@@ -1,30 +1,32 @@
 """Operators' values, on ONNX's node cases and on our own, and ONNX's backend interface."""
 
-import fnmatch
-
 import numpy as np
 import onnx
 import pytest
-from cases import FAILING, ONNX_CASES, PATTERNS
+from cases import ONNX_CASES, REFUSED
 from onnx import helper
 from own_cases import OWN_CASES
+from unmatched_cases import FAILING, UNMATCHED
 
 import abele.backend
 
 CASES = ONNX_CASES | OWN_CASES
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [name for name in CASES if name not in FAILING])
 def test_values(name):
-    if name not in FAILING:
-        CASES[name].check(abele.backend)
-        return
-    with pytest.raises((abele.Error, AssertionError)):
+    CASES[name].check(abele.backend)
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_an_expected_failure_is_a_refusal(name):
+    with pytest.raises(abele.Error, match=REFUSED[name]):
         CASES[name].check(abele.backend)
 
 
-def test_each_expected_failure_names_a_case():
-    assert [pattern for pattern in PATTERNS if not fnmatch.filter(ONNX_CASES, pattern)] == []
+@pytest.mark.parametrize("name", UNMATCHED)
+def test_a_case_that_cannot_be_matched_passes_its_own_check(name):
+    UNMATCHED[name](CASES[name], abele.backend)
 
 
 def draw(operator, *inputs, **attributes):

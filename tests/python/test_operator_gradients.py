@@ -3,9 +3,10 @@
 import numpy as np
 import onnx
 import pytest
-from cases import FAILING, ONNX_CASES
+from cases import ONNX_CASES
 from onnx import TensorProto, helper, numpy_helper
 from own_cases import OWN_CASES
+from unmatched_cases import FAILING
 
 import popart
 
@@ -161,6 +162,5 @@ def test_gradients_match_finite_differences(name):
         up, down = (run({**varied, key: array + h * direction})["objective"] for h in (step, -step))
         slope = (analytic[popart.reservedGradientPrefix() + key] * direction).sum()
         noise = 1e-6 * (1 + abs(up))
-        assert slope == pytest.approx((up - down) / (2 * step), rel=1e-4, abs=noise, nan_ok=True), (
-            key
-        )
+        assert np.isfinite([slope, up, down]).all(), key
+        assert slope == pytest.approx((up - down) / (2 * step), rel=1e-4, abs=noise), key

@@ -4,9 +4,10 @@ from collections import Counter
 from pathlib import Path
 
 import onnx
-from cases import FAILING, ONNX_CASES
+from cases import ONNX_CASES
 from own_cases import OWN_CASES
 from test_operator_gradients import CHECKED
+from unmatched_cases import FAILING
 
 from abele import _core
 

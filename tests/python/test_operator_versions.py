@@ -6,10 +6,11 @@ from collections import defaultdict
 
 import onnx
 import pytest
-from cases import FAILING, ONNX_CASES, Case, by_onnx_runtime, model_of
+from cases import ONNX_CASES, Case, by_onnx_runtime, model_of
 from onnx import helper
 from onnxruntime.capi import onnxruntime_pybind11_state as refusals
 from own_cases import OWN_CASES
+from unmatched_cases import FAILING
 
 import abele.backend
 
