@@ -43,13 +43,20 @@ else()
   set(interpreter Python::Interpreter)
 endif()
 
+# The table of options gives the types of keywords.
+set(keywords ${CMAKE_CURRENT_BINARY_DIR}/abele/_keywords.py)
+add_custom_command(
+  OUTPUT ${keywords}
+  COMMAND ${interpreter} -B ${CMAKE_CURRENT_SOURCE_DIR}/write_keywords.py ${keywords}
+  DEPENDS _core write_keywords.py)
+
 # The module's own signatures make its stubs.
 set(stubs ${CMAKE_CURRENT_BINARY_DIR}/abele/_core.pyi)
 add_custom_command(
   OUTPUT ${stubs}
   COMMAND ${interpreter} -B -m pybind11_stubgen abele._core --output-dir . --exit-code
     --enum-class-locations .*:abele._core
-  DEPENDS _core)
+  DEPENDS _core ${keywords})
 
 add_custom_target(python_packages ALL DEPENDS ${opsets} ${stubs})
 if(TARGET abele_mpi)
@@ -66,7 +73,7 @@ set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
 set_target_properties(_core PROPERTIES
   INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR} INSTALL_RPATH_USE_LINK_PATH ON)
 install(DIRECTORY abele popart DESTINATION . ${in_wheel} PATTERN __pycache__ EXCLUDE)
-install(FILES ${stubs} DESTINATION abele ${in_wheel})
+install(FILES ${keywords} ${stubs} DESTINATION abele ${in_wheel})
 install(FILES ${opsets} DESTINATION popart ${in_wheel})
 install(TARGETS _core LIBRARY DESTINATION abele ${in_wheel})
 install(TARGETS abele ${mpi_module} abele_command popc

@@ -1,15 +1,15 @@
 """The forms in which data can be given."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from abele._core import Error, _DataOptions, _Dataset
-
-_T = TypeVar("_T", str, int, float)
+from abele._core import Error, _Dataset, _Options
+from abele._keywords import DataKeywords
+from abele._signatures import takes
 
 Data = Any
 """Arrays, a pair of arrays and labels, a Dataset or its path, or an iterable of batches.
@@ -19,9 +19,9 @@ is arrays, or a pair of arrays and labels.
 """
 
 
-def listed(values: _T | Iterable[_T]) -> list[_T]:
-    """One value stands for a list of it."""
-    return [values] if isinstance(values, str | int | float) else list(values)
+def listed(names: str | Iterable[str]) -> list[str]:
+    """One name stands for a list of it."""
+    return [names] if isinstance(names, str) else list(names)
 
 
 class Dataset:
@@ -43,42 +43,13 @@ class Dataset:
             self._samples = self._samples.withClassNames(list(class_names))
 
     @staticmethod
-    def load(
-        path: str | os.PathLike[str],
-        *,
-        labels: str | os.PathLike[str] = "",
-        target: str | Sequence[str] = (),
-        ignore: str | Sequence[str] = (),
-        categorical: str | Sequence[str] = (),
-        raw_numbers: bool = False,
-        decimal: Literal[".", ","] | None = None,
-        encoding: str = "",
-        image_size: int | Sequence[int] = (),
-        resize: int | Sequence[int] = (),
-        mean: float | Sequence[float] = (),
-        std: float | Sequence[float] = (),
-        flip: bool = False,
-        crop: bool = False,
-    ) -> "Dataset":
+    @takes("Data")
+    def load(path: str | os.PathLike[str], **options: Unpack[DataKeywords]) -> "Dataset":
         """Reads .npz, .npy, safetensors, IDX, CSV, TSV, or a folder of pictures for each class.
 
         Each keyword is a flag of `abele train`. Large files and pictures are read on demand.
         """
-        options = _DataOptions()
-        options.labels = os.fspath(labels)
-        options.targets = listed(target)
-        options.ignore = listed(ignore)
-        options.categorical = listed(categorical)
-        options.rawNumbers = raw_numbers
-        options.decimalMark = decimal
-        options.encoding = encoding
-        options.imageSize = listed(image_size)
-        options.resize = listed(resize)
-        options.mean = listed(mean)
-        options.deviation = listed(std)
-        options.flip = flip
-        options.crop = crop
-        return Dataset(_Dataset.load(path, options))
+        return Dataset(_Dataset.load(path, _Options("Data", options)))
 
     def __len__(self) -> int:
         return self._samples.size()

@@ -1,11 +1,12 @@
 """What `abele inspect` prints, as data."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Unpack
 
 from abele import _core
-from abele._data import listed
+from abele._keywords import InspectKeywords
 from abele._models import Model, path_or_bytes
+from abele._signatures import takes
 
 
 @dataclass(frozen=True)
@@ -55,26 +56,11 @@ class Inspection:
     unsupported: list[UnsupportedNode]
 
 
-def inspect(
-    model: Model,
-    *,
-    train: str | Sequence[str] = (),
-    freeze: str | Sequence[str] = (),
-    untie: str | Sequence[str] = (),
-    train_constants: bool = False,
-    classes: int | None = None,
-    select: str = "",
-    lora: int | None = None,
-    lora_weights: str | Sequence[str] = (),
-) -> Inspection:
+@takes("Inspect")
+def inspect(model: Model, **options: Unpack[InspectKeywords]) -> Inspection:
     """Describes a model as a Trainer with these options would train it. Compiles nothing."""
-    options = _core._TrainerOptions()
-    options.train, options.freeze, options.untie = listed(train), listed(freeze), listed(untie)
-    options.trainConstants = train_constants
-    options.classes, options.output = classes, select
-    options.loraRank, options.loraWeights = lora, listed(lora_weights)
     opsets, inputs, outputs, weights, operators, unsupported = _core._inspect(
-        path_or_bytes(model), options
+        path_or_bytes(model), _core._Options("Inspect", options)
     )
     return Inspection(
         opsets,

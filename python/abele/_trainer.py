@@ -5,13 +5,14 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from abele import _core, _data
 from abele._data import Data, listed
+from abele._keywords import RunKeywords, TrainerKeywords
 from abele._models import Model, path_or_bytes
 from abele._results import (
     MemoryPlan,
@@ -23,28 +24,20 @@ from abele._results import (
     profile_of,
     progress_of,
 )
+from abele._signatures import takes
 
 Arrays = dict[str, NDArray[Any]]
-_T = TypeVar("_T")
-
-_PRECISIONS = {
-    "f32": _core.DataType.FLOAT,
-    "f16": _core.DataType.FLOAT16,
-    "bf16": _core.DataType.BFLOAT16,
-}
 
 
-def _choice(option: str, name: str, choices: Mapping[str, _T]) -> _T:
-    if name not in choices:
-        raise _core.Error(f"the {option} '{name}' is not one of {list(choices)}")
-    return choices[name]
+def _values_of(run: _core._Options) -> dict[str, Any]:
+    return {keyword.name: keyword.value for keyword in run.keywords("Run")}
 
 
-def _refuse_for_batches(run: _core._RunOptions) -> None:
+def _refuse_for_batches(run: _core._Options) -> None:
     """An iterable has no length to plan by, and no place in it that could be saved."""
-    plain = _core._RunOptions()
-    for name in dir(plain):
-        if name[0] != "_" and name != "epochs" and getattr(run, name) != getattr(plain, name):
+    plain = _values_of(_core._Options("Run", {}))
+    for name, value in _values_of(run).items():
+        if name != "epochs" and value != plain[name]:
             raise _core.Error(f"{name} needs data that is given whole, and not as batches")
 
 
@@ -72,65 +65,9 @@ class Trainer:
     Dataset or its path, or an iterable of batches. Calls from several threads take turns.
     """
 
-    def __init__(
-        self,
-        model: Model,
-        *,
-        loss: str = "",
-        select: str = "",
-        class_axis: int | None = None,
-        label_smoothing: float = 0,
-        ignore_index: int | None = None,
-        train: str | Sequence[str] = (),
-        freeze: str | Sequence[str] = (),
-        untie: str | Sequence[str] = (),
-        train_constants: bool = False,
-        classes: int | None = None,
-        lora: int | None = None,
-        lora_alpha: float | None = None,
-        lora_weights: str | Sequence[str] = (),
-        optimizer: Literal["sgd", "adam", "adamw"] = "adam",
-        lr: float = 0.001,
-        momentum: float | None = None,
-        weight_decay: float | None = None,
-        clip_norm: float | None = None,
-        batch: int | None = None,
-        seed: int = 0,
-        threads: int | None = None,
-        accumulate: int | None = None,
-        pipeline: int = 1,
-        replicas: int = 1,
-        recompute: bool = False,
-        memory_budget: int | str | None = None,
-        precision: Literal["f32", "f16", "bf16"] = "f32",
-    ) -> None:
-        options = _core._TrainerOptions()
-        options.loss = loss
-        options.output = select
-        options.classAxis = class_axis
-        options.labelSmoothing = label_smoothing
-        options.ignoreIndex = ignore_index
-        options.train, options.freeze, options.untie = listed(train), listed(freeze), listed(untie)
-        options.trainConstants = train_constants
-        options.classes = classes
-        options.loraRank, options.loraAlpha = lora, lora_alpha
-        options.loraWeights = listed(lora_weights)
-        options.optimizer = _choice("optimizer", optimizer, _core._OptimizerKind.__members__)
-        options.learningRate = lr
-        options.momentum = momentum
-        options.weightDecay = weight_decay
-        options.clipNorm = clip_norm
-        options.batchSize = batch
-        options.seed = seed
-        options.threads = threads
-        options.accumulation = accumulate
-        options.pipelineStages = pipeline
-        options.replicas = replicas
-        options.recompute = recompute
-        if memory_budget is not None:
-            options.memoryBudget = _core._parseByteSize(str(memory_budget))
-        options.precision = _choice("precision", precision, _PRECISIONS)
-        self._trainer = _core._Trainer(path_or_bytes(model), options)
+    @takes("Trainer")
+    def __init__(self, model: Model, **options: Unpack[TrainerKeywords]) -> None:
+        self._trainer = _core._Trainer(path_or_bytes(model), _core._Options("Trainer", options))
         self._lock = threading.RLock()  # A callback may use the Trainer.
 
     @contextmanager
@@ -141,27 +78,15 @@ class Trainer:
             except (_core.poplar_exception, _core.poplibs_exception) as error:
                 raise _core.Error(*error.args) from None
 
+    @takes("Run")
     def train(
         self,
         data: Data,
         labels: object = None,
         *,
-        epochs: int = 1,
         val: Data = None,
         callback: Callable[[Progress], bool | None] | None = None,
-        schedule: Literal["constant", "cosine", "step"] = "constant",
-        warmup: int = 0,
-        min_lr: float | None = None,
-        decay_every: int | None = None,
-        decay_factor: float | None = None,
-        patience: int | None = None,
-        keep_best: bool = False,
-        monitor: Literal["loss", "accuracy"] = "loss",
-        checkpoint: str | os.PathLike[str] | None = None,
-        checkpoint_minutes: float = 5,
-        resume: bool = False,
-        allow_changes: bool = False,
-        log: str | os.PathLike[str] | None = None,
+        **options: Unpack[RunKeywords],
     ) -> list[Progress]:
         """Trains on from where the last call stopped, and returns a report for each whole epoch.
 
@@ -171,21 +96,8 @@ class Trainer:
         `val` is data to evaluate after each epoch. The keywords for the schedule, stopping early,
         checkpoints and the log need data that is given whole, and not as an iterable.
         """
-        run = _core._RunOptions()
-        run.epochs = epochs
-        run.schedule = _choice("schedule", schedule, _core._Schedule.__members__)
-        run.warmup = warmup
-        run.min_lr = min_lr
-        run.decay_every = decay_every
-        run.decay_factor = decay_factor
-        run.patience = patience
-        run.keep_best = keep_best
-        run.monitor = _choice("monitor", monitor, _core._Monitor.__members__)
-        run.checkpoint = os.fspath(checkpoint or "")
-        run.checkpoint_minutes = checkpoint_minutes
-        run.resume = resume
-        run.allow_changes = allow_changes
-        run.log = os.fspath(log or "")
+        run = _core._Options("Run", options)
+        epochs = _values_of(run)["epochs"]
         if epochs < 1:
             raise _core.Error(f"the number of epochs must be at least 1, and is {epochs}")
         _data.require_repeatable(data, epochs, "the data")
@@ -210,20 +122,22 @@ class Trainer:
     def _train_on_samples(
         self,
         samples: _core._Dataset,
-        run: _core._RunOptions,
+        run: _core._Options,
         val: Data,
         report: Callable[[Progress], bool],
     ) -> list[Progress]:
+        values = _values_of(run)
+
         def observe(seen: _core._Progress) -> bool:
-            return report(progress_of(seen, run.epochs))
+            return report(progress_of(seen, values["epochs"]))
 
         if val is not None:  # The library checks such data before the first step.
             val = _data.whole(val, None, "the validation data")
-            if val is None and (run.patience is not None or run.keep_best):
+            if val is None and (values["patience"] is not None or values["keep_best"]):
                 raise _core.Error("patience and keep_best need validation data that is given whole")
         with self._turn():
             epochs = self._trainer.train(samples, run, val, observe)
-        return [progress_of(epoch, run.epochs) for epoch in epochs]
+        return [progress_of(epoch, values["epochs"]) for epoch in epochs]
 
     def _train_on_batches(
         self, batches: Data, epochs: int, report: Callable[[Progress], bool]

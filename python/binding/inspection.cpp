@@ -2,8 +2,8 @@
 
 #include "abele/inspection.hpp"
 
-#include "abele/trainer.hpp"
 #include "binding.hpp"
+#include "train/options/table.hpp"
 
 namespace abele::python {
 namespace {
@@ -38,8 +38,8 @@ py::tuple toTuple(const Inspection& inspection) {
 }  // namespace
 
 void bindInspection(py::module_& module) {
-  module.def("_inspect", [](const py::bytes& model, const TrainerOptions& options) {
-    return toTuple(inspect(OnnxModel::fromBytesOrPath(model), options));
+  module.def("_inspect", [](const py::bytes& model, const train::AllOptions& options) {
+    return toTuple(inspect(OnnxModel::fromBytesOrPath(model), options.trainer));
   });
 }
 

@@ -69,6 +69,7 @@ PYBIND11_MODULE(_core, module) {
   bindBuilder(module);
   bindIr(module);
   bindSessions(module);
+  bindKeywords(module);
   bindTrainer(module);
   bindInspection(module);
 }

@@ -8,12 +8,13 @@
 #include "abele/new_model.hpp"
 #include "abele/runner.hpp"
 #include "arrays.hpp"
-#include "core/byte_size.hpp"
+#include "train/options/table.hpp"
 #include "turns.hpp"
 
 namespace abele::python {
 namespace {
 
+using train::AllOptions;
 using Names = std::vector<std::string>;
 
 Dataset makeDataset(const std::map<std::string, py::object>& objects,
@@ -40,28 +41,12 @@ std::map<std::string, py::array> toNumpy(const Arrays& arrays) {
 void bindData(py::module_& module) {
   const py::call_guard<py::gil_scoped_release> released;
 
-  py::class_<DataOptions>(module, "_DataOptions")
-      .def(py::init())
-      .ABELE_FIELD(DataOptions, labels)
-      .ABELE_FIELD(DataOptions, targets)
-      .ABELE_FIELD(DataOptions, ignore)
-      .ABELE_FIELD(DataOptions, categorical)
-      .ABELE_FIELD(DataOptions, rawNumbers)
-      .ABELE_FIELD(DataOptions, decimalMark)
-      .ABELE_FIELD(DataOptions, encoding)
-      .ABELE_FIELD(DataOptions, imageSize)
-      .ABELE_FIELD(DataOptions, resize)
-      .ABELE_FIELD(DataOptions, mean)
-      .ABELE_FIELD(DataOptions, deviation)
-      .ABELE_FIELD(DataOptions, flip)
-      .ABELE_FIELD(DataOptions, crop);
-
   py::class_<Dataset>(module, "_Dataset")
       .def(py::init(&makeDataset))
       .def_static(
           "load",
-          [](const std::filesystem::path& path, const DataOptions& options) {
-            return Dataset::load(path, options);
+          [](const std::filesystem::path& path, const AllOptions& options) {
+            return Dataset::load(path, options.data);
           },
           released)
       .def("size", &Dataset::size)
@@ -72,83 +57,19 @@ void bindData(py::module_& module) {
       .def("arrays",
            [](const Dataset& self) { return toNumpy(withoutGil([&] { return self.arrays(); })); });
 
-  module.def("_newModel",
-             [](bool convolves, const Shape& input, std::optional<std::int64_t> outputs,
-                const Shape& hidden, const Shape& channels, const std::string& loss,
-                std::uint64_t seed, const std::optional<Dataset>& data) {
-               return py::bytes(withoutGil([&] {
-                 return newModel(convolves ? ModelKind::ConvNet : ModelKind::Mlp,
-                                 {input, outputs, hidden, channels, loss, seed}, data)
-                     .serialize();
-               }));
-             });
+  module.def("_newModel", [](const std::string& kindName, const AllOptions& options,
+                             const std::optional<Dataset>& data) {
+    ModelKind kind{};
+    train::modelKindField(kind).parse(kindName);
+    return py::bytes(
+        withoutGil([&] { return newModel(kind, options.newModel, data).serialize(); }));
+  });
 }
 
 }  // namespace
 
 void bindTrainer(py::module_& module) {
   const py::call_guard<py::gil_scoped_release> released;
-
-  bindEnum<OptimizerKind>(module, "_OptimizerKind", "",
-                          {{"sgd", OptimizerKind::Sgd},
-                           {"adam", OptimizerKind::Adam},
-                           {"adamw", OptimizerKind::AdamW}});
-
-  py::class_<TrainerOptions>(module, "_TrainerOptions")
-      .def(py::init())
-      .ABELE_FIELD(TrainerOptions, loss)
-      .ABELE_FIELD(TrainerOptions, output)
-      .ABELE_FIELD(TrainerOptions, classAxis)
-      .ABELE_FIELD(TrainerOptions, labelSmoothing)
-      .ABELE_FIELD(TrainerOptions, ignoreIndex)
-      .ABELE_FIELD(TrainerOptions, train)
-      .ABELE_FIELD(TrainerOptions, freeze)
-      .ABELE_FIELD(TrainerOptions, untie)
-      .ABELE_FIELD(TrainerOptions, trainConstants)
-      .ABELE_FIELD(TrainerOptions, classes)
-      .ABELE_FIELD(TrainerOptions, loraRank)
-      .ABELE_FIELD(TrainerOptions, loraAlpha)
-      .ABELE_FIELD(TrainerOptions, loraWeights)
-      .ABELE_FIELD(TrainerOptions, optimizer)
-      .ABELE_FIELD(TrainerOptions, learningRate)
-      .ABELE_FIELD(TrainerOptions, momentum)
-      .ABELE_FIELD(TrainerOptions, weightDecay)
-      .ABELE_FIELD(TrainerOptions, clipNorm)
-      .ABELE_FIELD(TrainerOptions, batchSize)
-      .ABELE_FIELD(TrainerOptions, seed)
-      .ABELE_FIELD(TrainerOptions, threads)
-      .ABELE_FIELD(TrainerOptions, accumulation)
-      .ABELE_FIELD(TrainerOptions, pipelineStages)
-      .ABELE_FIELD(TrainerOptions, replicas)
-      .ABELE_FIELD(TrainerOptions, recompute)
-      .ABELE_FIELD(TrainerOptions, memoryBudget)
-      .ABELE_FIELD(TrainerOptions, precision);
-
-  bindEnum<Schedule>(
-      module, "_Schedule", "",
-      {{"constant", Schedule::Constant}, {"cosine", Schedule::Cosine}, {"step", Schedule::Step}});
-  bindEnum<Monitor>(module, "_Monitor", "",
-                    {{"loss", Monitor::Loss}, {"accuracy", Monitor::Accuracy}});
-
-  // Under the keywords of abele.Trainer.train, which its errors name.
-  py::class_<RunOptions>(module, "_RunOptions")
-      .def(py::init())
-      .ABELE_FIELD(RunOptions, epochs)
-      .ABELE_FIELD(RunOptions, schedule)
-      .def_readwrite("warmup", &RunOptions::warmupSteps)
-      .def_readwrite("min_lr", &RunOptions::minLearningRate)
-      .def_readwrite("decay_every", &RunOptions::decayEvery)
-      .def_readwrite("decay_factor", &RunOptions::decayFactor)
-      .ABELE_FIELD(RunOptions, patience)
-      .def_readwrite("keep_best", &RunOptions::keepBest)
-      .ABELE_FIELD(RunOptions, monitor)
-      .ABELE_FIELD(RunOptions, checkpoint)
-      .def_readwrite("checkpoint_minutes", &RunOptions::checkpointMinutes)
-      .ABELE_FIELD(RunOptions, resume)
-      .def_readwrite("allow_changes", &RunOptions::allowChanges)
-      .ABELE_FIELD(RunOptions, log);
-
-  module.def("_parseByteSize", &parseByteSize);
 
   py::class_<MemoryPlan>(module, "_MemoryPlan")
       .ABELE_FIELD(MemoryPlan, microBatches)
@@ -190,17 +111,20 @@ void bindTrainer(py::module_& module) {
       });
 
   py::class_<Trainer>(module, "_Trainer")
-      .def(py::init([](const py::bytes& model, const TrainerOptions& options) {
+      .def(py::init([](const py::bytes& model, const AllOptions& options) {
         const std::string source = model;
-        Trainer trainer =
-            withoutGil([&] { return Trainer(OnnxModel::fromBytesOrPath(source), options); });
+        Trainer trainer = withoutGil(
+            [&] { return Trainer(OnnxModel::fromBytesOrPath(source), options.trainer); });
         trainer.setInterruptCheck([watch = std::make_shared<SignalWatch>()] { watch->check(); });
         return trainer;
       }))
-      .def("train",
-           py::overload_cast<const Dataset&, const RunOptions&, const std::optional<Dataset>&,
-                             const Trainer::Observer&>(&Trainer::train),
-           released)
+      .def(
+          "train",
+          [](Trainer& self, const Dataset& data, const AllOptions& options,
+             const std::optional<Dataset>& validation, const Trainer::Observer& observer) {
+            return self.train(data, options.run, validation, observer);
+          },
+          released)
       .def("saveReport", &Trainer::saveReport, released)
       .def("memoryPlan", &Trainer::memoryPlan)
       .def("trainBatch", &Trainer::trainBatch, released)

@@ -3,30 +3,21 @@
 
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <map>
-#include <optional>
 #include <string>
-#include <utility>
-#include <variant>
 #include <vector>
+
+#include "train/options/table.hpp"
 
 namespace abele::cli {
 
-/// Takes a flag's text. An Error that it throws is reported as a misuse of that flag.
-using Parser = std::function<void(const std::string&)>;
-
-/// Where a flag's value goes. A bool takes no value, and a vector's flag may be repeated.
-using Target =
-    std::variant<bool*, int*, std::int64_t*, std::uint64_t*, double*, std::string*,
-                 std::optional<int>*, std::optional<std::int64_t>*, std::optional<double>*,
-                 std::optional<std::string>*, std::vector<std::string>*, Parser>;
+using train::OptionTopic;
 
 struct Flag {
   /// "--name", or a bare name for a positional argument.
   std::string name;
-  Target target;
+  /// A bool takes no value, and the flag of a list of names may be repeated.
+  train::OptionField field;
   /// Ends with the default in brackets.
   std::string help;
   /// What the help calls the value, such as FILE. Unless set, its type.
@@ -41,7 +32,7 @@ struct Flag {
 struct Command {
   std::string name;
   std::string summary;
-  /// Called once the flags' targets are set. It owns them.
+  /// Called once the flags' fields are set. It owns them.
   std::function<void()> run;
   std::vector<Flag> flags = {};
   /// If set, --config may name a file that holds flags, and its path goes here.
@@ -51,20 +42,9 @@ struct Command {
 
   /// The help merges equal headings, and lists them in the order of their first use.
   void add(const std::string& heading, std::vector<Flag> group);
+  /// Adds a flag for each option of the table that is on these topics.
+  void add(train::AllOptions& values, const std::vector<OptionTopic>& topics);
 };
-
-[[noreturn]] void refuseChoice(const std::string& word, const std::vector<std::string>& choices);
-
-/// For a flag whose value is one of some words.
-template <class Value, class Choice = Value>
-Parser oneOf(Value& target, std::map<std::string, Choice> choices) {
-  return [&target, choices = std::move(choices)](const std::string& word) {
-    std::vector<std::string> words;
-    for (const auto& [name, choice] : choices) words.push_back(name);
-    if (!choices.contains(word)) refuseChoice(word, words);
-    target = choices.at(word);
-  };
-}
 
 /// In the order of the help. commands.cpp lists them.
 std::vector<Command> allCommands();

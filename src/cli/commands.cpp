@@ -2,6 +2,16 @@
 
 namespace abele::cli {
 
+void Command::add(const std::string& heading, std::vector<Flag> group) {
+  for (Flag& flag : group) flags.emplace_back(std::move(flag)).heading = heading;
+}
+
+void Command::add(train::AllOptions& values, const std::vector<OptionTopic>& topics) {
+  for (const train::Option& option : optionsOf(values, topics)) {
+    add(option.heading, {{"--" + option.name, option.field, option.help, option.value}});
+  }
+}
+
 // Each is in a file of its own.
 Command newCommand();
 Command trainCommand();

@@ -75,7 +75,8 @@ ConfigEntry parseEntry(Line line, const std::vector<Flag>& flags) {
   entry.values = line.values();
   require(line.ended(), "put a value with a space in quotes");
   // Such a flag takes a list as one word.
-  if (std::holds_alternative<Parser>(flag->target) && entry.values.size() > 1) {
+  if (std::holds_alternative<std::vector<std::int64_t>*>(flag->field) ||
+      std::holds_alternative<std::vector<double>*>(flag->field)) {
     entry.values = {fmt::to_string(fmt::join(entry.values, ","))};
   }
   return entry;

@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "cli/model_flags.hpp"
+#include "cli/model_arguments.hpp"
 #include "cli/progress_display.hpp"
 #include "core/error.hpp"
 #include "train/losses.hpp"
@@ -17,8 +17,8 @@ void evaluate(const EvalArguments& arguments) {
   require(!least || (0 <= *least && *least <= 100),
           "--min-accuracy must be from 0 to 100, and is {}", least.value_or(0));
   OnnxModel model = OnnxModel::load(arguments.model);
-  const std::string loss = train::chosenLoss(model, arguments.options);
-  Trainer trainer(std::move(model), arguments.options);
+  const std::string loss = train::chosenLoss(model, arguments.options.trainer);
+  Trainer trainer(std::move(model), arguments.options.trainer);
   require(
       !least || loss == data::crossEntropyName || loss == data::binaryCrossEntropyName,
       "--min-accuracy applies only to cross-entropy and binary-cross-entropy, and the loss is '{}'",
@@ -37,10 +37,10 @@ Command evalCommand() {
   Command command{"eval", "Print a model's loss and accuracy on data",
                   [arguments] { evaluate(*arguments); }};
   command.usesAllRanks = true;
-  addModelFlags(command, *arguments);
+  arguments->addTo(command);
   command.add("Options",
               {{"--min-accuracy", &arguments->leastAccuracy, "Fail below this percentage"}});
-  addLossFlags(command, arguments->options);
+  command.add(arguments->options, {OptionTopic::Loss});
   return command;
 }
 

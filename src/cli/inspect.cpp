@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "abele/inspection.hpp"
-#include "cli/model_flags.hpp"
+#include "cli/model_arguments.hpp"
 #include "core/error.hpp"
 #include "core/wording.hpp"
 #include "train/model_edits.hpp"
@@ -107,13 +107,12 @@ void print(const Inspection& inspection) {
 
 Command inspectCommand() {
   const auto arguments = std::make_shared<ModelArguments>();
-  Command command{
-      "inspect", "List a model's inputs, weights and operators, and what would train",
-      [arguments] { print(inspect(OnnxModel::load(arguments->model), arguments->options)); }};
+  Command command{"inspect", "List a model's inputs, weights and operators, and what would train",
+                  [arguments] {
+                    print(inspect(OnnxModel::load(arguments->model), arguments->options.trainer));
+                  }};
   command.add("Options", {{"model", &arguments->model, "The ONNX model", "FILE", true}});
-  addWeightFlags(command, arguments->options);
-  command.add("What to train", {{"--select", &arguments->options.output,
-                                 "The output whose head --classes replaces", "NAME"}});
+  command.add(arguments->options, {OptionTopic::Weights, OptionTopic::Head});
   return command;
 }
 

@@ -2,16 +2,17 @@
 
 #include <CLI/CLI.hpp>
 
+#include <charconv>
 #include <iostream>
 #include <limits>
 #include <type_traits>
 
-#include "abele/error.hpp"
 #include "abele/ranks.hpp"
 #include "abele/version.hpp"
 #include "cli/command.hpp"
 #include "cli/config_file.hpp"
 #include "cli/output.hpp"
+#include "core/error.hpp"
 
 namespace abele::cli {
 namespace {
@@ -40,15 +41,34 @@ CLI::Option* addOption(CLI::App& app, const Flag& flag, std::uint64_t* target) {
   return addOption<std::uint64_t>(app, flag, target)->check(natural.description(""));
 }
 
-CLI::Option* addOption(CLI::App& app, const Flag& flag, const Parser& parser) {
-  const auto parse = [&](const std::string& text) {
+CLI::Option* addOption(CLI::App& app, const Flag& flag, const train::ParsedField& field) {
+  const auto parse = [&flag, field](const std::string& text) {
     try {
-      parser(text);
+      field.parse(text);
     } catch (const Error& error) {
       throw CLI::ValidationError(flag.name, error.what());
     }
   };
   return app.add_option_function<std::string>(flag.name, parse, flag.help);
+}
+
+/// For a flag such as --hidden 128,64 or --input 3x32x32.
+template <class Number>
+  requires std::is_arithmetic_v<Number>
+CLI::Option* addOption(CLI::App& app, const Flag& flag, std::vector<Number>* target) {
+  const auto parse = [target](const std::string& text) {
+    target->clear();
+    const char* end = text.data() + text.size();
+    for (const char* next = text.data(); next < end; ++next) {
+      const auto [stop, error] = std::from_chars(next, end, target->emplace_back());
+      require(error == std::errc() && (stop == end || *stop == ',' || *stop == 'x'),
+              "'{}' is not a list of numbers such as {}", text,
+              std::is_integral_v<Number> ? "32,64" : "0.5,0.4,0.4");
+      if (stop == end) break;
+      next = stop;
+    }
+  };
+  return addOption(app, flag, train::ParsedField{parse});
 }
 
 class ConfigReader : public CLI::ConfigBase {
@@ -74,13 +94,13 @@ class ConfigReader : public CLI::ConfigBase {
 void addFlags(CLI::App& app, const Command& command) {
   for (const Flag& flag : command.flags) {
     CLI::Option* option =
-        std::visit([&](const auto& target) { return addOption(app, flag, target); }, flag.target);
+        std::visit([&](const auto& field) { return addOption(app, flag, field); }, flag.field);
     option->required(flag.required)->group(flag.heading);
     if (!flag.value.empty()) option->type_name(flag.value);
     if (!flag.excludes.empty()) option->excludes(flag.excludes);
   }
   if (command.configPath != nullptr) {
-    app.set_config("--config", "", "A file of flags, each a line such as: lr = 0.01")
+    app.set_config("--config", "", "A TOML file of flags, each a line such as: lr = 0.01")
         ->type_name("FILE");
     app.config_formatter(std::make_shared<ConfigReader>(command));
   }

@@ -1,7 +1,7 @@
 #include <memory>
 
 #include "abele/new_model.hpp"
-#include "cli/data_flags.hpp"
+#include "cli/command.hpp"
 #include "cli/output_files.hpp"
 #include "core/error.hpp"
 #include "core/wording.hpp"
@@ -12,9 +12,8 @@ namespace {
 
 struct NewArguments {
   ModelKind kind = ModelKind::Mlp;
-  NewModelOptions options;
+  train::AllOptions options;
   std::string data;
-  DataOptions dataOptions;
   std::string out;
 };
 
@@ -23,13 +22,13 @@ std::string describe(const OnnxValue& value) {
 }
 
 void make(const NewArguments& arguments) {
-  checkOutput("--out", arguments.out, {arguments.data, arguments.dataOptions.labels});
+  checkOutput("--out", arguments.out, {arguments.data, arguments.options.data.labels});
   std::optional<Dataset> data;
-  if (!arguments.data.empty()) data = Dataset::load(arguments.data, arguments.dataOptions);
+  if (!arguments.data.empty()) data = Dataset::load(arguments.data, arguments.options.data);
   require(
-      data || (arguments.dataOptions.targets.empty() && arguments.dataOptions.imageSize.empty()),
+      data || (arguments.options.data.targets.empty() && arguments.options.data.imageSize.empty()),
       "--target and --image-size need --data");
-  const OnnxModel model = newModel(arguments.kind, arguments.options, data);
+  const OnnxModel model = newModel(arguments.kind, arguments.options.newModel, data);
   ignoreInterrupts();
   model.save(arguments.out);
   std::int64_t weights = 0;
@@ -44,22 +43,11 @@ Command newCommand() {
   const auto arguments = std::make_shared<NewArguments>();
   Command command{"new", "Write an untrained MLP or convolutional net",
                   [arguments] { make(*arguments); }};
-  NewModelOptions& options = arguments->options;
-  command.add(
-      "Options",
-      {{"kind", oneOf(arguments->kind, {{"mlp", ModelKind::Mlp}, {"convnet", ModelKind::ConvNet}}),
-        "mlp or convnet", "NAME", true},
-       {"--out", &arguments->out, "Where to write the model", "FILE", true},
-       {"--input", listOf(options.input),
-        "The shape of a sample, such as 20 or 3x32x32\n[the data's]", "SHAPE"},
-       {"--outputs", &options.outputs, "Classes, or quantities to predict [the data's]"},
-       {"--hidden", listOf(options.hidden), "Widths of the hidden dense layers [128]", "LIST"},
-       {"--channels", listOf(options.channels), "For convnet: those of each convolution [32,64]",
-        "LIST"},
-       {"--seed", &options.seed, "For the weights [0]"},
-       {"--data", &arguments->data, "Data to take the sizes from", "PATH"},
-       {"--loss", &options.loss, "What it will be trained with [cross-entropy]", "NAME"}});
-  addDataFlags(command, arguments->dataOptions);
+  command.add("Options",
+              {{"kind", train::modelKindField(arguments->kind), "mlp or convnet", "NAME", true},
+               {"--out", &arguments->out, "Where to write the model", "FILE", true},
+               {"--data", &arguments->data, "Data to take the sizes from", "PATH"}});
+  command.add(arguments->options, {OptionTopic::New, OptionTopic::Data});
   return command;
 }
 

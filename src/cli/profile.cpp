@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-#include "cli/model_flags.hpp"
+#include "cli/model_arguments.hpp"
 #include "core/error.hpp"
 #include "core/wording.hpp"
 
@@ -82,11 +82,11 @@ void printMemory(const MemorySummary& memory) {
 
 void profile(const ProfileArguments& arguments) {
   require(arguments.top >= 0, "--top must not be negative, and is {}", arguments.top);
-  Trainer trainer(OnnxModel::load(arguments.model), arguments.options);
+  Trainer trainer(OnnxModel::load(arguments.model), arguments.options.trainer);
   const Dataset data = arguments.loadData();
   const Profile profile =
       arguments.inference ? trainer.profilePrediction(data) : trainer.profile(data);
-  const MachinePeak peak(arguments.options.threads.value_or(0));
+  const MachinePeak peak(arguments.options.trainer.threads.value_or(0));
   constexpr double cached = 1 << 20;
   constexpr double uncached = 1 << 30;
   fmt::print("one batch of {} takes {:.3f} ms, in {} steps\n",
@@ -105,12 +105,12 @@ Command profileCommand() {
   const auto arguments = std::make_shared<ProfileArguments>();
   Command command{"profile", "Show where the time and the memory of a step go",
                   [arguments] { profile(*arguments); }};
-  addModelFlags(command, *arguments);
+  arguments->addTo(command);
   command.add("Options",
               {{"--inference", &arguments->inference, "Profile 'abele run', and not training"},
                {"--top", &arguments->top, "How many steps to list, or 0 for all [20]"}});
   const std::size_t general = command.flags.size();
-  addTrainingStepFlags(command, arguments->options);
+  command.add(arguments->options, {OptionTopic::Loss, OptionTopic::Weights, OptionTopic::Update});
   for (Flag& flag : std::span(command.flags).subspan(general)) flag.excludes = "--inference";
   return command;
 }

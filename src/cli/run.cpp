@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "cli/model_flags.hpp"
+#include "cli/model_arguments.hpp"
 #include "cli/output_files.hpp"
 #include "core/error.hpp"
 #include "core/wording.hpp"
@@ -32,10 +32,10 @@ void saveTable(Trainer& trainer, const RunArguments& arguments) {
 
 void run(const RunArguments& arguments) {
   const OnnxModel model = OnnxModel::load(arguments.model);
-  Trainer trainer(model, arguments.options);
+  Trainer trainer(model, arguments.options.trainer);
   checkOutput("--out", arguments.out, model.dataFiles);
   checkOutput("--out", arguments.out,
-              {arguments.model, arguments.data, arguments.dataOptions.labels});
+              {arguments.model, arguments.data, arguments.options.data.labels});
   const std::string format = data::extensionOf(arguments.out);
   require(format == ".npz" || format == ".csv" || format.empty(),
           "--out must be an .npz or a .csv file, and is '{}'", arguments.out);
@@ -49,7 +49,7 @@ Command runCommand() {
   const auto arguments = std::make_shared<RunArguments>();
   Command command{"run", "Run a model on data, and save its outputs",
                   [arguments] { run(*arguments); }};
-  addModelFlags(command, *arguments);
+  arguments->addTo(command);
   command.add("Options",
               {{"--out", &arguments->out,
                 "An .npz for the outputs, or a .csv for the\npredictions by name", "FILE", true},

@@ -2,12 +2,13 @@
 #include <cstdio>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <utility>
 
 #include "abele/inspection.hpp"
 #include "abele/ranks.hpp"
-#include "cli/model_flags.hpp"
+#include "cli/model_arguments.hpp"
 #include "cli/output_files.hpp"
 #include "cli/progress_display.hpp"
 #include "core/byte_size.hpp"
@@ -21,12 +22,26 @@ namespace abele::cli {
 namespace {
 
 struct TrainArguments : ModelArguments {
-  ValidationArguments validation;
+  std::string val;
+  std::string valLabels;
+  std::optional<double> valSplit;
   std::string out;
   std::string report;
   std::string config;
-  RunOptions run;
 };
+
+/// The data to train on, and any to validate with.
+std::pair<Dataset, std::optional<Dataset>> loadTrainingData(const TrainArguments& arguments) {
+  require(arguments.val.empty() || !arguments.valSplit, "give --val or --val-split, not both");
+  require(arguments.valLabels.empty() || !arguments.val.empty(), "--val-labels needs --val");
+  const Dataset data = arguments.loadData();
+  if (arguments.valSplit) return data.split(*arguments.valSplit, arguments.options.trainer.seed);
+  if (arguments.val.empty()) return {data, std::nullopt};
+  // All else is settled by the data that is trained on.
+  return {data, Dataset::load(arguments.val, {.labels = arguments.valLabels,
+                                              .decimalMark = arguments.options.data.decimalMark,
+                                              .encoding = arguments.options.data.encoding})};
+}
 
 /// Finds out before the work is done whether its results can be kept.
 void checkOutputs(const TrainArguments& arguments, const OnnxModel& model) {
@@ -34,18 +49,18 @@ void checkOutputs(const TrainArguments& arguments, const OnnxModel& model) {
   std::map<fs::path, std::string> flags;
   const auto check = [&](const std::string& flag, const std::string& path) {
     // The trained model may take the given one's place.
-    checkOutput(
-        flag, path,
-        {arguments.data, arguments.dataOptions.labels, arguments.validation.path,
-         arguments.validation.labels, arguments.config, flag == "--out" ? "" : arguments.model});
+    checkOutput(flag, path,
+                {arguments.data, arguments.options.data.labels, arguments.val, arguments.valLabels,
+                 arguments.config, flag == "--out" ? "" : arguments.model});
     checkOutput(flag, path, model.dataFiles);
     if (fs::is_other(path)) return;
     const auto [other, isNew] = flags.emplace(fs::weakly_canonical(fs::absolute(path)), flag);
     require(isNew, "{} and {} are both '{}'", other->second, flag, path);
   };
   check("--out", arguments.out);
-  if (!arguments.run.checkpoint.empty()) check("--checkpoint", arguments.run.checkpoint);
-  if (!arguments.run.log.empty()) check("--log", arguments.run.log);
+  const RunOptions& run = arguments.options.run;
+  if (!run.checkpoint.empty()) check("--checkpoint", run.checkpoint);
+  if (!run.log.empty()) check("--log", run.log);
   if (!arguments.report.empty()) check("--report", arguments.report);
 }
 
@@ -96,13 +111,12 @@ void sayWhatTheBudgetChose(const MemoryPlan& plan, const TrainerOptions& options
 }
 
 void runTraining(const TrainArguments& arguments) {
-  const RunOptions& run = arguments.run;
+  const RunOptions& run = arguments.options.run;
   const OnnxModel model = OnnxModel::load(arguments.model);
-  Trainer trainer(model, arguments.options);
-  printWeightNotes(model, arguments.options);
+  Trainer trainer(model, arguments.options.trainer);
+  printWeightNotes(model, arguments.options.trainer);
   if (rank() == 0) checkOutputs(arguments, model);
-  const auto loaded = loadTrainingData(arguments.data, arguments.dataOptions, arguments.validation,
-                                       arguments.options.seed);
+  const auto loaded = loadTrainingData(arguments);
   const Dataset& data = loaded.first;
   const std::optional<Dataset>& validation = loaded.second;
   const auto report = [&] {
@@ -124,7 +138,7 @@ void runTraining(const TrainArguments& arguments) {
     bool isFirstStep = true;
     const auto show = [&](const Progress& progress) {
       if (std::exchange(isFirstStep, false) && trainer.memoryPlan()) {
-        sayWhatTheBudgetChose(*trainer.memoryPlan(), arguments.options);
+        sayWhatTheBudgetChose(*trainer.memoryPlan(), arguments.options.trainer);
       }
       display.show(progress);
       return true;
@@ -143,32 +157,6 @@ void runTraining(const TrainArguments& arguments) {
   report();
 }
 
-void addRunFlags(Command& command, RunOptions& run) {
-  using enum Schedule;
-  command.add(
-      "Schedule",
-      {{"--schedule",
-        oneOf(run.schedule, {{"constant", Constant}, {"cosine", Cosine}, {"step", Step}}),
-        "constant, cosine or step [constant]", "NAME"},
-       {"--warmup", &run.warmupSteps, "Raise the learning rate over the first steps [0]", "STEPS"},
-       {"--min-lr", &run.minLearningRate, "Where cosine ends [0]"},
-       {"--decay-every", &run.decayEvery, "How often step lowers the learning rate", "EPOCHS"},
-       {"--decay-factor", &run.decayFactor, "What step multiplies it by [0.1]"},
-       {"--patience", &run.patience, "Stop after so many with no better validation", "EPOCHS"},
-       {"--keep-best", &run.keepBest, "Save the epoch with the best validation"},
-       {"--monitor", oneOf(run.monitor, {{"loss", Monitor::Loss}, {"accuracy", Monitor::Accuracy}}),
-        "What makes an epoch best: loss or accuracy [loss]", "NAME"}});
-  command.add(
-      "Checkpoints and reports",
-      {{"--checkpoint", &run.checkpoint,
-        "Save the run after each epoch, every few\nminutes, and on Ctrl-C or SIGTERM", "FILE"},
-       {"--checkpoint-minutes", &run.checkpointMinutes, "The longest time between checkpoints [5]"},
-       {"--resume", &run.resume, "Go on from the checkpoint, if there is one"},
-       {"--allow-changes", &run.allowChanges,
-        "Resume with another learning rate, schedule,\nweight decay, clipping or patience"},
-       {"--log", &run.log, "Write a line of JSON for each step and epoch", "FILE"}});
-}
-
 }  // namespace
 
 Command trainCommand() {
@@ -177,21 +165,15 @@ Command trainCommand() {
                   [arguments] { runTraining(*arguments); }};
   command.configPath = &arguments->config;
   command.usesAllRanks = true;
-  TrainerOptions& options = arguments->options;
-  addModelFlags(command, *arguments);
+  arguments->addTo(command);
   command.add("Options",
               {{"--out", &arguments->out, "Where to write the trained model", "FILE", true},
-               {"--epochs", &arguments->run.epochs, "Passes over the data [1]"},
-               {"--seed", &options.seed, "For shuffling and dropout [0]"}});
-  addTrainingDataFlags(command, arguments->dataOptions, arguments->validation);
-  addTrainingStepFlags(command, options);
-  command.add("Memory and speed",
-              {{"--memory-budget", Parser([&options](const std::string& size) {
-                  options.memoryBudget = parseByteSize(size);
-                }),
-                "Choose micro-batches and recomputation to stay\nwithin this, such as 800M or 2G",
-                "SIZE"}});
-  addRunFlags(command, arguments->run);
+               {"--val", &arguments->val, "Data to evaluate after each epoch", "PATH"},
+               {"--val-labels", &arguments->valLabels, "As --labels, for --val", "FILE"},
+               {"--val-split", &arguments->valSplit,
+                "Hold out this fraction of the data, in place of --val"}});
+  using enum OptionTopic;
+  command.add(arguments->options, {Augmentation, Loss, Weights, Update, Training, Run});
   command.add("Checkpoints and reports",
               {{"--report", &arguments->report, "Write a page of HTML on the run", "FILE"}});
   return command;

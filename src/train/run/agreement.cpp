@@ -45,16 +45,10 @@ void Agreement::check(std::string_view activity, const LossPass& pass, const Dat
   const TrainerOptions& options = sessions_.options();
   // The size of a batch may follow from the number of samples, which is then to blame.
   std::vector<Setting> settings =
-      settingsOf(options, run, data, options.batchSize.value_or(defaultBatchSize));
+      settingsOf(options, run, data, options.batchSize.value_or(defaultBatchSize), true);
   using enum Setting::Kind;
   settings.insert(settings.end(),
                   {{"epochs", fmt::to_string(run.epochs)},
-                   {"accumulate", fmt::to_string(options.accumulation.value_or(1))},
-                   {"pipeline", fmt::to_string(options.pipelineStages)},
-                   {"replicas", fmt::to_string(options.replicas)},
-                   {"recompute", fmt::to_string(options.recompute)},
-                   {"checkpoint", run.checkpoint.empty() ? "" : "a file"},
-                   {"resume", fmt::to_string(run.resume)},
                    {"model", modelDigest_, Digest},
                    {"data", digestOf(pass), Digest},
                    {"validation data", validation != nullptr ? digestOf(*validation) : "", Digest},

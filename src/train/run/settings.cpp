@@ -1,12 +1,8 @@
 #include "train/run/settings.hpp"
 
-#include <set>
-
 #include "core/error.hpp"
 #include "train/model_edits.hpp"
-#include "train/optimizer.hpp"
 #include "train/run/checksum.hpp"
-#include "train/run/schedule.hpp"
 
 namespace abele::train {
 namespace {
@@ -59,25 +55,6 @@ class Digester {
   Checksum checksum_;
 };
 
-template <class T>
-std::string text(const T& value) {
-  return value == T() ? "" : fmt::to_string(value);
-}
-
-template <class T>
-std::string text(const std::optional<T>& value) {
-  return value ? fmt::to_string(*value) : "";
-}
-
-std::string text(const std::vector<std::string>& patterns) {
-  return fmt::to_string(fmt::join(std::set(patterns.begin(), patterns.end()), " "));
-}
-
-template <class Enum>
-std::string nameOf(Enum choice, std::initializer_list<const char*> names) {
-  return std::data(names)[static_cast<int>(choice)];
-}
-
 }  // namespace
 
 std::string digestOf(const OnnxModel& model) {
@@ -99,49 +76,6 @@ std::string digestOf(const LossPass& pass) {
   return digest.text();
 }
 
-std::vector<Setting> settingsOf(const TrainerOptions& trainer, const RunOptions& run,
-                                const DataOptions& data, std::int64_t batchSize) {
-  using enum Setting::Kind;
-  const bool steps = run.schedule == Schedule::Step;
-  return {
-      {"loss", trainer.loss},
-      {"select", trainer.output},
-      {"class-axis", text(trainer.classAxis)},
-      {"label-smoothing", text(trainer.labelSmoothing)},
-      {"ignore-index", text(trainer.ignoreIndex)},
-      {"train", text(trainer.train)},
-      {"freeze", text(trainer.freeze)},
-      {"untie", text(trainer.untie)},
-      {"train-constants", text(trainer.trainConstants)},
-      {"classes", text(trainer.classes)},
-      {"lora", text(trainer.loraRank)},
-      {"lora-alpha", text(trainer.loraAlpha.value_or(trainer.loraRank.value_or(0)))},
-      {"lora-weights", text(trainer.loraWeights)},
-      {"optimizer", nameOf(trainer.optimizer, {"sgd", "adam", "adamw"})},
-      {"momentum", text(trainer.momentum.value_or(0))},
-      {"flip", text(data.flip)},
-      {"crop", text(data.crop)},
-      {"seed", text(trainer.seed)},
-      {"precision", trainer.precision == DataType::FLOAT     ? "f32"
-                    : trainer.precision == DataType::FLOAT16 ? "f16"
-                                                             : "bf16"},
-      {"keep-best", text(run.keepBest)},
-      {"monitor", nameOf(run.monitor, {"loss", "accuracy"})},
-      {"lr", text(trainer.learningRate), Adjustable},
-      {"weight-decay", text(weightDecayOf(trainer)), Adjustable},
-      {"clip-norm", text(trainer.clipNorm), Adjustable},
-      {"schedule", nameOf(run.schedule, {"constant", "cosine", "step"}), Adjustable},
-      {"warmup", text(run.warmupSteps), Adjustable},
-      {"min-lr", text(run.minLearningRate.value_or(0)), Adjustable},
-      {"decay-every", text(run.decayEvery), Adjustable},
-      {"decay-factor", steps ? text(run.decayFactor.value_or(defaultDecayFactor)) : "", Adjustable},
-      // With another schedule, a longer run starts as a shorter one does.
-      {"epochs", run.schedule == Schedule::Cosine ? text(run.epochs) : "", Adjustable},
-      {"patience", text(run.patience), Adjustable},
-      {"batch", text(batchSize)},
-  };
-}
-
 std::vector<Setting> withDigests(std::vector<Setting> settings, const OnnxModel& model,
                                  const TrainerOptions& trainer, const LossPass& training,
                                  const LossPass* validation) {
@@ -150,8 +84,9 @@ std::vector<Setting> withDigests(std::vector<Setting> settings, const OnnxModel&
   settings.insert(
       settings.end(),
       {{"model", digestOf(model), Digest},
-       {"accumulate", usesBatchStatistics(model) ? text(trainer.accumulation.value_or(1)) : ""},
-       {"samples", text(training.sampleCount())},
+       {"accumulate",
+        usesBatchStatistics(model) ? fmt::to_string(trainer.accumulation.value_or(1)) : ""},
+       {"samples", fmt::to_string(training.sampleCount())},
        {"data", digestOf(training), Digest},
        {"val", validation != nullptr ? digestOf(*validation) : "", Digest}});
   return settings;

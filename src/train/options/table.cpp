@@ -1,0 +1,205 @@
+#include "train/options/table.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "core/byte_size.hpp"
+#include "core/error.hpp"
+
+namespace abele::train {
+namespace {
+
+struct Section {
+  OptionTopic topic;
+  std::string heading;
+  std::vector<Option> options;
+};
+
+/// As checkpoints store a value: empty if it is unset, false or 0.
+template <class Value>
+std::string storedText(Value* field) {
+  if constexpr (requires { field->has_value(); }) {
+    return *field ? fmt::to_string(**field) : "";
+  } else if constexpr (std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string>) {
+    return *field == Value() ? "" : fmt::to_string(*field);
+  } else if constexpr (std::is_same_v<Value, std::vector<std::string>>) {
+    return fmt::to_string(fmt::join(std::set(field->begin(), field->end()), " "));
+  } else {
+    return fmt::to_string(fmt::join(*field, ","));
+  }
+}
+
+std::string storedText(const ParsedField& field) { return field.text; }
+std::string storedText(double number) { return storedText(&number); }
+
+template <class Value>
+ParsedField oneOf(Value& field, std::vector<std::string> words, std::vector<Value> values) {
+  const auto parse = [=, &field](const std::string& word) {
+    const auto found = std::ranges::find(words, word);
+    require(found != words.end(), "'{}' is not one of {}", word, fmt::join(words, ", "));
+    field = values[found - words.begin()];
+  };
+  const std::size_t now = std::ranges::find(values, field) - values.begin();
+  return {parse, now < words.size() ? words[now] : "", words};
+}
+
+ParsedField byteSize(std::optional<std::int64_t>& field) {
+  return {[&field](const std::string& size) { field = parseByteSize(size); }, storedText(&field)};
+}
+
+/// Checkpoints hold the names and the values of what is stored, so those never change. Of the
+/// options of one role that differ from a checkpoint's, the first here gets the blame.
+std::vector<Section> sectionsOf(AllOptions& values) {
+  using enum OptionTopic;
+  using enum OptionRole;
+  using enum OptimizerKind;
+  using enum Schedule;
+  using enum DataType;
+  auto& [trainer, run, data, model] = values;
+  // clang-format off
+  return {
+    {New, "Options", {
+      {"input", &model.input, Free,
+       "The shape of a sample, such as 20 or 3x32x32\n[the data's]", "SHAPE"},
+      {"outputs", &model.outputs, Free, "Classes, or quantities to predict [the data's]"},
+      {"hidden", &model.hidden, Free, "Widths of the hidden dense layers", "LIST"},
+      {"channels", &model.channels, Free, "For convnet: those of each convolution [32,64]", "LIST"},
+      {"seed", &model.seed, Free, "For the weights [0]"},
+      {"loss", &model.loss, Free, "What it will be trained with", "NAME"}}},
+    {Batches, "Options", {
+      {"batch", &trainer.batchSize, Derived, "Samples in a step [64, or the model's fixed size]"},
+      {"threads", &trainer.threads, Free, "Threads to use [one for each core]"}}},
+    {Data, "Options", {
+      {"labels", &data.labels, Free,
+       "An .npy or IDX file of labels, if the data has none", "FILE"}}},
+    {Data, "Tables", {
+      {"target", &data.targets, Free,
+       "The column to predict; may be repeated [the model's]", "COLUMN"},
+      {"ignore", &data.ignore, Free, "A column to leave out; may be repeated", "COLUMN"},
+      {"categorical", &data.categorical, Free,
+       "A column whose numbers are names; may be repeated", "COLUMN"},
+      {"raw-numbers", &data.rawNumbers, Free, "Do not standardise columns of numbers"},
+      {"decimal", oneOf(data.decimalMark, {".", ","}, {'.', ','}), Free,
+       "The decimal mark, . or , [as the numbers show]", "MARK"},
+      {"encoding", &data.encoding, Free, "Such as windows-1252 [UTF-8]", "NAME"}}},
+    {Data, "Pictures", {
+      {"image-size", &data.imageSize, Free, "One side, or height x width [the model's]", "SIZE"},
+      {"resize", &data.resize, Free,
+       "Scale to cover this, then cut out the centre\n[the image size]", "SIZE"},
+      {"mean", &data.mean, Free,
+       "Of pixels from 0 to 1; one, or one for each channel\n"
+       "[ImageNet's for colour, 0 for grey]", "LIST"},
+      {"std", &data.deviation, Free, "[ImageNet's for colour, 1 for grey]", "LIST"}}},
+    {Loss, "Loss", {
+      {"loss", &trainer.loss, Fixed,
+       "cross-entropy, binary-cross-entropy, mse, l1, or the\nname of a scalar in the model\n"
+       "[the one it was trained with, or cross-entropy]", "NAME"},
+      {"select", &trainer.output, Fixed,
+       "The output to compare with the labels, if the\nmodel has several", "NAME"},
+      {"class-axis", &trainer.classAxis, Fixed,
+       "The output's axis of classes, if shapes leave it open"},
+      {"label-smoothing", &trainer.labelSmoothing, Fixed,
+       "The part of a label to spread over all classes [0]"},
+      {"ignore-index", &trainer.ignoreIndex, Fixed, "The label that counts for nothing [-100]"}}},
+    {Weights, "What to train", {
+      {"train", &trainer.train, Fixed,
+       "Train only the weights that match, by their name or\n"
+       "a node's, as in 'fc.*'; may be repeated", "PATTERN"},
+      {"freeze", &trainer.freeze, Fixed,
+       "Leave the weights that match; may be repeated", "PATTERN"},
+      {"untie", &trainer.untie, Fixed, "Give each user of a shared weight its own copy", "PATTERN"},
+      {"train-constants", &trainer.trainConstants, Fixed,
+       "Train the weights in Constant nodes too"},
+      {"classes", &trainer.classes, Fixed, "Give the model a new head, for this many classes"},
+      {"lora", &trainer.loraRank, Fixed,
+       "Train low-rank adapters in place of the weights,\nand merge them on saving", "RANK"},
+      {"lora-alpha", &trainer.loraAlpha, Fixed,
+       "Scale the adapters by this over the rank [the rank]", "",
+       storedText(trainer.loraAlpha.value_or(trainer.loraRank.value_or(0)))},
+      {"lora-weights", &trainer.loraWeights, Fixed,
+       "The matrices to adapt; may be repeated\n[all but heads and embeddings]", "PATTERN"}}},
+    {Head, "What to train", {
+      {"select", &trainer.output, Free, "The output whose head --classes replaces", "NAME"}}},
+    {Update, "Optimizer", {
+      {"optimizer", oneOf(trainer.optimizer, {"sgd", "adam", "adamw"}, {Sgd, Adam, AdamW}), Fixed,
+       "sgd, adam or adamw, as in PyTorch", "NAME"},
+      {"lr", &trainer.learningRate, Adjustable, "Learning rate"},
+      {"momentum", &trainer.momentum, Fixed, "For sgd only [0]", "",
+       storedText(trainer.momentum.value_or(0))},
+      {"weight-decay", &trainer.weightDecay, Adjustable, "[0.01 for adamw, and else 0]", "",
+       storedText(trainer.weightDecay.value_or(defaults::weightDecay(trainer.optimizer)))},
+      {"clip-norm", &trainer.clipNorm, Adjustable,
+       "Scale the gradients down to at most this norm"}}},
+    {Augmentation, "Pictures", {
+      {"flip", &data.flip, Fixed, "Mirror half of the pictures in training"},
+      {"crop", &data.crop, Fixed, "Train on a random part of each picture"}}},
+    {Training, "Options", {
+      {"seed", &trainer.seed, Fixed, "For shuffling and dropout [0]"}}},
+    {Update, "Memory and speed", {
+      {"accumulate", &trainer.accumulation, Agreed,
+       "Run a batch as this many micro-batches, in less\nmemory [1, or enough for the pipeline]",
+       "", storedText(trainer.accumulation.value_or(1))},
+      {"pipeline", &trainer.pipelineStages, Agreed, "Split the model into stages that run at once"},
+      {"replicas", &trainer.replicas, Agreed, "Share a batch among copies that run at once"},
+      {"recompute", &trainer.recompute, Agreed, "Compute activations again, and keep few of them"},
+      {"precision", oneOf(trainer.precision, {"f32", "f16", "bf16"}, {FLOAT, FLOAT16, BFLOAT16}),
+       Fixed, "f32, f16 or bf16; weights stay float", "NAME"}}},
+    {Training, "Memory and speed", {
+      {"memory-budget", byteSize(trainer.memoryBudget), Free,
+       "Choose micro-batches and recomputation to stay\nwithin this, such as 800M or 2G", "SIZE"}}},
+    {Run, "Schedule", {
+      {"schedule", oneOf(run.schedule, {"constant", "cosine", "step"}, {Constant, Cosine, Step}),
+       Adjustable, "constant, cosine or step", "NAME"},
+      {"warmup", &run.warmupSteps, Adjustable,
+       "Raise the learning rate over the first steps [0]", "STEPS"},
+      {"min-lr", &run.minLearningRate, Adjustable, "Where cosine ends [0]", "",
+       storedText(run.minLearningRate.value_or(0))},
+      {"decay-every", &run.decayEvery, Adjustable,
+       "How often step lowers the learning rate", "EPOCHS"},
+      {"decay-factor", &run.decayFactor, Adjustable, "What step multiplies it by [0.1]", "",
+       run.schedule == Step ? storedText(run.decayFactor.value_or(defaults::decayFactor)) : ""}}},
+    {Run, "Options", {
+      // With another schedule, a longer run starts as a shorter one does.
+      {"epochs", &run.epochs, Adjustable, "Passes over the data", "",
+       run.schedule == Cosine ? storedText(&run.epochs) : ""}}},
+    {Run, "Stopping early", {
+      {"patience", &run.patience, Adjustable,
+       "Stop after so many with no better validation", "EPOCHS"},
+      {"keep-best", &run.keepBest, Fixed, "Save the epoch with the best validation"},
+      {"monitor", oneOf(run.monitor, {"loss", "accuracy"}, {Monitor::Loss, Monitor::Accuracy}),
+       Fixed, "What makes an epoch best: loss or accuracy", "NAME"}}},
+    {Run, "Checkpoints and reports", {
+      {"checkpoint", &run.checkpoint, Agreed,
+       "Save the run after each epoch, every few\nminutes, and on Ctrl-C or SIGTERM", "FILE",
+       run.checkpoint.empty() ? "" : "a file"},
+      {"checkpoint-minutes", &run.checkpointMinutes, Free, "The longest time between checkpoints"},
+      {"resume", &run.resume, Agreed, "Go on from the checkpoint, if there is one"},
+      {"allow-changes", &run.allowChanges, Free,
+       "Resume with another learning rate, schedule,\nweight decay, clipping or patience"},
+      {"log", &run.log, Free, "Write a line of JSON for each step and epoch", "FILE"}}},
+  };
+  // clang-format on
+}
+
+}  // namespace
+
+std::vector<Option> optionsOf(AllOptions& values, const std::vector<OptionTopic>& topics) {
+  std::vector<Option> chosen;
+  for (auto& [topic, heading, options] : sectionsOf(values)) {
+    if (!topics.empty() && std::ranges::count(topics, topic) == 0) continue;
+    for (Option& option : options) {
+      const std::string text =
+          std::visit([](const auto& field) { return storedText(field); }, option.field);
+      if (!text.empty()) option.help += " [" + text + "]";
+      option.stored = option.stored.value_or(text);
+      chosen.emplace_back(std::move(option)).heading = heading;
+    }
+  }
+  return chosen;
+}
+
+ParsedField modelKindField(ModelKind& kind) {
+  return oneOf(kind, {"mlp", "convnet"}, {ModelKind::Mlp, ModelKind::ConvNet});
+}
+
+}  // namespace abele::train
