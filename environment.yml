@@ -28,6 +28,7 @@ dependencies:
   - openmpi
   # Older builds have a copy of fmt inside, so the solver would pair one with any fmt.
   - spdlog>=1.15
+  - tomlplusplus
   - xxhash
   - zlib
 

@@ -1,109 +1,125 @@
 #include "cli/config_file.hpp"
 
+#include <toml++/toml.h>
+
 #include <algorithm>
 #include <istream>
-#include <string_view>
+#include <sstream>
 
 #include "core/error_context.hpp"
+#include "core/wording.hpp"
+#include "data/text.hpp"
 
 namespace abele::cli {
 namespace {
 
-constexpr std::string_view blanks = " \t\r";
-
-/// Takes a line apart from the left.
-class Line {
- public:
-  explicit Line(std::string_view text) : rest_(text) {}
-
-  bool ended() { return !skipBlanks() || rest_.front() == '#'; }
-
-  bool take(char mark) {
-    if (!skipBlanks() || rest_.front() != mark) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
-
-  /// Up to a blank or one of `ends`.
-  std::string word(std::string_view ends) {
-    skipBlanks();
-    const std::size_t length = std::min(rest_.find_first_of(blanks), rest_.find_first_of(ends));
-    const std::string_view word = rest_.substr(0, length);
-    rest_.remove_prefix(word.size());
-    return std::string(word);
-  }
-
-  std::vector<std::string> values() {
-    if (!take('[')) return {value("")};
-    std::vector<std::string> values;
-    while (!take(']')) {
-      values.push_back(value(",]"));
-      require(take(',') || rest_.starts_with(']'), "a list needs commas, and ends on its line");
-    }
-    return values;
-  }
-
- private:
-  bool skipBlanks() {
-    rest_.remove_prefix(std::min(rest_.find_first_not_of(blanks), rest_.size()));
-    return !rest_.empty();
-  }
-
-  std::string value(std::string_view ends) {
-    require(!ended(), "a value is missing");
-    const char quote = rest_.front();
-    if (quote != '"' && quote != '\'') return word(ends);
-    const std::size_t end = rest_.find(quote, 1);
-    require(end != std::string_view::npos, "a quote is not closed");
-    const std::string_view text = rest_.substr(1, end - 1);
-    require(quote == '\'' || text.find('\\') == std::string_view::npos,
-            "put a value with a backslash in single quotes");
-    rest_.remove_prefix(end + 1);
-    return std::string(text);
-  }
-
-  std::string_view rest_;
-};
-
-ConfigEntry parseEntry(Line line, const std::vector<Flag>& flags) {
-  ConfigEntry entry{line.word("=")};
-  require(line.take('='), "it is not of the form: name = value");
+const Flag& flagNamed(std::string_view name, const std::vector<Flag>& flags) {
   const auto flag = std::ranges::find_if(flags, [&](const Flag& each) {
-    return std::string_view(each.name).substr(each.name.find_first_not_of('-')) == entry.name;
+    return each.name.substr(each.name.find_first_not_of('-')) == name;
   });
-  require(flag != flags.end(), "there is no flag named '{}'", entry.name);
-  entry.values = line.values();
-  require(line.ended(), "put a value with a space in quotes");
-  // Such a flag takes a list as one word.
-  if (std::holds_alternative<std::vector<std::int64_t>*>(flag->field) ||
-      std::holds_alternative<std::vector<double>*>(flag->field)) {
-    entry.values = {fmt::to_string(fmt::join(entry.values, ","))};
+  require(flag != flags.end(), "there is no flag named {}", cited(name));
+  return *flag;
+}
+
+bool takesText(const Flag& flag) {
+  return std::holds_alternative<std::string*>(flag.field) ||
+         std::holds_alternative<std::vector<std::string>*>(flag.field) ||
+         std::holds_alternative<train::ParsedField>(flag.field);
+}
+
+bool takesNumbers(const Flag& flag) {
+  return std::holds_alternative<std::vector<std::int64_t>*>(flag.field) ||
+         std::holds_alternative<std::vector<double>*>(flag.field);
+}
+
+/// In single quotes a backslash stands for itself.
+std::string tomlString(std::string_view word) {
+  for (const std::string_view quote : {"\"", "'", "“", "”", "‘", "’"}) {
+    if (word.starts_with(quote)) word.remove_prefix(quote.size());
+    if (word.ends_with(quote)) word.remove_suffix(quote.size());
   }
-  return entry;
+  return fmt::format("{0}{1}{0}", word.find('\\') == word.npos ? '"' : '\'', word);
+}
+
+/// For a line that toml++ has refused: throws the fix, if its value is text that lacks the right
+/// quotes.
+void suggestQuotes(std::string_view line, const std::vector<Flag>& flags) {
+  line = line.substr(0, line.find(" #"));
+  const std::size_t equals = line.find('=');
+  if (equals == line.npos || line.starts_with('#')) return;
+  const std::string_view name = data::trimmed(line.substr(0, equals));
+  const std::string_view value = data::trimmed(line.substr(equals + 1));
+  const Flag& flag = flagNamed(name, flags);
+  if (value.empty() || !(takesText(flag) || takesNumbers(flag))) return;
+  std::string fix = tomlString(value);
+  if (value.starts_with('[') && takesText(flag)) {
+    std::istringstream list(std::string(value.substr(1, value.rfind(']') - 1)));
+    std::vector<std::string> words;
+    for (std::string word; std::getline(list, word, ',');) {
+      words.push_back(tomlString(data::trimmed(word)));
+    }
+    fix = fmt::format("[{}]", fmt::join(words, ", "));
+  }
+  require(fix == value || (value.starts_with('[') && takesNumbers(flag)),
+          "this is not TOML; write: {} = {}", name, fix);
+}
+
+toml::table parseToml(const std::string& text, const std::vector<Flag>& flags) try {
+  return toml::parse(text);
+} catch (const toml::parse_error& error) {
+  const auto number = error.source().begin.line;
+  std::istringstream lines(text);
+  std::string line;
+  for (auto count = number; count > 0; --count) std::getline(lines, line);
+  if (error.description().find("redefine") == std::string_view::npos) {
+    withContext([&] { return fmt::format("line {}", number); },
+                [&] { suggestQuotes(line, flags); });
+  }
+  fail("line {}: {} is not TOML: {}", number, cited(data::trimmed(line)), error.description());
+}
+
+std::string wordOf(const toml::node& value, const Flag& flag) {
+  if (const auto* text = value.as_string()) {
+    // Such as the \n and the \t in "C:\new\train.npz".
+    require(std::ranges::none_of(text->get(), [](unsigned char c) { return c < ' '; }),
+            "the value has a control character; put a value with a backslash in single quotes");
+    return text->get();
+  }
+  if (const auto* number = value.as_integer()) return fmt::to_string(number->get());
+  if (const auto* truth = value.as_boolean()) return fmt::to_string(truth->get());
+  // A name such as 1.10 would lose its spelling.
+  require(value.is_floating_point() && !takesText(flag),
+          "{} cannot take this value; if it is a name, put it in quotes", flag.name);
+  return fmt::to_string(value.as_floating_point()->get());
+}
+
+std::vector<std::string> wordsOf(const toml::node& value, const Flag& flag) {
+  if (!value.is_array()) return {wordOf(value, flag)};
+  std::vector<std::string> words;
+  for (const toml::node& item : *value.as_array()) words.push_back(wordOf(item, flag));
+  if (words.empty() || !takesNumbers(flag)) return words;
+  return {fmt::to_string(fmt::join(words, ","))};
 }
 
 }  // namespace
 
 std::vector<ConfigEntry> parseConfig(std::istream& file, const std::vector<Flag>& flags) {
   constexpr std::streamsize longest = 1 << 20;
-  std::string bytes(longest + 1, '\0');
-  std::string_view text(bytes.data(), file.read(bytes.data(), longest + 1).gcount());
+  std::string text(longest + 1, '\0');
+  text.resize(file.read(text.data(), longest + 1).gcount());
   require(std::ssize(text) <= longest, "it has more than {} bytes", longest);
-  constexpr std::string_view byteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(byteOrderMark)) text.remove_prefix(byteOrderMark.size());
-  require(text.find('\0') == std::string_view::npos, "it is not text in UTF-8");
+  require(text.find('\0') == text.npos, "it is not text in UTF-8");
+  // toml++ recurses once for each part of a name such as a.b.c.
+  constexpr int mostDots = 1 << 12;
+  require(std::ranges::count(text, '.') <= mostDots, "it has more than {} dots", mostDots);
   std::vector<ConfigEntry> entries;
-  for (int number = 1; !text.empty(); ++number) {
-    const std::size_t length = std::min(text.find('\n'), text.size() - 1) + 1;
-    Line line(text.substr(0, length - (text[length - 1] == '\n' ? 1 : 0)));
-    text.remove_prefix(length);
-    if (line.ended()) continue;
-    withContext([&] { return fmt::format("line {}", number); },
+  for (const auto& entry : parseToml(text, flags)) {
+    const std::string name(entry.first.str());
+    withContext([&] { return fmt::format("line {}", entry.first.source().begin.line); },
                 [&] {
-                  ConfigEntry entry = parseEntry(line, flags);
-                  require(std::ranges::count(entries, entry.name, &ConfigEntry::name) == 0,
-                          "'{}' is given twice", entry.name);
-                  entries.push_back(std::move(entry));
+                  require(!entry.second.is_table(), "{} is a table, and flags stand outside any",
+                          cited(name));
+                  entries.push_back({name, wordsOf(entry.second, flagNamed(name, flags))});
                 });
   }
   std::erase_if(entries, [](const ConfigEntry& entry) { return entry.values.empty(); });

@@ -14,8 +14,7 @@ struct ConfigEntry {
   std::vector<std::string> values;
 };
 
-/// Reads lines of `name = value`, as in TOML without tables. CLI11's own reader cuts a string at
-/// '#', and trips over a byte-order mark. An Error names the line.
+/// Reads TOML, of which CLI11's own reader knows only a part. An Error names the line.
 std::vector<ConfigEntry> parseConfig(std::istream& file, const std::vector<Flag>& flags);
 
 }  // namespace abele::cli

@@ -160,6 +160,12 @@ def test_a_pipe_or_a_device(make):
     assert "not a regular file" in refused(*TRAIN, "--checkpoint", "a", "--resume")
 
 
+@pytest.mark.parametrize(("depth", "message"), [(4096, "is a table"), (400_000, "4096 dots")])
+def test_a_config_file_of_nested_tables(depth, message):
+    Path("run.toml").write_text("a" + ".a" * depth + " = 1")
+    assert message in refused(*TRAIN, "--config", "run.toml")
+
+
 def test_an_endless_config_file():
     assert "more than 1048576 bytes" in refused(*TRAIN, "--config", "/dev/zero")
 

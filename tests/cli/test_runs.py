@@ -136,7 +136,7 @@ def test_a_config_file_holds_flags_and_the_command_line_wins(start, newline):
     train("--optimizer", "sgd", "--lr", 0.5, "--epochs", 3, "--recompute")
     text = """model = "model.onnx"
         # The data.
-        data = data.npz
+        data = "data.npz"
         out = "from config #1.onnx"
 
         optimizer = "sgd"  # Not Adam.
@@ -156,7 +156,7 @@ def test_no_output_overwrites_the_config_file():
 
 
 def test_a_config_file_may_hold_lists():
-    Path("run.toml").write_text("freeze = ['w', b,]")
+    Path("run.toml").write_text("freeze = [\n'w',\n'b', # Both.\n]")
     assert "nothing to train" in refusal(*TRAIN, "--config", "run.toml")
     save_model(
         "(float[N, 3, 1, 1] x) => (float[N, 3] y) { f = Flatten(x) y = MatMul(f, w) }", w=W[:3]
@@ -173,21 +173,37 @@ def test_a_config_file_may_hold_lists():
     ("line", "message"),
     [
         ("\nlearning-rate = 1", "line 2: there is no flag named 'learning-rate'"),
-        ("lr = fast", "fast"),
-        ("lr = 0,5", "has a comma"),
+        ("optimizer = adam", 'line 1: this is not TOML; write: optimizer = "adam"'),
+        ("lr = 1\r\nval = my data.npz # Ours.\r\n", 'write: val = "my data.npz"'),
+        ("\ufeffmemory-budget = 2G", 'write: memory-budget = "2G"'),
+        ("freeze = ['w', b,]", 'write: freeze = ["w", "b"]'),
+        (r"val = D:\sets\val.npz", r"write: val = 'D:\sets\val.npz'"),
+        (r'val = "D:\sets\val.npz"', r"write: val = 'D:\sets\val.npz'"),
+        (r'log = "D:\new\run.jsonl"', "with a backslash in single quotes"),
+        ("image-size = 120x160", 'write: image-size = "120x160"'),
+        ("log = 1.10", "put it in quotes"),
+        ("lr = fast", "line 1: 'lr = fast' is not TOML"),
+        ("lr = 0,5", "saw ','"),
         ("lr = [1, 2]", "--lr"),
-        ("lr = [1", "ends on its line"),
-        ("lr =", "a value is missing"),
-        ("lr: 1", "name = value"),
-        ("lr = 1\nlr = 2", "'lr' is given twice"),
-        ("val = my data.npz", "in quotes"),
-        ("val = 'data.npz", "not closed"),
-        ("recompute = perhaps", "perhaps"),
+        ("lr =", "'lr =' is not TOML"),
+        ("lr: 1", "expected '='"),
+        ("val = 'a'\nval = 'b'", "cannot redefine"),
+        ("val = 'data.npz", 'write: val = "data.npz"'),
+        ("optimizer = “adam”", 'write: optimizer = "adam"'),
+        ("lr\u00a0= 1", r"saw '\u00A0'"),
+        ("recompute = True", "expected 'true'"),
+        ("[train]\nlr = 1", "'train' is a table"),
     ],
 )
 def test_a_wrong_config_file(line, message):
     Path("run.toml").write_text(line)
     assert message in refusal(*TRAIN, "--config", "run.toml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "windows-1252"])
+def test_a_config_file_must_be_in_utf8(encoding):
+    Path("run.toml").write_text("# Schön.\nlr = 1", encoding=encoding)
+    assert "utf-8" in refusal(*TRAIN, "--config", "run.toml").lower()
 
 
 def save_with(nodes):
