@@ -14,7 +14,7 @@
 #include "data/table.hpp"
 #include "frame.hpp"
 #include "support/scratch_folder.hpp"
-#include "train/losses.hpp"
+#include "train/losses/losses.hpp"
 #include "train/run/checksum.hpp"
 
 namespace abele::fuzz {
@@ -52,10 +52,11 @@ void forEachBatch(const data::Samples& samples,
 
 void trainOn(const Dataset& data, const OnnxModel& model, const TrainerOptions& options,
              data::Preprocessor& preprocessor) {
-  static const train::Network network(ofRows, {"y"}, train::Mode::Training);
+  static const train::Model rows(ofRows);
+  static const train::Network network(rows, {"y"}, train::Mode::Training);
   const Dataset prepared = preprocessor.learnFrom(data);
   const OnnxModel saved = data::withPreprocessing(model, preprocessor.record());
-  expect(accepts([&] { train::preprocessingOf(saved); }), "what is recorded can be read");
+  expect(accepts([&] { data::preprocessingOf(saved); }), "what is recorded can be read");
 
   const data::Samples samples(prepared, model.graph.fedInputs());
   forEachBatch(samples, [&](const data::Batch& batch) { samples.gather(batch); });
@@ -72,14 +73,14 @@ void predictFor(const Dataset& data, const OnnxModel& model,
     samples.gather(batch);
   });
   const std::int64_t width = preprocessor.record().loss == data::crossEntropyName ? classes : 1;
-  data::predictionTable(data, Array(DataType::FLOAT, {samples.count, width}), "y", model,
+  data::predictionTable(data, Array(DataType::FLOAT, {samples.count, width}), {"y"},
                         preprocessor.record());
 }
 
 /// As `abele train --val-split` and then `abele run` do.
 void feed(const Dataset& data, const OnnxModel& model, TrainerOptions options) {
   options.loss = train::chosenLoss(model, options);
-  data::Preprocessor preprocessor(model, options);
+  data::Preprocessor preprocessor(model.graph.fedInputs(), model, {options.loss});
   std::pair parts(data, data);
   accepts([&] { parts = data.split(0.3); });
   accepts([&] { trainOn(parts.first, model, options, preprocessor); });

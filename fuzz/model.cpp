@@ -12,9 +12,7 @@
 #include "abele/trainer.hpp"
 #include "core/limits.hpp"
 #include "frame.hpp"
-#include "graph/ir/import.hpp"
-#include "graph/ir/inline_calls.hpp"
-#include "graph/ir/node.hpp"
+#include "graph/ir/uses.hpp"
 #include "model_mutator.hpp"
 #include "popart/adam.hpp"
 #include "popart/tensornames.hpp"
@@ -36,12 +34,14 @@ void capMemory() {
 
 /// Takes the inputs' values out of the model, but for those that decide shapes or are to train.
 Arrays takeFeeds(OnnxModel& model, bool leavesFloats) {
-  const OnnxModel flat = inlineCalls(model);
-  const std::set<std::string> fixed = staticInputsOf(flat.graph, flat.opsets);
+  const ModelGraph graph(model);
+  const TensorSet fixed = staticInputsOf(graph.ops());
   Arrays feeds;
   std::erase_if(model.graph.initializers, [&](const OnnxInitializer& each) {
     const auto input = std::ranges::find(model.graph.inputs, each.name, &OnnxValue::name);
-    if (input == model.graph.inputs.end() || !each.value || fixed.contains(each.name)) return false;
+    if (input == model.graph.inputs.end() || !each.value ||
+        fixed.contains(graph.find(each.name).get()))
+      return false;
     if (leavesFloats && isFloat(each.value.type()) && input != model.graph.inputs.begin()) {
       return false;
     }

@@ -5,10 +5,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "abele/dataset.hpp"
 #include "abele/error.hpp"
+#include "abele/inspection.hpp"
 #include "abele/onnx_model.hpp"
 #include "abele/profile.hpp"
 #include "abele/run_options.hpp"
@@ -120,6 +122,7 @@ struct Progress {
   /// Counts from 1.
   int epoch = 0;
   int epochs = 0;
+  /// For Batches, 0 until the epoch has ended.
   std::int64_t samplesPerEpoch = 0;
   /// Of this epoch so far. Each batch is measured before its update.
   Metrics training;
@@ -135,6 +138,21 @@ struct Progress {
 
   bool endsEpoch() const { return training.samples == samplesPerEpoch; }
 };
+
+/// Data that comes a batch at a time. Training takes one step on each, in the order that they come.
+struct Batches {
+  /// Gives the next batch, or nothing at the end.
+  using Next = std::function<std::optional<Dataset>()>;
+
+  /// Called at the start of each pass over the data.
+  std::function<Next()> begin;
+  /// The batches in a pass, if that is known. A cosine schedule needs it.
+  std::optional<std::int64_t> count = std::nullopt;
+  /// What errors call it.
+  std::string description = "the data";
+};
+
+using TrainerData = std::variant<Batches, Dataset>;
 
 /// A loss or a weight has stopped being finite. The message names the node that is to blame.
 class Divergence : public Error {
@@ -157,6 +175,8 @@ class Trainer {
   /// Called after each step, and may call the Trainer. Returning false stops training.
   using Observer = std::function<bool(const Progress&)>;
 
+  /// Training copies each weight that it changes, and lets the given one go. So a model that is
+  /// moved in is in memory once.
   explicit Trainer(OnnxModel model, TrainerOptions options = {});
   Trainer(Trainer&&) noexcept;
   Trainer& operator=(Trainer&&) noexcept;
@@ -164,12 +184,13 @@ class Trainer {
 
   /// Each epoch uses every sample once, in a new order. A later call carries on, with the
   /// optimizer's state. Returns the last report of each whole epoch, also of those before a
-  /// checkpoint. Throws a Divergence if training diverges.
-  std::vector<Progress> train(const Dataset& data, const RunOptions& run,
-                              const std::optional<Dataset>& validation = std::nullopt,
+  /// checkpoint. Throws a Divergence if training diverges. With Batches the observer is called once
+  /// more as they end, and a checkpoint or a budget is refused.
+  std::vector<Progress> train(const TrainerData& data, const RunOptions& run,
+                              const std::optional<TrainerData>& validation = std::nullopt,
                               const Observer& observer = nullptr);
-  std::vector<Progress> train(const Dataset& data, int epochs = 1,
-                              const std::optional<Dataset>& validation = std::nullopt,
+  std::vector<Progress> train(const TrainerData& data, int epochs = 1,
+                              const std::optional<TrainerData>& validation = std::nullopt,
                               const Observer& observer = nullptr);
   /// With a memory budget, what `train` has chosen before its first step. Later calls keep to it.
   std::optional<MemoryPlan> memoryPlan() const;
@@ -198,6 +219,8 @@ class Trainer {
   Profile profile(const Dataset& data);
   Profile profilePrediction(const Dataset& data);
 
+  /// What abele::inspect says of the weights, with the options that this Trainer has.
+  const std::vector<WeightInfo>& weightInfo() const;
   /// A copy of each floating-point initializer.
   Arrays weights() const;
   /// Sets those that are named, and keeps the optimizer's state. An error sets none.
@@ -210,8 +233,8 @@ class Trainer {
   void save(const std::string& path) const;
   /// Writes one page of HTML on the last call of `train`, which had this data. Unless that
   /// diverged, it evaluates the validation data, or else the training data, and calls `profile`.
-  void saveReport(const std::string& path, const Dataset& data,
-                  const std::optional<Dataset>& validation = std::nullopt);
+  void saveReport(const std::string& path, const TrainerData& data,
+                  const std::optional<TrainerData>& validation = std::nullopt);
 
   /// `check` is called before each batch of any call, and may throw to end that call.
   void setInterruptCheck(std::function<void()> check);

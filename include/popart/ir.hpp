@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,19 @@
 #include "popart/scheduler_requireoptimal.hpp"
 #include "popart/sessionoptions.hpp"
 
+namespace abele {
+
+class ModelGraph;
+
+/// Where batch norms and dropouts act as in inference, whatever their nodes say.
+struct LayerModes {
+  bool allEvaluate = false;
+  /// The running means of the batch norms that keep their statistics.
+  std::set<std::string> keptStatistics;
+};
+
+}  // namespace abele
+
 namespace popart {
 
 /// A model on its way to a program: the graph, and all that decides how it is transformed.
@@ -28,7 +42,10 @@ class Ir {
   Ir& operator=(const Ir&) = delete;
   ~Ir();
 
-  void setOnnxModel(abele::OnnxModel model) { model_ = std::move(model); }
+  void setOnnxModel(abele::OnnxModel model) {
+    model_ = std::move(model);
+    imported_.reset();
+  }
   void setDataFlow(DataFlow dataFlow) { dataFlow_ = std::move(dataFlow); }
   void setInputShapeInfo(InputShapeInfo shapes) { inputShapes_ = std::move(shapes); }
   void setUserOptions(SessionOptions options) { options_ = std::move(options); }
@@ -75,9 +92,14 @@ class Ir {
 
   /// The Variables that hold the optimizer's settings, with how each is worked out.
   std::map<TensorId, abele::OptimizerScalar> optimizerScalars;
+  abele::LayerModes layerModes;
 
  private:
+  abele::ModelGraph& imported();
+
   abele::OnnxModel model_;
+  /// From its first use until the forward pass is made.
+  std::shared_ptr<abele::ModelGraph> imported_;
   DataFlow dataFlow_;
   InputShapeInfo inputShapes_;
   SessionOptions options_;

@@ -19,7 +19,7 @@
 namespace abele {
 
 class Executable;
-struct VariableStore;
+class Parameters;
 
 /// A model as a session takes it: loaded already, the path of a file, or a file's bytes.
 struct ModelSource {
@@ -110,7 +110,7 @@ class Session {
   Tensor& hostWeight(const TensorId& id, const TensorInfo& offered) const;
 
   std::shared_ptr<DeviceInfo> device_;
-  std::shared_ptr<abele::VariableStore> store_;
+  std::shared_ptr<abele::Parameters> parameters_;
   std::unique_ptr<abele::Executable> executable_;
   std::unique_ptr<IStepIO> syntheticIO_;
 };

@@ -136,11 +136,16 @@ def parts(data: Data, labels: object = None, description: str = "the data") -> I
     if (everything := whole(data, labels, description)) is not None:
         yield everything
         return
-    count = 0
+    given = batches(data, description)
+    if (first := next(given, None)) is None:
+        raise Error(f"{description} has no batches")
+    yield first
+    yield from given
+
+
+def batches(data: Data, description: str) -> Iterator[_Dataset]:
     for count, batch in enumerate(data, start=1):
         yield one_batch(batch, None, f"batch {count} of {description}")
-    if count == 0:
-        raise Error(f"{description} has no batches")
 
 
 def one_batch(data: Data, labels: object = None, description: str = "the batch") -> _Dataset:

@@ -35,8 +35,7 @@ class Progress:
     """`training` covers this epoch so far, and `validation` is measured at its end.
 
     `step` counts the run's steps, and `lr` and `loss_scale` are those of the last.
-    `best` says that the validation is better than every earlier one. Batches from an iterable leave
-    these four unset.
+    `best` says that the validation is better than every earlier one.
     """
 
     epoch: int
@@ -98,10 +97,10 @@ def metrics_of(measured: _core._Metrics) -> Metrics:
     )
 
 
-def progress_of(seen: _core._Progress, epochs: int) -> Progress:
+def progress_of(seen: _core._Progress) -> Progress:
     return Progress(
         seen.epoch,
-        epochs,
+        seen.epochs,
         metrics_of(seen.training),
         metrics_of(seen.validation) if seen.validation else None,
         seen.endsEpoch(),

@@ -1,10 +1,10 @@
 """abele::Trainer, with keywords and with iterables of batches."""
 
+import operator
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -27,18 +27,6 @@ from abele._results import (
 from abele._signatures import takes
 
 Arrays = dict[str, NDArray[Any]]
-
-
-def _values_of(run: _core._Options) -> dict[str, Any]:
-    return {keyword.name: keyword.value for keyword in run.keywords("Run")}
-
-
-def _refuse_for_batches(run: _core._Options) -> None:
-    """An iterable has no length to plan by, and no place in it that could be saved."""
-    plain = _values_of(_core._Options("Run", {}))
-    for name, value in _values_of(run).items():
-        if name != "epochs" and value != plain[name]:
-            raise _core.Error(f"{name} needs data that is given whole, and not as batches")
 
 
 class Trainer:
@@ -93,64 +81,42 @@ class Trainer:
         Arrays are shuffled and cut into batches. An iterable's batches are taken as they come.
         `callback` is called after each step, and stops training by returning False.
 
-        `val` is data to evaluate after each epoch. The keywords for the schedule, stopping early,
-        checkpoints and the log need data that is given whole, and not as an iterable.
+        `val` is data to evaluate after each epoch. A checkpoint needs data that is given whole, and
+        the cosine schedule needs that or an iterable that has a length.
         """
         run = _core._Options("Run", options)
-        epochs = _values_of(run)["epochs"]
-        if epochs < 1:
-            raise _core.Error(f"the number of epochs must be at least 1, and is {epochs}")
+        epochs = options.get("epochs") or 1
         _data.require_repeatable(data, epochs, "the data")
         _data.require_repeatable(val, epochs, "the validation data")
-        history: list[Progress] = []
-
-        def report(progress: Progress) -> bool:
-            if progress.ends_epoch:
-                if val is not None and progress.validation is None:
-                    progress = replace(progress, validation=self.evaluate(val))
-                history.append(progress)
-            verdict = callback(progress) if callback else None
-            return verdict is None or bool(verdict)
-
-        if (samples := _data.whole(data, labels)) is not None:
-            whole = self._train_on_samples(samples, run, val, report)
-            return whole[: len(whole) - len(history)] + history  # A checkpoint may hold some.
-        _refuse_for_batches(run)
-        self._train_on_batches(data, epochs, report)
-        return history
-
-    def _train_on_samples(
-        self,
-        samples: _core._Dataset,
-        run: _core._Options,
-        val: Data,
-        report: Callable[[Progress], bool],
-    ) -> list[Progress]:
-        values = _values_of(run)
+        training = self._source(data, labels, "the data")
+        validation = None if val is None else self._source(val, None, "the validation data")
 
         def observe(seen: _core._Progress) -> bool:
-            return report(progress_of(seen, values["epochs"]))
+            verdict = callback(progress_of(seen)) if callback else None
+            return verdict is None or bool(verdict)
 
-        if val is not None:  # The library checks such data before the first step.
-            val = _data.whole(val, None, "the validation data")
-            if val is None and (values["patience"] is not None or values["keep_best"]):
-                raise _core.Error("patience and keep_best need validation data that is given whole")
         with self._turn():
-            epochs = self._trainer.train(samples, run, val, observe)
-        return [progress_of(epoch, values["epochs"]) for epoch in epochs]
+            return list(map(progress_of, self._trainer.train(training, run, validation, observe)))
 
-    def _train_on_batches(
-        self, batches: Data, epochs: int, report: Callable[[Progress], bool]
-    ) -> None:
-        for epoch in range(1, epochs + 1):
-            totals = Metrics()
-            for batch in _data.parts(batches):
-                with self._turn():
-                    totals += metrics_of(self._trainer.trainBatch(batch))
-                if not report(Progress(epoch, epochs, totals)):
-                    return
-            if not report(Progress(epoch, epochs, totals, ends_epoch=True)):
-                return
+    def _source(
+        self, data: Data, labels: object, description: str
+    ) -> _core._Dataset | _core._Batches:
+        if (samples := _data.whole(data, labels, description)) is not None:
+            return samples
+
+        def begin() -> Callable[[], _core._Dataset | None]:
+            batches = _data.batches(data, description)
+
+            def next_batch() -> _core._Dataset | None:
+                self._lock.release()  # A thread that makes the batches may need the Trainer.
+                try:
+                    return next(batches, None)
+                finally:
+                    self._lock.acquire()
+
+            return next_batch
+
+        return _core._Batches(begin, operator.length_hint(data) or None, description)
 
     def memory_plan(self) -> MemoryPlan | None:
         """With a memory budget, what `train` has chosen before its first step."""
@@ -243,8 +209,7 @@ class Trainer:
         val: Data = None,
     ) -> None:
         """Writes one page of HTML on the last call of `train`, which had this data."""
-        samples = _data.required_whole(data, labels, "a report")
-        if val is not None:
-            val = _data.whole(val, None, "the validation data")
+        training = self._source(data, labels, "the data")
+        validation = None if val is None else self._source(val, None, "the validation data")
         with self._turn():
-            self._trainer.saveReport(os.fspath(path), samples, val)
+            self._trainer.saveReport(os.fspath(path), training, validation)

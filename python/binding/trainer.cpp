@@ -57,6 +57,9 @@ void bindData(py::module_& module) {
       .def("arrays",
            [](const Dataset& self) { return toNumpy(withoutGil([&] { return self.arrays(); })); });
 
+  py::class_<Batches>(module, "_Batches")
+      .def(py::init<std::function<Batches::Next()>, std::optional<std::int64_t>, std::string>());
+
   module.def("_newModel", [](const std::string& kindName, const AllOptions& options,
                              const std::optional<Dataset>& data) {
     ModelKind kind{};
@@ -87,6 +90,7 @@ void bindTrainer(py::module_& module) {
 
   py::class_<Progress>(module, "_Progress")
       .ABELE_FIELD(Progress, epoch)
+      .ABELE_FIELD(Progress, epochs)
       .ABELE_FIELD(Progress, training)
       .ABELE_FIELD(Progress, validation)
       .ABELE_FIELD(Progress, step)
@@ -120,8 +124,8 @@ void bindTrainer(py::module_& module) {
       }))
       .def(
           "train",
-          [](Trainer& self, const Dataset& data, const AllOptions& options,
-             const std::optional<Dataset>& validation, const Trainer::Observer& observer) {
+          [](Trainer& self, const TrainerData& data, const AllOptions& options,
+             const std::optional<TrainerData>& validation, const Trainer::Observer& observer) {
             return self.train(data, options.run, validation, observer);
           },
           released)

@@ -3,7 +3,7 @@
 #include "cli/model_arguments.hpp"
 #include "cli/progress_display.hpp"
 #include "core/error.hpp"
-#include "train/losses.hpp"
+#include "train/losses/losses.hpp"
 
 namespace abele::cli {
 namespace {

@@ -7,8 +7,8 @@
 #include "cli/model_arguments.hpp"
 #include "core/error.hpp"
 #include "core/wording.hpp"
-#include "train/model_edits.hpp"
-#include "train/weights.hpp"
+#include "graph/onnx/names.hpp"
+#include "train/weights/choice.hpp"
 
 namespace abele::cli {
 namespace {

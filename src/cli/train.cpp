@@ -16,7 +16,7 @@
 #include "core/files.hpp"
 #include "core/wording.hpp"
 #include "train/run/held_signals.hpp"
-#include "train/weights.hpp"
+#include "train/weights/choice.hpp"
 
 namespace abele::cli {
 namespace {
@@ -44,7 +44,7 @@ std::pair<Dataset, std::optional<Dataset>> loadTrainingData(const TrainArguments
 }
 
 /// Finds out before the work is done whether its results can be kept.
-void checkOutputs(const TrainArguments& arguments, const OnnxModel& model) {
+void checkOutputs(const TrainArguments& arguments, const std::vector<std::string>& modelData) {
   namespace fs = std::filesystem;
   std::map<fs::path, std::string> flags;
   const auto check = [&](const std::string& flag, const std::string& path) {
@@ -52,7 +52,7 @@ void checkOutputs(const TrainArguments& arguments, const OnnxModel& model) {
     checkOutput(flag, path,
                 {arguments.data, arguments.options.data.labels, arguments.val, arguments.valLabels,
                  arguments.config, flag == "--out" ? "" : arguments.model});
-    checkOutput(flag, path, model.dataFiles);
+    checkOutput(flag, path, modelData);
     if (fs::is_other(path)) return;
     const auto [other, isNew] = flags.emplace(fs::weakly_canonical(fs::absolute(path)), flag);
     require(isNew, "{} and {} are both '{}'", other->second, flag, path);
@@ -65,8 +65,7 @@ void checkOutputs(const TrainArguments& arguments, const OnnxModel& model) {
 }
 
 /// What a user might not expect of the choice of weights, such as a tie.
-void printWeightNotes(const OnnxModel& model, const TrainerOptions& options) {
-  const std::vector<WeightInfo> weights = inspect(model, options).weights;
+void printWeightNotes(const std::vector<WeightInfo>& weights) {
   const auto trained = std::ranges::count_if(weights, &WeightInfo::trained);
   if (const auto frozen = std::ranges::count(weights, train::frozenReason, &WeightInfo::reason)) {
     fmt::print("training {}, with {} frozen\n", counted(trained, "tensor"), frozen);
@@ -112,10 +111,11 @@ void sayWhatTheBudgetChose(const MemoryPlan& plan, const TrainerOptions& options
 
 void runTraining(const TrainArguments& arguments) {
   const RunOptions& run = arguments.options.run;
-  const OnnxModel model = OnnxModel::load(arguments.model);
-  Trainer trainer(model, arguments.options.trainer);
-  printWeightNotes(model, arguments.options.trainer);
-  if (rank() == 0) checkOutputs(arguments, model);
+  OnnxModel model = OnnxModel::load(arguments.model);
+  const std::vector<std::string> modelData = model.dataFiles;
+  Trainer trainer(std::move(model), arguments.options.trainer);
+  printWeightNotes(trainer.weightInfo());
+  if (rank() == 0) checkOutputs(arguments, modelData);
   const auto loaded = loadTrainingData(arguments);
   const Dataset& data = loaded.first;
   const std::optional<Dataset>& validation = loaded.second;

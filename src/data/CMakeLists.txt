@@ -3,5 +3,5 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(readers REQUIRED IMPORTED_TARGET GLOBAL
   libzip zlib libjpeg libpng libexif libutf8proc)
 
-abele_layer(data ABOVE graph
+abele_layer(data ABOVE models
   PRIVATE Iconv::Iconv PkgConfig::readers nlohmann_json::nlohmann_json)

@@ -56,8 +56,9 @@ bool namesClasses(const Table& table, const std::vector<std::string>& targets,
          table.columns()[table.column(targets.front(), "which is the target")].isText();
 }
 
-Preprocessor::Preprocessor(const OnnxModel& model, const Objective& objective)
-    : inputs_(model.graph.fedInputs()),
+Preprocessor::Preprocessor(std::vector<OnnxValue> inputs, const OnnxModel& model,
+                           const Objective& objective)
+    : inputs_(std::move(inputs)),
       loss_(objective.loss),
       classCount_(isBuiltInLoss(loss_) ? declaredWidth(model, objective.output) : std::nullopt),
       record_(preprocessingOf(model)) {

@@ -23,7 +23,8 @@ struct Objective {
 /// Turns data of any kind into the arrays that a model takes, as the model's metadata says.
 class Preprocessor {
  public:
-  Preprocessor(const OnnxModel& model, const Objective& objective);
+  /// Of `model` it reads the outputs and the metadata.
+  Preprocessor(std::vector<OnnxValue> inputs, const OnnxModel& model, const Objective& objective);
 
   /// What the metadata leaves open is taken from this data, and holds for all later data.
   Dataset learnFrom(const Dataset& data);

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-namespace abele {
+namespace abele::models {
 
 WeightDraws::WeightDraws(std::uint64_t seed, std::string_view purpose) {
   std::vector<std::uint64_t> words{seed, seed >> 32};
@@ -22,4 +22,4 @@ Array WeightDraws::next(DataType type, const Shape& shape, std::int64_t fanIn) {
   return values.as(type);
 }
 
-}  // namespace abele
+}  // namespace abele::models

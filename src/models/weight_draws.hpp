@@ -6,7 +6,7 @@
 
 #include "abele/array.hpp"
 
-namespace abele {
+namespace abele::models {
 
 /// Draws weights as PyTorch's Linear and Conv do: uniformly within 1 / sqrt(fanIn) of 0.
 class WeightDraws {
@@ -21,4 +21,4 @@ class WeightDraws {
   std::mt19937_64 engine_;
 };
 
-}  // namespace abele
+}  // namespace abele::models

@@ -1,1 +1,1 @@
-abele_layer(train ABOVE data models popart PRIVATE PkgConfig::readers)
+abele_layer(train ABOVE data PRIVATE PkgConfig::readers)

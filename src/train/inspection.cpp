@@ -1,34 +1,25 @@
 #include "abele/inspection.hpp"
 
-#include <set>
+#include <algorithm>
 
-#include "core/error.hpp"
-#include "graph/ir/import.hpp"
-#include "graph/ir/inline_calls.hpp"
-#include "train/model_edits.hpp"
-#include "train/weights.hpp"
+#include "train/losses/losses.hpp"
+#include "train/weights/choice.hpp"
 
 namespace abele {
 namespace {
 
-/// The inputs and initializers that are strings, sequences, 8-bit floats and the like.
-std::set<std::string> ofUnknownTypes(const OnnxGraph& graph,
-                                     const std::vector<WeightInfo>& weights) {
-  std::set<std::string> names;
-  for (const OnnxValue& input : graph.fedInputs()) {
-    if (input.type == DataType::UNDEFINED && !input.rest.empty()) names.insert(input.name);
-  }
-  for (const WeightInfo& weight : weights) {
-    if (weight.type == DataType::UNDEFINED) names.insert(weight.name);
-  }
-  return names;
+/// Whether it is a string, a sequence, of 8-bit floats or the like.
+bool hasUnknownType(Value value, const ModelGraph& model) {
+  if (!value || value->hasProducer() || value.type() != DataType::UNDEFINED) return false;
+  const auto input = std::ranges::find(model.fedInputs(), value->id, &OnnxValue::name);
+  if (input == model.fedInputs().end()) return value->tensorType() == TensorType::Const;
+  return input->type == DataType::UNDEFINED && !input->rest.empty();
 }
 
-std::string whyUnsupported(const OnnxNode& node, const Opsets& opsets,
-                           const std::set<std::string>& ofUnknownType) {
-  if (findOperator(node, opsets) == nullptr) return "Abele lacks the operator";
-  for (const std::string& input : node.inputs) {
-    if (ofUnknownType.contains(input)) return fmt::format("Abele lacks the type of '{}'", input);
+std::string whyUnsupported(const ModelOp& op, const ModelGraph& model) {
+  if (!op.isSupported()) return "Abele lacks the operator";
+  for (const Value input : op.operands()) {
+    if (hasUnknownType(input, model)) return fmt::format("Abele lacks the type of '{}'", input->id);
   }
   return {};
 }
@@ -36,20 +27,18 @@ std::string whyUnsupported(const OnnxNode& node, const Opsets& opsets,
 }  // namespace
 
 Inspection inspect(const OnnxModel& model, const TrainerOptions& options) {
-  const train::ChosenWeights chosen = train::chooseWeights(model, options);
-  const OnnxModel flat = inlineCalls(model);
-  const OnnxGraph& graph = flat.graph;
-  Inspection inspection{model.opsets, graph.fedInputs(), chosen.model.graph.outputs,
-                        chosen.weights};
-  const std::set<std::string> ofUnknownType = ofUnknownTypes(graph, chosen.weights);
-  for (const OnnxNode& outer : graph.nodes) {
-    train::forNodesWithin(outer, [&](const OnnxNode& node) {
-      ++inspection.operators[node.domain.empty() ? node.type : node.domain + "." + node.type];
-      const std::string reason = whyUnsupported(node, flat.opsets, ofUnknownType);
-      if (reason.empty()) return;
-      inspection.unsupported.push_back({train::labelOf(node), node.type, node.domain, reason});
-    });
+  ModelGraph graph(model);
+  Inspection inspection{model.opsets, graph.fedInputs()};
+  for (const ModelOp* op : graph.ops()) {
+    const std::string& domain = op->opid.domain;
+    ++inspection.operators[domain.empty() ? op->type() : domain + "." + op->type()];
+    const std::string reason = whyUnsupported(*op, graph);
+    if (!reason.empty()) inspection.unsupported.push_back({op->label, op->type(), domain, reason});
   }
+  TrainerOptions settled = options;
+  settled.loss = train::chosenLoss(model, options);
+  inspection.weights = train::chooseWeights(graph, settled).weights;
+  inspection.outputs = graph.outline().graph.outputs;
   return inspection;
 }
 

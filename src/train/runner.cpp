@@ -1,86 +1,23 @@
 #include "abele/runner.hpp"
 
 #include <algorithm>
-#include <list>
-#include <set>
+#include <random>
 
-#include "core/error.hpp"
-#include "popart/session.hpp"
-#include "train/model_edits.hpp"
-#include "train/sessions.hpp"
+#include "graph/onnx/names.hpp"
+#include "train/steps/steps.hpp"
 
 namespace abele {
-namespace {
-
-constexpr std::size_t mostVersions = 32;
-
-/// All that a compiled version depends on.
-using Signature = std::pair<train::TensorTypes, train::ValuesKey>;
-
-}  // namespace
 
 class Runner::State {
  public:
-  State(OnnxModel model, std::optional<int> threads)
-      : model_(std::move(model)), decidingShapes_(train::inputsDecidingShapes(model_)) {
-    options_.constantWeights = false;
-    if (threads) options_.engineOptions["abele.threads"] = std::to_string(*threads);
-  }
+  State(OnnxModel given, std::optional<int> threads)
+      : model(std::move(given)),
+        steps(model.parameters, {.seed = std::random_device()(), .threads = threads}) {}
 
-  const train::Step& versionFor(const Arrays& inputs) {
-    train::TensorTypes types;
-    Arrays fixed;
-    for (const auto& [name, array] : inputs) {
-      types[name] = {array.type(), array.shape()};
-      if (decidingShapes_.contains(name) && array.shape().size() <= 1) fixed[name] = array.clone();
-    }
-    const Signature signature(types, train::keyOf(fixed));
-    const auto found = std::ranges::find(versions_, signature, &Version::first);
-    if (found == versions_.end()) {
-      versions_.emplace_front(signature, compile(inputs, fixed));
-      if (versions_.size() > mostVersions) versions_.pop_back();
-    } else {
-      versions_.splice(versions_.begin(), versions_, found);
-    }
-    return versions_.front().second;
-  }
-
- private:
-  using Version = std::pair<Signature, train::Step>;
-
-  train::Step compile(const Arrays& inputs, Arrays constants) {
-    OnnxModel model = model_;
-    OnnxGraph& graph = model.graph;
-    for (const OnnxValue& input : graph.fedInputs()) {
-      require(inputs.contains(input.name), "the input '{}' is missing", input.name);
-    }
-    popart::InputShapeInfo shapes;
-    for (const auto& [name, array] : inputs) {
-      const auto input = std::ranges::find(graph.inputs, name, &OnnxValue::name);
-      require(input != graph.inputs.end(), "the model has no input '{}'", name);
-      require(input->type == array.type(), "the input '{}' must be {}, but is {}", name,
-              input->type, array.type());
-      std::erase_if(graph.initializers, [&](const auto& each) { return each.name == input->name; });
-      if (!constants.contains(name)) shapes.add(name, {array.type(), array.shape()});
-    }
-    constants.merge(train::weightsOf(model));
-    model = train::withConstants(std::move(model), constants);
-
-    const std::vector<std::string> outputs = outputNames(model);
-    const std::shared_ptr<popart::Session> session = popart::InferenceSession::createFromOnnxModel(
-        std::move(model), popart::DataFlow(1, outputs), train::cpuDevice(), shapes, options_);
-    if (const auto sibling = latest_.lock()) session->shareWeightsWith(*sibling);
-    session->prepareDevice();
-    latest_ = session;
-    return {session, outputs};
-  }
-
-  OnnxModel model_;
-  std::set<std::string> decidingShapes_;
-  popart::SessionOptions options_;
-  /// The most recently used comes first.
-  std::list<Version> versions_;
-  std::weak_ptr<popart::Session> latest_;
+  train::Model model;
+  train::Steps steps;
+  /// Made by the first run, which reports what is wrong with the model.
+  std::optional<train::Network> network;
 };
 
 Runner::Runner(OnnxModel model, std::optional<int> threads)
@@ -91,7 +28,28 @@ Runner& Runner::operator=(Runner&&) noexcept = default;
 Runner::~Runner() = default;
 
 std::vector<Array> Runner::run(const Arrays& inputs) {
-  return state_->versionFor(inputs).run(inputs);
+  const ModelGraph& graph = state_->model.graph;
+  std::optional<train::Network>& network = state_->network;
+  if (!network)
+    network.emplace(state_->model, outputNames(graph.outline()), train::Mode::AsWritten);
+  for (const OnnxValue& input : graph.fedInputs()) {
+    require(inputs.contains(input.name), "the input '{}' is missing", input.name);
+  }
+  const std::vector<OnnxValue>& declared = graph.outline().graph.inputs;
+  Arrays fed;
+  Arrays constants;
+  for (const auto& [name, array] : inputs) {
+    const auto input = std::ranges::find(declared, name, &OnnxValue::name);
+    require(input != declared.end(), "the model has no input '{}'", name);
+    require(input->type == array.type(), "the input '{}' must be {}, but is {}", name, input->type,
+            array.type());
+    if (network->decidesShapes(*input) && array.shape().size() <= 1) {
+      constants[name] = array.clone();
+    } else {
+      fed[name] = array;
+    }
+  }
+  return state_->steps.step({network->withConstants(constants), train::typesOf(fed)}).run(fed);
 }
 
 }  // namespace abele

@@ -6,27 +6,21 @@
 #include <set>
 
 #include "abele/ranks.hpp"
-#include "core/error.hpp"
 #include "core/files.hpp"
-#include "core/shape.hpp"
 #include "data/conversion.hpp"
 #include "data/predictions.hpp"
 #include "data/preprocessor.hpp"
-#include "graph/ir/inline_calls.hpp"
+#include "graph/onnx/names.hpp"
 #include "graph/onnx/saving.hpp"
-#include "train/divergence.hpp"
-#include "train/final_nodes.hpp"
-#include "train/gradients.hpp"
-#include "train/inference.hpp"
-#include "train/losses.hpp"
-#include "train/memory_budget.hpp"
-#include "train/model_edits.hpp"
-#include "train/optimizer.hpp"
-#include "train/passes.hpp"
+#include "models/inference_mode.hpp"
+#include "train/passes/inference.hpp"
+#include "train/passes/memory_budget.hpp"
 #include "train/report/report.hpp"
 #include "train/run/agreement.hpp"
 #include "train/run/run.hpp"
-#include "train/weights.hpp"
+#include "train/steps/finiteness.hpp"
+#include "train/steps/optimizer.hpp"
+#include "train/weights/stored_tensors.hpp"
 
 namespace abele {
 namespace {
@@ -81,35 +75,60 @@ auto reportingDivergence(const Work& work) {
   }
 }
 
-Arrays cloned(Arrays arrays) {
-  for (auto& [name, array] : arrays) array = array.clone();
-  return arrays;
-}
+constexpr std::int64_t allSamples = std::numeric_limits<std::int64_t>::max();
+constexpr const char* budgetNeedsWholeData =
+    "a memory budget is planned for a whole data set, and not for batches as they come";
 
 }  // namespace
 
 class Trainer::State {
  public:
-  State(OnnxModel given, bool accumulationIsGiven, TrainerOptions chosen)
-      : givenModel(std::move(given)),
-        options(checked(std::move(chosen), givenModel)),
-        choice(train::chooseWeights(givenModel, options)),
-        sessions(train::weightsOf(model), choice.frozen, options),
-        freedom_{.accumulate = !accumulationIsGiven, .recompute = true} {
+  State(OnnxModel given, const TrainerOptions& chosen)
+      : options(checked(chosen, given)),
+        givenBytes(train::bytesOf(given)),
+        learner(std::move(given), options),
+        freedom_{.accumulate = !chosen.accumulation, .recompute = true} {
     // Small micro-batches can ruin such a model, so their number is not ours to choose.
+    const auto usesStatistics = [&](const ModelOp* op) {
+      return model.choice.usesBatchStatistics(*op);
+    };
     require(
-        options.pipelineStages <= 1 || accumulationIsGiven || !train::usesBatchStatistics(model),
+        options.pipelineStages <= 1 || chosen.accumulation ||
+            std::ranges::none_of(model.graph.ops(), usesStatistics),
         "in a pipeline the model's batch norm would take its statistics from micro-batches; say "
         "how many to accumulate, and choose a batch that leaves enough samples in each");
   }
 
   LossPass lossPass(Mode mode, const Dataset& given, std::optional<std::int64_t> batchSize) {
-    TrainerOptions passOptions = sessions.options();
-    passOptions.batchSize = batchSize;
-    Network& network = lossNetwork(mode);
-    const Dataset data = mode == Mode::Training ? preprocessor.learnFrom(given)
-                                                : preprocessor.inputsAndLabels(given);
-    return {sessions, network.specialisedFor(data), data, passOptions};
+    if (mode == Mode::Training) learner.beforeTraining();
+    const Network& network = lossNetwork(mode);
+    return passOver(mode == Mode::Training ? preprocessor.learnFrom(given)
+                                           : preprocessor.inputsAndLabels(given),
+                    network, steps, batchSize);
+  }
+
+  static LossPass passOver(const Dataset& data, const Network& network, train::Steps& steps,
+                           std::optional<std::int64_t> batchSize) {
+    TrainerOptions options = steps.options();
+    options.batchSize = batchSize;
+    return {steps, network.specialisedFor(data), data, options};
+  }
+
+  /// The ranks compare batches as they come. Data that is given whole is left to the caller.
+  train::DataPasses passesOver(const TrainerData& data, Mode mode, const RunOptions& run,
+                               bool waits = false) {
+    const bool comesInTurn = waits || std::holds_alternative<Batches>(data);
+    const auto prepare = [=, this](const Dataset& given) {
+      const bool trains = mode == Mode::Training;
+      LossPass pass = lossPass(mode, given,
+                               !comesInTurn ? options.batchSize
+                               : trains     ? allSamples
+                                            : inferenceBatchSize());
+      if (comesInTurn)
+        agreement.check(trains ? "training on one batch" : "starting to evaluate", pass, {}, run);
+      return pass;
+    };
+    return {data, prepare, waits};
   }
 
   /// A choice stays, since the steps that are compiled follow it.
@@ -123,93 +142,118 @@ class Trainer::State {
     return fit ? fit->plan.microBatchSize : options.batchSize;
   }
 
-  /// The model to save, with weights that are out of date, and what gives their values now.
-  std::pair<OnnxModel, CurrentValue> result() const {
-    const auto current = [this, read = sessions.weightReader()](const OnnxInitializer& weight) {
-      return isFloat(weight.value.type()) ? choice.adapters.merged(weight.name, read)
-                                          : weight.value;
-    };
-    const OnnxModel saved = train::inInferenceMode(choice.adapters.removedFrom(model));
-    return {data::withPreprocessing(saved, preprocessor.record()), current};
+  /// Of the first batch, on a copy of the weights that train.
+  Profile profile(const Dataset& given, std::optional<std::int64_t> batchSize) {
+    Parameters copy = borrowedWeights();
+    train::Steps timed(copy, steps);
+    const Network& network = lossNetwork(Mode::Training);
+    return passOver(data::Preprocessor(preprocessor).learnFrom(given), network, timed, batchSize)
+        .profile();
   }
 
-  Network& predictionNetwork(const std::vector<std::string>& outputs) {
-    return predictionNetworks_.try_emplace(outputs, model, outputs, Mode::Inference).first->second;
+  Parameters borrowedWeights() const {
+    Parameters borrowed;
+    for (const Value weight : model.graph.initializers()) {
+      if (isFloat(weight.type())) borrowed.write(weight->id, model.parameters.read(weight->id));
+    }
+    return borrowed;
   }
 
-  Arrays gradients(const Dataset& given, const std::vector<std::string>& tensors) {
-    const Dataset batch = preprocessor.inputsAndLabels(given);
-    return gradients_.of(tensors, lossNetwork(Mode::Inference).specialisedFor(batch),
-                         sessions.weights(), batch);
+  /// The model to save, in which each weight has a type and a shape, but no elements yet.
+  OnnxModel outlineToSave() const {
+    const std::vector<std::string> adapters = model.choice.adapters.names();
+    OnnxModel saved = model.toOnnx([&](Value weight) {
+      return std::ranges::count(adapters, weight->id) > 0
+                 ? Array()
+                 : Array(weight.type(), weight.shape(), nullptr);
+    });
+    return data::withPreprocessing(models::inInferenceMode(std::move(saved)),
+                                   preprocessor.record());
   }
 
-  const OnnxModel givenModel;
-  const TrainerOptions options;
-  const train::ChosenWeights choice;
-  const OnnxModel& model = choice.model;
-  data::Preprocessor preprocessor{model,
-                                  {options.loss, options.output, options.classes.has_value()}};
-  train::Sessions sessions;
-  train::Agreement agreement{model, sessions};
-  train::PastRuns past;
-  std::optional<train::Fit> fit;
+  Array valueToSave(const OnnxInitializer& stored) const {
+    return isFloat(stored.value.type())
+               ? model.choice.adapters.merged(stored.name, model.parameters)
+               : stored.value;
+  }
 
-  Network& lossNetwork(Mode mode) {
+  const Network& lossNetwork(Mode mode) {
     if (!lossNetworks_.contains(mode)) {
-      Network network = train::networkForLoss(model, options, mode);
-      if (mode == Mode::Training) choice.requireTrainedIn(network.model());
-      lossNetworks_.emplace(mode, std::move(network));
+      const Network network = train::networkForLoss(model, options, mode);
+      if (mode == Mode::Training)
+        model.choice.requireTrainedIn(model.graph, network.outputs().front());
+      lossNetworks_.emplace(mode, network);
     }
     return lossNetworks_.at(mode);
   }
+
+  /// For the named tensors, or else all outputs.
+  const Network& predictionNetwork(std::vector<std::string> outputs) {
+    if (outputs.empty()) outputs = outputNames(model.graph.outline());
+    const std::set distinct(outputs.begin(), outputs.end());
+    outputs.assign(distinct.begin(), distinct.end());
+    return predictionNetworks_.try_emplace(outputs, model, outputs, Mode::Inference).first->second;
+  }
+
+  const TrainerOptions options;
+  const std::int64_t givenBytes;
+  train::Learner learner;
+  const train::Model& model = learner.model;
+  train::Steps& steps = learner.steps;
+  data::Preprocessor preprocessor{model.graph.fedInputs(),
+                                  model.graph.outline(),
+                                  {options.loss, options.output, options.classes.has_value()}};
+  train::Agreement agreement{steps};
+  train::PastRuns past;
+  std::optional<train::Fit> fit;
 
  private:
   train::Freedom freedom_;
   std::map<Mode, Network> lossNetworks_;
   std::map<std::vector<std::string>, Network> predictionNetworks_;
-  train::Gradients gradients_{model, choice.trained, options};
 };
 
 Trainer::Trainer(OnnxModel model, TrainerOptions options)
-    : state_(std::make_unique<State>(std::move(model), options.accumulation.has_value(),
-                                     std::move(options))) {}
+    : state_(std::make_unique<State>(std::move(model), std::move(options))) {}
 
 Trainer::Trainer(Trainer&&) noexcept = default;
 Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;
 
-std::vector<Progress> Trainer::train(const Dataset& data, int epochs,
-                                     const std::optional<Dataset>& validation,
+std::vector<Progress> Trainer::train(const TrainerData& data, int epochs,
+                                     const std::optional<TrainerData>& validation,
                                      const Observer& observer) {
   return train(data, RunOptions{.epochs = epochs}, validation, observer);
 }
 
-std::vector<Progress> Trainer::train(const Dataset& data, const RunOptions& run,
-                                     const std::optional<Dataset>& validation,
+std::vector<Progress> Trainer::train(const TrainerData& data, const RunOptions& run,
+                                     const std::optional<TrainerData>& validation,
                                      const Observer& observer) {
-  train::checkRunOptions(run, validation.has_value());
-  const TrainerOptions& options = state_->options;
-  LossPass training = state_->lossPass(Mode::Training, data, options.batchSize);
-  std::optional<LossPass> validating;
-  if (validation) {
-    validating.emplace(state_->lossPass(Mode::Inference, *validation, options.batchSize));
+  const Dataset* whole = std::get_if<Dataset>(&data);
+  train::checkRunOptions(run, whole != nullptr, validation.has_value());
+  require(whole != nullptr || !state_->options.memoryBudget, budgetNeedsWholeData);
+  train::DataPasses training = state_->passesOver(data, Mode::Training, run);
+  std::optional<train::DataPasses> validating;
+  // The classes' names come from the data that is trained on, so validation waits for that.
+  if (validation)
+    validating.emplace(
+        state_->passesOver(*validation, Mode::Inference, run, /*waits=*/whole == nullptr));
+
+  const DataOptions dataOptions = whole != nullptr ? whole->contents().options : DataOptions();
+  if (whole != nullptr) {
+    LossPass* heldOut = validating ? validating->whole() : nullptr;
+    if (state_->options.memoryBudget) {
+      state_->fitToBudget(
+          {state_->model, state_->givenBytes, state_->steps, *training.whole(), heldOut, *whole,
+           heldOut != nullptr ? &std::get<Dataset>(*validation) : nullptr, run.keepBest});
+    }
+    state_->agreement.check("starting to train", *training.whole(), dataOptions, run, heldOut);
+    training.whole()->compile();
+    if (heldOut != nullptr) heldOut->compile();
   }
-  if (options.memoryBudget) {
-    state_->fitToBudget({state_->givenModel, state_->choice, state_->sessions, training,
-                         validating ? &*validating : nullptr, data, validation, run.keepBest});
-  }
-  state_->agreement.check("starting to train", training, data.contents().options, run,
-                          validating ? &*validating : nullptr);
-  training.compile();
-  if (validating) validating->compile();
-  train::carryOut({.model = state_->model,
-                   .dataOptions = data.contents().options,
-                   .sessions = state_->sessions,
-                   .training = training,
-                   .validation = validating ? &*validating : nullptr,
-                   .options = run,
-                   .observer = observer},
-                  state_->past);
+  train::carryOut(
+      {state_->learner, dataOptions, training, validating ? &*validating : nullptr, run, observer},
+      state_->past);
   return state_->past.history.epochs;
 }
 
@@ -218,12 +262,10 @@ std::optional<MemoryPlan> Trainer::memoryPlan() const {
 }
 
 Metrics Trainer::trainBatch(const Dataset& batch) {
-  require(!state_->options.memoryBudget,
-          "a memory budget is planned for a whole data set, and not for batches as they come");
-  constexpr std::int64_t everything = std::numeric_limits<std::int64_t>::max();
-  const LossPass pass = state_->lossPass(Mode::Training, batch, everything);
+  require(!state_->options.memoryBudget, budgetNeedsWholeData);
+  const LossPass pass = state_->lossPass(Mode::Training, batch, allSamples);
   state_->agreement.check("training on one batch", pass);
-  state_->sessions.setLearningRate(state_->options.learningRate);
+  state_->steps.setLearningRate(state_->options.learningRate);
   return reportingDivergence([&] { return pass.runInOrder(); });
 }
 
@@ -234,28 +276,26 @@ Metrics Trainer::evaluate(const Dataset& data) {
 }
 
 Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& outputs) {
-  const std::vector<std::string> names = outputs.empty() ? outputNames(state_->model) : outputs;
-  const std::set<std::string> distinct(names.begin(), names.end());
-  Network& network = state_->predictionNetwork({distinct.begin(), distinct.end()});
+  const Network& network = state_->predictionNetwork(outputs);
   const Dataset inputs = state_->preprocessor.inputs(data);
-  return train::predict(state_->sessions, network.specialisedFor(inputs), inputs,
+  return train::predict(state_->steps, network.specialisedFor(inputs), inputs,
                         state_->inferenceBatchSize());
 }
 
 void Trainer::savePredictions(const Dataset& data, const std::string& path,
                               const std::string& output) {
   if (rank() != 0) return;
+  const ModelGraph& graph = state_->model.graph;
   const std::vector<std::string> names =
-      output.empty() ? outputNames(state_->model) : std::vector{output};
+      output.empty() ? outputNames(graph.outline()) : std::vector{output};
   require(names.size() == 1, "a table shows one output, and the model has {}: {}; select one",
           names.size(), names);
-  OnnxGraph graph = state_->model.graph;
-  const OnnxNode* last = train::sourceOf(names.front(), graph);
-  const data::Output kind{names.front(),
-                          std::ranges::count(outputNames(state_->model), names.front()) > 0,
-                          last != nullptr && (last->type == "Softmax" || last->type == "Sigmoid")};
-  const std::string text = data::predictionTable(data, predict(data, names).at(names.front()), kind,
-                                                 state_->preprocessor.record());
+  const Array values = predict(data, names).at(names.front());
+  const Value result = graph.find(names.front());
+  const ModelOp* last = train::lastLayerOf(result);
+  const data::Output kind{result->id, graph.isOutput(result),
+                          last != nullptr && last->is({"Softmax", "Sigmoid"})};
+  const std::string text = data::predictionTable(data, values, kind, state_->preprocessor.record());
   writeFileAtomically(path, [&](std::ostream& stream) { stream << text; });
 }
 
@@ -269,85 +309,94 @@ std::vector<std::string> Trainer::classNames() const {
 }
 
 Arrays Trainer::gradients(const Dataset& batch, const std::vector<std::string>& tensors) {
-  return state_->gradients(batch, tensors);
+  return state_->lossPass(Mode::Inference, batch, allSamples).gradients(tensors);
 }
 
 Profile Trainer::profile(const Dataset& data) {
-  state_->sessions.releaseTemporaries();
-  train::Sessions timed(state_->sessions.weights(), state_->choice.frozen,
-                        state_->sessions.options(),
-                        /*timed=*/true);
-  const Dataset prepared = data::Preprocessor(state_->preprocessor).learnFrom(data);
-  return LossPass(timed, state_->lossNetwork(Mode::Training).specialisedFor(prepared), prepared,
-                  timed.options())
-      .profile();
+  return state_->profile(data, state_->options.batchSize);
 }
 
 Profile Trainer::profilePrediction(const Dataset& data) {
-  train::Sessions timed(state_->sessions.weights(), state_->choice.frozen, state_->options,
-                        /*timed=*/true);
-  Network& network = state_->predictionNetwork(outputNames(state_->model));
+  Parameters borrowed = state_->borrowedWeights();
+  train::Steps timed(borrowed, state_->steps);
+  const Network& network = state_->predictionNetwork({});
   const Dataset inputs = state_->preprocessor.inputs(data);
   return train::profilePrediction(timed, network.specialisedFor(inputs), inputs,
                                   state_->options.batchSize);
 }
 
-Arrays Trainer::weights() const { return cloned(state_->sessions.weights()); }
+const std::vector<WeightInfo>& Trainer::weightInfo() const { return state_->model.choice.weights; }
+
+Arrays Trainer::weights() const {
+  Arrays weights;
+  for (const Value weight : state_->model.graph.initializers()) {
+    if (isFloat(weight.type())) weights[weight->id] = state_->model.parameters.copyOf(weight->id);
+  }
+  return weights;
+}
 
 void Trainer::setWeights(const Arrays& weights) {
-  const Arrays known = train::weightsOf(state_->model);
   Arrays converted;
   for (const auto& [name, value] : weights) {
-    require(known.contains(name), "the model has no weight named '{}'", name);
-    const Array& weight = known.at(name);
+    const Value weight = state_->model.graph.find(name);
+    require(weight && !weight->hasProducer() && isFloat(weight.type()),
+            "the model has no weight named '{}'", name);
     require(value && value.shape() == weight.shape(),
             "the weight '{}' has the shape {}, and its new value has {}", name, weight.shape(),
             value.shape());
     data::requireConvertible(value, weight.type(), fmt::format("the new value of '{}'", name));
-    converted[name] = value.as(weight.type());
+    converted[name] = value.as(weight.type()).clone();
   }
-  state_->sessions.setWeights(cloned(converted));
+  state_->learner.setWeights(converted);
   state_->agreement.weightsWereSet();
 }
 
 OnnxModel Trainer::model() const {
-  auto [model, current] = state_->result();
+  OnnxModel model = state_->outlineToSave();
   for (OnnxInitializer& weight : model.graph.initializers) {
-    if (isFloat(weight.value.type())) weight.value = current(weight).clone();
+    if (isFloat(weight.value.type())) weight.value = state_->valueToSave(weight).clone();
   }
   return model;
 }
 
 void Trainer::save(const std::string& path) const {
-  reportingDivergence([&] { state_->sessions.requireFiniteWeights(); });
+  reportingDivergence([&] { state_->learner.requireFiniteWeights(); });
   if (rank() != 0) return;
-  const auto [model, current] = state_->result();
-  saveWithValues(model, current, path);
+  saveWithValues(state_->outlineToSave(), std::bind_front(&State::valueToSave, state_.get()), path);
 }
 
-void Trainer::saveReport(const std::string& path, const Dataset& data,
-                         const std::optional<Dataset>& validation) {
+void Trainer::saveReport(const std::string& path, const TrainerData& data,
+                         const std::optional<TrainerData>& validation) {
   require(!state_->past.settings.empty(), "there is nothing to report on before a call of train");
   if (rank() != 0) return;
   requireWritable(path);
-  train::Report report{state_->past, data.description()};
+  train::Report report{state_->past, train::descriptionOf(data)};
   if (state_->past.failure.empty()) {
-    const Dataset& measured = validation ? *validation : data;
-    report.confusion =
-        state_->lossPass(Mode::Inference, measured, state_->inferenceBatchSize()).confusion();
-    report.confusionData = fmt::format(
-        "the {} samples of {}", validation ? "validation" : "training", measured.description());
+    const TrainerData& measured = validation ? *validation : data;
+    train::forEachPart(measured, [&](const Dataset& part) {
+      state_->lossPass(Mode::Inference, part, state_->inferenceBatchSize())
+          .countGuesses(report.confusion);
+      return true;
+    });
+    report.confusionData =
+        fmt::format("the {} samples of {}", validation ? "validation" : "training",
+                    train::descriptionOf(measured));
     report.classNames = classNames();
     const std::optional<train::Fit>& fit = state_->fit;
     report.isOverBudget =
         fit && fit->plan.peakBytes + fit->profileBytes > *state_->options.memoryBudget;
-    if (!report.isOverBudget) report.profile = profile(data);
+    train::forEachPart(data, [&](const Dataset& first) {
+      const bool isWhole = std::holds_alternative<Dataset>(data);
+      if (!report.isOverBudget)
+        report.profile = state_->profile(first, isWhole ? state_->options.batchSize : allSamples);
+      return false;
+    });
   }
   writeFileAtomically(path, [&](std::ostream& file) { file << toHtml(report); });
 }
 
 void Trainer::setInterruptCheck(std::function<void()> check) {
-  state_->sessions.setInterruptCheck(std::move(check));
+  state_->steps.setInterruptCheck(std::move(check));
 }
 
 }  // namespace abele

@@ -208,7 +208,8 @@ def test_integer_division_does_not_trap(kind):
             "program",
         ),
         (
-            ints("s", 2**30) + "c = ConstantOfShape(s) h = Cos(c) z = ReduceSum(x) y = Mul(h, z)",
+            ints("s", 2**30) + "c = ConstantOfShape(s) h = Cos(c) z = ReduceSum(x) t = Mul(h, z)"
+            " u = ReduceMax(t) y = Mul(x, u)",
             1,
             "its constants",
         ),

@@ -95,13 +95,6 @@ def test_a_later_call_is_back_at_the_full_rate():
     np.testing.assert_allclose(sgd.weights()["w"], expected, atol=1e-6)
 
 
-def test_what_batches_cannot_do_is_refused_by_name():
-    with pytest.raises(abele.Error, match="warmup needs data that is given whole"):
-        trainer().train([(X, LABELS)], warmup=1)
-    with pytest.raises(abele.Error, match="need validation data that is given whole"):
-        trainer().train(X, LABELS, val=[(X, LABELS)], keep_best=True)
-
-
 def test_a_report_is_of_the_last_run(tmp_path):
     reporter, path = trainer(), tmp_path / "run.html"
     with pytest.raises(abele.Error, match="nothing to report"):

@@ -8,6 +8,7 @@
 #include "graph/lowering/executable.hpp"
 #include "popart/op/call.hpp"
 #include "popart/transforms/prune.hpp"
+#include "poplar/internals.hpp"
 #include "random_util.hpp"
 #include "testdevice.hpp"
 #include "testutil/test_graphs/graph_test_models.hpp"
@@ -40,14 +41,12 @@ TEST(GraphTestModel1, Runs) {
   GraphTestModel1 model;
   popart::Ir& ir = model.getIr();
   ir.setDataFlow({1});
-  VariableStore store;
-  Executable executable(ir, store);
+  Parameters parameters;
+  Executable executable(ir, parameters, newArena());
   popart::StepIO io({}, {});
   executable.run(io);
-  EXPECT_THAT(executable.read(ir.getTensor("t0")).rows(3, 4).toVector<int>(),
-              ElementsAre(12, 12, 12, 12));
-  EXPECT_THAT(executable.read(ir.getTensor("t4")).rows(2, 3).toVector<int>(),
-              ElementsAre(20, 22, 24, 26));
+  EXPECT_THAT(parameters.read("t0").rows(3, 4).toVector<int>(), ElementsAre(12, 12, 12, 12));
+  EXPECT_THAT(parameters.read("t4").rows(2, 3).toVector<int>(), ElementsAre(20, 22, 24, 26));
 }
 
 class Pruning : public testing::Test {

@@ -1,13 +1,11 @@
 #include "graph/ir/import.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <set>
 
 #include "core/error_context.hpp"
 #include "graph/ir/registry.hpp"
 #include "graph/ir/unrolling.hpp"
-#include "graph/onnx/ties.hpp"
 #include "popart/attributenames.hpp"
 #include "popart/tensornames.hpp"
 
@@ -16,24 +14,8 @@ namespace {
 
 constexpr std::int64_t oldestOnnxOpset = 6;
 
-std::string describe(const OnnxNode& node) {
-  if (!node.name.empty()) return fmt::format("node '{}' ({})", node.name, node.type);
-  return fmt::format("the {} node that makes {}", node.type, node.outputs);
-}
-
 std::string_view domainOf(const OnnxNode& node) {
   return node.domain.empty() ? onnxDomain : node.domain;
-}
-
-std::int64_t opsetOf(const OnnxNode& node, const Opsets& opsets) {
-  if (node.domain == ownDomain) return newestOpset;
-  if (domainOf(node) != onnxDomain)
-    return opsets.contains(node.domain) ? opsets.at(node.domain) : 1;
-  const auto found = opsets.find("");
-  require(found != opsets.end(), "the model does not say which version of ai.onnx it uses");
-  require(found->second >= oldestOnnxOpset, "the model has opset {}, and Abele needs {} or later",
-          found->second, oldestOnnxOpset);
-  return found->second;
 }
 
 void requireUnreserved(const std::string& name) {
@@ -74,56 +56,12 @@ TensorInfo statedInfo(const OnnxValue& input, const Symbols& symbols) {
   return {input.type, shape};
 }
 
-std::optional<std::int64_t> annotation(const OnnxNode& node, const char* name) {
-  const auto found = node.attributes.find(name);
-  if (found == node.attributes.end()) return std::nullopt;
+std::optional<std::int64_t> annotation(const Attributes& attributes, const char* name) {
+  const auto found = attributes.find(name);
+  if (found == attributes.end()) return std::nullopt;
   const auto* value = std::get_if<std::int64_t>(&found->second);
   require(value != nullptr && *value >= 0, "'{}' must be an integer that is not negative", name);
   return *value;
-}
-
-Op::Settings settingsOf(Graph& graph, const OnnxNode& node) {
-  Op::Settings settings = graph.currentSettings;
-  settings.name = node.name;
-  settings.origin = describe(node);
-  settings.position = std::ssize(graph.getOps());
-  if (const auto id = annotation(node, popart::sVirtualGraphAttribute)) settings.vgraphId = id;
-  if (const auto id = annotation(node, popart::sPipelineStageAttribute))
-    settings.pipelineStage = id;
-  if (const auto type = annotation(node, popart::sRecomputeOutputAttribute)) {
-    require(*type <= static_cast<int>(popart::RecomputeType::Recompute),
-            "'{}' must be 0 (Undefined), 1 (Checkpoint) or 2 (Recompute), but is {}",
-            popart::sRecomputeOutputAttribute, *type);
-    settings.recomputeType = static_cast<popart::RecomputeType>(*type);
-  }
-  return settings;
-}
-
-/// Walks backwards, so that it meets a tensor's readers before its maker.
-void findStaticInputs(const OnnxGraph& source, const Opsets& opsets,
-                      std::set<std::string>& required, std::set<std::string>& welcome) {
-  for (const OnnxNode& node : std::views::reverse(source.nodes)) {
-    const auto isRequired = [&](const std::string& name) {
-      return !name.empty() && required.contains(name);
-    };
-    const bool decidesShapes = std::ranges::any_of(node.outputs, isRequired);
-    for (const OnnxGraph* subgraph : node.subgraphs()) {
-      for (const OnnxValue& output : subgraph->outputs) {
-        if (decidesShapes) required.insert(output.name);
-      }
-      findStaticInputs(*subgraph, opsets, required, welcome);
-    }
-    const Operator* definition = findOperator(node, opsets);
-    if (definition == nullptr) continue;
-    for (const auto& [index, attribute] : definition->staticInputs) {
-      if (index < node.inputs.size())
-        (attribute.empty() ? welcome : required).insert(node.inputs[index]);
-    }
-    if (!decidesShapes) continue;
-    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      if (!Use{&node, i}.readsOnlyShapeOrType()) required.insert(node.inputs[i]);
-    }
-  }
 }
 
 }  // namespace
@@ -161,51 +99,86 @@ const Operator* findOperator(const OnnxNode& node, const Opsets& opsets) {
   return definition != nullptr && definition->domain == ownDomain ? nullptr : definition;
 }
 
-std::set<std::string> staticInputsOf(const OnnxGraph& source, const Opsets& opsets) {
-  std::set<std::string> required;
-  std::set<std::string> welcome;
-  findStaticInputs(source, opsets, required, welcome);
-  required.merge(welcome);
-  return required;
+std::string describe(const OnnxNode& node) {
+  if (!node.name.empty()) return fmt::format("node '{}' ({})", node.name, node.type);
+  return fmt::format("the {} node that makes {}", node.type, node.outputs);
+}
+
+std::int64_t opsetOf(const OnnxNode& node, const Opsets& opsets) {
+  if (node.domain == ownDomain) return newestOpset;
+  if (domainOf(node) != onnxDomain)
+    return opsets.contains(node.domain) ? opsets.at(node.domain) : 1;
+  const auto found = opsets.find("");
+  require(found != opsets.end(), "the model does not say which version of ai.onnx it uses");
+  require(found->second >= oldestOnnxOpset, "the model has opset {}, and Abele needs {} or later",
+          found->second, oldestOnnxOpset);
+  return found->second;
+}
+
+Op::Settings settingsFor(Graph& graph, const std::string& name, const std::string& origin,
+                         const Attributes& attributes) {
+  Op::Settings settings = graph.currentSettings;
+  settings.name = name;
+  settings.origin = origin;
+  settings.position = std::ssize(graph.getOps());
+  if (const auto id = annotation(attributes, popart::sVirtualGraphAttribute))
+    settings.vgraphId = id;
+  if (const auto id = annotation(attributes, popart::sPipelineStageAttribute))
+    settings.pipelineStage = id;
+  if (const auto type = annotation(attributes, popart::sRecomputeOutputAttribute)) {
+    require(*type <= static_cast<int>(popart::RecomputeType::Recompute),
+            "'{}' must be 0 (Undefined), 1 (Checkpoint) or 2 (Recompute), but is {}",
+            popart::sRecomputeOutputAttribute, *type);
+    settings.recomputeType = static_cast<popart::RecomputeType>(*type);
+  }
+  return settings;
+}
+
+Value inputNamed(const Graph& graph, const std::string& name) {
+  const Value input = graph.getTensors().find(name);
+  require(name.empty() || input,
+          "its input '{}' is not an input of the model, an earlier output, or an initializer of a "
+          "type that Abele has",
+          name);
+  return input;
 }
 
 void importNode(Graph& graph, const OnnxNode& node, const Opsets& opsets) {
-  withContext([&] { return describe(node); },
-              [&] {
-                const Operator* definition = findOperator(node, opsets);
-                require(definition != nullptr, "the operator is not supported");
+  withContext(
+      [&] { return describe(node); },
+      [&] {
+        const Operator* definition = findOperator(node, opsets);
+        require(definition != nullptr, "the operator is not supported");
 
-                Values inputs;
-                for (const std::string& name : node.inputs) {
-                  inputs.emplace_back(graph.getTensors().find(name));
-                  require(name.empty() || inputs.back(),
-                          "its input '{}' is not an input of the model, an earlier output, or an "
-                          "initializer of a type that Abele has",
-                          name);
-                }
-                std::int64_t outputCount = std::ssize(node.outputs);
-                while (outputCount > 0 && node.outputs[outputCount - 1].empty()) --outputCount;
+        Values inputs;
+        for (const std::string& name : node.inputs) inputs.push_back(inputNamed(graph, name));
+        std::int64_t outputCount = std::ssize(node.outputs);
+        while (outputCount > 0 && node.outputs[outputCount - 1].empty()) --outputCount;
 
-                const SettingsScope scope(settingsOf(graph, node));
-                const Values outputs = instantiate(graph, *definition, opsetOf(node, opsets),
-                                                   inputs, node.attributes, outputCount);
-                for (std::int64_t i = 0; i < outputCount; ++i) {
-                  if (!node.outputs[i].empty()) named(outputs[i], node.outputs[i]);
-                }
-              });
+        const SettingsScope scope(settingsFor(graph, node.name, describe(node), node.attributes));
+        const Values outputs = instantiate(graph, *definition, opsetOf(node, opsets), inputs,
+                                           node.attributes, outputCount);
+        for (std::int64_t i = 0; i < outputCount; ++i) {
+          if (!node.outputs[i].empty()) named(outputs[i], node.outputs[i]);
+        }
+      });
 }
 
-void importNodes(Graph& graph, const OnnxGraph& source, const Opsets& opsets) {
-  requireRoomForNodes(static_cast<double>(source.nodes.size()));
+void requireSupported(const std::vector<OnnxNode>& nodes, const Opsets& opsets) {
   std::set<std::pair<std::string_view, std::string_view>> seen;
   std::vector<std::string> unsupported;
-  for (const OnnxNode& node : source.nodes) {
+  for (const OnnxNode& node : nodes) {
     if (findOperator(node, opsets) || !seen.emplace(domainOf(node), node.type).second) continue;
     unsupported.push_back(fmt::format("{} of {} version {}, in {}", node.type, domainOf(node),
                                       opsetOf(node, opsets), describe(node)));
   }
   require(unsupported.empty(), "unsupported operator{}: {}", unsupported.size() > 1 ? "s" : "",
           fmt::join(unsupported, "; "));
+}
+
+void importNodes(Graph& graph, const OnnxGraph& source, const Opsets& opsets) {
+  requireRoomForNodes(static_cast<double>(source.nodes.size()));
+  requireSupported(source.nodes, opsets);
   for (const OnnxNode& node : source.nodes) importNode(graph, node, opsets);
 }
 

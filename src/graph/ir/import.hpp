@@ -2,11 +2,10 @@
 
 #include <cstdint>
 #include <map>
-#include <set>
 #include <string>
 
 #include "abele/onnx_model.hpp"
-#include "popart/graph.hpp"
+#include "graph/ir/value.hpp"
 #include "popart/inputshapeinfo.hpp"
 
 namespace abele {
@@ -23,15 +22,23 @@ void importInitializer(popart::Graph& graph, const OnnxInitializer& initializer,
 /// The definition that serves the node, or null if Abele has none.
 const Operator* findOperator(const OnnxNode& node, const Opsets& opsets);
 
-/// The tensors that some node needs before the model runs, such as a Dropout's ratio, and
-/// all that those are computed from.
-std::set<std::string> staticInputsOf(const OnnxGraph& source, const Opsets& opsets);
+/// The version of the node's domain that the model imports.
+std::int64_t opsetOf(const OnnxNode& node, const Opsets& opsets);
+/// What errors and profiles call it, such as "node 'fc1' (Gemm)".
+std::string describe(const OnnxNode& node);
+/// For the ops that a node expands into, with the annotations among its attributes.
+popart::Op::Settings settingsFor(popart::Graph& graph, const std::string& name,
+                                 const std::string& origin, const Attributes& attributes);
+/// None for the empty name. Throws if the graph has no such tensor.
+Value inputNamed(const popart::Graph& graph, const std::string& name);
+/// Throws for the operators that Abele lacks, and lists them all.
+void requireSupported(const std::vector<OnnxNode>& nodes, const Opsets& opsets);
 
 /// Adds the node's ops, and gives their results the names of its outputs. Its inputs must be in the
 /// graph already. An error names the node.
 void importNode(popart::Graph& graph, const OnnxNode& node, const Opsets& opsets);
 
-/// Imports all the nodes. An error about unsupported operators lists them all.
+/// Imports all the nodes of a body.
 void importNodes(popart::Graph& graph, const OnnxGraph& source, const Opsets& opsets);
 
 }  // namespace abele

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/error.hpp"
-#include "graph/ir/value.hpp"
+#include "graph/ir/functions.hpp"
 
 namespace abele {
 

@@ -75,6 +75,14 @@ struct Operator {
   bool isView = false;
   /// It is a convolution or a matrix product, or is made of them: what 16-bit floats are for.
   bool isProduct = false;
+  /// It gives its first input's elements, perhaps in another shape or type.
+  bool keepsElements = false;
+  /// It works point by point, on inputs that broadcast as NumPy's do.
+  bool broadcasts = false;
+  /// Of its last input it reads only the shape or the type.
+  bool ignoresLastValues = false;
+  /// No gradient flows through it, whatever the types.
+  bool stopsGradients = false;
   /// It overwrites its first input.
   bool modifiesInput = false;
   /// It does something besides computing its outputs, so it is never pruned, folded or repeated.
@@ -82,6 +90,12 @@ struct Operator {
 
   bool isPure() const { return !modifiesInput && !hasSideEffect; }
 };
+
+/// The definition, with one of its properties set.
+inline Operator with(bool Operator::* property, Operator definition) {
+  definition.*property = true;
+  return definition;
+}
 
 /// The gradient of an operator that is constant wherever it is differentiable.
 inline Values noGradient(const Node& /*node*/, const Gradients& /*dy*/) { return {}; }

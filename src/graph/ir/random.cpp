@@ -34,9 +34,9 @@ Value randomUnits(const Node& node, const Shape& shape) {
     seed = word(graph, integer ? *integer : std::bit_cast<std::int64_t>(node.real("seed")));
   }
   const Value step = keyOfReplica(reshape(slice(state, 0, 1, 2), {}));
-  const Value nodeKey = call("RandomBits", {seed, word(graph, node.op().settings.position)});
-  const Value positions = emit(graph, "Positions", {}, {{"shape", shape}})[0];
-  return call("RandomUnit", {call("RandomBits", {nodeKey, step}), positions});
+  const Value nodeKey = randomBits(seed, word(graph, node.op().settings.position));
+  const Value positions = positionsIn(graph, shape);
+  return randomUnitAt(randomBits(nodeKey, step), positions);
 }
 
 }  // namespace abele

@@ -21,7 +21,16 @@ Values emit(Graph& graph, std::string_view type, const Values& inputs, Attribute
             std::int64_t outputCount) {
   const Operator* definition = findOperator(ownDomain, type, newestOpset);
   expect(definition != nullptr, "a known operator");
-  return instantiate(graph, *definition, newestOpset, inputs, std::move(attributes), outputCount);
+  return emit(graph, *definition, inputs, std::move(attributes), outputCount);
+}
+
+Values emit(Graph& graph, const Operator& definition, const Values& inputs, Attributes attributes,
+            std::int64_t outputCount) {
+  return instantiate(graph, definition, newestOpset, inputs, std::move(attributes), outputCount);
+}
+
+Value call(const Operator& definition, const Values& inputs, Attributes attributes) {
+  return emit(inputs.at(0).graph(), definition, inputs, std::move(attributes))[0];
 }
 
 Value call(std::string_view type, const Values& inputs, Attributes attributes) {
@@ -130,7 +139,7 @@ Value sumTo(Value x, const Shape& shape) {
 Value iota(Graph& graph, std::int64_t count, std::int64_t axis, std::int64_t rank) {
   Shape shape(rank, 1);
   shape[axis] = count;
-  return emit(graph, "Positions", {}, {{"shape", shape}})[0];
+  return positionsIn(graph, shape);
 }
 
 Value detach(Value x) { return call("Detach", x); }

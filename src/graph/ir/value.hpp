@@ -72,11 +72,16 @@ class SettingsScope {
   Op::Settings outer_;
 };
 
-/// Applies the newest definition of an operator, which adds an op or expands into several.
+/// Applies the newest definition of an operator, which adds an op or expands into several. The name
+/// is for a typed function to give, here or in functions.hpp, unless a file gives it.
 Values emit(Graph& graph, std::string_view type, const Values& inputs, Attributes attributes = {},
             std::int64_t outputCount = 1);
 /// The same, for an operator with one output and at least one input.
 Value call(std::string_view type, const Values& inputs, Attributes attributes = {});
+/// The same, for a primitive that only its own file uses.
+Values emit(Graph& graph, const Operator& definition, const Values& inputs,
+            Attributes attributes = {}, std::int64_t outputCount = 1);
+Value call(const Operator& definition, const Values& inputs, Attributes attributes = {});
 
 /// Gives the value this id: itself if it is anonymous, and otherwise an Identity of it.
 Value named(Value value, const TensorId& id);

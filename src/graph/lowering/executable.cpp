@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <set>
 
 #include "abele/ranks.hpp"
 #include "core/limits.hpp"
 #include "graph/ir/op_lowering.hpp"
+#include "graph/ir/random.hpp"
 #include "graph/lowering/step_program.hpp"
+#include "graph/optimizers/weight_update.hpp"
 #include "popart/tensornames.hpp"
 #include "poplar/reports.hpp"
 #include "program/cost.hpp"
@@ -35,51 +36,21 @@ poplar::OptionFlags engineOptionsOf(const popart::Ir& ir) {
   return options;
 }
 
-/// Of the constants that the Ir has computed, and does not share with its model.
-std::int64_t foldedBytes(const popart::Ir& ir) {
-  std::set<const std::byte*> seen;
-  const OnnxGraph& model = ir.getModel().graph;
-  for (const OnnxInitializer& each : model.initializers) seen.insert(each.value.bytes());
-  for (const OnnxNode& node : model.nodes) {
-    for (const auto& [name, attribute] : node.attributes) {
-      if (const auto* array = std::get_if<Array>(&attribute)) seen.insert(array->bytes());
-    }
-  }
-  std::int64_t bytes = 0;
-  for (const Value tensor : ir.getMainGraphTensors().getAll()) {
-    const Array& data = tensor->data;
-    if (tensor->tensorType() == TensorType::Variable || !data) continue;
-    if (seen.insert(data.bytes()).second) bytes += data.byteSize();
-  }
-  return bytes;
-}
-
 /// Each further replica has a copy of these.
 std::int64_t writtenExternalBytes(const program::Module& module) {
   std::int64_t bytes = 0;
-  for (const program::VariableId id : program::writtenExternals(module)) {
+  for (const program::VariableId id : writtenExternals(module)) {
     bytes += module.variables[id].byteSize();
-  }
-  return bytes;
-}
-
-std::int64_t reorderedBytes(const VariableStore& store) {
-  std::int64_t bytes = 0;
-  for (const auto& [id, copy] : store.constants) {
-    if (copy.storage.bytes() != copy.source.bytes()) bytes += copy.storage.byteSize();
   }
   return bytes;
 }
 
 /// A constant is used where it lies, unless its consumer wants it in another order.
 void bindConstant(Value tensor, poplar::Graph& graph, GraphLowering& lowering,
-                  VariableStore& store) {
+                  Parameters& parameters) {
   const std::optional<Axes> order = preferredOrder(tensor);
   if (!order) return;
-  VariableStore::Entry& copy = store.constants[tensor->id];
-  if (!copy.source || copy.source.bytes() != tensor->data.bytes() || copy.info != tensor.info()) {
-    copy = {tensor.info(), *order, permuted(tensor->data, *order), tensor->data};
-  }
+  const Parameters::Entry& copy = parameters.reordered(tensor, *order);
   const program::View stored = viewOf(addConstant(graph, copy.storage, tensor->id));
   lowering.bind(tensor, tensorOf(graph, stored.permute(inversePermutation(copy.memoryOrder))));
 }
@@ -91,81 +62,75 @@ bool isOptimizerState(const TensorId& id) {
                              [&](const std::string& prefix) { return id.starts_with(prefix); });
 }
 
-Executable::Executable(const popart::Ir& ir, VariableStore& store) : Executable(ir) {
-  // The store takes the new entries only once they hold their values.
-  VariableStore extended = store;
-  const Values fresh = compile(extended);
-  const Forecast needed = needs(fresh);
-  requireMemory(static_cast<double>(needed.lastingBytes + needed.temporaryBytes),
+Executable::Executable(popart::Ir& ir, Parameters& parameters,
+                       std::shared_ptr<runtime::Arena> arena)
+    : Executable(ir, parameters) {
+  Fresh fresh = compile(std::move(arena));
+  const Forecast needed = needs();
+  std::int64_t bytes = needed.lastingBytes + needed.temporaryBytes + needed.scratchBytes;
+  for (const auto& [id, entry] : fresh) bytes += entry.info.nbytes();
+  requireMemory(static_cast<double>(bytes),
                 "a step of this model, with its weights and their state,");
-  for (const Value tensor : fresh) write(tensor, tensor->data);
-  store = std::move(extended);
+  for (auto& [id, entry] : fresh) {
+    Parameters& holder = holderOf(id);
+    const Array first = holder.contains(id)                        ? holder.read(id)
+                        : id == popart::reservedRandomSeedPrefix() ? initialRandomState(holder.seed)
+                                                                   : ir.getTensor(id)->data;
+    holder.adopt(id, std::move(entry));
+    holder.write(id, first);
+  }
 }
 
-Forecast Executable::forecast(const popart::Ir& ir, VariableStore& store) {
-  Executable idle(ir);
-  const std::int64_t reorderedBefore = reorderedBytes(store);
-  Forecast forecast = idle.needs(idle.compile(store));
-  forecast.lastingBytes += foldedBytes(ir) + reorderedBytes(store) - reorderedBefore;
+Forecast Executable::forecast(popart::Ir& ir, Parameters& parameters) {
+  Executable idle(ir, parameters);
+  for (auto& [id, entry] : idle.compile(newArena())) idle.holderOf(id).adopt(id, std::move(entry));
+  Forecast forecast = idle.needs();
   forecast.work = program::workOf(executorOf(*idle.engine_).compiled().module.programs.front());
   return forecast;
 }
 
-Forecast Executable::needs(const Values& fresh) const {
+Forecast Executable::needs() const {
   const runtime::Executor& executor = executorOf(*engine_);
   const program::Module& module = executor.compiled().module;
   const MemorySummary each = memory();
-  Forecast needed{
-      .lastingBytes = module.replicas * (each.persistentBytes + executor.packedBytes()) +
-                      (module.replicas - 1) * writtenExternalBytes(module) +
-                      executor.exchangeBytes(),
-      .temporaryBytes = module.replicas * (each.temporaryBytes + each.scratchBytes)};
-  for (const Value tensor : fresh) needed.lastingBytes += tensor.info().nbytes();
-  return needed;
+  return {.lastingBytes = module.replicas * (each.persistentBytes + executor.packedBytes()) +
+                          (module.replicas - 1) * writtenExternalBytes(module) +
+                          executor.exchangeBytes(),
+          .temporaryBytes = module.replicas * each.temporaryBytes,
+          .scratchBytes = module.replicas * each.scratchBytes};
 }
 
 void Executable::releaseTemporaries() const { executorOf(*engine_).releaseTemporaries(); }
 
-Values Executable::compile(VariableStore& store) {
+Executable::Fresh Executable::compile(std::shared_ptr<runtime::Arena> arena) {
   const auto replicas = static_cast<unsigned>(ir_.getSessionOptions().getGlobalReplicationFactor());
   const poplar::Device device(poplar::Target::createCPUTarget(/*accurateHalf=*/true, replicas));
   poplar::Graph graph(device, poplar::replication_factor(replicas));
   GraphLowering lowering(graph);
-  Values fresh = bindStoredTensors(graph, lowering, store);
-  engine_.emplace(graph, stepProgram(ir_, graph, lowering, streams_), engineOptionsOf(ir_));
+  Fresh fresh = bindStoredTensors(graph, lowering);
+  const poplar::program::Sequence program = stepProgram(ir_, graph, lowering, streams_);
+  engine_.emplace(engineIn(std::move(arena), graph, program, engineOptionsOf(ir_)));
   engine_->load(device);
   streams_.connect(*engine_);
   return fresh;
 }
 
-Values Executable::bindStoredTensors(poplar::Graph& graph, GraphLowering& lowering,
-                                     VariableStore& store) {
-  Values fresh;
+Executable::Fresh Executable::bindStoredTensors(poplar::Graph& graph, GraphLowering& lowering) {
+  Fresh fresh;
   for (const Value tensor : ir_.getMainGraphTensors().getAll()) {
-    if (tensor->tensorType() == TensorType::Const) bindConstant(tensor, graph, lowering, store);
+    if (tensor->tensorType() == TensorType::Const)
+      bindConstant(tensor, graph, lowering, parameters_);
     if (tensor->tensorType() != TensorType::Variable) continue;
-    const bool isUsed = !tensor->getConsumers().empty() || ir_.isAnchored(tensor->id);
-    if (!isUsed && !store.entries.contains(tensor->id)) continue;
-
-    const bool isShared = !ir_.optimizerScalars.contains(tensor->id);
-    VariableStore::Entry entry;
-    if (isShared && store.entries.contains(tensor->id)) {
-      entry = store.entries.at(tensor->id);
-      require(entry.info == tensor.info(),
-              "'{}' is {}, but the session that it is shared with has {}", tensor->id,
-              toString(tensor.info()), toString(entry.info));
-    } else {
-      entry = {tensor.info(), preferredOrder(tensor).value_or(axisRange(0, tensor.rank())),
-               Array(tensor.type(), {tensor.size()})};
-      fresh.push_back(tensor);
-      if (isShared) store.entries.emplace(tensor->id, entry);
-    }
-
-    const poplar::Tensor stored =
-        addExternal(graph, entry.storage, tensor.shape(), entry.memoryOrder, tensor->id);
-    lowering.bind(tensor, stored);
-    graph.createHostWrite(tensor->id, stored);
-    graph.createHostRead(tensor->id, stored);
+    const TensorId& id = tensor->id;
+    const bool isOwned = holderOf(id).owns(id);
+    if (!isOwned && tensor->getConsumers().empty() && !ir_.isAnchored(id)) continue;
+    const Parameters::Entry& entry =
+        isOwned ? holderOf(id).at(id) : fresh[id] = Parameters::allocate(tensor);
+    require(entry.info == tensor.info(),
+            "'{}' is {}, but the session that it is shared with has {}", id,
+            toString(tensor.info()), toString(entry.info));
+    lowering.bind(tensor, addExternal(graph, entry.storage.reshaped({tensor.size()}),
+                                      tensor.shape(), entry.memoryOrder, id));
     variables_.push_back(tensor);
   }
   return fresh;
@@ -217,20 +182,31 @@ void Executable::run(popart::IStepIO& stepIO) {
   } catch (...) {
     for (const Value variable : variables_) {
       if (!variable->id.starts_with(popart::reservedAccumPrefix())) continue;
-      write(variable, Array(variable.type(), variable.shape()));
+      parameters_.write(variable->id, Array(variable.type(), variable.shape()));
     }
     throw;
   }
 }
 
-Array Executable::read(Value variable) {
-  Array value(variable.type(), variable.shape());
-  engine_->readTensor(variable->id, value.bytes(), value.bytes() + value.byteSize());
-  return value;
+std::vector<TensorId> Executable::stateIds() const {
+  std::vector<TensorId> ids;
+  for (const Value variable : variables_) {
+    const bool changes = std::ranges::any_of(variable->getConsumers(), [&](const Op* op) {
+      return op->modifiesIndex(0) && op->inTensor(0) == variable.get();
+    });
+    // A run clears its accumulators.
+    if (changes && !variable->id.starts_with(popart::reservedAccumPrefix()))
+      ids.push_back(variable->id);
+  }
+  return ids;
 }
 
-void Executable::write(Value variable, const Array& value) {
-  engine_->writeTensor(variable->id, value.bytes(), value.bytes() + value.byteSize());
+void Executable::setOptimizer(const popart::Optimizer& optimizer) {
+  ir_.getOptimizer().validReplacement(optimizer);
+  ir_.setOptimizer(optimizer);
+  for (const auto& [id, scalar] : ir_.optimizerScalars) {
+    if (scalars_.owns(id)) scalars_.write(id, ir_.getTensor(id)->data = currentValue(ir_, scalar));
+  }
 }
 
 }  // namespace abele

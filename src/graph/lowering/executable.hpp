@@ -6,6 +6,7 @@
 
 #include "abele/profile.hpp"
 #include "graph/ir/value.hpp"
+#include "graph/lowering/parameters.hpp"
 #include "graph/lowering/streams.hpp"
 #include "popart/ir.hpp"
 #include "poplar/Engine.hpp"
@@ -13,33 +14,19 @@
 namespace abele {
 
 class GraphLowering;
+namespace runtime {
+class Arena;
+}
 
 bool isOptimizerState(const TensorId& id);
 
-/// The device's copy of the Variables, which several sessions may share.
-struct VariableStore {
-  struct Entry {
-    TensorInfo info;
-    Axes memoryOrder;
-    Array storage;
-    /// For a constant: the elements that it is a reordered copy of.
-    Array source = {};
-  };
-
-  std::map<TensorId, Entry> entries;
-  /// The constants that are wanted in another order than the model's, such as frozen filters.
-  std::map<TensorId, Entry> constants;
-  /// Whether weightsFromHost has been called since the host's weights were last reset.
-  bool isCurrent = false;
-  std::uint64_t seed = 0;
-};
-
 /// What an Ir would take, with all its replicas.
 struct Forecast {
-  /// What it adds for good to the memory of its model and of the store.
+  /// What it adds for good to the memory of its model and of its Parameters.
   std::int64_t lastingBytes = 0;
-  /// What releaseTemporaries gives back.
+  /// The two parts of its arena.
   std::int64_t temporaryBytes = 0;
+  std::int64_t scratchBytes = 0;
   /// Of one run of one replica, as program::workOf counts it.
   double work = 0;
 };
@@ -47,12 +34,12 @@ struct Forecast {
 /// A prepared Ir, lowered and compiled.
 class Executable {
  public:
-  /// Variables that are new to the store start with their values on the host.
-  Executable(const popart::Ir& ir, VariableStore& store);
-
+  /// A Variable that the parameters lack starts as its tensor's data. They and the Ir must outlive
+  /// this. Executables that share an arena must not run at once.
+  Executable(popart::Ir& ir, Parameters& parameters, std::shared_ptr<runtime::Arena> arena);
   /// Compiles, and reserves addresses that it never touches, so that this takes no memory. The
-  /// store is then good only for further forecasts.
-  static Forecast forecast(const popart::Ir& ir, VariableStore& store);
+  /// parameters are then good only for further forecasts.
+  static Forecast forecast(popart::Ir& ir, Parameters& parameters);
 
   /// If it fails, the unfinished batch adds nothing to the next one.
   void run(popart::IStepIO& stepIO);
@@ -67,19 +54,30 @@ class Executable {
 
   /// The Variables that are on the device, which leaves out any that no session uses.
   const Values& variables() const { return variables_; }
-  Array read(Value variable);
-  void write(Value variable, const Array& value);
+  /// Those of them that one run leaves for the next: the weights that it changes, the optimizer's
+  /// state, the loss scale's factor and the random state.
+  std::vector<TensorId> stateIds() const;
+  /// The optimizer's scalars are its own, and all other Variables are shared.
+  Parameters& holderOf(const TensorId& id) {
+    return ir_.optimizerScalars.contains(id) ? scalars_ : parameters_;
+  }
+  /// Changes the hyper-parameters that are not const. Throws if anything else differs.
+  void setOptimizer(const popart::Optimizer& optimizer);
 
  private:
-  explicit Executable(const popart::Ir& ir) : ir_(ir), streams_(ir) {}
+  /// The memory of the Variables that no Parameters own yet.
+  using Fresh = std::map<TensorId, Parameters::Entry>;
 
-  /// These two return the tensors that must be written before the first run.
-  Values compile(VariableStore& store);
-  Values bindStoredTensors(poplar::Graph& graph, GraphLowering& lowering, VariableStore& store);
-  /// What it will write to, once compiled, if these Variables are new to the store.
-  Forecast needs(const Values& fresh) const;
+  Executable(popart::Ir& ir, Parameters& parameters)
+      : ir_(ir), parameters_(parameters), streams_(ir) {}
+  Fresh compile(std::shared_ptr<runtime::Arena> arena);
+  Fresh bindStoredTensors(poplar::Graph& graph, GraphLowering& lowering);
+  /// What it will write to, once compiled, besides the Parameters.
+  Forecast needs() const;
 
-  const popart::Ir& ir_;
+  popart::Ir& ir_;
+  Parameters& parameters_;
+  Parameters scalars_;
   Streams streams_;
   Values variables_;
   std::optional<poplar::Engine> engine_;

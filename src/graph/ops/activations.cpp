@@ -18,28 +18,6 @@ NonLinearityType geluForm(const Node& n) {
   return form == "tanh" ? NonLinearityType::GELU : NonLinearityType::GELU_ERF;
 }
 
-/// One of popnn's functions, whose gradient needs either its output or its input.
-Operator nonLinearity(std::string_view name, NonLinearityType (*type)(const Node&),
-                      bool fromOutput) {
-  return {
-      .name = name,
-      .infer =
-          [=](const Node& n) {
-            type(n);
-            return broadcastInputs(n, Takes::Floats);
-          },
-      .gradient =
-          [=](const Node& n, Value dy) {
-            return call("NonLinearityGradient", {fromOutput ? n.output() : n.input(), dy},
-                        {{"type", static_cast<std::int64_t>(type(n))}});
-          },
-      .lower =
-          [=](const Node& n, Lowering& l) {
-            return popnn::nonLinearity(l.graph, type(n), l.inputs[0], l.program, l.name);
-          },
-  };
-}
-
 const Operator nonLinearityGradient{
     .name = "NonLinearityGradient",
     .domain = ownDomain,
@@ -53,17 +31,37 @@ const Operator nonLinearityGradient{
         },
 };
 
+/// One of popnn's functions, whose gradient needs either its output or its input.
+Operator nonLinearity(std::string_view name, NonLinearityType (*type)(const Node&),
+                      bool fromOutput) {
+  return {
+      .name = name,
+      .infer =
+          [=](const Node& n) {
+            type(n);
+            return broadcastInputs(n, Takes::Floats);
+          },
+      .gradient =
+          [=](const Node& n, Value dy) {
+            return call(nonLinearityGradient, {fromOutput ? n.output() : n.input(), dy},
+                        {{"type", static_cast<std::int64_t>(type(n))}});
+          },
+      .lower =
+          [=](const Node& n, Lowering& l) {
+            return popnn::nonLinearity(l.graph, type(n), l.inputs[0], l.program, l.name);
+          },
+  };
+}
+
 Value leaky(Value x, Value slope) { return where(less(0, x), x, x * slope); }
 
 Value elu(Value x, double alpha) {
   // The exponential sees no positive value, whose overflow would reach the gradient as NaN.
   const Value positive = less(0, x);
-  return where(positive, x, call("Expm1", where(positive, 0, x)) * alpha);
+  return where(positive, x, expm1(where(positive, 0, x)) * alpha);
 }
 
-Value hardSigmoid(Value x, double alpha, double beta) {
-  return call("Clip", x * alpha + beta, {{"min", 0.0}, {"max", 1.0}});
-}
+Value hardSigmoid(Value x, double alpha, double beta) { return clip(x * alpha + beta, 0.0, 1.0); }
 
 TensorInfo alongAxis(const Node& n) {
   requireFloat(n.input());
@@ -71,7 +69,7 @@ TensorInfo alongAxis(const Node& n) {
   return n.input().info();
 }
 
-const Operator softmax{
+const Operator softmaxOperator{
     .name = "Softmax",
     .since = 13,
     .infer = alongAxis,
@@ -86,7 +84,7 @@ const Operator softmax{
         },
 };
 
-const Operator logSoftmax{
+const Operator logSoftmaxOperator{
     .name = "LogSoftmax",
     .since = 13,
     .infer = alongAxis,
@@ -104,8 +102,7 @@ const Operator logSoftmax{
 /// Before opset 13, a softmax runs over all the axes from `axis` on.
 Value overTrailingAxes(const Node& n) {
   const Value x = n.input();
-  const Value rows =
-      call("Flatten", x, {{"axis", n.axis(std::min<std::int64_t>(1, x.rank() - 1))}});
+  const Value rows = flatten(x, n.axis(std::min<std::int64_t>(1, x.rank() - 1)));
   return reshape(call(n.op().opid.type, rows), x.shape());
 }
 
@@ -114,12 +111,12 @@ Value hardmax(const Node& n) {
   const Value x = n.input();
   const std::int64_t axis = n.axis(-1);
   const Value positions = iota(n.graph(), x.shape()[axis], axis, x.rank());
-  return cast(equal(call("ArgMax", x, {{"axis", axis}}), positions), x.type());
+  return cast(equal(argMax(x, axis), positions), x.type());
 }
 
 Value shrink(const Node& n) {
   const Value x = cast(n.input(), isFloat(n.input().type()) ? n.input().type() : DataType::DOUBLE);
-  const Value shrunk = x - call("Sign", x) * n.real("bias", 0);
+  const Value shrunk = x - sign(x) * n.real("bias", 0);
   return cast(where(less(n.real("lambd", 0.5), abs(x)), shrunk, 0), n.input().type());
 }
 
@@ -127,24 +124,22 @@ Value shrink(const Node& n) {
 
 Operators activations() {
   using enum NonLinearityType;
-  Operator sigmoid = nonLinearity("Sigmoid", [](const Node&) { return SIGMOID; }, true);
-  sigmoid.makeOp = makeOpOfClass<popart::SigmoidOp>;
+  Operator sigmoidOperator = nonLinearity("Sigmoid", [](const Node&) { return SIGMOID; }, true);
+  sigmoidOperator.makeOp = makeOpOfClass<popart::SigmoidOp>;
   Operator swish = nonLinearity("Swish", [](const Node&) { return SWISH; }, false);
   swish.domain = graphcoreDomain;
   return {
       unary(
           "Relu", Takes::Numbers, [](const Expr& x) -> Expr { return expr::Max(x, 0); },
           [](Value, Value y, Value dy) { return where(less(0, y), dy, 0); }),
-      sigmoid,
+      sigmoidOperator,
       nonLinearity(
           "Tanh", [](const Node&) { return TANH; }, true),
       nonLinearity("Gelu", geluForm, false),
       formula(
-          "Gelu", {},
-          [](const Node& n) { return call("Gelu", n.input(), {{"approximate", "tanh"}}); },
-          graphcoreDomain),
+          "Gelu", {}, [](const Node& n) { return gelu(n.input(), "tanh"); }, graphcoreDomain),
       formula(
-          "GeluErf", {}, [](const Node& n) { return call("Gelu", n.input()); }, graphcoreDomain),
+          "GeluErf", {}, [](const Node& n) { return gelu(n.input()); }, graphcoreDomain),
       swish,
       nonLinearityGradient,
       // ln(1 + e^x), arranged so that the exponential cannot overflow.
@@ -153,7 +148,7 @@ Operators activations() {
           [](const Expr& x) -> Expr {
             return expr::Max(x, 0) + expr::Log1p(expr::Exp(-expr::Abs(x)));
           },
-          [](Value x, Value, Value dy) { return dy * call("Sigmoid", x); }),
+          [](Value x, Value, Value dy) { return dy * sigmoid(x); }),
       formula("LeakyRelu", {},
               [](const Node& n) {
                 return leaky(n.input(), scalarLike(n.input(), n.real("alpha", 0.01)));
@@ -175,8 +170,8 @@ Operators activations() {
       formula("HardSwish", {},
               [](const Node& n) { return n.input() * hardSigmoid(n.input(), 1.0 / 6, 0.5); }),
       formula("Softsign", {}, [](const Node& n) { return n.input() / (1 + abs(n.input())); }),
-      softmax,
-      logSoftmax,
+      softmaxOperator,
+      logSoftmaxOperator,
       formula("Softmax", {}, overTrailingAxes),
       formula("LogSoftmax", {}, overTrailingAxes),
       {.name = "Hardmax", .since = 13, .expand = hardmax},
@@ -187,8 +182,7 @@ Operators activations() {
                 return cast(elu(widen(n.input()) / n.real("alpha", 1), 1) * n.real("alpha", 1),
                             n.input().type());
               }),
-      formula("Mish", {},
-              [](const Node& n) { return n.input() * call("Tanh", call("Softplus", n.input())); }),
+      formula("Mish", {}, [](const Node& n) { return n.input() * tanh(softplus(n.input())); }),
       formula(
           "ThresholdedRelu", {},
           [](const Node& n) { return where(less(n.real("alpha", 1), n.input()), n.input(), 0); }),

@@ -16,8 +16,7 @@ Values toTheChosen(Value a, Value b, Value y, Value dy) {
 
 Values powerGradient(Value a, Value b, Value y, Value dy) {
   // The guards keep 0 * infinity out at a = 0.
-  return {where(equal(b, 0), 0, dy * b * call("Power", {a, b - 1})),
-          where(equal(a, 0), 0, dy * y * log(a))};
+  return {where(equal(b, 0), 0, dy * b * power(a, b - 1)), where(equal(a, 0), 0, dy * y * log(a))};
 }
 
 /// The exponent may have another type than the base.
@@ -27,15 +26,15 @@ Value pow(const Node& n) {
   if (exponent.scalar() == 2 && exponent.rank() <= base.rank()) return base * base;
   const bool needsFloat = !isFloat(base.type()) && isFloat(exponent.type());
   const DataType type = needsFloat ? DataType::DOUBLE : base.type();
-  return cast(call("Power", {cast(base, type), cast(exponent, type)}), base.type());
+  return cast(power(cast(base, type), cast(exponent, type)), base.type());
 }
 
 /// Without `fmod`, the result has the divisor's sign.
 Value mod(const Node& n) {
   const Value divisor = n.input(1);
-  const Value rest = call("Remainder", n.inputs());
+  const Value rest = remainder(n.input(0), n.input(1));
   if (n.flag("fmod")) return rest;
-  const Value signsDiffer = call("Xor", {less(rest, 0), less(divisor, 0)});
+  const Value signsDiffer = logicalXor(less(rest, 0), less(divisor, 0));
   return where(equal(rest, 0), rest, where(signsDiffer, rest + divisor, rest));
 }
 
@@ -67,7 +66,7 @@ Value clip(const Node& n) {
   const Value lowest = n.has("min") ? scalarLike(x, n.real("min")) : n.input(1);
   const Value highest = n.has("max") ? scalarLike(x, n.real("max")) : n.input(2);
   if (lowest && highest && lowest.scalar() && highest.scalar()) {
-    return call("Clamp", {x, lowest, highest});
+    return call(clamp, {x, lowest, highest});
   }
   if (lowest) x = where(less(x, lowest), lowest, x);
   if (highest) x = where(less(highest, x), highest, x);
@@ -101,7 +100,7 @@ Operators arithmetic() {
           [](Value, Value, Value dy) { return -dy; }),
       unary(
           "Abs", Numbers, [](const Expr& x) -> Expr { return expr::Abs(x); },
-          [](Value x, Value, Value dy) { return dy * call("Sign", x); }),
+          [](Value x, Value, Value dy) { return dy * sign(x); }),
       unary("Sign", Numbers, [](const Expr& x) -> Expr { return expr::Signum(x); }),
       binary(
           "Add", Numbers, [](const Expr& a, const Expr& b) -> Expr { return a + b; },
@@ -132,12 +131,15 @@ Operators arithmetic() {
           "Minimum", Anything, [](const Expr& a, const Expr& b) -> Expr { return expr::Min(a, b); },
           toTheChosen, ownDomain),
       formula("Reciprocal", {}, [](const Node& n) { return 1 / n.input(); }),
-      {.name = "Pow", .since = 7, .inputs = {2}, .expand = pow},
-      formula("Mod", {2}, mod),
-      formula("Max", several, [](const Node& n) { return fold(n, maximum); }),
-      formula("Min", several, [](const Node& n) { return fold(n, minimum); }),
-      formula("Sum", several, total),
-      formula("Mean", several, [](const Node& n) { return total(n) / n.inputs().size(); }),
+      {.name = "Pow", .since = 7, .inputs = {2}, .expand = pow, .broadcasts = true},
+      with(&Operator::broadcasts, formula("Mod", {2}, mod)),
+      with(&Operator::broadcasts,
+           formula("Max", several, [](const Node& n) { return fold(n, maximum); })),
+      with(&Operator::broadcasts,
+           formula("Min", several, [](const Node& n) { return fold(n, minimum); })),
+      with(&Operator::broadcasts, formula("Sum", several, total)),
+      with(&Operator::broadcasts,
+           formula("Mean", several, [](const Node& n) { return total(n) / n.inputs().size(); })),
       clamp,
       formula("Clip", {1, 3}, clip),
       formula(

@@ -67,13 +67,12 @@ Values attention(const Node& n) {
 
   const Value raw = attentionScores(q, k, n.real("scale", 1 / std::sqrt(q.shape()[3])));
   const double cap = n.real("softcap", 0);
-  const Value capped = cap == 0 ? raw : call("Tanh", raw / cap) * cap;
+  const Value capped = cap == 0 ? raw : tanh(raw / cap) * cap;
   const Value bias = attentionBias(n, capped, k.shape()[2] - newLength);
   const DataType precision =
       dataTypeFromOnnx(n.integer("softmax_precision", static_cast<int>(raw.type())));
   const Value weights = cast(maskedSoftmax(cast(capped, precision), bias), q.type());
-  const Value y =
-      cast(call("MatMul", {cast(weights, v.type()), repeatHeads(v, q.shape()[1])}), q.type());
+  const Value y = cast(matMul(cast(weights, v.type()), repeatHeads(v, q.shape()[1])), q.type());
 
   const Values stages{raw, capped, bias ? capped + bias : capped, weights};
   const std::int64_t stage = n.integer("qk_matmul_output_mode", 0);
@@ -96,9 +95,9 @@ Value flexAttention(const Node& n) {
   const Value scores =
       attentionScores(widen(q), widen(n.input(1)), n.real("scale", 1 / std::sqrt(q.shape()[3])));
   const Value weights =
-      modified(call("Softmax", modified(cast(scores, precision), "score_mod")), "prob_mod");
+      modified(softmax(modified(cast(scores, precision), "score_mod")), "prob_mod");
   const Value v = repeatHeads(widen(n.input(2)), q.shape()[1]);
-  return cast(call("MatMul", {cast(weights, v.type()), v}), q.type());
+  return cast(matMul(cast(weights, v.type()), v), q.type());
 }
 
 Value rotaryEmbedding(const Node& n) {
@@ -108,10 +107,10 @@ Value rotaryEmbedding(const Node& n) {
   const std::int64_t stated = n.integer("rotary_embedding_dim", 0);
   const std::int64_t pairs = (stated == 0 ? x.shape()[3] : stated) / 2;
   const auto angles = [&](Value cache) {
-    const Value rows = n.input(3) ? call("Gather", {cache, n.input(3)}) : cache;
+    const Value rows = n.input(3) ? gather(cache, n.input(3)) : cache;
     require(rows.rank() == 3 && rows.shape()[2] == pairs,
             "a cache of shape {} does not hold {} angles for each token", cache.shape(), pairs);
-    return call("Unsqueeze", rows, {{"axes", Axes{1}}});
+    return unsqueeze(rows, 1);
   };
   const Value y = rotate(x, angles(n.input(1)), angles(n.input(2)), n.flag("interleaved"));
   return packed ? mergeHeads(y) : y;
@@ -156,9 +155,9 @@ Values linearAttention(const Node& n) {
     const auto row = [&](Value x) { return slice(x, 2, t, t + 1); };
     const auto column = [&](Value x) { return transpose(row(x), {0, 1, 3, 2}); };
     if (gated) state = state * column(decay);
-    const Value update = delta ? row(beta) * (row(v) - call("MatMul", {row(k), state})) : row(v);
+    const Value update = delta ? row(beta) * (row(v) - matMul(row(k), state)) : row(v);
     state = state + column(k) * update;
-    outputs.push_back(call("MatMul", {row(q), repeatHeads(state, outputHeads)}));
+    outputs.push_back(matMul(row(q), repeatHeads(state, outputHeads)));
     states.push_back(reshape(state, snapshots(1)));
   }
 
@@ -167,8 +166,6 @@ Values linearAttention(const Node& n) {
   return {cast(mergeHeads(concat(outputs, 2) * scale), n.input().type()), cast(state, stateType),
           cast(concat(states, 1), stateType)};
 }
-
-Value swish(Value x, double alpha) { return x * call("Sigmoid", x * alpha); }
 
 Values causalConvolution(const Node& n) {
   const Value x = n.input(0);
@@ -190,8 +187,8 @@ Values causalConvolution(const Node& n) {
 
   const Value whole = concat({past, x}, 2);
   const Value bias = n.input(2) ? widen(n.input(2)) : Value();
-  const Value y = call("Conv", {widen(whole), widen(weights), bias},
-                       {{"group", x.shape()[1]}, {"dilations", Shape{dilation}}});
+  const Value y = abele::conv({widen(whole), widen(weights), bias},
+                              {{"group", x.shape()[1]}, {"dilations", Shape{dilation}}});
   return {cast(activation == "none" ? y : swish(y, 1), x.type()),
           slice(whole, 2, length, length + stateShape[2])};
 }
@@ -206,11 +203,11 @@ Value groupedMatMul(const Node& n) {
       transpose(widen(n.input(1)), n.flag("transB") ? Axes{2, 0, 1} : Axes{1, 0, 2});
   const auto [depth, groups, width] =
       std::tuple(weights.shape()[0], weights.shape()[1], weights.shape()[2]);
-  Value all = reshape(call("MatMul", {widen(x), reshape(weights, {depth, groups * width})}),
+  Value all = reshape(matMul(widen(x), reshape(weights, {depth, groups * width})),
                       {x.shape()[0], groups, width});
   if (n.input(3)) all = all + widen(n.input(3));
-  const Value indices = call("Unsqueeze", chosen, {{"axes", Axes{2}}});
-  return cast(call("Take", {all, indices}, {{"axis", 1}, {"negative", 0}}), x.type());
+  const Value indices = unsqueeze(chosen, 2);
+  return cast(takeClass(all, indices, 1), x.type());
 }
 
 Value gatedBy(const Node& n, Value gate) {
@@ -231,14 +228,16 @@ Operators attentions() {
       formula("GroupedMatMul", {3, 4}, groupedMatMul),
       formula("Swish", {},
               [](const Node& n) {
-                return cast(swish(widen(n.input()), n.real("alpha", 1)), n.input().type());
+                const Value x = widen(n.input());
+                return cast(x * sigmoid(x * n.real("alpha", 1)), n.input().type());
               }),
       formula(
           "SwiGLU", {2},
           [](const Node& n) { return gatedBy(n, swish(widen(n.input()), n.real("alpha", 1))); }),
-      formula(
-          "GeGLU", {2},
-          [](const Node& n) { return gatedBy(n, call("Gelu", widen(n.input()), n.attributes())); }),
+      formula("GeGLU", {2},
+              [](const Node& n) {
+                return gatedBy(n, gelu(widen(n.input()), n.text("approximate", "none")));
+              }),
   };
 }
 

@@ -48,7 +48,7 @@ const Operator allReduce{
           const CollectiveOperator op = operatorOf(n);
           require(op == CollectiveOperator::ADD || op == CollectiveOperator::MEAN,
                   "only a sum or a mean over the replicas has a gradient");
-          return call("ReplicatedAllReduce", dy, n.attributes());
+          return call(*n.op().definition, dy, n.attributes());
         },
     .lower =
         [](const Node& n, Lowering& l) {

@@ -88,11 +88,12 @@ Value eyeLike(const Node& n) {
 Operators constants() {
   return {
       formula("Constant", {0}, [](const Node& n) { return constant(n.graph(), constantValue(n)); }),
-      formula("Shape", {}, shapeOfInput),
-      formula("Size", {},
-              [](const Node& n) {
-                return constant(n.graph(), listOf(Shape{n.input().size()}).reshaped({}));
-              }),
+      with(&Operator::ignoresLastValues, formula("Shape", {}, shapeOfInput)),
+      with(&Operator::ignoresLastValues,
+           formula("Size", {},
+                   [](const Node& n) {
+                     return constant(n.graph(), listOf(Shape{n.input().size()}).reshaped({}));
+                   })),
       // Zeros serve also where the values are left open.
       formula(
           "Init", {0},
@@ -104,7 +105,7 @@ Operators constants() {
       constantOfShape,
       range,
       positions,
-      formula("EyeLike", {}, eyeLike),
+      with(&Operator::ignoresLastValues, formula("EyeLike", {}, eyeLike)),
   };
 }
 

@@ -24,13 +24,16 @@ Operator holder(std::string_view name) {
   };
 }
 
+const Operator sequenceHolder = holder("Sequence");
+const Operator nothing = holder("Nothing");
+
 const Op* holderOf(Value value, std::string_view kind) {
   while (const Op* identity = value.producer("Identity")) value = Node(*identity).input();
   return value.producer(kind);
 }
 
 Value sequenceOf(const Node& n, const Values& entries) {
-  return emit(n.graph(), "Sequence", entries)[0];
+  return emit(n.graph(), sequenceHolder, entries)[0];
 }
 
 Values entriesOf(Value sequence) {
@@ -79,8 +82,7 @@ Value splitToSequence(const Node& n) {
     if (x.shape()[axis] % chunk != 0) sizes.push_back(x.shape()[axis] % chunk);
   }
   if (sizes.empty()) return sequenceOf(n, {});
-  return sequenceOf(
-      n, emit(n.graph(), "Split", x, {{"axis", axis}, {"split", sizes}}, std::ssize(sizes)));
+  return sequenceOf(n, split(x, axis, sizes));
 }
 
 Value concatFromSequence(const Node& n) {
@@ -125,8 +127,8 @@ Operators containers() {
   constexpr Operator::Count several{1, Operator::any};
   const auto construct = [](const Node& n) { return sequenceOf(n, n.inputs()); };
   return {
-      holder("Sequence"),
-      holder("Nothing"),
+      sequenceHolder,
+      nothing,
       {.name = "SequenceEmpty", .inputs = {0}, .expand = construct},
       {.name = "SequenceConstruct", .inputs = several, .expand = construct},
       {.name = "SequenceAt", .inputs = {2}, .staticInputs = {{1, "position"}}, .expand = entryAt},
@@ -142,7 +144,8 @@ Operators containers() {
        .expand =
            [](const Node& n) {
              return scalar(n.graph(), DataType::INT64, entriesOf(n.input()).size());
-           }},
+           },
+       .ignoresLastValues = true},
       {.name = "SplitToSequence",
        .inputs = {1, 2},
        .staticInputs = {{1, "split"}},
@@ -152,7 +155,7 @@ Operators containers() {
       {.name = "Optional",
        .inputs = {0, 1},
        .expand =
-           [](const Node& n) { return n.input() ? n.input() : emit(n.graph(), "Nothing", {})[0]; }},
+           [](const Node& n) { return n.input() ? n.input() : emit(n.graph(), nothing, {})[0]; }},
       {.name = "OptionalHasElement",
        .inputs = {0, 1},
        .expand =

@@ -57,7 +57,7 @@ Values branch(const Node& n) {
     return inlineSubgraph(n, *taken ? thenBranch : elseBranch, {});
   }
   Values results = runIf(condition, n, thenBranch, {});
-  const Values others = runIf(call("Not", condition), n, elseBranch, {});
+  const Values others = runIf(logicalNot(condition), n, elseBranch, {});
   require(others.size() == results.size(), "its branches must have the same number of outputs");
   for (std::size_t i = 0; i < results.size(); ++i)
     results[i] = choose(condition, results[i], others[i]);
@@ -109,7 +109,7 @@ Values loop(const Node& n) {
     for (std::size_t j = 0; j < collected.size(); ++j)
       collected[j].push_back(results[1 + state.size() + j]);
     if (mayStop)
-      running = known ? asCondition(results[0]) : call("And", {running, asCondition(results[0])});
+      running = known ? asCondition(results[0]) : logicalAnd(running, asCondition(results[0]));
   }
   for (const Values& steps : collected) state.push_back(stack(steps, 0));
   return state;

@@ -8,13 +8,15 @@
 namespace abele::ops {
 namespace {
 
+extern const Operator convolution;
+
 using Pass = program::Conv::Pass;
 
 /// A convolution ties three tensors together, and each pass makes one of them from the other two.
 Value convolve(Pass pass, Value first, Value second, const Shape& shape, Attributes attributes) {
   attributes["pass"] = static_cast<std::int64_t>(pass);
   attributes["shape"] = shape;
-  return call("Convolution", {first, second}, std::move(attributes));
+  return call(convolution, {first, second}, std::move(attributes));
 }
 
 Pass passOf(const Node& n) { return static_cast<Pass>(n.integer("pass")); }
@@ -123,8 +125,7 @@ Value convTranspose(const Node& n) {
   }
   Attributes attributes = attributesOf(window);
   attributes["group"] = groups;
-  const Value y =
-      call("Pad", convolve(Pass::InputGradient, x, weights, shape, attributes), {{"pads", pads}});
+  const Value y = pad(convolve(Pass::InputGradient, x, weights, shape, attributes), pads);
   return n.input(2) ? y + perChannel(n.input(2), y) : y;
 }
 

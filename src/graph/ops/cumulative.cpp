@@ -13,7 +13,7 @@ Value shifted(Value x, std::int64_t axis, std::int64_t distance, bool backwards,
   Shape pads(2 * x.rank(), 0);
   pads[axis] = backwards ? -distance : distance;
   pads[x.rank() + axis] = -pads[axis];
-  return call("Pad", {x, {}, scalarLike(x, filler)}, {{"pads", pads}});
+  return pad(x, pads, scalarLike(x, filler));
 }
 
 Value running(const Node& n, double identity, Value (*combine)(Value, Value)) {
@@ -31,8 +31,8 @@ Value running(const Node& n, double identity, Value (*combine)(Value, Value)) {
 Value logAddExp(Value a, Value b) {
   const Value larger = maximum(a, b);
   // Infinity less itself would be NaN.
-  const Value gap = where(call("IsInf", larger), 0, minimum(a, b) - larger);
-  return larger + call("Log1p", exp(gap));
+  const Value gap = where(isInf(larger), 0, minimum(a, b) - larger);
+  return larger + log1p(exp(gap));
 }
 
 }  // namespace

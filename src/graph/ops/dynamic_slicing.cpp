@@ -15,9 +15,7 @@ struct Span {
   std::int64_t whole;
   Value offset;
 
-  Value wrapped(Value positions) const {
-    return call("Mod", {positions, scalarLike(positions, whole)});
-  }
+  Value wrapped(Value positions) const { return mod(positions, scalarLike(positions, whole)); }
   Value indices(std::int64_t rank) const {
     return wrapped(iota(offset.graph(), size, axis, rank) + offset);
   }
@@ -45,7 +43,7 @@ std::vector<Span> spansOf(const Node& n) {
 Value dynamicSlice(const Node& n) {
   Value x = n.input();
   for (const Span& span : spansOf(n)) {
-    x = call("Take", {x, span.indices(x.rank())}, {{"axis", span.axis}});
+    x = take(x, span.indices(x.rank()), span.axis);
   }
   return x;
 }
@@ -60,9 +58,8 @@ Value placedBlock(const Node& n) {
           block.shape());
   for (const Span& span : spans) {
     shape[span.axis] = span.whole;
-    block = call("AddAt",
-                 {filled(n.graph(), {block.type(), shape}, 0), span.indices(block.rank()), block},
-                 {{"axis", span.axis}});
+    block = addAt(filled(n.graph(), {block.type(), shape}, 0), span.indices(block.rank()), block,
+                  span.axis);
   }
   return block;
 }
@@ -71,7 +68,7 @@ Value isInBlock(const Node& n) {
   Value inside = scalar(n.graph(), DataType::BOOL, 1);
   for (const Span& span : spansOf(n)) {
     const Value positions = iota(n.graph(), span.whole, span.axis, n.input().rank());
-    inside = call("And", {inside, less(span.wrapped(positions - span.offset), span.size)});
+    inside = logicalAnd(inside, less(span.wrapped(positions - span.offset), span.size));
   }
   return inside;
 }

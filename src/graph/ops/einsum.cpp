@@ -59,8 +59,7 @@ struct Operand {
       const std::int64_t first = axesOf({labels[axis]})[0];
       if (first == axis) continue;
       const Value diagonal = iota(value.graph(), value.shape()[axis], first, value.rank());
-      value = call("Squeeze", call("Take", {value, diagonal}, {{"axis", axis}}),
-                   {{"axes", Axes{axis}}});
+      value = squeeze(take(value, diagonal, axis), {axis});
       labels.erase(labels.begin() + axis);
     }
   }
@@ -88,8 +87,7 @@ Operand contract(Operand a, Operand b, const Labels& needed) {
   const Labels summed = only(shared, [&](int label) { return !contains(needed, label); });
   const Labels rows = only(a.labels, [&](int label) { return !contains(shared, label); });
   const Labels columns = only(b.labels, [&](int label) { return !contains(shared, label); });
-  const Value product =
-      call("MatMul", {a.grouped(batch, rows, summed), b.grouped(batch, summed, columns)});
+  const Value product = matMul(a.grouped(batch, rows, summed), b.grouped(batch, summed, columns));
   return {reshape(product, concatenated(a.sizesOf(joined(batch, rows)), b.sizesOf(columns))),
           joined(joined(batch, rows), columns)};
 }

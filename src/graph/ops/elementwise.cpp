@@ -69,6 +69,7 @@ Operator binary(std::string_view name, Takes takes, Expr (*formula)(const Expr&,
                                        : Values();
           },
       .lower = [=](const Node&, Lowering& l) { return mapInputs(l, formula(expr::_1, expr::_2)); },
+      .broadcasts = true,
   };
 }
 

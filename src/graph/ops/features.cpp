@@ -21,8 +21,8 @@ Value occurrences(Value tokens, Value grams, std::int64_t gap) {
   const std::int64_t starts = tokens.shape()[1] - (length - 1) * gap;
   const Value places =
       iota(tokens.graph(), starts, 0, 3) + iota(tokens.graph(), length, 2, 3) * gap;
-  const Value matches = equal(call("Gather", {tokens, places}, {{"axis", 1}}), grams);
-  const Value whole = call("ReduceMin", cast(matches, DataType::FLOAT), {{"axes", Axes{3}}});
+  const Value matches = equal(gather(tokens, places, 1), grams);
+  const Value whole = minOver(cast(matches, DataType::FLOAT), {3});
   return reshape(sum(whole, {1}), {tokens.shape()[0], count});
 }
 
@@ -55,20 +55,18 @@ Value tfIdfVectorizer(const Node& n) {
     }
   }
   Value scores = concat(counts, 1);
-  if (mode == "IDF") scores = call("Sign", scores);
+  if (mode == "IDF") scores = sign(scores);
   if (mode != "TF" && n.has("weights")) {
     scores = scores * listOf(n, n.reals("weights"), DataType::FLOAT);
   }
   const Value places = reshape(listOf(n, columns, DataType::INT64), {1, std::ssize(columns)});
-  const Value y =
-      call("AddAt", {zeros(elementCount({std::ranges::max(columns)}) + 1), places, scores},
-           {{"axis", 1}});
+  const Value y = addAt(zeros(elementCount({std::ranges::max(columns)}) + 1), places, scores, 1);
   return x.rank() == 1 ? reshape(y, {y.size()}) : y;
 }
 
 Value arrayFeatureExtractor(const Node& n) {
   const Value x = n.input().rank() == 1 ? reshape(n.input(), {1, n.input().size()}) : n.input();
-  return call("Gather", {x, reshape(n.input(1), {n.input(1).size()})}, {{"axis", -1}});
+  return gather(x, reshape(n.input(1), {n.input(1).size()}), -1);
 }
 
 Value binarizer(const Node& n) {

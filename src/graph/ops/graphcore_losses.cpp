@@ -46,15 +46,15 @@ Value negativeLogLikelihood(const Node& n) {
       n.has("ignoreIndex")
           ? equal(n.input(1), cast(scalarLike(labels, n.integer("ignoreIndex")), n.input(1).type()))
           : filled(n.graph(), {DataType::BOOL, labels.shape()}, 0);
-  const Value classes = call("Unsqueeze", where(ignored, 0, labels), {{"axes", Axes{classAxis}}});
-  const Value taken = call("Take", {scores, classes}, {{"axis", classAxis}, {"negative", 0}});
+  const Value classes = unsqueeze(where(ignored, 0, labels), classAxis);
+  const Value taken = takeClass(scores, classes, classAxis);
   Value p = widen(reshape(taken, labels.shape()));
   if (!n.flag("inputIsLogProbability")) {
     const double least = scores.type() == DataType::FLOAT16 ? 6.104e-5 : 1e-7;
     // A probability that is raised to the floor keeps a gradient, or it would never recover.
     p = log(where(less(p, least), p - detach(p) + least, p));
   }
-  const Value kept = sumAll(cast(call("Not", ignored), p.type()));
+  const Value kept = sumAll(cast(logicalNot(ignored), p.type()));
   return cast(reduced(n, where(ignored, 0, -p), maximum(kept, scalarLike(kept, 1))), scores.type());
 }
 
@@ -70,15 +70,13 @@ Value shifted(Value x, std::int64_t distance, double fill) {
 /// [N, S] targets as [N, 2S + 1] states, with a blank before, between and after them.
 Value interleaved(Value targets, std::int64_t blank) {
   const std::int64_t batch = targets.shape()[0];
-  const Value column = call("Unsqueeze", targets, {{"axes", Axes{2}}});
+  const Value column = unsqueeze(targets, 2);
   const Value pairs = concat({filled(targets.graph(), column.info(), blank), column}, 2);
   const Value last = filled(targets.graph(), {targets.type(), {batch, 1}}, blank);
   return concat({reshape(pairs, {batch, 2 * targets.shape()[1]}), last}, 1);
 }
 
-Value logSumExp(Value x, std::int64_t axis) {
-  return call("ReduceLogSumExp", x, {{"axes", Axes{axis}}, {"keepdims", 0}});
-}
+Value logSumExp(Value x, std::int64_t axis) { return squeeze(abele::logSumExp(x, {axis}), {axis}); }
 
 /// The log probability of being in each state after the last frame, over all alignments.
 Value alignments(Value logProbabilities, Value states, Value frameCounts) {
@@ -86,10 +84,9 @@ Value alignments(Value logProbabilities, Value states, Value frameCounts) {
   const std::int64_t frames = logProbabilities.shape()[0];
   requireRoomForSteps(frames);
   const Shape layer = concatenated({1}, states.shape());
-  Value emitted =
-      call("Take", {logProbabilities, reshape(states, layer)}, {{"axis", 2}, {"negative", 0}});
+  Value emitted = takeClass(logProbabilities, reshape(states, layer), 2);
   emitted = where(less(emitted, impossible), impossible, emitted);
-  const Values byFrame = emit(graph, "Split", emitted, {}, frames);
+  const Values byFrame = splitEvenly(emitted, 0, frames);
   // Only a blank between two different labels can be left out.
   const Value cannotSkip = equal(states, shifted(states, 2, -1));
 
@@ -122,7 +119,7 @@ Value ctc(const Node& n) {
 
   const Value alpha = alignments(widen(x), interleaved(targets, blank), frameCounts);
   const Value fromEnd = lengths * 2 - iota(n.graph(), 2 * longest + 1, 1, 2);
-  const Value isFinal = call("Or", {equal(fromEnd, 0), equal(fromEnd, 1)});
+  const Value isFinal = logicalOr(equal(fromEnd, 0), equal(fromEnd, 1));
   Value losses = -logSumExp(where(isFinal, alpha, impossible), 1);
   const double unreachable = n.flag("zeroInfinity") ? 0 : std::numeric_limits<double>::infinity();
   losses = where(less(-impossible / 2, losses), unreachable, losses);

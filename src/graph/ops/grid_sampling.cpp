@@ -19,12 +19,10 @@ struct Tap {
   Value weight;
 };
 
-Value clamp(Value x, double lowest, double highest) {
-  return call("Clip", x, {{"min", lowest}, {"max", highest}});
-}
+Value clamp(Value x, double lowest, double highest) { return clip(x, lowest, highest); }
 
 std::vector<Tap> linearTaps(Value at) {
-  const Value below = call("Floor", at);
+  const Value below = floor(at);
   return {{below, 1 - (at - below)}, {below + 1, at - below}};
 }
 
@@ -33,7 +31,7 @@ std::vector<Tap> cubicTaps(Value at) {
   constexpr double a = -0.75;
   const auto near = [](Value d) { return ((a + 2) * d - (a + 3)) * d * d + 1; };
   const auto far = [](Value d) { return (((d - 5) * d + 8) * d - 4) * a; };
-  const Value below = call("Floor", at);
+  const Value below = floor(at);
   const Value t = at - below;
   return {
       {below - 1, far(t + 1)}, {below, near(t)}, {below + 1, near(1 - t)}, {below + 2, far(2 - t)}};
@@ -42,7 +40,7 @@ std::vector<Tap> cubicTaps(Value at) {
 Value reflect(Value at, double lowest, double highest) {
   const double span = highest - lowest;
   if (span == 0) return at * 0 + lowest;
-  const Value phase = call("Mod", {abs(at - lowest), scalarLike(at, 2 * span)}, {{"fmod", 1}});
+  const Value phase = remainder(abs(at - lowest), scalarLike(at, 2 * span));
   return highest - abs(phase - span);
 }
 
@@ -72,8 +70,7 @@ Values weightedPixels(Value x, const std::vector<std::vector<Tap>>& tapsByAxis) 
   }
   const Value flat = reshape(x, {x.shape()[0], x.shape()[1], elementCount(field)});
   Values pixels;
-  for (const Tap& corner : corners)
-    pixels.push_back(call("Take", {flat, corner.index}, {{"axis", 2}}) * corner.weight);
+  for (const Tap& corner : corners) pixels.push_back(take(flat, corner.index, 2) * corner.weight);
   return pixels;
 }
 
@@ -90,7 +87,7 @@ std::vector<Tap> gridTaps(const Node& n, Value normalised, double size) {
   const double margin = n.flag("align_corners") ? 0 : 0.5;
   const Value at = (normalised + 1) / 2 * (size - 1 + 2 * margin) - margin;
   std::vector<Tap> taps = isCubic ? cubicTaps(at) : linearTaps(at);
-  if (mode == "nearest") taps = {{call("Round", at), scalarLike(at, 1)}};
+  if (mode == "nearest") taps = {{round(at), scalarLike(at, 1)}};
   for (Tap& tap : taps) {
     if (padding == "reflection") tap.index = reflect(tap.index, -margin, size - 1 + margin);
   }
@@ -113,7 +110,7 @@ Value gridSample(const Node& n) {
   taps.reserve(axes);
   for (std::int64_t axis = 0; axis < axes; ++axis)
     taps.push_back(gridTaps(n, coordinates[axes - 1 - axis], field[axis]));
-  const Value y = call("Sum", weightedPixels(x, taps));
+  const Value y = sumOf(weightedPixels(x, taps));
   return cast(reshape(y, concatenated(pick(x.shape(), {0, 1}), samples)), n.input().type());
 }
 
@@ -138,7 +135,7 @@ const Operator affineGrid{
           }
           coordinates.push_back(filled(n.graph(), {theta.type(), field}, 1));
           const Value points = reshape(stack(coordinates, axes), {elementCount(field), axes + 1});
-          return reshape(call("MatMul", {points, transpose(theta, {0, 2, 1})}),
+          return reshape(matMul(points, transpose(theta, {0, 2, 1})),
                          concatenated(concatenated({theta.shape()[0]}, field), {axes}));
         },
 };
@@ -176,11 +173,11 @@ Value deformableConvolution(const Node& n) {
         confined(linearTaps(reshape(at, {images, 1, taps * points})), field[axis], true));
   }
   const Value grouped = reshape(x, concatenated({images, channels / offsetGroups}, field));
-  Value samples = call("Sum", weightedPixels(grouped, tapsByAxis));
+  Value samples = sumOf(weightedPixels(grouped, tapsByAxis));
   if (n.input(4)) samples = samples * reshape(widen(n.input(4)), {images, 1, taps * points});
   const auto [width, depth] = std::pair(weights.shape()[0], weights.shape()[1] * taps);
-  const Value products = call("MatMul", {reshape(weights, {groups, width / groups, depth}),
-                                         reshape(samples, {batch, groups, depth, points})});
+  const Value products = matMul(reshape(weights, {groups, width / groups, depth}),
+                                reshape(samples, {batch, groups, depth, points}));
   const Value y = reshape(products, concatenated({batch, width}, outputs));
   return cast(n.input(3) ? y + perChannel(widen(n.input(3)), y) : y, n.input().type());
 }
@@ -213,15 +210,15 @@ Value adaptiveShares(const Node& n, std::int64_t axis, std::int64_t bins) {
     return cast(iota(n.graph(), count, along, 4), type);
   };
   const Value pixel = counting(size, 2);
-  const Value count = call("Ceil", length / bins);
+  const Value count = ceil(length / bins);
   const Value divisor = where(less(0, count), count, 1);
   const Value spacing = where(less(0, count), length / bins / divisor, 1);
   const Value first = start + counting(bins, 1) * (length / bins) + spacing / 2;
-  const Value earliest = call("Floor", (pixel - 1 - first) / spacing);
-  const Value sample = call("Relu", detach(earliest)) + counting(mostNearby, 3);
+  const Value earliest = floor((pixel - 1 - first) / spacing);
+  const Value sample = relu(detach(earliest)) + counting(mostNearby, 3);
   const Value at = first + sample * spacing;
-  const Value isOutside = call("Or", {less(at, -1), less(size, at)});
-  const Value share = call("Relu", 1 - abs(clamp(at, 0, size - 1) - pixel));
+  const Value isOutside = logicalOr(less(at, -1), less(size, at));
+  const Value share = relu(1 - abs(clamp(at, 0, size - 1) - pixel));
   const Value shares =
       sum(where(less(sample, count), where(isOutside, 0, share), 0), {3}) / divisor;
   return reshape(shares, {start.size(), bins, size});
@@ -233,16 +230,15 @@ Value adaptiveRoiAlign(const Node& n, Value x, const Shape& bins) {
       std::tuple(x.shape()[0], x.shape()[1], x.shape()[2], x.shape()[3]);
   const std::int64_t regions = n.input(2).size();
   // Looking a region's image up checks its index.
-  const Value image =
-      call("Gather", {iota(n.graph(), images), reshape(n.input(2), {regions, 1, 1, 1})});
+  const Value image = gather(iota(n.graph(), images), reshape(n.input(2), {regions, 1, 1, 1}));
   const Value rows =
       where(equal(image, iota(n.graph(), images, 2, 4)),
             reshape(adaptiveShares(n, 2, bins[0]), {regions, bins[0], 1, height}), 0);
   const Value bands =
-      call("MatMul", {reshape(rows, {regions, bins[0], images * height}),
-                      reshape(transpose(x, {0, 2, 1, 3}), {images * height, channels * width})});
-  const Value y = call("MatMul", {reshape(bands, {regions, bins[0] * channels, width}),
-                                  transpose(adaptiveShares(n, 3, bins[1]), {0, 2, 1})});
+      matMul(reshape(rows, {regions, bins[0], images * height}),
+             reshape(transpose(x, {0, 2, 1, 3}), {images * height, channels * width}));
+  const Value y = matMul(reshape(bands, {regions, bins[0] * channels, width}),
+                         transpose(adaptiveShares(n, 3, bins[1]), {0, 2, 1}));
   return transpose(reshape(y, {regions, bins[0], channels, bins[1]}), {0, 2, 1, 3});
 }
 
@@ -254,7 +250,7 @@ std::vector<Tap> regionTaps(const Node& n, std::int64_t axis, const Shape& sampl
       (cast(iota(n.graph(), samples[axis], axis, 4), start.type()) + 0.5) / samples[axis];
   const Value at = reshape(expand(start + centres * length, samples),
                            {samples[0], 1, elementCount(pick(samples, {2, 3}))});
-  const Value isOutside = call("Or", {less(at, -1), less(size, at)});
+  const Value isOutside = logicalOr(less(at, -1), less(size, at));
   std::vector<Tap> taps = linearTaps(clamp(at, 0, size - 1));
   for (Tap& tap : taps) tap = {clamp(tap.index, 0, size - 1), where(isOutside, 0, tap.weight)};
   return taps;
@@ -284,11 +280,9 @@ Value roiAlign(const Node& n) {
   for (Tap& tap : rows)
     tap.index = cast(tap.index, DataType::INT64) + reshape(n.input(2), {regions, 1, 1}) * shape[2];
   const Value values =
-      call(mode == "avg" ? "Sum" : "Max", weightedPixels(tall, {rows, regionTaps(n, 3, samples)}));
+      (mode == "avg" ? sumOf : maximumOf)(weightedPixels(tall, {rows, regionTaps(n, 3, samples)}));
   const Value byBin = reshape(values, {regions, shape[1], bins[0], ratio, bins[1], ratio});
-  return cast(call(mode == "avg" ? "ReduceMean" : "ReduceMax", byBin,
-                   {{"axes", Axes{3, 5}}, {"keepdims", 0}}),
-              n.input().type());
+  return cast(squeeze((mode == "avg" ? mean : maxOver)(byBin, {3, 5}), {3, 5}), n.input().type());
 }
 
 /// Takes the maximum over each bin's rows and then over its columns. An empty bin gives 0.
@@ -302,19 +296,17 @@ Value maxRoiPool(const Node& n) {
   const Values fields = unstack(reshape(boxes, {boxes.shape()[0], 1, 1, 1, 1, 5}), 5);
   const auto edge = [&](std::int64_t field) {
     const Value at = fields[field] * n.real("spatial_scale", 1);
-    return call("Sign", at) * call("Floor", abs(at) + 0.5);
+    return sign(at) * floor(abs(at) + 0.5);
   };
-  Value x =
-      call("Gather", {n.input(), cast(reshape(fields[0], {boxes.shape()[0]}), DataType::INT64)});
+  Value x = gather(n.input(), cast(reshape(fields[0], {boxes.shape()[0]}), DataType::INT64));
   for (const std::int64_t axis : {2, 3}) {
     const Value start = edge(4 - axis);
     const Value step = maximum(edge(6 - axis) - start + 1, scalarLike(start, 1)) / bins[axis - 2];
     const Value bin = cast(iota(n.graph(), bins[axis - 2], axis, 5), DataType::FLOAT);
     const Value place =
         cast(iota(n.graph(), x.shape()[axis], axis + 1, 5), DataType::FLOAT) - start;
-    const Value isInBin = call("And", {less(bin * step, place + 1), less(place, (bin + 1) * step)});
-    x = call("ReduceMax", where(isInBin, call("Unsqueeze", x, {{"axes", Axes{axis}}}), lowest),
-             {{"axes", Axes{axis + 1}}, {"keepdims", 0}});
+    const Value isInBin = logicalAnd(less(bin * step, place + 1), less(place, (bin + 1) * step));
+    x = squeeze(maxOver(where(isInBin, unsqueeze(x, axis), lowest), {axis + 1}), {axis + 1});
   }
   return where(equal(x, lowest), 0, x);
 }

@@ -43,7 +43,7 @@ Value attentionScores(Value q, Value k, double scale) {
   requireSplit(q);
   const double root = std::sqrt(std::abs(scale));
   const Value keys = repeatHeads(k * root, q.shape()[1]);
-  return call("MatMul", {q * std::copysign(root, scale), transpose(keys, {0, 1, 3, 2})});
+  return matMul(q * std::copysign(root, scale), transpose(keys, {0, 1, 3, 2}));
 }
 
 Value biasFromMask(Value allowed, DataType type) {
@@ -51,11 +51,11 @@ Value biasFromMask(Value allowed, DataType type) {
 }
 
 Value maskedSoftmax(Value scores, Value bias) {
-  if (!bias) return call("Softmax", scores);
+  if (!bias) return softmax(scores);
   require(bias.rank() > 0 && broadcastShape(bias.shape(), scores.shape()) == scores.shape(),
           "a mask of shape {} does not broadcast to the scores' {}", bias.shape(), scores.shape());
-  const Value isEmpty = equal(call("ReduceMax", bias, {{"axes", Axes{-1}}}), masked);
-  return where(isEmpty, 0, call("Softmax", scores + cast(where(isEmpty, 0, bias), scores.type())));
+  const Value isEmpty = equal(maxOver(bias, {-1}), masked);
+  return where(isEmpty, 0, softmax(scores + cast(where(isEmpty, 0, bias), scores.type())));
 }
 
 Value rotate(Value x, Value cos, Value sin, bool interleaved) {
@@ -69,10 +69,8 @@ Value rotate(Value x, Value cos, Value sin, bool interleaved) {
   const Shape rows = pick(x.shape(), {0, 1, 2});
   const Value paired =
       reshape(turning, concatenated(rows, interleaved ? Shape{pairs, 2} : Shape{2, pairs}));
-  const Values members = emit(x.graph(), "Split", paired, {{"axis", axis}}, 2);
-  const auto spread = [&](Value angles) {
-    return call("Unsqueeze", angles, {{"axes", Axes{axis - 5}}});
-  };
+  const Values members = splitEvenly(paired, axis, 2);
+  const auto spread = [&](Value angles) { return unsqueeze(angles, axis - 5); };
   const Value c = spread(cos);
   const Value s = spread(sin);
   const Value turned =

@@ -10,6 +10,8 @@
 namespace abele::ops {
 namespace {
 
+extern const Operator addAtOperator;
+
 /// The table and the indices have one rank, and broadcast against each other but for the axis.
 Shape lookupShape(const Node& n) {
   const Value table = n.input(0);
@@ -30,14 +32,14 @@ program::OutOfRange outOfRange(const Node& n) {
 }
 
 /// y[..., i, ...] = table[..., indices[..., i, ...], ...]
-const Operator take{
+const Operator takeOperator{
     .name = "Take",
     .domain = ownDomain,
     .inputs = {2},
     .infer = [](const Node& n) { return TensorInfo(n.input().type(), lookupShape(n)); },
     .gradient =
         [](const Node& n, Value dy) {
-          return call("AddAt", {zerosLike(n.input(0)), n.input(1), dy}, n.attributes());
+          return call(addAtOperator, {zerosLike(n.input(0)), n.input(1), dy}, n.attributes());
         },
     .lower =
         [](const Node& n, Lowering& l) {
@@ -47,7 +49,7 @@ const Operator take{
 };
 
 /// The table, with each update added where Take would have read it.
-const Operator addAt{
+const Operator addAtOperator{
     .name = "AddAt",
     .domain = ownDomain,
     .inputs = {3},
@@ -61,7 +63,7 @@ const Operator addAt{
         },
     .gradient =
         [](const Node& n, Value dy) {
-          return Values{dy, {}, call("Take", {dy, n.input(1)}, n.attributes())};
+          return Values{dy, {}, call(takeOperator, {dy, n.input(1)}, n.attributes())};
         },
     .lower =
         [](const Node& n, Lowering& l) {
@@ -80,7 +82,7 @@ Value gather(const Node& n) {
   alongAxis[axis] = indices.size();
   Shape shape = table.shape();
   shape.insert(shape.erase(shape.begin() + axis), indices.shape().begin(), indices.shape().end());
-  return reshape(call("Take", {table, reshape(indices, alongAxis)}, {{"axis", axis}}), shape);
+  return reshape(take(table, reshape(indices, alongAxis), axis), shape);
 }
 
 /// Along the other axes, the indices may be shorter than the data.
@@ -90,7 +92,7 @@ Value gatherElements(const Node& n) {
   for (const std::int64_t axis : otherAxes({n.axis(0)}, std::min(table.rank(), indices.rank()))) {
     table = slice(table, axis, 0, indices.shape()[axis]);
   }
-  return call("Take", {table, indices}, {{"axis", n.axis(0)}});
+  return take(table, indices, n.axis(0));
 }
 
 /// (indices, depth, [off, on]). An index that is out of range turns nothing on.
@@ -101,7 +103,7 @@ Value oneHot(const Node& n) {
   require(values.shape() == Shape{2}, "the values must be [off, on], but have the shape {}",
           values.shape());
   const std::int64_t axis = normaliseAxis(n.integer("axis", -1), n.input().rank() + 1);
-  Value indices = call("Unsqueeze", cast(n.input(), DataType::INT64), {{"axes", Axes{axis}}});
+  Value indices = unsqueeze(cast(n.input(), DataType::INT64), axis);
   if (n.opset() >= 11) indices = where(less(indices, 0), indices + depth, indices);
   return where(equal(indices, iota(n.graph(), depth, axis, indices.rank())), slice(values, 0, 1, 2),
                slice(values, 0, 0, 1));
@@ -115,8 +117,8 @@ Value flatPositions(Value indices, const Shape& shape) {
   const Values coordinates = unstack(indices, -1);
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     // Looking a coordinate up checks it, and counts a negative one from the end.
-    positions = positions * shape[axis] +
-                call("Gather", {iota(indices.graph(), shape[axis]), coordinates[axis]});
+    positions =
+        positions * shape[axis] + gather(iota(indices.graph(), shape[axis]), coordinates[axis]);
   }
   return reshape(positions, {positions.size()});
 }
@@ -147,7 +149,7 @@ struct Addressed {
 
 Value gatherNd(const Node& n) {
   const Addressed at(n.input(0), n.input(1), n.integer("batch_dims", 0));
-  return reshape(call("Take", {at.table, at.positions}, {{"axis", 1}}), at.resultShape);
+  return reshape(take(at.table, at.positions, 1), at.resultShape);
 }
 
 Value scatterNd(const Node& n) {
@@ -155,8 +157,7 @@ Value scatterNd(const Node& n) {
   require(n.input(2).shape() == at.resultShape, "the updates must have the shape {}, but have {}",
           at.resultShape, n.input(2).shape());
   const Value updates = reshape(n.input(2), {1, at.positions.size(), at.table.shape()[2]});
-  const Attributes settings{{"axis", 1}, {"reduction", n.text("reduction", "none")}};
-  return reshape(call("ScatterElements", {at.table, at.positions, updates}, settings),
+  return reshape(scatterElements(at.table, at.positions, updates, 1, n.text("reduction", "none")),
                  n.input().shape());
 }
 
@@ -178,9 +179,8 @@ Value tensorScatter(const Node& n) {
           update.shape(), cache.shape());
   Value positions = iota(n.graph(), update.shape()[axis], axis, cache.rank());
   if (n.input(2)) positions = positions + along(0, n.input(2), cache);
-  if (mode == "circular")
-    positions = call("Mod", {positions, scalarLike(positions, cache.shape()[axis])});
-  return call("ScatterElements", {cache, positions, update}, {{"axis", axis}});
+  if (mode == "circular") positions = mod(positions, scalarLike(positions, cache.shape()[axis]));
+  return scatterElements(cache, positions, update, axis);
 }
 
 Value reverseSequence(const Node& n) {
@@ -189,8 +189,7 @@ Value reverseSequence(const Node& n) {
       normaliseAxes({n.integer("time_axis", 0), n.integer("batch_axis", 1)}, x.rank());
   const Value time = iota(n.graph(), x.shape()[axes[0]], axes[0], x.rank());
   const Value lengths = along(axes[1], n.input(1), x);
-  return call("Take", {x, where(less(time, lengths), lengths - 1 - time, time)},
-              {{"axis", axes[0]}});
+  return take(x, where(less(time, lengths), lengths - 1 - time, time), axes[0]);
 }
 
 /// INT64 [rank, count]: where the entries that are not zero lie.
@@ -216,15 +215,15 @@ Value compress(const Node& n) {
   require(condition.shape().size() == 1, "the condition must be a list, but has the shape {}",
           condition.shape());
   const Value kept = coordinatesOfNonZero(n.graph(), condition);
-  return call("Gather", {x, reshape(kept, {kept.size()})}, {{"axis", n.integer("axis", 0)}});
+  return gather(x, reshape(kept, {kept.size()}), n.integer("axis", 0));
 }
 
 }  // namespace
 
 Operators indexing() {
   return {
-      take,
-      addAt,
+      takeOperator,
+      addAtOperator,
       formula("Gather", {2}, gather),
       formula("GatherElements", {2}, gatherElements),
       {.name = "OneHot", .inputs = {3}, .staticInputs = {{1, "depth"}}, .expand = oneHot},

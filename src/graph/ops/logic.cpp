@@ -14,7 +14,7 @@ Operator comparison(std::string_view name, Expr (*compare)(const Expr&, const Ex
   definition.infer = [](const Node& n) {
     return TensorInfo(DataType::BOOL, broadcastInputs(n, Anything).shape());
   };
-  return definition;
+  return with(&Operator::stopsGradients, definition);
 }
 
 Value isInfinite(const Node& n) {
@@ -25,7 +25,7 @@ Value isInfinite(const Node& n) {
     using Limits = std::numeric_limits<double>;
     return equal(x, n.flag(attribute, true) ? sign * Limits::infinity() : Limits::quiet_NaN());
   };
-  return call("Or", {matches("detect_positive", 1), matches("detect_negative", -1)});
+  return logicalOr(matches("detect_positive", 1), matches("detect_negative", -1));
 }
 
 const Operator select{
@@ -45,6 +45,7 @@ const Operator select{
         },
     .lower = [](const Node&,
                 Lowering& l) { return mapInputs(l, expr::Select(expr::_2, expr::_3, expr::_1)); },
+    .broadcasts = true,
 };
 
 const Operator conversion{
@@ -58,6 +59,7 @@ const Operator conversion{
         [](const Node& n, Lowering& l) {
           return mapInputs(l, expr::Cast(expr::_1, poplarType(n.output().type())));
         },
+    .keepsElements = true,
 };
 
 }  // namespace
@@ -78,11 +80,16 @@ Operators logic() {
       binary("Or", Bools, either),
       binary("Xor", Bools,
              [](const Expr& a, const Expr& b) -> Expr { return expr::NotEqual(a, b); }),
-      formula("IsNaN", {}, [](const Node& n) { return call("Not", equal(n.input(), n.input())); }),
-      formula("IsInf", {}, isInfinite),
+      with(&Operator::stopsGradients,
+           formula("IsNaN", {},
+                   [](const Node& n) { return logicalNot(equal(n.input(), n.input())); })),
+      with(&Operator::stopsGradients, formula("IsInf", {}, isInfinite)),
       select,
       conversion,
-      formula("CastLike", {2}, [](const Node& n) { return cast(n.input(0), n.input(1).type()); }),
+      with(&Operator::ignoresLastValues,
+           with(&Operator::keepsElements,
+                formula("CastLike", {2},
+                        [](const Node& n) { return cast(n.input(0), n.input(1).type()); }))),
   };
 }
 

@@ -55,7 +55,7 @@ poplar::Tensor countBins(const Node& n, Lowering& l) {
 }
 
 Value markedGradient(const Node& /*node*/, Value dy) {
-  const Value marked = call("AutoLossScaleProxyGrad", dy);
+  const Value marked = lossScaleProxyGradient(dy);
   marked->getProducer()->pruneable = false;  // It is tracked even if no weight needs it.
   return marked;
 }

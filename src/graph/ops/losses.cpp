@@ -17,13 +17,13 @@ Value negativeLogLikelihood(const Node& n, Value logProbabilities) {
   const Value ignored = n.has("ignore_index")
                             ? equal(labels, n.integer("ignore_index"))
                             : filled(n.graph(), {DataType::BOOL, labels.shape()}, 0);
-  const Value classes = call("Unsqueeze", where(ignored, 0, labels), {{"axes", Axes{1}}});
+  const Value classes = unsqueeze(where(ignored, 0, labels), 1);
   const auto atLabels = [&](Value table) {
-    const Value taken = call("Take", {table, classes}, {{"axis", 1}, {"negative", 0}});
+    const Value taken = takeClass(table, classes, 1);
     return where(ignored, 0, widen(reshape(taken, labels.shape())));
   };
   Value losses = -atLabels(logProbabilities);
-  Value weights = cast(call("Not", ignored), losses.type());
+  Value weights = cast(logicalNot(ignored), losses.type());
   if (const Value perClass = n.input(2)) {
     require(perClass.shape() == Shape{shape[1]}, "there are {} classes, but weights of shape {}",
             shape[1], perClass.shape());
@@ -42,7 +42,7 @@ Value negativeLogLikelihood(const Node& n, Value logProbabilities) {
 }
 
 Values softmaxCrossEntropy(const Node& n) {
-  const Value logProbabilities = call("LogSoftmax", widen(n.input()), {{"axis", 1}});
+  const Value logProbabilities = logSoftmax(widen(n.input()), 1);
   return {negativeLogLikelihood(n, logProbabilities), cast(logProbabilities, n.input().type())};
 }
 

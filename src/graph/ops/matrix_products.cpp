@@ -17,15 +17,13 @@ Shape batchOf(Value x) { return pick(x.shape(), axisRange(0, x.rank() - 2)); }
 
 Shape matrixOf(Value x) { return pick(x.shape(), {x.rank() - 2, x.rank() - 1}); }
 
-Value product(Value a, Value b) { return call("BatchedMatMul", {a, b}); }
-
 /// a times b, as the gradient of `operand`. If that is a transposed weight, the product is made
 /// transposed too, so that the weight and its gradient lie alike in memory.
 Value productLike(Value operand, Value a, Value b) {
   const Op* producer = operand.producer("Transpose");
   const Axes swap = swappingLastTwo(operand.rank());
   const bool flipped = producer != nullptr && Node(*producer).ints("perm", Axes{1, 0}) == swap;
-  return flipped ? transposed(product(transposed(b), transposed(a))) : product(a, b);
+  return flipped ? transposed(batchedProduct(transposed(b), transposed(a))) : batchedProduct(a, b);
 }
 
 /// [batch..., M, K] times [batch..., K, N], with no broadcasting.
@@ -58,10 +56,10 @@ const Operator batchedMatMul{
 };
 
 /// As numpy.matmul. Integers go through double, which is exact while sums stay below 2^53.
-Value matMul(Value a, Value b) {
+Value multiply(Value a, Value b) {
   requireSameType(a, b);
   if (isInteger(a.type())) {
-    return cast(matMul(cast(a, DataType::DOUBLE), cast(b, DataType::DOUBLE)), a.type());
+    return cast(multiply(cast(a, DataType::DOUBLE), cast(b, DataType::DOUBLE)), a.type());
   }
   require(a.rank() > 0 && b.rank() > 0 &&
               a.shape().back() == b.shape()[std::max<std::int64_t>(b.rank() - 2, 0)],
@@ -71,16 +69,17 @@ Value matMul(Value a, Value b) {
     // One matrix serves all the rows of a, so they are one tall product.
     const Shape rows = pick(a.shape(), axisRange(0, a.rank() - 1));
     const Shape columns = pick(b.shape(), axisRange(1, b.rank()));
-    const Value flat = product(reshape(a, {elementCount(rows), depth}),
-                               reshape(b, {depth, elementCount(columns)}));
+    const Value flat = batchedProduct(reshape(a, {elementCount(rows), depth}),
+                                      reshape(b, {depth, elementCount(columns)}));
     return reshape(flat, concatenated(rows, columns));
   }
   if (a.rank() == 1) {
-    return reshape(matMul(reshape(a, {1, depth}), b), concatenated(batchOf(b), {b.shape().back()}));
+    return reshape(multiply(reshape(a, {1, depth}), b),
+                   concatenated(batchOf(b), {b.shape().back()}));
   }
   const Shape batch = requireBroadcast(batchOf(a), batchOf(b));
-  return product(expand(a, concatenated(batch, matrixOf(a))),
-                 expand(b, concatenated(batch, matrixOf(b))));
+  return batchedProduct(expand(a, concatenated(batch, matrixOf(a))),
+                        expand(b, concatenated(batch, matrixOf(b))));
 }
 
 Value gemm(const Node& n) {
@@ -89,7 +88,7 @@ Value gemm(const Node& n) {
   const Value c = n.input(2);
   require(b.rank() == 2, "B must be a matrix, but has the shape {}", b.shape());
   const Value left = n.flag("transA") && a.rank() > 1 ? transposed(a) : a;
-  const Value y = matMul(left, n.flag("transB") ? transposed(b) : b) * n.real("alpha", 1);
+  const Value y = multiply(left, n.flag("transB") ? transposed(b) : b) * n.real("alpha", 1);
   if (!c || n.real("beta", 1) == 0) return y;
   require(broadcastShape(c.shape(), y.shape()) == y.shape(),
           "C has the shape {}, which does not broadcast to {}", c.shape(), y.shape());
@@ -106,10 +105,10 @@ Value determinant(const Node& n) {
   Value result = filled(n.graph(), {rest.type(), {rest.shape()[0], 1, 1}}, 1);
   requireRoomForSteps(x.shape().back());
   for (std::int64_t size = x.shape().back(); size > 0; --size) {
-    const Value best = call("ArgMax", abs(slice(rest, 2, 0, 1)), {{"axis", 1}});
+    const Value best = argMax(abs(slice(rest, 2, 0, 1)), 1);
     const Value row = iota(n.graph(), size, 1, 3);
     const Value order = where(equal(row, 0), best, where(equal(row, best), 0, row));
-    rest = call("Take", {rest, order}, {{"axis", 1}});
+    rest = take(rest, order, 1);
     const Value top = slice(rest, 1, 0, 1);
     const Value below = slice(rest, 1, 1, size);
     const Value pivot = slice(top, 2, 0, 1);
@@ -125,7 +124,7 @@ Value determinant(const Node& n) {
 Operators matrixProducts() {
   return {
       batchedMatMul,
-      formula("MatMul", {2}, [](const Node& n) { return matMul(n.input(0), n.input(1)); }),
+      formula("MatMul", {2}, [](const Node& n) { return multiply(n.input(0), n.input(1)); }),
       formula("Gemm", {2, 3}, gemm),
       formula("Det", {}, determinant),
   };

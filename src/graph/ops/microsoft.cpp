@@ -26,7 +26,7 @@ Value fusedMatMul(const Node& n) {
     return n.flag("trans" + name) ? transpose(x, movingAxis(x.rank(), x.rank() - 1, x.rank() - 2))
                                   : x;
   };
-  return call("MatMul", {operand(0, "A"), operand(1, "B")}) * n.real("alpha", 1);
+  return matMul(operand(0, "A"), operand(1, "B")) * n.real("alpha", 1);
 }
 
 Value activated(const Node& n, Value x, Attributes parameters) {
@@ -42,7 +42,7 @@ Value fusedGemm(const Node& n) {
   for (const std::string name : {"alpha", "beta", "gamma"}) {
     if (n.has("activation_" + name)) parameters[name] = n.real("activation_" + name);
   }
-  return activated(n, call("Gemm", n.inputs(), n.attributes()), parameters);
+  return activated(n, abele::gemm(n.inputs(), n.attributes()), parameters);
 }
 
 Value fusedConv(const Node& n) {
@@ -51,35 +51,33 @@ Value fusedConv(const Node& n) {
   Attributes parameters;
   if (!values.empty()) parameters[clips ? "min" : "alpha"] = values[0];
   if (values.size() > 1) parameters[clips ? "max" : "beta"] = values[1];
-  const Value y = call("Conv", {n.input(0), n.input(1), n.input(2)}, n.attributes());
+  const Value y = abele::conv({n.input(0), n.input(1), n.input(2)}, n.attributes());
   return activated(n, plus(y, n.input(3)), parameters);
 }
 
 /// With one scale and zero point, or one for each column.
 Value dequantized(Value codes, Value scale, Value zero) {
-  return call("DequantizeLinear", {codes, scale, zero}, {{"axis", -1}});
+  return dequantize(codes, scale, zero, -1);
 }
 
 Value dynamicQuantizeMatMul(const Node& n) {
   const Value x = n.input();
-  const Values parts = emit(n.graph(), "DynamicQuantizeLinear", cast(x, DataType::FLOAT), {}, 3);
+  const Values parts = quantizeDynamically(cast(x, DataType::FLOAT));
   const Value rounded = cast(dequantized(parts[0], parts[1], parts[2]), x.type());
-  return plus(call("MatMul", {rounded, dequantized(n.input(1), n.input(2), n.input(3))}),
-              n.input(4));
+  return plus(matMul(rounded, dequantized(n.input(1), n.input(2), n.input(3))), n.input(4));
 }
 
 Value matMulIntegerToFloat(const Node& n) {
-  return plus(call("MatMul", {dequantized(n.input(0), n.input(2), n.input(4)),
-                              dequantized(n.input(1), n.input(3), n.input(5))}),
+  return plus(matMul(dequantized(n.input(0), n.input(2), n.input(4)),
+                     dequantized(n.input(1), n.input(3), n.input(5))),
               n.input(6));
 }
 
-Attributes epsilonAttribute(const Node& n) { return {{"epsilon", n.real("epsilon", 1e-12)}}; }
+constexpr double microsoftEpsilon = 1e-12;
 
 Values skipLayerNormalization(const Node& n) {
   const Value total = plus(n.input(0) + n.input(1), n.input(4));
-  Values outputs = emit(n.graph(), "LayerNormalization", {total, n.input(2), n.input(3)},
-                        epsilonAttribute(n), 3);
+  Values outputs = layerNorm(total, n.input(2), n.input(3), n.real("epsilon", microsoftEpsilon));
   outputs.push_back(total);
   return outputs;
 }
@@ -101,12 +99,12 @@ Values embed(const Node& n, Value positions, const std::function<Value(std::size
   require(words.rank() == 2 && !n.input(1) == !n.input(4),
           "the ids must be [batch, sequence], and segments need their embedding");
   if (!positions) positions = iota(n.graph(), words.shape()[1]);
-  Value total = call("Gather", {weight(2), words}) + call("Gather", {weight(3), positions});
-  if (n.input(1)) total = total + call("Gather", {weight(4), n.input(1)});
+  Value total = gather(weight(2), words) + gather(weight(3), positions);
+  if (n.input(1)) total = total + gather(weight(4), n.input(1));
   const Value mask =
       n.input(7) ? n.input(7) : filled(n.graph(), {DataType::INT32, words.shape()}, 0);
-  return {call("LayerNormalization", {total, weight(5), weight(6)}, epsilonAttribute(n)),
-          call("ReduceSum", mask, {{"axes", Axes{1}}, {"keepdims", 0}}), total};
+  return {layerNorm(total, weight(5), weight(6), n.real("epsilon", microsoftEpsilon))[0],
+          squeeze(sum(mask, {1}), {1}), total};
 }
 
 Values embedLayerNormalization(const Node& n) {
@@ -134,7 +132,7 @@ Value unmasked(Value mask, Value key, std::int64_t batch) {
       return less(key, reshape(slice(mask, 0, at, at + batch), {batch, 1, 1, 1}));
     };
     return mask.size() == batch ? isBefore(0)
-                                : call("And", {isBefore(0), call("Not", isBefore(batch))});
+                                : logicalAnd(isBefore(0), logicalNot(isBefore(batch)));
   }
   require((mask.rank() == 2 || mask.rank() == 3) && mask.shape()[0] == batch,
           "a mask of shape {} is not supported", mask.shape());
@@ -158,7 +156,7 @@ Values attend(const Node& n, const Values& heads, const Values& past, Value mask
     const Value query = iota(n.graph(), q.shape()[2], 2, 4) + (k.shape()[2] - heads[1].shape()[2]);
     causal = biasFromMask(less(key, query + 1), q.type());
   }
-  return {mergeHeads(call("MatMul", {maskedSoftmax(scores, causal), v})), k, v};
+  return {mergeHeads(matMul(maskedSoftmax(scores, causal), v)), k, v};
 }
 
 /// The past and the present hold the keys and then the values, along a first axis.
@@ -168,9 +166,10 @@ Values selfAttention(const Node& n, Value x, Value weights, Value mask, Value pa
   }
   require(!past || (past.rank() == 5 && past.shape()[0] == 2),
           "the past must be [2, batch, heads, sequence, width]");
-  Attributes split{{"axis", -1}};
-  if (n.has("qkv_hidden_sizes")) split["split"] = n.ints("qkv_hidden_sizes");
-  Values heads = emit(n.graph(), "Split", plus(call("MatMul", {x, weights}), n.input(2)), split, 3);
+  const Value packed = plus(matMul(x, weights), n.input(2));
+  Values heads = n.has("qkv_hidden_sizes") ? split(packed, -1, n.ints("qkv_hidden_sizes"))
+                                           : splitEvenly(packed, -1, 3);
+  require(heads.size() == 3, "'qkv_hidden_sizes' must have 3 entries");
   for (Value& part : heads) part = splitHeads(part, n.integer("num_heads"));
   const Values results = attend(n, heads, past ? unstack(past, 0) : Values(), mask, bias);
   if (n.outputCount() < 2) return results[0];
@@ -219,7 +218,7 @@ Value rotaryEmbedding(const Node& n) {
   Attributes attributes = n.attributes();
   if (n.integer("num_heads", 0) == 0)
     attributes["num_heads"] = x.shape().back() / (2 * cos.shape()[1]);
-  return call("RotaryEmbedding", {x, cos, n.input(3), positions}, attributes);
+  return abele::rotaryEmbedding({x, cos, n.input(3), positions}, attributes);
 }
 
 /// Q, K and V with their heads split, and with the norms and rotations that the node asks for.
@@ -230,22 +229,21 @@ Values groupedHeads(const Node& n, Value firstPosition) {
   if (n.input(1)) {
     for (std::size_t i = 0; i < 3; ++i) heads.push_back(splitHeads(n.input(i), counts[i]));
   } else {
-    heads = emit(n.graph(), "Split", splitHeads(n.input(), counts[0] + 2 * counts[1]),
-                 {{"axis", 1}, {"split", counts}}, 3);
+    heads = split(splitHeads(n.input(), counts[0] + 2 * counts[1]), 1, counts);
   }
   for (const std::size_t i : {0, 1}) {
     if (const Value scale = n.input(14 + i)) {
       const double epsilon =
           n.real(i == 0 ? "q_norm_epsilon" : "k_norm_epsilon", n.real("qk_norm_epsilon", 1e-6));
-      heads[i] = call("RMSNormalization", {heads[i], scale}, {{"epsilon", epsilon}});
+      heads[i] = rmsNorm({heads[i], scale}, {{"epsilon", epsilon}});
     }
     if (!n.flag("do_rotary")) continue;
     require(n.input(7) && n.input(7).rank() == 2, "'do_rotary' needs caches of cosines and sines");
     const Value positions =
         n.input(9) ? n.input(9) : firstPosition + iota(n.graph(), heads[i].shape()[2]);
-    heads[i] = call("RotaryEmbedding", {heads[i], n.input(7), n.input(8), positions},
-                    {{"interleaved", n.integer("rotary_interleaved", 0)},
-                     {"rotary_embedding_dim", 2 * n.input(7).shape()[1]}});
+    heads[i] = abele::rotaryEmbedding({heads[i], n.input(7), n.input(8), positions},
+                                      {{"interleaved", n.integer("rotary_interleaved", 0)},
+                                       {"rotary_embedding_dim", 2 * n.input(7).shape()[1]}});
   }
   return heads;
 }
@@ -256,7 +254,7 @@ Value softmaxWithSink(const Node& n, Value scores, Value bias) {
   const Shape& shape = scores.shape();
   const Value sink = n.input(11) ? reshape(n.input(11), {shape[1], 1, 1}) : scalarLike(scores, 0);
   const Value all = concat({scores + bias, expand(sink, {shape[0], shape[1], shape[2], 1})}, 3);
-  return slice(call("Softmax", all), 3, 0, shape[3]);
+  return slice(softmax(all), 3, 0, shape[3]);
 }
 
 /// Each sample's new keys and values go behind its own past ones, which a first prompt has none of.
@@ -274,26 +272,25 @@ Values groupQueryAttention(const Node& n) {
   const auto present = [&](Value fresh, Value past) {
     if (!past) past = slice(fresh, 2, 0, 0);
     require(past.rank() == 4, "the past must have 4 axes, but has the shape {}", past.shape());
-    const Shape pads{0, std::max<std::int64_t>(total - past.shape()[2], 0)};
-    return call("TensorScatter",
-                {call("Pad", past, {{"axes", Axes{2}}, {"pads", pads}}), fresh, begins});
+    const Shape pads{0, 0, 0, 0, 0, 0, std::max<std::int64_t>(total - past.shape()[2], 0), 0};
+    return tensorScatter(pad(past, pads), fresh, begins);
   };
   const Value k = present(heads[1], n.input(3));
   const Value v = present(heads[2], n.input(4));
 
   Value scores = scoresOf(n, heads[0], slice(k, 2, 0, total));
-  if (const double cap = n.real("softcap", 0); cap != 0) scores = call("Tanh", scores / cap) * cap;
+  if (const double cap = n.real("softcap", 0); cap != 0) scores = tanh(scores / cap) * cap;
   const Value key = iota(n.graph(), total, 3, 4);
   const Value query = reshape(begins, {batch, 1, 1, 1}) + iota(n.graph(), length, 2, 4);
   Value allowed = less(key, reshape(ends, {batch, 1, 1, 1}));
-  if (n.flag("causal", true)) allowed = call("And", {allowed, less(key, query + 1)});
+  if (n.flag("causal", true)) allowed = logicalAnd(allowed, less(key, query + 1));
   if (const std::int64_t window = n.integer("local_window_size", -1); window >= 0) {
-    allowed = call("And", {allowed, less(query - key, window)});
+    allowed = logicalAnd(allowed, less(query - key, window));
   }
   const Value weights =
       softmaxWithSink(n, plus(scores, n.input(10)), biasFromMask(allowed, scores.type()));
   const Value values = repeatHeads(slice(v, 2, 0, total), scores.shape()[1]);
-  return {mergeHeads(call("MatMul", {weights, values})), k, v};
+  return {mergeHeads(matMul(weights, values)), k, v};
 }
 
 }  // namespace
@@ -301,21 +298,14 @@ Values groupQueryAttention(const Node& n) {
 Operators microsoft() {
   return {
       formula(
-          "Gelu", {}, [](const Node& n) { return call("Gelu", n.input()); }, domain),
+          "Gelu", {}, [](const Node& n) { return gelu(n.input()); }, domain),
       formula(
-          "BiasGelu", {2}, [](const Node& n) { return call("Gelu", n.input(0) + n.input(1)); },
-          domain),
+          "BiasGelu", {2}, [](const Node& n) { return gelu(n.input(0) + n.input(1)); }, domain),
       formula(
           "FastGelu", {1, 2},
-          [](const Node& n) {
-            return call("Gelu", plus(n.input(0), n.input(1)), {{"approximate", "tanh"}});
-          },
-          domain),
+          [](const Node& n) { return gelu(plus(n.input(0), n.input(1)), "tanh"); }, domain),
       formula(
-          "QuickGelu", {},
-          [](const Node& n) {
-            return call("Swish", n.input(), {{"alpha", n.real("alpha", 1.702)}});
-          },
+          "QuickGelu", {}, [](const Node& n) { return swish(n.input(), n.real("alpha", 1.702)); },
           domain),
       formula("FusedMatMul", {2}, fusedMatMul, domain),
       {.name = "SkipLayerNormalization",
@@ -366,7 +356,7 @@ Operators microsoft() {
        .expand = matMulIntegerToFloat},
       // ONNX Runtime puts this one into ONNX's own domain.
       formula("SimplifiedLayerNormalization", {2},
-              [](const Node& n) { return call("RMSNormalization", n.inputs(), n.attributes()); }),
+              [](const Node& n) { return rmsNorm(n.inputs(), n.attributes()); }),
   };
 }
 

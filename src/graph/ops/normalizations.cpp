@@ -87,7 +87,7 @@ struct Whitened {
 
 Whitened whiten(const Node& n, Value x, const Axes& axes) {
   const Values outputs =
-      emit(n.graph(), "Whiten", widen(x), {{"axes", axes}, {"epsilon", epsilonOf(n)}}, 3);
+      emit(n.graph(), whitenOperator, widen(x), {{"axes", axes}, {"epsilon", epsilonOf(n)}}, 3);
   return {outputs[0], outputs[1], outputs[2]};
 }
 
@@ -134,10 +134,14 @@ Value updatedStatistic(const Node& n, std::size_t input, Value batch) {
 Values batchNormalization(const Node& n) {
   const Value x = n.input();
   requireFloat(x);
-  if (n.opset() >= 14 ? !n.flag("training_mode") : n.outputCount() == 1) {
+  const LayerModes& modes = n.graph().getIr().layerModes;
+  const bool trains = n.opset() >= 14 ? n.flag("training_mode") : n.outputCount() > 1;
+  if (!trains || modes.allEvaluate || modes.keptStatistics.contains(n.input(3)->id)) {
     const Value scale =
         channelInput(n, 1) * inverseDeviation(detach(channelInput(n, 4)), epsilonOf(n));
-    return cast((widen(x) - detach(channelInput(n, 3))) * scale + channelInput(n, 2), x.type());
+    const Value y =
+        cast((widen(x) - detach(channelInput(n, 3))) * scale + channelInput(n, 2), x.type());
+    return trains ? Values{y, n.input(3), n.input(4), n.input(3), n.input(4)} : y;
   }
   auto [y, mean, variance] = whiten(n, x, isPerElement(n) ? Axes{0} : otherAxes({1}, x.rank()));
   if (n.op().opid.domain == graphcoreDomain) {
@@ -195,7 +199,7 @@ Value onnxGroupNormalization(const Node& n) {
   const auto byChannel = [&](Value values) {
     if (n.opset() >= 21 || x.rank() < 2) return values;
     const Value channels = iota(n.graph(), x.shape()[1]);
-    return call("Gather", {values, channels * values.size() / x.shape()[1]});
+    return gather(values, channels * values.size() / x.shape()[1]);
   };
   const Operator& graphcore = *findOperator(graphcoreDomain, "GroupNormalization", 1);
   return instantiate(n.graph(), graphcore, 1, {x, byChannel(n.input(1)), byChannel(n.input(2))},
@@ -232,12 +236,11 @@ Value localResponseNormalization(const Node& n) {
   const std::int64_t size = n.integer("size");
   const std::int64_t points = elementCount(fieldOf(x.shape()));
   const Value squares = reshape(x * x, {x.shape()[0], 1, x.shape()[1], points});
-  const Value means = call("AveragePool", squares,
-                           {{"kernel_shape", Shape{size, 1}},
-                            {"pads", Shape{(size - 1) / 2, 0, size / 2, 0}},
-                            {"count_include_pad", 1}});
+  const Value means = averagePool(squares, {{"kernel_shape", Shape{size, 1}},
+                                            {"pads", Shape{(size - 1) / 2, 0, size / 2, 0}},
+                                            {"count_include_pad", 1}});
   const Value base = reshape(means, x.shape()) * n.real("alpha", 1e-4) + n.real("bias", 1);
-  return cast(x * call("Pow", {base, scalarLike(base, -n.real("beta", 0.75))}), n.input().type());
+  return cast(x * pow(base, scalarLike(base, -n.real("beta", 0.75))), n.input().type());
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ Value channelwisePRelu(const Node& n) {
   Value slope = n.input(1);
   if (slope.rank() == 1 && x.rank() > 2)
     slope = reshape(slope, concatenated(slope.shape(), Shape(x.rank() - 2, 1)));
-  return call("PRelu", {x, slope});
+  return prelu(x, slope);
 }
 
 }  // namespace

@@ -23,10 +23,8 @@ const Operator topK{
           return Several<TensorInfo>{TensorInfo(n.input().type(), shape),
                                      TensorInfo(DataType::INT64, shape)};
         },
-    .gradient =
-        [](const Node& n, Value dy) {
-          return call("AddAt", {zerosLike(n.input()), n.output(1), dy}, {{"axis", n.axis(-1)}});
-        },
+    .gradient = [](const Node& n,
+                   Value dy) { return addAt(zerosLike(n.input()), n.output(1), dy, n.axis(-1)); },
     .lower =
         [](const Node& n, Lowering& l) {
           const auto [values, indices] =
@@ -49,7 +47,7 @@ const Operator cumSum{
         [](const Node& n, Value dy) {
           Attributes attributes = n.attributes();
           attributes["reverse"] = std::int64_t{!n.flag("reverse")};
-          return call("CumSum", dy, attributes);
+          return call(*n.op().definition, dy, attributes);
         },
     .lower =
         [](const Node& n, Lowering& l) {

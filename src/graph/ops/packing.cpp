@@ -25,15 +25,14 @@ Value powersOf(Graph& graph, std::int64_t radix, std::int64_t count) {
 /// Each entry of the INT64 rows becomes `count` digits, the least significant first.
 Value toDigits(Value rows, std::int64_t radix, std::int64_t count) {
   const Value shifted = reshape(rows, {rows.size(), 1}) / powersOf(rows.graph(), radix, count);
-  return reshape(call("Remainder", {shifted, scalarLike(rows, radix)}),
+  return reshape(remainder(shifted, scalarLike(rows, radix)),
                  {rows.shape()[0], widthOf(rows) * count});
 }
 
 /// The reverse. Zeros complete each row's last number.
 Value fromDigits(Value rows, std::int64_t radix, std::int64_t count) {
   const Shape shape{rows.shape()[0], ceilDiv(widthOf(rows), count)};
-  const Value whole =
-      call("Pad", rows, {{"pads", Shape{0, 0, 0, shape[1] * count - widthOf(rows)}}});
+  const Value whole = pad(rows, {0, 0, 0, shape[1] * count - widthOf(rows)});
   const Value digits = reshape(whole, {elementCount(shape), count});
   return reshape(sum(digits * powersOf(rows.graph(), radix, count), {1}), shape);
 }
@@ -100,9 +99,8 @@ Value unpack(const Node& n) {
 Value fieldsOf(Value bytes, std::int64_t bits, std::int64_t run = 1) {
   require(bytes.type() == UINT8, "packed data must be UINT8, but is {}", bytes.type());
   const Value shifts = cast(iota(bytes.graph(), 8 / bits, 1, 3) * bits, UINT8);
-  const Value shifted = call("BitShift", {reshape(bytes, {bytes.size() / run, 1, run}), shifts},
-                             {{"direction", "RIGHT"}});
-  const Value fields = call("BitwiseAnd", {shifted, scalarLike(bytes, (1 << bits) - 1)});
+  const Value shifted = shiftRight(reshape(bytes, {bytes.size() / run, 1, run}), shifts);
+  const Value fields = bitwiseAnd(shifted, scalarLike(bytes, (1 << bits) - 1));
   return reshape(cast(fields, FLOAT), {bytes.shape()[0], widthOf(bytes) * 8 / bits});
 }
 
@@ -116,8 +114,7 @@ Value spread(Value rows, std::int64_t width) {
 Value scaledBy(Value scales, Value codes) { return spread(scales, widthOf(codes)) * codes; }
 
 Value lookUp(const std::vector<float>& table, Value codes) {
-  return call("Gather",
-              {constant(codes.graph(), Array::of({std::ssize(table)}, table)), cast(codes, INT64)});
+  return gather(constant(codes.graph(), Array::of({std::ssize(table)}, table)), cast(codes, INT64));
 }
 
 /// GGUF's blocks, one to a row. All that is read from them is FLOAT.
@@ -134,9 +131,6 @@ struct Blocks {
   Value single(std::int64_t at) const { return bitCast(word(at, UINT32), FLOAT); }
 
  private:
-  static Value bitCast(Value x, DataType type) {
-    return call("BitCast", x, {{"to", static_cast<std::int64_t>(type)}});
-  }
   Value word(std::int64_t at, DataType type) const {
     const auto size = static_cast<std::int64_t>(sizeOf(type));
     return cast(fromDigits(cast(slice(bytes, 1, at, at + size), INT64), 256, size), type);
@@ -145,7 +139,7 @@ struct Blocks {
 
 /// Q4_K and Q5_K keep eight scales and eight minima of six bits each in bytes 4 to 15.
 Value withSixBitScales(const Blocks& b, Value codes) {
-  const Value tops = call("Floor", b.fields(4, 12) / 64);
+  const Value tops = floor(b.fields(4, 12) / 64);
   const Value firsts = b.fields(4, 12) - 64 * tops;
   const Value lasts = b.fields(12, 16, 4, 4) + 16 * tops;
   const auto eight = [&](std::int64_t at) {
@@ -160,7 +154,7 @@ Value ternaryFractions(const Blocks& b) {
   for (const auto [begin, end, count] : {std::array{0, 32, 5}, {32, 48, 5}, {48, 52, 4}}) {
     for (int i = 0; i < count; ++i) {
       const Value moved = b.fields(begin, end) * (std::pow(3, i) / 256);
-      digits.push_back(call("Floor", (moved - call("Floor", moved)) * 3));
+      digits.push_back(floor((moved - floor(moved)) * 3));
     }
   }
   return concat(digits, 1);
@@ -265,7 +259,7 @@ Value matMulNBits(const Node& n) {
                                  : scalarLike(codes, 1 << (bits - 1));
   const Value weights =
       slice(scaledBy(unpacked(n.input(2), blocks), codes - zeros), 1, 0, n.integer("K"));
-  const Value y = call("MatMul", {n.input(), cast(transpose(weights, {1, 0}), n.input().type())});
+  const Value y = matMul(n.input(), cast(transpose(weights, {1, 0}), n.input().type()));
   return n.input(5) ? y + n.input(5) : y;
 }
 

@@ -38,7 +38,7 @@ Value padAxis(Value x, std::int64_t axis, std::int64_t before, std::int64_t afte
   Shape indices = axisRange(-before, size + after);
   for (std::int64_t& index : indices) index = sourceOf(index, size, mode);
   const Value table = constant(x.graph(), Array::of({std::ssize(indices)}, indices));
-  return call("Gather", {x, table}, {{"axis", axis}});
+  return gather(x, table, axis);
 }
 
 Value pad(const Node& n) {
@@ -87,7 +87,7 @@ const Operator centerCropPad{
             pads[axes[i]] = growth / 2;
             pads[x.rank() + axes[i]] = growth - growth / 2;
           }
-          return call("Pad", x, {{"pads", pads}});
+          return pad(x, pads);
         },
 };
 

@@ -10,6 +10,8 @@
 namespace abele::ops {
 namespace {
 
+extern const Operator poolGradient;
+
 using popnn::PoolingType;
 
 template <class T>
@@ -45,7 +47,7 @@ const Operator poolOperator{
           Attributes attributes = n.attributes();
           attributes["shape"] = n.input().shape();
           const bool isMax = typeOf(n) == PoolingType::MAX;
-          return call("PoolGradient", isMax ? Values{dy, n.input(), n.output()} : dy, attributes);
+          return call(poolGradient, isMax ? Values{dy, n.input(), n.output()} : dy, attributes);
         },
     .lower =
         [](const Node& n, Lowering& l) {
@@ -76,7 +78,7 @@ const Operator poolGradient{
 Value pool(PoolingType type, Value x, const program::Window& window) {
   Attributes attributes = attributesOf(window);
   attributes["type"] = static_cast<std::int64_t>(type);
-  return call("Pool", x, attributes);
+  return call(poolOperator, x, attributes);
 }
 
 program::Window statedWindow(const Node& n) {
@@ -101,10 +103,10 @@ program::Window fullWindow(const Node& n) {
 Value positionsOfMaxima(Value x, Value maxima, const program::Window& window) {
   const Axes field = axisRange(2, x.rank());
   const auto padded = [&](Value inner, double fill) {
-    return call("Pad", inner,
-                {{"axes", field},
-                 {"pads", concatenated(window.padLower, window.padUpper)},
-                 {"value", fill}});
+    return pad(
+        inner,
+        concatenated(concatenated({0, 0}, window.padLower), concatenated({0, 0}, window.padUpper)),
+        scalarLike(inner, fill));
   };
   const Value values = padded(x, 0);
   const Value positions = padded(reshape(iota(x.graph(), x.size()), x.shape()), x.size());
@@ -120,10 +122,10 @@ Value positionsOfMaxima(Value x, Value maxima, const program::Window& window) {
     }
     const Attributes under{
         {"axes", field}, {"starts", starts}, {"ends", ends}, {"steps", window.stride}};
-    const Value value = call("Slice", values, under);
+    const Value value = stridedSlice(values, under);
     // A NaN is the maximum, and equals nothing.
-    const Value isMaximum = call("Or", {equal(value, maxima), call("IsNaN", value)});
-    first = where(isMaximum, minimum(first, call("Slice", positions, under)), first);
+    const Value isMaximum = logicalOr(equal(value, maxima), isNaN(value));
+    first = where(isMaximum, minimum(first, stridedSlice(positions, under)), first);
   }
   return first;
 }
@@ -134,7 +136,7 @@ Value columnMajor(Value positions, const Shape& shape) {
   std::reverse(order.begin() + 2, order.end());
   const std::int64_t size = elementCount(shape);
   const Value table = transpose(reshape(iota(positions.graph(), size), pick(shape, order)), order);
-  return call("Gather", {reshape(table, {size}), positions});
+  return gather(reshape(table, {size}), positions);
 }
 
 Values maxPool(const Node& n) {
@@ -167,9 +169,9 @@ Value averagePool(const Node& n) {
   return cast(sums / counts, x.type());
 }
 
-Value overTheField(const Node& n, std::string_view reduction) {
+Value overTheField(const Node& n, Value (*reduce)(Value, const Axes&)) {
   const std::int64_t rank = 2 + std::ssize(fieldOf(n.input().shape()));
-  return call(reduction, n.input(), {{"axes", axisRange(2, rank)}});
+  return reduce(n.input(), axisRange(2, rank));
 }
 
 /// The p-norm of the elements that `total` adds up.
@@ -177,9 +179,9 @@ Value norm(const Node& n, const std::function<Value(Value)>& total) {
   const Value x = widen(n.input());
   const double p = n.integer("p", 2);
   require(p > 0, "'p' must be positive, but is {}", p);
-  const Value sums = total(call("Pow", {abs(x), scalarLike(x, p)}));
+  const Value sums = total(pow(abs(x), scalarLike(x, p)));
   // The root has no derivative at 0.
-  const Value root = call("Pow", {where(equal(sums, 0), 1, sums), scalarLike(x, 1 / p)});
+  const Value root = pow(where(equal(sums, 0), 1, sums), scalarLike(x, 1 / p));
   return cast(where(equal(sums, 0), 0, root), n.input().type());
 }
 
@@ -191,8 +193,8 @@ Operators pooling() {
       poolGradient,
       {.name = "MaxPool", .expand = maxPool},
       formula("AveragePool", {}, averagePool),
-      formula("GlobalMaxPool", {}, [](const Node& n) { return overTheField(n, "ReduceMax"); }),
-      formula("GlobalAveragePool", {}, [](const Node& n) { return overTheField(n, "ReduceMean"); }),
+      formula("GlobalMaxPool", {}, [](const Node& n) { return overTheField(n, maxOver); }),
+      formula("GlobalAveragePool", {}, [](const Node& n) { return overTheField(n, mean); }),
       formula("LpPool", {},
               [](const Node& n) {
                 return norm(n, [&](Value x) { return pool(PoolingType::SUM, x, fullWindow(n)); });

@@ -21,9 +21,7 @@ Value spreadOver(const Node& n, Value x, Value parameter) {
   if (block > 0) expected[axis] = ceilDiv(size, block);
   require(parameter.shape() == expected, "'{}' must have one element or the shape {}, but has {}",
           parameter->id, expected, parameter.shape());
-  if (block > 0)
-    return call("Take", {parameter, iota(n.graph(), size, axis, x.rank()) / block},
-                {{"axis", axis}});
+  if (block > 0) return take(parameter, iota(n.graph(), size, axis, x.rank()) / block, axis);
   return reshape(parameter, concatenated({size}, Shape(x.rank() - 1 - axis, 1)));
 }
 
@@ -45,8 +43,7 @@ const Operator quantizedOperator{
 Value quantize(Value steps, Value zero, DataType type) {
   require(isInteger(type), "the quantised type must be an integer, but is {}", type);
   const auto shifted = [&](Value x) { return zero ? x + cast(zero, x.type()) : x; };
-  return call("Quantized",
-              {cast(shifted(widen(call("Round", steps))), type), shifted(widen(steps))});
+  return quantizedFrom(cast(shifted(widen(round(steps))), type), shifted(widen(steps)));
 }
 
 Value quantizeLinear(const Node& n) {
@@ -73,11 +70,11 @@ Value dequantizeLinear(const Node& n) {
 
 Values dynamicQuantizeLinear(const Node& n) {
   const Value x = detach(n.input());
-  const auto extreme = [&](std::string_view reduction) {
-    return call(reduction, x, {{"keepdims", 0}});
+  const auto extreme = [&](Value (*reduce)(Value, const Axes&)) {
+    return reshape(reduce(x, axisRange(0, x.rank())), {});
   };
-  const Value lowest = minimum(extreme("ReduceMin"), scalarLike(x, 0));
-  const Value range = maximum(extreme("ReduceMax"), scalarLike(x, 0)) - lowest;
+  const Value lowest = minimum(extreme(minOver), scalarLike(x, 0));
+  const Value range = maximum(extreme(maxOver), scalarLike(x, 0)) - lowest;
   const Value scale = where(equal(range, 0), 1, range / 255);
   const Value zero = quantize(-lowest / scale, {}, UINT8);
   return {quantize(n.input() / scale, zero, UINT8), scale, zero};
@@ -93,15 +90,14 @@ Value before(std::int64_t after, Value parameter) {
 
 // Integer products are taken in double, which holds every INT32 sum exactly.
 Value integerMatMul(Value a, Value aZero, Value b, Value bZero) {
-  return call("MatMul", {centred(a, before(1, aZero), DOUBLE), centred(b, bZero, DOUBLE)});
+  return matMul(centred(a, before(1, aZero), DOUBLE), centred(b, bZero, DOUBLE));
 }
 
-Value asInt32(Value sums) { return call("Quantized", {cast(sums, INT32), sums}); }
+Value asInt32(Value sums) { return quantizedFrom(cast(sums, INT32), sums); }
 
 Value integerConv(const Node& n, Value x, Value xZero, Value weights, Value weightZero,
                   Value bias) {
-  return call(
-      "Conv",
+  return abele::conv(
       {centred(x, xZero, DOUBLE),
        centred(weights, before(std::ssize(fieldOf(weights.shape())) + 1, weightZero), DOUBLE),
        bias ? cast(bias, DOUBLE) : bias},

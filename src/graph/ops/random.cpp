@@ -35,8 +35,10 @@ const Operator dropout{
           const double ratio = n.real("ratio", 0.5);
           requireFloat(x);
           require(0 <= ratio && ratio < 1, "the ratio must be in [0, 1), but is {}", ratio);
-          const bool drops = n.opset() >= 12 ? n.flag("training_mode")
-                                             : n.graph().getIr().isTraining() && !n.flag("is_test");
+          const popart::Ir& ir = n.graph().getIr();
+          const bool drops =
+              !ir.layerModes.allEvaluate &&
+              (n.opset() >= 12 ? n.flag("training_mode") : ir.isTraining() && !n.flag("is_test"));
           const DataType maskType =
               n.opset() < 10 && n.outputCount() > 1 ? x.type() : DataType::BOOL;
           if (!drops || ratio == 0) return Values{x, filled(n.graph(), {maskType, x.shape()}, 1)};
@@ -65,7 +67,7 @@ Value normal(const Node& n) {
   const TensorInfo info = drawnInfo(n);
   const Value units = randomUnits(n, concatenated({2}, info.shape()));
   const Value radius = sqrt(log(1 - slice(units, 0, 0, 1)) * -2);
-  const Value standard = radius * call("Cos", slice(units, 0, 1, 2) * (2 * std::numbers::pi));
+  const Value standard = radius * cos(slice(units, 0, 1, 2) * (2 * std::numbers::pi));
   return cast(reshape(standard * n.real("scale", 1) + n.real("mean", 0), info.shape()),
               info.dataType());
 }
@@ -82,13 +84,13 @@ Value multinomial(const Node& n) {
   const Shape& shape = n.input().shape();
   require(shape.size() == 2 && shape[1] > 0, "the input must be [batch, classes], but is {}",
           shape);
-  const Value chances = call("Softmax", cast(n.input(), DataType::DOUBLE));
-  const Value totals = reshape(call("CumSum", chances, {{"axis", 1}}), {shape[0], 1, shape[1]});
+  const Value chances = softmax(cast(n.input(), DataType::DOUBLE));
+  const Value totals = reshape(cumulativeSum(chances, 1), {shape[0], 1, shape[1]});
   const Value draws = randomUnits(n, {shape[0], n.integer("sample_size", 1), 1});
   const Value reached =
-      call("LessOrEqual", {slice(totals, 2, 0, shape[1] - 1), cast(draws, DataType::DOUBLE)});
+      lessOrEqual(slice(totals, 2, 0, shape[1] - 1), cast(draws, DataType::DOUBLE));
   const DataType type = dataTypeFromOnnx(n.integer("dtype", static_cast<int>(DataType::INT32)));
-  return call("ReduceSum", cast(reached, type), {{"axes", Axes{2}}, {"keepdims", 0}});
+  return squeeze(sum(cast(reached, type), {2}), {2});
 }
 
 }  // namespace
@@ -104,9 +106,9 @@ Operators random() {
       formula("Bernoulli", {}, bernoulli),
       formula("Multinomial", {}, multinomial),
       formula("RandomUniform", {0}, uniform),
-      formula("RandomUniformLike", {}, uniform),
+      with(&Operator::ignoresLastValues, formula("RandomUniformLike", {}, uniform)),
       formula("RandomNormal", {0}, normal),
-      formula("RandomNormalLike", {}, normal),
+      with(&Operator::ignoresLastValues, formula("RandomNormalLike", {}, normal)),
   };
 }
 

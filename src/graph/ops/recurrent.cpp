@@ -47,10 +47,9 @@ std::vector<Activation> activationsOf(const Node& n, const Names& usual, std::in
       const auto parameter = [&](const std::string& key, double otherwise) {
         return parameters.contains(key) ? std::get<double>(parameters.at(key)) : otherwise;
       };
-      if (n.has("clip")) x = call("Clip", x, {{"min", -n.real("clip")}, {"max", n.real("clip")}});
+      if (n.has("clip")) x = clip(x, -n.real("clip"), n.real("clip"));
       if (name == "Affine") return x * parameter("alpha", 1) + parameter("beta", 0);
-      if (name == "ScaledTanh")
-        return call("Tanh", x * parameter("beta", 1)) * parameter("alpha", 1);
+      if (name == "ScaledTanh") return tanh(x * parameter("beta", 1)) * parameter("alpha", 1);
       return call(name, x, parameters);
     });
   }
@@ -66,12 +65,10 @@ struct Cell {
   Value bias;
   Value peepholes;
 
-  Value project(Value h) const { return call("MatMul", {h, weights}) + bias; }
+  Value project(Value h) const { return matMul(h, weights) + bias; }
 };
 
-Values gatesOf(Value all, std::int64_t count) {
-  return emit(all.graph(), "Split", all, {{"axis", -1}}, count);
-}
+Values gatesOf(Value all, std::int64_t count) { return splitEvenly(all, -1, count); }
 
 Values plainStep(const Cell& cell, Value x, const Values& state) {
   return cell.activation[0](x + cell.project(state[0]));
@@ -81,7 +78,7 @@ Values gruStep(const Cell& cell, Value x, const Values& state) {
   const Value h = state[0];
   const std::int64_t width = h.shape()[1];
   const auto project = [&](Value from, std::int64_t firstGate, std::int64_t endGate) {
-    return call("MatMul", {from, slice(cell.weights, 1, firstGate * width, endGate * width)}) +
+    return matMul(from, slice(cell.weights, 1, firstGate * width, endGate * width)) +
            slice(cell.bias, 0, firstGate * width, endGate * width);
   };
   const Values gates = gatesOf(cell.activation[0](slice(x, 1, 0, 2 * width) + project(h, 0, 2)), 2);
@@ -133,7 +130,7 @@ Values runDirection(const Node& n, const Kind& kind, Value x, std::int64_t direc
                                    : zeros({x.shape()[1], width}));
   }
 
-  Values steps = unstack(call("MatMul", {x, transpose(own(1), {1, 0})}) + biases[0], 0);
+  Values steps = unstack(matMul(x, transpose(own(1), {1, 0})) + biases[0], 0);
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const std::size_t t = backwards ? steps.size() - 1 - i : i;
     const Values next = kind.step(cell, steps[t], state);

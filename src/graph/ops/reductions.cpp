@@ -66,10 +66,6 @@ Operator composed(std::string_view name, Value (*formula)(Value x, const Axes& a
   };
 }
 
-Value reduce(std::string_view type, Value x, const Axes& axes) {
-  return axes.empty() ? x : call(type, x, {{"axes", axes}});
-}
-
 /// Equal extremes share the gradient.
 Value toTheExtremes(Value x, const Axes& axes, Value y, Value dy) {
   const Value isExtreme = cast(equal(x, y), x.type());
@@ -82,7 +78,7 @@ Value productGradient(Value x, const Axes& axes, Value /*y*/, Value dy) {
   const Value nonZero = where(isZero, 1, x);
   const Value own = cast(isZero, x.type());
   const Value noOtherZero = equal(sum(own, axes), own);
-  return where(noOtherZero, dy * reduce("ReduceProd", nonZero, axes) / nonZero, 0);
+  return where(noOtherZero, dy * productOver(nonZero, axes) / nonZero, 0);
 }
 
 /// The root has no derivative at 0. There the gradient is 0, as in PyTorch.
@@ -92,24 +88,24 @@ Value euclideanNorm(Value x, const Axes& axes) {
   return where(equal(squares, 0), 0, sqrt(where(equal(squares, 0), 1, squares)));
 }
 
-Value logSumExp(Value x, const Axes& axes) {
-  const Value largest = detach(reduce("ReduceMax", x, axes));
-  const Value shift = where(call("IsInf", largest), 0, largest);
+Value shiftedLogSumExp(Value x, const Axes& axes) {
+  const Value largest = detach(maxOver(x, axes));
+  const Value shift = where(isInf(largest), 0, largest);
   return log(sum(exp(x - shift), axes)) + shift;
 }
 
-Value positionOfExtreme(const Node& n, std::string_view reduction) {
+Value positionOfExtreme(const Node& n, Value (*extreme)(Value, const Axes&)) {
   const Value x = n.input();
   const std::int64_t axis = n.axis(0);
   const std::int64_t size = x.shape()[axis];
   require(size > 0, "axis {} of {} is empty", axis, x.shape());
-  Value isExtreme = equal(x, reduce(reduction, x, {axis}));
+  Value isExtreme = equal(x, extreme(x, {axis}));
   // A NaN is the extreme, and equals nothing.
-  if (isFloat(x.type())) isExtreme = call("Or", {isExtreme, call("IsNaN", x)});
+  if (isFloat(x.type())) isExtreme = logicalOr(isExtreme, isNaN(x));
   const Value positions = iota(n.graph(), size, axis, x.rank());
   const Value chosen = n.flag("select_last_index")
-                           ? reduce("ReduceMax", where(isExtreme, positions, 0), {axis})
-                           : reduce("ReduceMin", where(isExtreme, positions, size), {axis});
+                           ? maxOver(where(isExtreme, positions, 0), {axis})
+                           : minOver(where(isExtreme, positions, size), {axis});
   return reshape(chosen, resultShape(n, {axis}));
 }
 
@@ -131,9 +127,11 @@ Operators reductions() {
       composed("ReduceL1", [](Value x, const Axes& axes) { return sum(abs(x), axes); }),
       composed("ReduceL2", euclideanNorm),
       composed("ReduceLogSum", [](Value x, const Axes& axes) { return log(sum(x, axes)); }),
-      composed("ReduceLogSumExp", logSumExp),
-      formula("ArgMax", {}, [](const Node& n) { return positionOfExtreme(n, "ReduceMax"); }),
-      formula("ArgMin", {}, [](const Node& n) { return positionOfExtreme(n, "ReduceMin"); }),
+      composed("ReduceLogSumExp", shiftedLogSumExp),
+      with(&Operator::stopsGradients,
+           formula("ArgMax", {}, [](const Node& n) { return positionOfExtreme(n, maxOver); })),
+      with(&Operator::stopsGradients,
+           formula("ArgMin", {}, [](const Node& n) { return positionOfExtreme(n, minOver); })),
   };
 }
 

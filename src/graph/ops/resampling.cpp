@@ -27,7 +27,7 @@ Value alongAxis(Value x, std::int64_t axis, const std::vector<T>& values, DataTy
 }
 
 Value entriesAt(Value x, std::int64_t axis, const Shape& indices) {
-  return call("Take", {x, alongAxis(x, axis, indices, DataType::INT64)}, {{"axis", axis}});
+  return take(x, alongAxis(x, axis, indices, DataType::INT64), axis);
 }
 
 /// One axis of a Resize.
@@ -186,7 +186,7 @@ Value interpolated(const Node& n, Value x, const Stretch& stretch, bool isCubic)
     terms.push_back(entriesAt(x, stretch.axis, indices[tap]) *
                     alongAxis(x, stretch.axis, weights[tap], x.type()));
   }
-  return call("Sum", terms);
+  return sumOf(terms);
 }
 
 /// Fills the entries that a crop takes from beyond the input.
@@ -213,7 +213,7 @@ Value resize(const Node& n) {
                           : interpolated(n, widen(x), stretch, mode == "cubic");
     if (crops(n)) x = extrapolated(n, x, stretch);
   }
-  return cast(rounds ? call("Round", x) : x, type);
+  return cast(rounds ? round(x) : x, type);
 }
 
 Value subsample(const Node& n) {
@@ -223,8 +223,8 @@ Value subsample(const Node& n) {
       std::ssize(strides) <= x.rank() && std::ranges::all_of(strides, [](auto s) { return s > 0; }),
       "'strides' {} must be positive, with at most one for each axis of {}", strides, x.shape());
   const Shape ends = pick(x.shape(), axisRange(0, std::ssize(strides)));
-  return call("Slice", x,
-              {{"starts", Shape(strides.size(), 0)}, {"ends", ends}, {"steps", strides}});
+  return stridedSlice(x,
+                      {{"starts", Shape(strides.size(), 0)}, {"ends", ends}, {"steps", strides}});
 }
 
 }  // namespace

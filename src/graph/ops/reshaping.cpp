@@ -17,6 +17,8 @@ Operator identity(std::string_view name, std::string_view domain, bool passesGra
       .gradient = [=](const Node&, Value dy) { return passesGradient ? dy : Value(); },
       .lower = passOn,
       .isView = true,
+      .keepsElements = passesGradient,
+      .stopsGradients = !passesGradient,
   };
 }
 
@@ -67,6 +69,7 @@ const Operator reshapeOperator{
     .gradient = [](const Node& n, Value dy) { return reshape(dy, n.input().shape()); },
     .lower = lowerReshape,
     .isView = true,
+    .keepsElements = true,
 };
 
 Value flatten(const Node& n) {
@@ -76,7 +79,7 @@ Value flatten(const Node& n) {
                      elementCount(pick(x.shape(), axisRange(axis, x.rank())))});
 }
 
-const Operator squeeze{
+const Operator squeezeOperator{
     .name = "Squeeze",
     .inputs = {1, 2},
     .staticInputs = {{1, "axes"}},
@@ -94,9 +97,10 @@ const Operator squeeze{
           }
           return reshape(x, shape);
         },
+    .keepsElements = true,
 };
 
-const Operator unsqueeze{
+const Operator unsqueezeOperator{
     .name = "Unsqueeze",
     .inputs = {1, 2},
     .staticInputs = {{1, "axes"}},
@@ -109,6 +113,7 @@ const Operator unsqueeze{
           for (const std::int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
           return reshape(x, shape);
         },
+    .keepsElements = true,
 };
 
 Axes permutationOf(const Node& n) {
@@ -132,6 +137,7 @@ const Operator transposeOperator{
     .lower = [](const Node& n,
                 Lowering& l) { return l.tensor(l.view().permute(permutationOf(n))); },
     .isView = true,
+    .keepsElements = true,
 };
 
 const Operator expandOperator{
@@ -206,9 +212,9 @@ Operators reshaping() {
       identity("Detach", graphcoreDomain, false),
       identity("Nop", graphcoreDomain, false),
       reshapeOperator,
-      formula("Flatten", {}, flatten),
-      squeeze,
-      unsqueeze,
+      with(&Operator::keepsElements, formula("Flatten", {}, flatten)),
+      squeezeOperator,
+      unsqueezeOperator,
       transposeOperator,
       expandOperator,
       tile,

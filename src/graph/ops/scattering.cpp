@@ -12,6 +12,8 @@
 namespace abele::ops {
 namespace {
 
+extern const Operator combineAt;
+
 using program::Reducer;
 
 Reducer reducerOf(const Node& n, const std::string& fallback) {
@@ -29,9 +31,10 @@ struct Places {
   Value indices;
   std::int64_t axis;
 
-  Value read(Value table) const { return call("Take", {table, indices}, {{"axis", axis}}); }
+  Value read(Value table) const { return take(table, indices, axis); }
   Value combine(Reducer reducer, Value table, Value updates) const {
-    return call(reducer == Reducer::Add ? "AddAt" : "CombineAt", {table, indices, updates},
+    if (reducer == Reducer::Add) return addAt(table, indices, updates, axis);
+    return call(combineAt, {table, indices, updates},
                 {{"axis", axis}, {"reducer", static_cast<std::int64_t>(reducer)}});
   }
 };
@@ -101,7 +104,7 @@ Value scatterMean(Value table, const Places& at, Value updates) {
   const auto ones = [&](Value like) { return filled(like.graph(), {type, like.shape()}, 1); };
   Value sums = scatterInto(cast(table, type), at, cast(updates, type), Reducer::Add);
   const Value counts = scatterInto(ones(table), at, ones(updates), Reducer::Add);
-  if (!isFloat(type)) sums = sums - call("Mod", {sums, counts});
+  if (!isFloat(type)) sums = sums - mod(sums, counts);
   return cast(sums / counts, table.type());
 }
 
@@ -127,7 +130,7 @@ Value maxUnpool(const Node& n) {
   const Places at{reshape(n.input(1), {x.size()}), 0};
   const Value none = filled(n.graph(), {DataType::INT64, {elementCount(shape)}}, -1);
   const Value sources = at.combine(Reducer::Max, none, iota(n.graph(), x.size()));
-  const Value entries = call("Pad", reshape(x, {x.size()}), {{"pads", Shape{0, 1}}});
+  const Value entries = pad(reshape(x, {x.size()}), {0, 1});
   return reshape(Places{sources, 0}.read(entries), shape);
 }
 
@@ -175,7 +178,8 @@ Value scatterReduce(const Node& n) {
   Value table = filled(n.graph(), {values.type(), shape}, reducer == Reducer::Multiply ? 1 : 0);
   if (reducer == Reducer::Min || reducer == Reducer::Max) {
     // An entry that is named starts from the value that can least decide it.
-    const Value start = detach(call(reducer == Reducer::Min ? "ReduceMax" : "ReduceMin", values));
+    const Value start =
+        detach((reducer == Reducer::Min ? maxOver : minOver)(values, axisRange(0, values.rank())));
     const double beyond =
         std::numeric_limits<double>::infinity() * (reducer == Reducer::Min ? 1 : -1);
     const Value neutral = isFloat(values.type()) ? scalarLike(values, beyond) : start;

@@ -12,15 +12,15 @@ Values unstack(Value x, std::int64_t axis) {
           count);
   requireRoomForSteps(count);
   if (count == 0) return {};
-  Values entries = emit(x.graph(), "Split", x, {{"axis", axis}}, count);
-  for (Value& entry : entries) entry = call("Squeeze", entry, {{"axes", Axes{axis}}});
+  Values entries = splitEvenly(x, axis, count);
+  for (Value& entry : entries) entry = squeeze(entry, {axis});
   return entries;
 }
 
 Value stack(Values entries, std::int64_t axis) {
   require(!entries.empty(), "it collects a result from each step, and so needs at least one");
   axis = normaliseAxis(axis, entries[0].rank() + 1);
-  for (Value& entry : entries) entry = call("Unsqueeze", entry, {{"axes", Axes{axis}}});
+  for (Value& entry : entries) entry = unsqueeze(entry, axis);
   return concat(entries, axis);
 }
 

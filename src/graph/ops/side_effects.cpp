@@ -23,7 +23,7 @@ const Operator printTensor{
     .gradient =
         [](const Node& n, Value dy) {
           if (!n.flag("print_gradient", true)) return dy;
-          return call("PrintTensor", dy, {{"title", titleOf(n) + "_gradient"}});
+          return call(*n.op().definition, dy, {{"title", titleOf(n) + "_gradient"}});
         },
     .lower =
         [](const Node& n, Lowering& l) {

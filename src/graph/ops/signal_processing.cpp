@@ -60,7 +60,7 @@ Value fourier(Value signal, std::int64_t length, bool inverse, bool oneSided) {
   const Shape batch = pick(signal.shape(), axisRange(0, axis));
   const Value rows = reshape(cast(slice(signal, axis, 0, from), DataType::DOUBLE),
                              {elementCount(batch), from * parts});
-  const Value sums = call("MatMul", {rows, constant(signal.graph(), matrix)});
+  const Value sums = matMul(rows, constant(signal.graph(), matrix));
   return reshape(cast(inverse ? sums / length : sums, signal.type()), concatenated(batch, to));
 }
 
@@ -78,8 +78,7 @@ Value dft(const Node& n) {
 }
 
 Value stft(const Node& n) {
-  const Value x =
-      n.input().rank() == 2 ? call("Unsqueeze", n.input(), {{"axes", Axes{2}}}) : n.input();
+  const Value x = n.input().rank() == 2 ? unsqueeze(n.input(), 2) : n.input();
   const Value window = n.input(2);
   require(x.rank() == 3, "the signal must be [batch, samples, 1 or 2], but is {}", x.shape());
   const std::int64_t step = n.integer("frame_step");
@@ -87,7 +86,7 @@ Value stft(const Node& n) {
   require(step > 0 && 0 < length && length <= x.shape()[1],
           "frames of {} samples, {} apart, do not fit a signal of {}", length, step, x.shape()[1]);
   const Value starts = iota(n.graph(), (x.shape()[1] - length) / step + 1, 0, 2) * step;
-  Value frames = call("Gather", {x, starts + iota(n.graph(), length)}, {{"axis", 1}});
+  Value frames = gather(x, starts + iota(n.graph(), length), 1);
   if (window) frames = frames * reshape(window, {length, 1});
   return fourier(frames, length, false, n.flag("onesided", true));
 }

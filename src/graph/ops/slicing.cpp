@@ -11,6 +11,8 @@
 namespace abele::ops {
 namespace {
 
+extern const Operator unslice;
+
 /// `count` indices along an axis, from `first`, `step` apart.
 struct Run {
   std::int64_t axis;
@@ -74,7 +76,7 @@ const Operator sliceOperator{
         [](const Node& n, Value dy) {
           Attributes attributes = n.attributes();
           attributes["shape"] = n.input().shape();
-          return call("Unslice", dy, attributes);
+          return call(unslice, dy, attributes);
         },
     .lower = [](const Node& n, Lowering& l) { return l.tensor(sliced(n, l.view())); },
     .isView = true,
@@ -85,7 +87,7 @@ const Operator unslice{
     .name = "Unslice",
     .domain = ownDomain,
     .infer = [](const Node& n) { return TensorInfo(n.input().type(), n.ints("shape")); },
-    .gradient = [](const Node& n, Value dy) { return call("Slice", dy, n.attributes()); },
+    .gradient = [](const Node& n, Value dy) { return stridedSlice(dy, n.attributes()); },
     .lower =
         [](const Node& n, Lowering& l) {
           poplar::Tensor whole = l.allocate(n.output().info(), l.view().memoryOrder());
@@ -112,7 +114,7 @@ Shape splitSizes(const Node& n) {
   return sizes;
 }
 
-const Operator split{
+const Operator splitOperator{
     .name = "Split",
     .inputs = {1, 2},
     .staticInputs = {{1, "split"}},
@@ -186,8 +188,7 @@ const Operator concatOperator{
         [](const Node& n, Value dy) {
           Shape sizes;
           for (const Value part : n.inputs()) sizes.push_back(part.shape()[n.axis()]);
-          return emit(n.graph(), "Split", dy, {{"axis", n.axis()}, {"split", sizes}},
-                      std::ssize(sizes));
+          return split(dy, n.axis(), sizes);
         },
     .lower = lowerConcat,
 };
@@ -205,7 +206,7 @@ Value triangle(const Node& n) {
 
 Operators slicing() {
   return {
-      sliceOperator, unslice, split, concatOperator, formula("Trilu", {1, 2}, triangle),
+      sliceOperator, unslice, splitOperator, concatOperator, formula("Trilu", {1, 2}, triangle),
   };
 }
 

@@ -26,7 +26,7 @@ Values adam(const Update& u) {
   const double alpha = u.node.real("alpha", 0.9);
   const double beta = u.node.real("beta", 0.999);
   const auto debiasing = [&](double decay) {
-    return where(less(0, u.steps), 1 - call("Pow", {scalarLike(u.steps, decay), u.steps}), 1);
+    return where(less(0, u.steps), 1 - pow(scalarLike(u.steps, decay), u.steps), 1);
   };
   const Value first = alpha * u.state[0] + (1 - alpha) * u.gradient;
   const Value second = beta * u.state[1] + (1 - beta) * u.gradient * u.gradient;

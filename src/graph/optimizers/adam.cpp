@@ -102,7 +102,7 @@ void Adam::apply(WeightUpdate& update) const {
   Value square = second;
   if (mode_ != AdamMode::AdamNoBias && mode_ != AdamMode::LambNoBias) {
     const Value steps = update.countStep();
-    const auto correction = [&](Value beta) { return 1 / (1 - abele::call("Pow", {beta, steps})); };
+    const auto correction = [&](Value beta) { return 1 / (1 - abele::pow(beta, steps)); };
     mean = mean * correction(beta1);
     if (!adaMax) square = square * correction(beta2);
   }

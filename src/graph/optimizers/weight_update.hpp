@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "graph/ir/value.hpp"
+#include "graph/ir/functions.hpp"
 #include "popart/ir.hpp"
 #include "popart/optimizer.hpp"
 

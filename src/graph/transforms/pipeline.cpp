@@ -113,7 +113,7 @@ void snapshotForLaterStages(Value variable, const Op& modifier) {
   Value snapshot;
   for (Op* reader : readers) {
     if (!runsEachMicroBatch(reader) || stageOf(*reader) <= stageOf(modifier)) continue;
-    if (!snapshot) snapshot = call("Snapshot", variable);
+    if (!snapshot) snapshot = abele::snapshot(variable);
     redirect(*reader, variable, snapshot);
   }
 }

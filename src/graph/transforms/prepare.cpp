@@ -2,42 +2,49 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
-#include "graph/ir/import.hpp"
-#include "graph/ir/inline_calls.hpp"
+#include "graph/ir/expansion.hpp"
 #include "graph/ir/schedule.hpp"
-#include "graph/onnx/ties.hpp"
 #include "graph/transforms/transforms.hpp"
 #include "popart/ir.hpp"
 #include "popart/transforms/prune.hpp"
 
 namespace popart {
 
+abele::ModelGraph& Ir::imported() {
+  if (!imported_) imported_ = std::make_shared<abele::ModelGraph>(model_);
+  return *imported_;
+}
+
 void Ir::registerInputTensors() {
   abele::importInputs(graph_, model_.graph, inputShapes_);
   const bool hasVariables = isTraining() || !options_.constantWeights;
-  const abele::OnnxModel flat = abele::inlineCalls(model_);
-  const std::set<std::string> fixed = abele::staticInputsOf(flat.graph, flat.opsets);
-  for (const abele::OnnxInitializer& initializer : model_.graph.initializers) {
-    abele::importInitializer(graph_, initializer,
-                             hasVariables && !fixed.contains(initializer.name));
+  const abele::TensorSet fixed = abele::staticInputsOf(imported().ops());
+  for (const abele::Value stored : imported().initializers()) {
+    abele::importInitializer(graph_, {stored->id, stored->data},
+                             hasVariables && !fixed.contains(stored.get()));
   }
 }
 
 void Ir::constructForwards() {
-  const abele::OnnxModel flat = abele::inlineCalls(model_);
-  model_.opsets = flat.opsets;
-  abele::importNodes(graph_, flat.graph, flat.opsets);
+  model_.opsets = imported().outline().opsets;
+  const std::vector<abele::ModelOp*> ops = imported().ops();
+  abele::requireSupported(ops, model_.opsets);
+  for (const abele::ModelOp* op : ops) abele::expandOp(graph_, *op);
+  imported_.reset();
   abele::foldConstants(graph_);
 }
 
 void Ir::prepare() {
-  const auto import = [&] {
-    if (isTraining()) abele::untieRunningStatistics(model_);
+  if (abele::ModelGraph& model = imported(); isTraining() && abele::untieRunningStatistics(model)) {
+    model_ = model.toOnnx([](abele::Value stored) { return stored->data; });
+  }
+  const auto expand = [&] {
     registerInputTensors();
     constructForwards();
   };
-  abele::logPass("import", import, [&] { return abele::toString(graph_); });
+  abele::logPass("expand", expand, [&] { return abele::toString(graph_); });
   abele::applyTransforms(graph_);
+  abele::checkAnchors(*this);
 }
 
 void Ir::applyTransform(std::size_t transformId, Graph& graph) {

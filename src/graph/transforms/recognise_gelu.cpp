@@ -78,7 +78,7 @@ void recogniseAround(const Node& erf) {
     if (outer.coefficient == 0.5 && result.shape() == x.shape() &&
         std::ranges::is_permutation(outer.factors, Values{x, gate})) {
       const SettingsScope scope(result->getProducer()->settings);
-      replace(result, call("Gelu", x));
+      replace(result, gelu(x));
       return;
     }
   }

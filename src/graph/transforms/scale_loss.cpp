@@ -80,9 +80,7 @@ class LossScaling {
     settings.origin = "the histogram of " + settings.origin;
     const SettingsScope scope(settings);
     const std::vector levels{largestHalf * rule_.binEdgeLocation};
-    const Value counts =
-        cast(call("Histogram", gradient, {{"levels", levels}, {"absoluteOfInput", 1}}),
-             DataType::DOUBLE);
+    const Value counts = cast(histogramOfMagnitudes(gradient, levels), DataType::DOUBLE);
     if (!options_.enableGradientAccumulation) return counts;
     settings.phase = popart::Phase::Update;
     return accumulate(stateOf(counts, popart::reservedAccumPrefix(), DataType::DOUBLE), counts,

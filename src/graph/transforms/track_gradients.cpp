@@ -33,7 +33,7 @@ void insertProxy(Value tensor) {
           tensor->id);
   const SettingsScope scope(
       (tensor->hasProducer() ? tensor->getProducer() : consumers[0])->settings);
-  const Value proxy = named(call("AutoLossScaleProxy", tensor), tensor->id + "_AlsProxy");
+  const Value proxy = named(lossScaleProxy(tensor), tensor->id + "_AlsProxy");
   for (Op* consumer : consumers) {
     if (!consumer->definition->modifiesInput) redirect(*consumer, tensor, proxy);
   }

@@ -50,6 +50,8 @@ constexpr auto pipeline = std::to_array<Transform>({
     {"build-pipeline", buildPipeline, withPipelining},
 });
 
+}  // namespace
+
 void checkAnchors(const Ir& ir) {
   for (const TensorId& id : ir.getDataFlow().anchors()) {
     if (ir.containsTensor(id)) continue;
@@ -61,8 +63,6 @@ void checkAnchors(const Ir& ir) {
   }
 }
 
-}  // namespace
-
 void applyTransforms(Graph& graph) {
   const Ir& ir = graph.getIr();
   checkOptions(ir);
@@ -70,7 +70,6 @@ void applyTransforms(Graph& graph) {
     if (!transform.applies(ir)) continue;
     logPass(transform.name, [&] { transform.run(graph); }, [&] { return toString(graph); });
   }
-  checkAnchors(ir);
 }
 
 }  // namespace abele

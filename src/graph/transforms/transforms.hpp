@@ -8,6 +8,8 @@ namespace abele {
 
 /// Takes an imported graph to one that is ready to be lowered.
 void applyTransforms(popart::Graph& graph);
+/// Throws for an anchor that the transformed graph does not compute.
+void checkAnchors(const popart::Ir& ir);
 
 /// Computes now what depends on constants alone. Views of constants stay, since they cost nothing.
 /// Where weights may change, so do the casts and other conversions of large constants.

@@ -3,16 +3,17 @@
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
+#include <set>
 #include <sstream>
 
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "graph/ir/random.hpp"
 #include "graph/lowering/executable.hpp"
-#include "graph/optimizers/weight_update.hpp"
 #include "popart/irdump.hpp"
 #include "popart/session/synthetic_io.hpp"
 #include "popart/tensornames.hpp"
+#include "poplar/internals.hpp"
 
 abele::ModelSource::ModelSource(const std::string& pathOrBytes)
     : model(OnnxModel::fromBytesOrPath(pathOrBytes)) {}
@@ -47,11 +48,10 @@ abele::Values weightsOf(const abele::Executable& executable) {
   return weights;
 }
 
-Value variableNamed(const Ir& ir, const abele::Executable& executable, const TensorId& id) {
-  const Tensor* tensor = ir.getMainGraphTensors().find(id);
-  const auto found = std::ranges::find(executable.variables(), tensor, &Value::get);
-  require(found != executable.variables().end(), "the device has no variable '{}'", id);
-  return *found;
+abele::Parameters& holderOf(const TensorId& id, abele::Executable& executable) {
+  require(std::ranges::any_of(executable.variables(), [&](Value each) { return each->id == id; }),
+          "the device has no variable '{}'", id);
+  return executable.holderOf(id);
 }
 
 void drawIfAsked(const Ir& ir) {
@@ -66,10 +66,10 @@ void drawIfAsked(const Ir& ir) {
 Session::Session(std::unique_ptr<Ir> ir, std::shared_ptr<DeviceInfo> device)
     : ir_(std::move(ir)),
       device_(std::move(device)),
-      store_(std::make_shared<abele::VariableStore>()) {
+      parameters_(std::make_shared<abele::Parameters>()) {
   require(device_ != nullptr,
           "a session needs a device, such as DeviceManager's createCpuDevice()");
-  store_->seed = std::chrono::system_clock::now().time_since_epoch().count();
+  parameters_->seed = std::chrono::system_clock::now().time_since_epoch().count();
   ir_->setDeviceInfo(*device_);
   ir_->prepare();
   drawIfAsked(*ir_);
@@ -84,15 +84,12 @@ void Session::shareWeightsWith(const Session& other) {
   require(executable_ == nullptr, "call shareWeightsWith before prepareDevice");
   require(ir_->isTraining() || !ir_->getSessionOptions().constantWeights,
           "an inference session can share weights only if constantWeights is off");
-  store_ = other.store_;
+  parameters_ = other.parameters_;
 }
 
 void Session::prepareDevice() {
   if (executable_ != nullptr) return;
-  if (Tensor* state = ir_->getMainGraphTensors().find(reservedRandomSeedPrefix())) {
-    state->data = abele::initialRandomState(store_->seed);
-  }
-  executable_ = std::make_unique<abele::Executable>(*ir_, *store_);
+  executable_ = std::make_unique<abele::Executable>(*ir_, *parameters_, abele::newArena());
 }
 
 abele::Executable& Session::executable(const char* caller) const {
@@ -103,32 +100,30 @@ abele::Executable& Session::executable(const char* caller) const {
 void Session::run(IStepIO& stepIO) {
   abele::Executable& prepared = executable("run");
   require<runtime_error>(
-      store_->isCurrent || !ir_->isTraining() || ir_->getModel().graph.initializers.empty(),
+      parameters_->isCurrent || !ir_->isTraining() || ir_->getModel().graph.initializers.empty(),
       "call weightsFromHost before run: the model has weights");
   prepared.run(syntheticIO_ ? *syntheticIO_ : stepIO);
 }
 
 void Session::setRandomSeed(std::uint64_t seed) {
   executable("setRandomSeed");
-  store_->seed = seed;
-  // Through the store, since the random ops may all be in a session that shares it.
-  const auto state = store_->entries.find(reservedRandomSeedPrefix());
-  if (state == store_->entries.end()) return;
-  const Array initial = abele::initialRandomState(seed);
-  std::copy_n(initial.bytes(), initial.byteSize(), state->second.storage.bytes());
+  parameters_->seed = seed;
+  // The random ops may all be in a session that shares the parameters.
+  const TensorId state = reservedRandomSeedPrefix();
+  if (parameters_->owns(state)) parameters_->write(state, abele::initialRandomState(seed));
 }
 
-std::uint64_t Session::getRandomSeed() const { return store_->seed; }
+std::uint64_t Session::getRandomSeed() const { return parameters_->seed; }
 
 void Session::weightsFromHost() {
-  abele::Executable& prepared = executable("weightsFromHost");
-  for (const Value weight : weightsOf(prepared)) prepared.write(weight, weight->data);
-  store_->isCurrent = true;
+  for (const Value weight : weightsOf(executable("weightsFromHost")))
+    parameters_->write(weight->id, weight->data);
+  parameters_->isCurrent = true;
 }
 
 void Session::weightsToHost() {
-  abele::Executable& prepared = executable("weightsToHost");
-  for (const Value weight : weightsOf(prepared)) weight->data = prepared.read(weight);
+  for (const Value weight : weightsOf(executable("weightsToHost")))
+    weight->data = parameters_->copyOf(weight->id);
 }
 
 Tensor& Session::hostWeight(const TensorId& id, const TensorInfo& offered) const {
@@ -175,23 +170,21 @@ void Session::resetHostWeights(const abele::ModelSource& source,
     weights.insert(initializer.name, {value.bytes(), info});
   }
   writeWeights(weights);
-  store_->isCurrent = false;
+  parameters_->isCurrent = false;
 }
 
 abele::OnnxModel Session::getModel(bool withOptimizerState) const {
-  abele::Executable& prepared = executable("the model is read from the device");
-  std::map<TensorId, Value> onDevice;
-  for (const Value weight : weightsOf(prepared)) onDevice.emplace(weight->id, weight);
+  std::set<TensorId> onDevice;
+  for (const Value weight : weightsOf(executable("the model is read from the device")))
+    onDevice.insert(weight->id);
 
   abele::OnnxModel model = ir_->getModel();
-  for (abele::OnnxInitializer& initializer : model.graph.initializers) {
-    const auto weight = onDevice.extract(initializer.name);
-    if (weight) initializer.value = prepared.read(weight.mapped());
+  for (auto& [id, value, rest] : model.graph.initializers) {
+    if (onDevice.erase(id) > 0) value = parameters_->copyOf(id);
   }
-  for (const auto& [id, state] : onDevice) {
-    if (withOptimizerState && abele::isOptimizerState(id)) {
-      model.graph.initializers.push_back({id, prepared.read(state)});
-    }
+  for (const TensorId& id : onDevice) {
+    if (withOptimizerState && abele::isOptimizerState(id))
+      model.graph.initializers.push_back({id, parameters_->copyOf(id)});
   }
   return model;
 }
@@ -200,30 +193,14 @@ void Session::modelToHost(const std::string& path) const {
   getModel(!ir_->getSessionOptions().disableOptimizerStateTensorStreams).save(path);
 }
 
-std::vector<TensorId> Session::getStateIds() const {
-  std::vector<TensorId> ids;
-  for (const Value variable : executable("getStateIds").variables()) {
-    const bool changes = std::ranges::any_of(variable->getConsumers(), [&](const Op* op) {
-      return op->modifiesIndex(0) && op->inTensor(0) == variable.get();
-    });
-    // A run clears its accumulators.
-    if (changes && !variable->id.starts_with(reservedAccumPrefix())) ids.push_back(variable->id);
-  }
-  return ids;
-}
+std::vector<TensorId> Session::getStateIds() const { return executable("getStateIds").stateIds(); }
 
 Array Session::readVariable(const TensorId& id) const {
-  abele::Executable& prepared = executable("readVariable");
-  return prepared.read(variableNamed(*ir_, prepared, id));
+  return holderOf(id, executable("readVariable")).copyOf(id);
 }
 
 void Session::writeVariable(const TensorId& id, const Array& value) {
-  abele::Executable& prepared = executable("writeVariable");
-  const Value variable = variableNamed(*ir_, prepared, id);
-  const TensorInfo offered(value.type(), value.shape());
-  require(offered == variable.info(), "'{}' is {}, but was given as {}", id,
-          toString(variable.info()), toString(offered));
-  prepared.write(variable, value);
+  holderOf(id, executable("writeVariable")).write(id, value);
 }
 
 abele::MemorySummary Session::getMemorySummary() const {
@@ -281,15 +258,7 @@ std::unique_ptr<TrainingSession> TrainingSession::createFromOnnxModel(
 
 void TrainingSession::updateOptimizerFromHost(const Optimizer* optimizer) {
   require(optimizer != nullptr, "updateOptimizerFromHost was given no optimizer");
-  abele::Executable& prepared = executable("updateOptimizerFromHost");
-  ir_->getOptimizer().validReplacement(*optimizer);
-  ir_->setOptimizer(*optimizer);
-  for (const Value variable : prepared.variables()) {
-    const auto scalar = ir_->optimizerScalars.find(variable->id);
-    if (scalar == ir_->optimizerScalars.end()) continue;
-    variable->data = abele::currentValue(*ir_, scalar->second);
-    prepared.write(variable, variable->data);
-  }
+  executable("updateOptimizerFromHost").setOptimizer(*optimizer);
 }
 
 }  // namespace popart

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "train/passes.hpp"
+#include "train/passes/loss_pass.hpp"
 
 namespace abele::train {
 

@@ -5,8 +5,8 @@
 #include "abele/ranks.hpp"
 #include "core/error.hpp"
 #include "runtime/ranks/job.hpp"
-#include "train/model_edits.hpp"
-#include "train/run/settings.hpp"
+
+#include "train/run/digests.hpp"
 
 namespace abele::train {
 namespace {
@@ -41,8 +41,8 @@ void compare(std::string_view activity, const std::vector<Setting>& settings) {
 void Agreement::check(std::string_view activity, const LossPass& pass, const DataOptions& data,
                       const RunOptions& run, const LossPass* validation) {
   if (rankCount() == 1) return;
-  if (modelDigest_.empty()) modelDigest_ = digestOf(withWeights(model_, sessions_.weights()));
-  const TrainerOptions& options = sessions_.options();
+  if (modelDigest_.empty()) modelDigest_ = digestOf(pass.network().model());
+  const TrainerOptions& options = steps_.options();
   // The size of a batch may follow from the number of samples, which is then to blame.
   std::vector<Setting> settings =
       settingsOf(options, run, data, options.batchSize.value_or(defaultBatchSize), true);

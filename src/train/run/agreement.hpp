@@ -5,14 +5,13 @@
 #include <string>
 #include <string_view>
 
-#include "train/passes.hpp"
+#include "train/passes/loss_pass.hpp"
 
 namespace abele::train {
 
 class Agreement {
  public:
-  Agreement(const OnnxModel& model, const Sessions& sessions)
-      : model_(model), sessions_(sessions) {}
+  explicit Agreement(const Steps& steps) : steps_(steps) {}
 
   /// Throws on all ranks if they differ in the model, its weights, the data or an option.
   /// `activity` completes "a rank is ...".
@@ -22,8 +21,7 @@ class Agreement {
   void weightsWereSet() { modelDigest_.clear(); }
 
  private:
-  const OnnxModel& model_;
-  const Sessions& sessions_;
+  const Steps& steps_;
   std::string modelDigest_;
 };
 

@@ -104,13 +104,17 @@ void writeHistory(const RecordSink& write, const History& history) {
 }
 
 History readHistory(const RecordReader& file, const RunOptions& options, const LossPass& training,
-                    bool validates) {
+                    const DataPasses* validating) {
   TableReader soFar(file, "history/epoch-so-far", metricsWidth);
   TableReader epochs(file, "history/epochs", pointWidth);
   TableReader validation(file, "history/validation", metricsWidth);
   TableReader curve(file, "history/curve", pointWidth);
   const auto check = [](bool sound) { require(sound, "it is damaged: its history is impossible"); };
-  check(soFar.rows() == 1 && validation.rows() == (validates ? epochs.rows() : 0) &&
+  // Validation that comes as batches is no part of what a checkpoint is checked against, so earlier
+  // epochs may lack it.
+  const bool isWhole = validating != nullptr && validating->whole() != nullptr;
+  check(soFar.rows() == 1 &&
+        (isWhole ? validation.rows() == epochs.rows() : validation.rows() <= epochs.rows()) &&
         std::cmp_less_equal(curve.rows(), History::mostPoints));
 
   History history{.epochSoFar = soFar.metrics()};
@@ -124,6 +128,7 @@ History readHistory(const RecordReader& file, const RunOptions& options, const L
 
   for (int epoch = 1; epoch <= epochs.rows(); ++epoch) {
     const CurvePoint end = epochs.point();
+    const bool validates = validating != nullptr && epoch > epochs.rows() - validation.rows();
     check(end.metrics.samples == count && end.step == epoch * training.stepsFor(count));
     history.addEpoch({.epoch = epoch,
                       .epochs = options.epochs,
@@ -181,13 +186,15 @@ void checkSettings(const RecordReader& file, const std::vector<Setting>& setting
     fail("it has the setting {}, which this Abele lacks", cited(*stored.begin()));
 }
 
-void checkTensors(const RecordReader& file, const std::string& prefix, const TensorTypes& wanted) {
+void checkTensors(const RecordReader& file, const std::string& prefix,
+                  const std::vector<std::string>& wanted, const Parameters& parameters) {
   std::set<std::string> stored = namesAfter(prefix, file);
-  for (const auto& [name, tensor] : wanted) {
+  for (const std::string& name : wanted) {
+    const TensorInfo& tensor = parameters.at(name).info;
     require(stored.erase(name) != 0, "it lacks '{}', which this run trains with", name);
     const RecordReader::Record& record = file.records().at(prefix + name);
-    require(record.type == tensor.type && record.shape == tensor.shape,
-            "its '{}' is not {} {}, as this run's is", name, tensor.type, tensor.shape);
+    require(TensorInfo(record.type, record.shape) == tensor,
+            "its '{}' is not {} {}, as this run's is", name, tensor.dataType(), tensor.shape());
   }
   if (!stored.empty())
     fail("it has {}, which this run does not train with", cited(*stored.begin()));
@@ -195,7 +202,7 @@ void checkTensors(const RecordReader& file, const std::string& prefix, const Ten
 
 }  // namespace
 
-void Checkpoint::save(const RunState& state, const Sessions& sessions) const {
+void Checkpoint::save(const RunState& state, const Learner& learner) const {
   writeRecords(options_.checkpoint, [&](const RecordSink& write) {
     for (const auto& [name, value, kind] : settings_) {
       if (value.empty()) continue;
@@ -205,34 +212,34 @@ void Checkpoint::save(const RunState& state, const Sessions& sessions) const {
     write("earlier-epochs", Array::of<std::int64_t>({}, {state.earlierEpochs}));
     write("log-bytes", Array::of<std::int64_t>({}, {state.logBytes}));
     writeHistory(write, state.history);
-    for (const auto& [name, type] : sessions.state()) {
-      write(statePrefix + name, sessions.read(name));
-    }
+    for (const std::string& name : learner.steps.state())
+      write(statePrefix + name, learner.model.parameters.read(name));
     for (const auto& [name, weight] : state.bestWeights) write(bestPrefix + name, weight);
   });
 }
 
-RunState Checkpoint::load(Sessions& sessions) const {
+RunState Checkpoint::load(Learner& learner) const {
   const File opened(options_.checkpoint);
   const auto place = [&] { return fmt::format("cannot resume from '{}'", options_.checkpoint); };
   return withContext(place, [&] {
     const RecordReader file(opened);
     checkSettings(file, settings_, options_.allowChanges);
     RunState state{.earlierEpochs = readCount(file, "earlier-epochs"),
-                   .history = readHistory(file, options_, training_, validates_),
+                   .history = readHistory(file, options_, training_, validation_),
                    .logBytes = readCount(file, "log-bytes")};
-    const TensorTypes tensors = sessions.state();
+    Parameters& parameters = learner.model.parameters;
+    const std::vector<std::string>& tensors = learner.steps.state();
     const bool hasBest = options_.keepBest && state.history.bestEpoch() != 0;
-    const TensorTypes best = hasBest ? sessions.changingWeights() : TensorTypes();
-    checkTensors(file, statePrefix, tensors);
-    checkTensors(file, bestPrefix, best);
+    const std::vector best = hasBest ? learner.changingWeights() : std::vector<std::string>();
+    checkTensors(file, statePrefix, tensors, parameters);
+    checkTensors(file, bestPrefix, best, parameters);
 
-    for (const auto& [name, tensor] : best) {
-      state.bestWeights[name] = file.read(bestPrefix + name, tensor.type, tensor.shape.size());
-    }
-    for (const auto& [name, tensor] : tensors) {
-      sessions.write(name, file.read(statePrefix + name, tensor.type, tensor.shape.size()));
-    }
+    const auto read = [&](const std::string& prefix, const std::string& name) {
+      const TensorInfo& tensor = parameters.at(name).info;
+      return file.read(prefix + name, tensor.dataType(), tensor.rank());
+    };
+    for (const std::string& name : best) state.bestWeights[name] = read(bestPrefix, name);
+    for (const std::string& name : tensors) parameters.write(name, read(statePrefix, name));
     return state;
   });
 }

@@ -4,13 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "train/passes/data_passes.hpp"
+#include "train/run/digests.hpp"
 #include "train/run/history.hpp"
-#include "train/run/settings.hpp"
-#include "train/sessions.hpp"
+#include "train/run/learner.hpp"
 
 namespace abele::train {
 
-/// All of a run between two steps, besides what its sessions hold.
+/// All of a run between two steps, besides what its Parameters hold.
 struct RunState {
   /// The epochs that the Trainer had begun before the run. Each has an order of samples of its own.
   std::int64_t earlierEpochs = 0;
@@ -25,22 +26,23 @@ struct RunState {
 class Checkpoint {
  public:
   Checkpoint(const RunOptions& options, std::vector<Setting> settings, const LossPass& training,
-             bool validates)
+             const DataPasses* validation)
       : options_(options),
         settings_(std::move(settings)),
         training_(training),
-        validates_(validates) {}
+        validation_(validation) {}
 
   /// If this fails, the file is as it was.
-  void save(const RunState& state, const Sessions& sessions) const;
+  void save(const RunState& state, const Learner& learner) const;
   /// Changes nothing unless the file is whole, and is of this run.
-  RunState load(Sessions& sessions) const;
+  RunState load(Learner& learner) const;
 
  private:
   const RunOptions& options_;
   std::vector<Setting> settings_;
   const LossPass& training_;
-  bool validates_;
+  /// May be null.
+  const DataPasses* validation_;
 };
 
 }  // namespace abele::train

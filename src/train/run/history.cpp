@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "train/passes.hpp"
+#include "train/passes/loss_pass.hpp"
 
 namespace abele::train {
 namespace {

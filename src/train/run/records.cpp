@@ -98,7 +98,7 @@ void RecordReader::index() {
     require(count <= remaining() / width, "it is damaged: {} runs past its end", cited(name));
     require(records_.emplace(name, Record{type, std::move(shape), next_}).second,
             "it is damaged: it has {} twice", cited(name));
-    requireRoomToGrow(records_.size(), bytesPerEntry, "listing more of its records");
+    data::requireRoomToGrow(records_.size(), data::bytesPerEntry, "listing more of its records");
     next_ += count * width;
   }
 }

@@ -11,11 +11,9 @@
 #include "abele/array.hpp"
 #include "data/file.hpp"
 
-namespace abele::data {}
-
 namespace abele::train {
 
-using namespace data;
+using data::File;
 
 using RecordSink = std::function<void(const std::string& name, const Array& array)>;
 

@@ -9,13 +9,15 @@
 #include "core/files.hpp"
 #include "core/log.hpp"
 #include "core/wording.hpp"
+#include "popart/tensornames.hpp"
 #include "runtime/ranks/job.hpp"
-#include "train/divergence.hpp"
 #include "train/run/agreement.hpp"
 #include "train/run/checkpoint.hpp"
 #include "train/run/held_signals.hpp"
 #include "train/run/run_log.hpp"
 #include "train/run/schedule.hpp"
+#include "train/run/starting_state.hpp"
+#include "train/steps/finiteness.hpp"
 
 namespace abele::train {
 namespace {
@@ -36,19 +38,25 @@ class Run : RunPlan {
   Run(const RunPlan& plan, PastRuns& past)
       : RunPlan(plan),
         past_(past),
-        rates_(options, sessions.options().learningRate, training.stepsFor(training.sampleCount())),
+        steps_(learner.steps),
+        parameters_(learner.model.parameters),
+        whole_(training.whole()),
+        rates_(options, steps_.options().learningRate, training.stepCount()),
         state_{.earlierEpochs = past.epochsBegun} {
-    require(options.monitor == Monitor::Loss || training.classCount() > 0,
-            "the loss '{}' has no accuracy to monitor", sessions.options().loss);
-    const std::vector<Setting> settings =
-        settingsOf(sessions.options(), options, dataOptions, training.batchSize());
+    const std::string& loss = steps_.options().loss;
+    require(options.monitor == Monitor::Loss || loss == data::crossEntropyName ||
+                loss == data::binaryCrossEntropyName,
+            "the loss '{}' has no accuracy to monitor", loss);
+    const std::vector<Setting> settings = settingsOf(steps_.options(), options, dataOptions,
+                                                     whole_ != nullptr ? whole_->batchSize() : 0);
     if (!options.checkpoint.empty()) {
       checkpoint_.emplace(options,
-                          withDigests(settings, model, sessions.options(), training, validation),
-                          training, validation != nullptr);
+                          withDigests(settings, learner.givenDigest(), steps_.options(), *whole_,
+                                      validation != nullptr ? validation->whole() : nullptr),
+                          *whole_, validation);
       if (rank() == 0) removeAbandonedWrites(options.checkpoint);
       if (options.resume && std::filesystem::exists(options.checkpoint)) {
-        state_ = checkpoint_->load(sessions);
+        state_ = checkpoint_->load(learner);
         savedStep_ = history().steps;
       }
       requireSameStep(history().steps, options.checkpoint);
@@ -56,13 +64,15 @@ class Run : RunPlan {
     if (rank() == 0) log_ = RunLog(options.log, state_.logBytes);
     past_ = {.settings = settings};
     if (checkpoint_) signals_.emplace();
+    if (whole_ != nullptr && !savedStep_ && state_.earlierEpochs == 0) start_.emplace(steps_);
   }
 
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
 
   ~Run() {
-    past_.epochsBegun = currentEpoch() + (history().epochSoFar.samples > 0 ? 1 : 0);
+    if (whole_ != nullptr)
+      past_.epochsBegun = currentEpoch() + (history().epochSoFar.samples > 0 ? 1 : 0);
     past_.history = std::move(history());
   }
 
@@ -79,7 +89,7 @@ class Run : RunPlan {
       past_.failure = explain(diverged);
       throw Divergence(past_.failure);
     }
-    for (const auto& [name, weight] : state_.bestWeights) sessions.write(name, weight);
+    for (const auto& [name, weight] : state_.bestWeights) parameters_.write(name, weight);
     if (options.keepBest) past_.keptEpoch = history().bestEpoch();
   }
 
@@ -98,15 +108,16 @@ class Run : RunPlan {
     bool goOn = true;
     const auto afterStep = [&](const Metrics& totals, const Metrics& batch) {
       history().epochSoFar = totals;
-      history().addStep(batch, rates_.at(history().steps), lossScale_);
+      history().addStep(batch, rates_.at(history().steps, epochsDone()), lossScale_);
       const Progress now = progress();
       log_.step(now, batch);
       if (!now.endsEpoch()) goOn = tell(now);
-      prepareStep(history().steps);
+      prepareStep(history().steps, epochsDone());
+      if (Clock::now() - savedTime_ > longestReplay) start_.reset();
       return goOn;
     };
-    prepareStep(history().steps);
-    training.runEpoch(currentEpoch(), history().epochSoFar, afterStep);
+    prepareStep(history().steps, epochsDone());
+    training.run(currentEpoch(), history().epochSoFar, afterStep);
     if (!goOn) return false;
     endEpoch();
     return tell(history().epochs.back());
@@ -118,9 +129,9 @@ class Run : RunPlan {
     return goOn;
   }
 
-  void prepareStep(std::int64_t step) {
-    sessions.setLearningRate(rates_.at(step));
-    lossScale_ = sessions.lossScale();
+  void prepareStep(std::int64_t step, std::int64_t epoch) {
+    steps_.setLearningRate(rates_.at(step, epoch));
+    lossScale_ = learner.lossScale();
   }
 
   /// After a step.
@@ -128,7 +139,7 @@ class Run : RunPlan {
     const CurvePoint& last = history().curve.back();
     return {.epoch = epochsDone() + 1,
             .epochs = options.epochs,
-            .samplesPerEpoch = training.sampleCount(),
+            .samplesPerEpoch = whole_ != nullptr ? whole_->sampleCount() : 0,
             .training = history().epochSoFar,
             .step = last.step,
             .learningRate = last.learningRate,
@@ -137,13 +148,13 @@ class Run : RunPlan {
 
   void endEpoch() {
     Progress report = progress();
+    report.samplesPerEpoch = report.training.samples;
     if (validation != nullptr) report.validation = validate();
     history().addEpoch(report, options.monitor);
     history().epochSoFar = {};
     if (options.keepBest && history().epochs.back().best) {
-      for (const auto& [name, type] : sessions.changingWeights()) {
-        state_.bestWeights[name] = sessions.read(name);
-      }
+      for (const std::string& name : learner.changingWeights())
+        state_.bestWeights[name] = parameters_.copyOf(name);
     }
     log_.epoch(history().epochs.back());
     if (checkpoint_) save();
@@ -151,17 +162,17 @@ class Run : RunPlan {
 
   /// A signal does not wait for this to end. The run is saved as it was before.
   Metrics validate() {
-    const Arrays random = sessions.randomState();
+    const std::string random = popart::reservedRandomSeedPrefix();
+    const Array before = parameters_.contains(random) ? parameters_.copyOf(random) : Array();
     for (;;) {
-      const Metrics totals =
-          validation->runInOrder([&](const Metrics& soFar, const Metrics& batch) {
-            if (std::isnan(batch.loss)) {
-              validation->divergeAfter(soFar.samples - batch.samples, batch.loss);
-            }
-            return !signalWaits();
-          });
-      if (totals.samples == validation->sampleCount()) return totals;
-      for (const auto& [name, value] : random) sessions.write(name, value);
+      bool isCut = false;
+      const Metrics totals = validation->run(std::nullopt, {}, [&](const Metrics&, const Metrics&) {
+        // Batches might not come a second time.
+        isCut = validation->whole() != nullptr && signalWaits();
+        return !isCut;
+      });
+      if (!isCut || totals.samples == validation->whole()->sampleCount()) return totals;
+      if (before) parameters_.write(random, before);
       saveIfDue();
     }
   }
@@ -187,10 +198,11 @@ class Run : RunPlan {
 
   /// A loss is measured before its update, so only the weights show what the last update did.
   void save() {
-    sessions.requireFiniteWeights();
+    learner.requireFiniteWeights();
     if (!checkpoint_) return;
     state_.logBytes = log_.bytes();
-    if (rank() == 0) checkpoint_->save(state_, sessions);
+    if (rank() == 0) checkpoint_->save(state_, learner);
+    start_.reset();
     savedStep_ = history().steps;
     savedTime_ = Clock::now();
   }
@@ -217,35 +229,40 @@ class Run : RunPlan {
     const std::int64_t last = history().steps - 1;
     std::int64_t step = savedStep_.value_or(0);
     const bool canRepeat =
-        savedStep_ ? std::filesystem::exists(options.checkpoint) : state_.earlierEpochs == 0;
+        savedStep_ ? std::filesystem::exists(options.checkpoint) : start_ && start_->isWhole();
     const bool isTooLong = Clock::now() - savedTime_ > longestReplay;
     if (onAnyRank("looking for a cause", !canRepeat || step > last || isTooLong)) return "";
     if (savedStep_) {
-      checkpoint_->load(sessions);
+      checkpoint_->load(learner);
     } else {
-      sessions.rewind();
+      start_->restore();
     }
-    const std::int64_t perEpoch = training.stepsFor(training.sampleCount());
+    const std::int64_t perEpoch = *training.stepCount();
     const auto epochOf = [&](std::int64_t each) { return state_.earlierEpochs + each / perEpoch; };
     const auto samplesBefore = [&](std::int64_t each) {
-      return each % perEpoch * training.batchSize();
+      return each % perEpoch * whole_->batchSize();
     };
     try {
       while (step < last) {
-        prepareStep(step);
-        training.runEpoch(epochOf(step), {.samples = samplesBefore(step)},
-                          [&](const Metrics&, const Metrics&) {
-                            prepareStep(++step);
-                            return step < last;
-                          });
+        prepareStep(step, step / perEpoch);
+        whole_->runEpoch(epochOf(step), {.samples = samplesBefore(step)},
+                         [&](const Metrics&, const Metrics&) {
+                           ++step;
+                           prepareStep(step, step / perEpoch);
+                           return step < last;
+                         });
       }
     } catch (const Diverged&) {
       return "";  // An observer had a hand in the run, and the replay has gone another way.
     }
-    return training.watchBackward(epochOf(last), samplesBefore(last));
+    return whole_->watchBackward(epochOf(last), samplesBefore(last));
   }
 
   PastRuns& past_;
+  Steps& steps_;
+  Parameters& parameters_;
+  /// Null if the data comes as batches.
+  const LossPass* whole_;
   LearningRates rates_;
   RunState state_;
   /// Of the step in progress.
@@ -255,11 +272,13 @@ class Run : RunPlan {
   std::optional<std::int64_t> savedStep_;
   Clock::time_point savedTime_ = Clock::now();
   std::optional<HeldSignals> signals_;
+  /// While a replay could start from it.
+  std::optional<StartingState> start_;
 };
 
 }  // namespace
 
-void checkRunOptions(const RunOptions& options, bool validates) {
+void checkRunOptions(const RunOptions& options, bool isWhole, bool validates) {
   require(options.epochs >= 1, "the number of epochs must be at least 1, and is {}",
           options.epochs);
   require(options.patience.value_or(1) >= 1, "the patience must be at least 1 epoch, and is {}",
@@ -272,6 +291,9 @@ void checkRunOptions(const RunOptions& options, bool validates) {
   require(options.resume || !options.allowChanges, "allowing changes applies only to resuming");
   require(!options.resume || !options.checkpoint.empty(),
           "resuming needs the path of a checkpoint");
+  require(
+      isWhole || options.checkpoint.empty(),
+      "a checkpoint needs data that is given whole, since a place among batches cannot be saved");
   if (rank() != 0) return;  // It writes nothing.
   if (!options.log.empty()) requireWritable(options.log);
   if (options.checkpoint.empty()) return;

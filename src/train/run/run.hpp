@@ -3,20 +3,19 @@
 #pragma once
 
 #include "abele/trainer.hpp"
-#include "train/passes.hpp"
+#include "train/options/settings.hpp"
+#include "train/passes/data_passes.hpp"
 #include "train/run/history.hpp"
-#include "train/run/settings.hpp"
+#include "train/run/learner.hpp"
 
 namespace abele::train {
 
 struct RunPlan {
-  /// With the weights that the Trainer was given.
-  const OnnxModel& model;
+  Learner& learner;
   const DataOptions& dataOptions;
-  Sessions& sessions;
-  const LossPass& training;
+  const DataPasses& training;
   /// May be null.
-  const LossPass* validation;
+  const DataPasses* validation;
   const RunOptions& options;
   const Trainer::Observer& observer;
 };
@@ -35,7 +34,7 @@ struct PastRuns {
 };
 
 /// Refuses what can be refused before anything is compiled.
-void checkRunOptions(const RunOptions& options, bool validates);
+void checkRunOptions(const RunOptions& options, bool isWhole, bool validates);
 
 /// Keeps `past` up to date, also if it throws.
 void carryOut(const RunPlan& plan, PastRuns& past);

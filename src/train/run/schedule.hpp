@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "abele/run_options.hpp"
 
@@ -9,18 +10,17 @@ namespace abele::train {
 /// The learning rate of each step of a run.
 class LearningRates {
  public:
-  /// Throws if the options contradict each other.
-  LearningRates(const RunOptions& options, double peak, std::int64_t stepsPerEpoch);
+  /// Throws if the options contradict each other, or need the steps of an epoch and lack them.
+  LearningRates(const RunOptions& options, double peak, std::optional<std::int64_t> stepsPerEpoch);
 
-  /// Steps count from 0.
-  double at(std::int64_t step) const;
+  /// Both count from 0.
+  double at(std::int64_t step, std::int64_t epoch) const;
 
  private:
   const RunOptions& options_;
   double peak_;
-  std::int64_t stepsPerEpoch_;
+  /// Of the whole run.
+  std::int64_t steps_;
 };
-
-inline constexpr double defaultDecayFactor = 0.1;
 
 }  // namespace abele::train

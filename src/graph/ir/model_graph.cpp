@@ -1,0 +1,199 @@
+#include "graph/ir/model_graph.hpp"
+
+#include <ranges>
+#include <utility>
+
+#include "core/error_context.hpp"
+#include "core/log.hpp"
+#include "graph/ir/import.hpp"
+#include "graph/ir/inline_calls.hpp"
+#include "graph/ir/schedule.hpp"
+#include "graph/onnx/names.hpp"
+
+namespace abele {
+namespace {
+
+const Operator unsupportedOperator{};
+
+/// The tensor or the list in a Constant node, and otherwise no array.
+Array valueHeldBy(const OnnxNode& node) {
+  if (node.type != "Constant" || node.outputs.size() != 1) return {};
+  for (const auto& [name, attribute] : node.attributes) {
+    if (const auto* list = std::get_if<std::vector<double>>(&attribute)) {
+      return Array::of({std::ssize(*list)}, *list).as(DataType::FLOAT);
+    }
+    if (const auto* list = std::get_if<Shape>(&attribute)) {
+      return Array::of({std::ssize(*list)}, *list);
+    }
+    if (const auto* array = std::get_if<Array>(&attribute)) return *array;
+  }
+  return {};
+}
+
+Value addStored(Graph& graph, const std::string& name, const Array& value) {
+  return graph.addTensor(name, TensorType::Const, {value.type(), value.shape()}, value);
+}
+
+}  // namespace
+
+/// The tensors of a body are anonymous, since other bodies may use the same names.
+struct ModelGraph::Scope {
+  /// Null for the main graph.
+  const Scope* outer = nullptr;
+  std::map<std::string, Value> names;
+};
+
+ModelGraph::ModelGraph(OnnxModel model) {
+  const auto import = [&] {
+    outline_ = inlineCalls(std::move(model));
+    fedInputs_ = outline_.graph.fedInputs();
+    for (const OnnxValue& input : fedInputs_) graph().addTensor(input.name, TensorType::Stream, {});
+    for (auto& [name, value, rest] : std::exchange(outline_.graph.initializers, {})) {
+      require(!name.empty(), "an initializer has no name");
+      initializers_.push_back(addStored(graph(), name, value));
+      unreadFields_[name] = std::move(rest);
+    }
+    Scope main;
+    for (const OnnxNode& node : std::exchange(outline_.graph.nodes, {})) addOp(node, main);
+  };
+  logPass("import", import, [&] { return toString(graph()); });
+}
+
+Value ModelGraph::resolve(const std::string& name, const Scope& scope) {
+  if (name.empty()) return {};
+  if (const auto found = scope.names.find(name); found != scope.names.end()) return found->second;
+  if (scope.outer != nullptr) return resolve(name, *scope.outer);
+  const Value known = find(name);
+  return known ? known : graph().addTensor(name, TensorType::ActGrad, {});
+}
+
+void ModelGraph::addOp(const OnnxNode& node, Scope& scope) {
+  const auto version = static_cast<unsigned>(opsetOf(node, outline_.opsets));
+  auto op = std::make_unique<ModelOp>(popart::OperatorIdentifier(node.domain, node.type, version),
+                                      Op::Settings{&graph(), node.name, describe(node)});
+  const Operator* definition = findOperator(node, outline_.opsets);
+  op->definition = definition != nullptr ? definition : &unsupportedOperator;
+  op->attributes = node.attributes;
+  op->label = node.name.empty() && !node.outputs.empty() ? node.outputs.front() : node.name;
+  op->isNested = scope.outer != nullptr;
+  op->rest = node.rest;
+
+  std::vector<popart::Tensor*>& inputs = op->input->slots;
+  for (const std::string& name : node.inputs) inputs.push_back(resolve(name, scope).get());
+  op->operandCount = inputs.size();
+  for (const OnnxGraph* body : node.subgraphs()) {
+    for (const Value output : addBody(*body, scope)) inputs.push_back(output.get());
+  }
+  op->bodyOutputCount = inputs.size() - op->operandCount;
+  for (const OnnxGraph* body : node.subgraphs()) {
+    for (const std::string& name : namesCapturedBy(*body))
+      inputs.push_back(resolve(name, scope).get());
+  }
+
+  const auto addResults = [&] {
+    const Op* added = graph().addOp(std::move(op), std::vector<TensorInfo>(node.outputs.size()));
+    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+      const std::string& name = node.outputs[i];
+      if (scope.outer != nullptr) {
+        scope.names[name] = added->outTensor(i);
+      } else if (!name.empty()) {
+        graph().rename(added->outTensor(i), name);
+      }
+    }
+    if (const Array value = valueHeldBy(node)) {
+      added->outTensor(0)->info = {value.type(), value.shape()};
+      added->outTensor(0)->data = value;
+    }
+  };
+  withContext([&] { return describe(node); }, addResults);
+}
+
+Values ModelGraph::addBody(const OnnxGraph& body, Scope& outer) {
+  Scope scope{&outer};
+  for (const OnnxValue& input : body.inputs) {
+    scope.names[input.name] = graph().addTensor({}, TensorType::Stream, {});
+  }
+  for (const auto& [name, value, rest] : body.initializers) {
+    nested_.emplace(name, scope.names[name] = addStored(graph(), {}, value));
+  }
+  for (const OnnxNode& node : body.nodes) addOp(node, scope);
+  Values outputs;
+  for (const OnnxValue& output : body.outputs) outputs.push_back(resolve(output.name, scope));
+  return outputs;
+}
+
+std::vector<ModelOp*> ModelGraph::ops() const {
+  std::vector<ModelOp*> all;
+  for (const auto& [id, op] : graph().getOps()) all.push_back(static_cast<ModelOp*>(op.get()));
+  return all;
+}
+
+bool ModelGraph::isOutput(Value value) const {
+  return std::ranges::count(outline_.graph.outputs, value->id, &OnnxValue::name) > 0;
+}
+
+std::string ModelGraph::unusedName(const std::string& wanted) const {
+  std::string name = wanted;
+  for (int n = 1; find(name); ++n) name = fmt::format("{}.{}", wanted, n);
+  return name;
+}
+
+Value ModelGraph::addInitializer(const std::string& wanted, const Array& value) {
+  // Before version 4 of the format every initializer had to be an input too.
+  outline_.irVersion = std::max<std::int64_t>(outline_.irVersion, 4);
+  return initializers_.emplace_back(addStored(graph(), unusedName(wanted), value));
+}
+
+Value ModelGraph::store(Value result, const Array& value) {
+  const std::string name = result->id;
+  graph().rename(result.get(), {});
+  const Value stored = addInitializer(name, value);
+  result->info = stored.info();
+  replace(result, stored);
+  graph().eraseOp(result->getProducer());
+  return stored;
+}
+
+void ModelGraph::dropIfUnread(Value value) {
+  for (Values pending = value; !pending.empty();) {
+    const Value next = pending.back();
+    std::erase(pending, next);
+    if (!next || !next->getConsumers().empty() || isOutput(next)) continue;
+    if (ModelOp* maker = makerOf(next)) {
+      if (maker->output->slots.size() != 1) continue;
+      std::ranges::copy(maker->operands(), std::back_inserter(pending));
+      graph().eraseOp(maker);
+    } else if (std::erase(initializers_, next) > 0) {
+      std::erase_if(outline_.graph.inputs, [&](const auto& each) { return each.name == next->id; });
+      unreadFields_.erase(next->id);
+      graph().eraseTensor(next.get());
+    }
+  }
+}
+
+OnnxModel ModelGraph::toOnnx(const std::function<Array(Value)>& valueOf) const {
+  OnnxModel model = outline_;
+  for (const ModelOp* op : ops()) {
+    if (!op->isNested) model.graph.nodes.push_back(nodeOf(*op));
+  }
+  for (const Value stored : initializers_) {
+    const Array value = valueOf(stored);
+    if (!value && stored.type() != DataType::UNDEFINED) continue;
+    const auto rest = unreadFields_.find(stored->id);
+    model.graph.initializers.push_back(
+        {stored->id, value, rest != unreadFields_.end() ? rest->second : ""});
+  }
+  return model;
+}
+
+OnnxNode nodeOf(const ModelOp& op) {
+  OnnxNode node{op.type(), {}, {}, op.attributes, op.name(), op.opid.domain, op.rest};
+  const auto nameOf = [](Value each) {
+    return !each || Graph::isAnonymous(each.get()) ? "" : each->id;
+  };
+  std::ranges::transform(op.operands(), std::back_inserter(node.inputs), nameOf);
+  std::ranges::transform(op.output->slots, std::back_inserter(node.outputs), nameOf);
+  return node;
+}
+
+}  // namespace abele

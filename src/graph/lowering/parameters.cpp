@@ -1,0 +1,65 @@
+#include "graph/lowering/parameters.hpp"
+
+#include <algorithm>
+
+#include "graph/ir/op_lowering.hpp"
+
+namespace abele {
+
+Array Parameters::read(const TensorId& id) const {
+  const Entry& entry = at(id);
+  return permuted(entry.storage, inversePermutation(entry.memoryOrder));
+}
+
+Array Parameters::copyOf(const TensorId& id) const {
+  const Array value = read(id);
+  return value.bytes() == at(id).storage.bytes() ? value.clone() : value;
+}
+
+void Parameters::write(const TensorId& id, const Array& value) {
+  const TensorInfo info(value.type(), value.shape());
+  if (!owns(id)) {
+    erase(id);
+    entries_[id] = {info, axisRange(0, info.rank()), value};
+    return;
+  }
+  const Entry& entry = at(id);
+  require(info == entry.info, "'{}' is {}, but was given as {}", id, toString(entry.info),
+          toString(info));
+  const Array ordered = permuted(value, entry.memoryOrder);
+  std::copy_n(ordered.bytes(), ordered.byteSize(), entry.storage.bytes());
+}
+
+void Parameters::erase(const TensorId& id) {
+  entries_.erase(id);
+  copies_.erase(id);
+}
+
+Parameters::Entry Parameters::allocate(Value variable) {
+  const Axes order = preferredOrder(variable).value_or(axisRange(0, variable.rank()));
+  return {variable.info(), order, Array(variable.type(), pick(variable.shape(), order)), true};
+}
+
+void Parameters::adopt(const TensorId& id, Entry entry) {
+  erase(id);
+  entries_[id] = std::move(entry);
+}
+
+const Parameters::Entry& Parameters::reordered(Value constant, const Axes& order) {
+  Copy& copy = copies_[constant->id];
+  const Array& source = constant->data;
+  if (!copy.source || copy.source.bytes() != source.bytes() || copy.info != constant.info()) {
+    const Array storage = permuted(source, order);
+    copy = {{constant.info(), order, storage, storage.bytes() != source.bytes()}, source};
+  }
+  return copy;
+}
+
+std::int64_t Parameters::ownedBytes() const {
+  std::int64_t bytes = 0;
+  for (const auto& [id, entry] : entries_) bytes += entry.isOwned ? entry.info.nbytes() : 0;
+  for (const auto& [id, copy] : copies_) bytes += copy.isOwned ? copy.info.nbytes() : 0;
+  return bytes;
+}
+
+}  // namespace abele

@@ -1,0 +1,131 @@
+#include "train/losses/losses.hpp"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <numeric>
+#include <ranges>
+
+#include "core/error.hpp"
+#include "data/contents.hpp"
+#include "data/preprocessing.hpp"
+#include "graph/onnx/names.hpp"
+#include "train/losses/comparison.hpp"
+#include "train/weights/stored_tensors.hpp"
+
+namespace abele::train {
+namespace {
+
+struct BuiltInLoss {
+  std::string_view name;
+  std::unique_ptr<Loss> (*make)(Comparison, const TrainerOptions&);
+  /// The activations that it applies itself, if it reads scores.
+  std::array<std::string_view, 2> includes;
+};
+
+constexpr auto builtInLosses = std::to_array<BuiltInLoss>({
+    {data::crossEntropyName, crossEntropy, {"Softmax", "LogSoftmax"}},
+    {data::binaryCrossEntropyName, binaryCrossEntropy, {"Sigmoid"}},
+    {data::squaredErrorName, meanSquaredError},
+    {data::absoluteErrorName, meanAbsoluteError},
+});
+
+const BuiltInLoss* findBuiltIn(std::string_view name) {
+  const auto* found = std::ranges::find(builtInLosses, name, &BuiltInLoss::name);
+  return found == builtInLosses.end() ? nullptr : found;
+}
+
+/// The activation at the model's end that the loss includes, and that would act twice. Or null.
+const ModelOp* includedActivation(Value output, const BuiltInLoss& loss) {
+  const ModelOp* last = lastLayerOf(output);
+  if (loss.includes.front().empty() || last == nullptr || !givesProbabilities(*last) ||
+      !last->operand())
+    return nullptr;
+  const auto includesLast = [&](const BuiltInLoss& each) {
+    return std::ranges::count(each.includes, last->type()) > 0;
+  };
+  require(includesLast(loss),
+          "the model ends in {}, which does not suit {}; use the loss {}, or select '{}', the "
+          "scores before it",
+          last->type(), loss.name, std::ranges::find_if(builtInLosses, includesLast)->name,
+          last->operand()->id);
+  return last;
+}
+
+void checkCrossEntropyOptions(const TrainerOptions& options) {
+  const auto requireUnless = [&](bool unset, std::string_view option) {
+    require(unset || options.loss == data::crossEntropyName,
+            "{} applies only to {}, and the loss is '{}'", option, data::crossEntropyName,
+            options.loss);
+  };
+  requireUnless(!options.classAxis, "a class axis");
+  requireUnless(!options.ignoreIndex, "an ignored label");
+  requireUnless(options.labelSmoothing == 0, "label smoothing");
+  require(0 <= options.labelSmoothing && options.labelSmoothing < 1,
+          "label smoothing must be at least 0 and below 1, and is {}", options.labelSmoothing);
+}
+
+class ModelsOwnLoss : public Loss {
+ public:
+  Values of(Value output) const override { return output; }
+};
+
+}  // namespace
+
+Metrics Loss::measure(const Batch& batch, const std::vector<Array>& outputs) const {
+  const std::vector<double> losses = outputs.front().toVector<double>();
+  Metrics metrics{.loss = std::reduce(losses.begin(), losses.end()) / std::ssize(losses),
+                  .samples = std::ssize(batch.samples),
+                  .terms = terms(batch)};
+  if (classCount() > 0) {
+    const auto right = std::ranges::count_if(
+        guesses(batch, outputs), [](const Guess& each) { return each.label == each.predicted; });
+    metrics.accuracy = static_cast<double>(right) / std::max<std::int64_t>(metrics.terms, 1);
+  }
+  return metrics;
+}
+
+std::string chosenLoss(const OnnxModel& model, const TrainerOptions& options) {
+  if (!options.loss.empty()) return options.loss;
+  // The record is of the head that `classes` replaces.
+  const std::string recorded = options.classes ? "" : data::preprocessingOf(model).loss;
+  return recorded.empty() ? std::string(data::crossEntropyName) : recorded;
+}
+
+Network networkForLoss(const Model& model, const TrainerOptions& options, Mode mode) {
+  checkCrossEntropyOptions(options);
+  const BuiltInLoss* builtIn = findBuiltIn(options.loss);
+  if (builtIn == nullptr) {
+    require(makerOf(model.graph.find(options.loss)) != nullptr,
+            "the loss '{}' is not {} or a tensor that the model computes; its outputs are '{}'",
+            options.loss, fmt::join(data::builtInLossNames, ", "),
+            fmt::join(outputNames(model.graph.outline()), "', '"));
+    require(options.output.empty(),
+            "selecting an output applies only to a built-in loss, and the loss is '{}'",
+            options.loss);
+    return {model, {options.loss}, mode};
+  }
+  const std::string output = selectedOutput(model.graph, options, options.loss);
+  return {model, {output}, mode, includedActivation(model.graph.find(output), *builtIn)};
+}
+
+std::unique_ptr<Loss> makeLoss(const Network& network, const TensorType& output,
+                               const Dataset& data, const data::Samples& samples,
+                               const TrainerOptions& options) {
+  require(isFloat(output.type), "a loss needs floating-point values, but '{}' is {}",
+          network.outputs().front(), output.type);
+  const BuiltInLoss* builtIn = findBuiltIn(options.loss);
+  if (builtIn == nullptr) return std::make_unique<ModelsOwnLoss>();
+  return builtIn->make({.outputName = network.outputs().front(),
+                        .labelsName = network.model().graph.unusedName("loss/labels"),
+                        .sharesName = network.model().graph.unusedName("loss/shares"),
+                        .output = output,
+                        .samples = samples.count,
+                        .labels = data::findArray(data, data::labelsArray,
+                                                  fmt::format("which {} needs", options.loss)),
+                        .place = data::placeOf(data, data::labelsArray),
+                        .numberOf = std::bind_front(&data::Samples::numberOf, samples)},
+                       options);
+}
+
+}  // namespace abele::train

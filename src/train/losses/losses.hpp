@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "abele/trainer.hpp"
+#include "data/loss_names.hpp"
+#include "data/samples.hpp"
+#include "train/steps/network.hpp"
+
+namespace abele::train {
+
+using data::Batch;
+
+/// A label, and the class that the model gave the highest score.
+struct Guess {
+  std::int64_t label;
+  std::int64_t predicted;
+};
+
+/// What is minimised, over one data set. It is a mean of terms, such as one for each label.
+class Loss {
+ public:
+  virtual ~Loss() = default;
+
+  /// Takes the network's output for a micro-batch. The mean of its first result over the
+  /// micro-batches is the loss of the batch.
+  virtual Values of(Value output) const = 0;
+  /// What that is fed besides the network's own inputs.
+  virtual Arrays gather(const Batch&) const { return {}; }
+  /// None for a model's own loss.
+  virtual Array labels(const Batch&) const { return {}; }
+  virtual std::int64_t terms(const Batch& batch) const { return std::ssize(batch.samples); }
+
+  /// 0 if the labels are not classes.
+  virtual std::int64_t classCount() const { return 0; }
+  /// One for each term if the labels are classes, from the results of `of`.
+  virtual std::vector<Guess> guesses(const Batch&, const std::vector<Array>& /*outputs*/) const {
+    return {};
+  }
+
+  /// The metrics of one batch, but for the time.
+  Metrics measure(const Batch& batch, const std::vector<Array>& outputs) const;
+};
+
+/// The loss that the options name, or else the default for this model.
+std::string chosenLoss(const OnnxModel& model, const TrainerOptions& options);
+
+/// The network whose one output the loss is taken from. Throws if the model has no such output, or
+/// if an option does not suit the loss.
+Network networkForLoss(const Model& model, const TrainerOptions& options, Mode mode);
+
+/// `output` is the type of the network's output for one sample. Throws if the labels do not fit it.
+std::unique_ptr<Loss> makeLoss(const Network& network, const TensorType& output,
+                               const Dataset& data, const data::Samples& samples,
+                               const TrainerOptions& options);
+
+}  // namespace abele::train

@@ -1,0 +1,19 @@
+// Running a network over a data set, for its outputs.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "train/steps/steps.hpp"
+
+namespace abele::train {
+
+/// The network's outputs for all samples.
+Arrays predict(Steps& steps, const Network& network, const Dataset& data,
+               std::optional<std::int64_t> batchSize);
+/// Of its first batch. The steps must be timed.
+Profile profilePrediction(Steps& steps, const Network& network, const Dataset& data,
+                          std::optional<std::int64_t> batchSize);
+
+}  // namespace abele::train

@@ -1,0 +1,223 @@
+#include "train/passes/loss_pass.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+#include "abele/ranks.hpp"
+#include "core/error.hpp"
+#include "core/shape.hpp"
+#include "data/read_ahead.hpp"
+#include "data/shuffle.hpp"
+#include "popart/tensornames.hpp"
+#include "train/steps/divergence.hpp"
+
+namespace abele::train {
+
+void add(Metrics& totals, const Metrics& part) {
+  totals.samples += part.samples;
+  totals.terms += part.terms;
+  totals.seconds += part.seconds;
+  const double share = static_cast<double>(part.terms) / std::max<std::int64_t>(totals.terms, 1);
+  const auto mean = [&](double old, double now) { return old * (1 - share) + now * share; };
+  totals.loss = mean(totals.loss, part.loss);
+  if (part.accuracy) totals.accuracy = mean(totals.accuracy.value_or(0), *part.accuracy);
+}
+
+namespace {
+
+Batching batchingFor(const Network& network, const Samples& samples,
+                     const TrainerOptions& options) {
+  return {
+      network, samples, options.batchSize,
+      data::isBuiltInLoss(options.loss) ? Batching::Outputs::PerSample : Batching::Outputs::Reduced,
+      network.mode() == Mode::Training ? microBatchCount(options) * rankCount() : 1};
+}
+
+}  // namespace
+
+LossPass::LossPass(Steps& steps, Network network, const Dataset& data,
+                   const TrainerOptions& options)
+    : steps_(steps),
+      network_(std::move(network)),
+      part_(network_.mode() == Mode::Training),
+      samples_(data, network_.inputs()),
+      batching_(batchingFor(network_, samples_, options)),
+      loss_(makeLoss(network_, batching_.sampleType(network_.outputs().front()), data, samples_,
+                     options)) {
+  if (network_.mode() == Mode::Training) steps.beginTraining();
+}
+
+void LossPass::rebatch(const TrainerOptions& options) {
+  batching_ = batchingFor(network_, samples_, options);
+}
+
+void LossPass::forEachForm(
+    const std::function<void(const Batch&, const TensorTypes&)>& visit) const {
+  const std::int64_t rest = samples_.count % batchSize();
+  const std::vector<std::int64_t> order = axisRange(0, batchSize() + rest);
+  for (const Batch& batch : batching_.split(order)) {
+    TensorTypes types = typesOf(loss_->gather(batch), batch.microBatches);
+    types.merge(inputTypes(samples_, batch.microSize()));
+    visit(part_.of(batch), types);
+  }
+}
+
+void LossPass::compile() const {
+  forEachForm([&](const Batch& batch, const TensorTypes& types) {
+    steps_.step(requestFor(types, batch.microBatches));
+  });
+}
+
+std::vector<LossPass::Draft> LossPass::drafts() const {
+  std::vector<Draft> drafts;
+  forEachForm([&](const Batch& batch, const TensorTypes& types) {
+    Draft draft{.graph = steps_.graphOf(requestFor(types, batch.microBatches)),
+                .runs = drafts.empty() ? samples_.count / batchSize() : 1};
+    for (const auto& [name, input] : types) {
+      const bool isLosses = !network_.model().graph.find(name);
+      (isLosses ? draft.labelBytes : draft.inputBytes) +=
+          batch.microBatches * elementCount(input.shape) * sizeOf(input.type);
+    }
+    drafts.push_back(std::move(draft));
+  });
+  return drafts;
+}
+
+Metrics LossPass::runEpoch(std::int64_t epoch, const Metrics& done,
+                           const Listener& listener) const {
+  std::vector<std::int64_t> order;
+  return run(batchesOf(epoch, done.samples, order), done, listener);
+}
+
+Metrics LossPass::runInOrder(const Metrics& done, const Listener& listener) const {
+  compile();
+  const std::vector<std::int64_t> order = axisRange(0, samples_.count);
+  return run(batching_.split(order), done, listener);
+}
+
+std::vector<Batch> LossPass::batchesOf(std::int64_t epoch, std::int64_t done,
+                                       std::vector<std::int64_t>& order) const {
+  const data::Draw draw{steps_.options().seed, static_cast<std::uint64_t>(epoch)};
+  order = data::shuffled(samples_.count, draw);
+  std::vector<Batch> batches = batching_.split(std::span(order).subspan(done));
+  for (Batch& batch : batches) batch.draw = draw;
+  return batches;
+}
+
+Metrics LossPass::run(std::span<const Batch> batches, Metrics totals,
+                      const Listener& listener) const {
+  using Clock = std::chrono::steady_clock;
+  Turns turns(batches, /*shared=*/network_.mode() == Mode::Inference);
+  data::ReadAhead reader(turns.own().size(),
+                         [&](std::size_t i) { return gatherPart(turns.own()[i]); });
+  for (const Batch& batch : batches) {
+    const Clock::time_point start = Clock::now();
+    Metrics metrics = turns.next([&](const Batch& own) {
+      const Arrays inputs = reader.next();
+      return loss_->measure(own, part_.joined(stepFor(own, inputs).run(inputs), own));
+    });
+    const bool trains = network_.mode() == Mode::Training;
+    if (trains ? !std::isfinite(metrics.loss) : listener && std::isnan(metrics.loss))
+      diverge(batch, metrics.loss);
+    metrics.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    add(totals, metrics);
+    if (listener && !listener(totals, metrics)) break;
+  }
+  return totals;
+}
+
+void LossPass::diverge(const Batch& batch, double loss) const {
+  const Arrays inputs = gather(batch);
+  const bool trains = network_.mode() == Mode::Training;
+  std::vector<std::int64_t> numbers;
+  for (const std::int64_t sample : batch.samples) numbers.push_back(samples_.numberOf(sample));
+  Batch named = batch;
+  named.samples = numbers;
+  const Culprit culprit =
+      findCulprit(steps_, requestFor(typesOf(inputs, batch.microBatches), batch.microBatches),
+                  named, inputs, /*backward=*/false);
+  throw Diverged(fmt::format("the {}loss is {}{}{}", trains ? "" : "validation ",
+                             std::isnan(loss) ? "NaN" : "infinite",
+                             culprit.clause.empty() ? "" : ": ", culprit.clause),
+                 culprit.isWeight);
+}
+
+std::string LossPass::watchBackward(std::int64_t epoch, std::int64_t done) const {
+  std::vector<std::int64_t> order;
+  const Batch batch = batchesOf(epoch, done, order).front();
+  const Arrays inputs = gather(batch);
+  return findCulprit(steps_, requestFor(typesOf(inputs, batch.microBatches), batch.microBatches),
+                     batch, inputs, /*backward=*/true)
+      .clause;
+}
+
+void LossPass::countGuesses(Confusion& counts) const {
+  if (classCount() == 0) return;
+  const std::vector<std::int64_t> order = axisRange(0, samples_.count);
+  for (const Batch& batch : batching_.split(order)) {
+    const Arrays inputs = gather(batch);
+    for (const Guess& guess : loss_->guesses(batch, stepFor(batch, inputs).run(inputs))) {
+      ++counts[{guess.label, guess.predicted}];
+    }
+  }
+}
+
+Profile LossPass::profile() const {
+  const std::vector<std::int64_t> order = axisRange(0, samples_.count);
+  const Batch batch = batching_.split(order).front();
+  const Arrays inputs = gatherPart(batch);
+  return stepFor(batch, inputs).profile(inputs);
+}
+
+Arrays LossPass::gradients(const std::vector<std::string>& tensors) const {
+  const std::vector<std::int64_t> order = axisRange(0, samples_.count);
+  const Batch batch = batching_.split(order).front();
+  require(batch.microSize() == samples_.count,
+          "gradients are taken over one batch, and the model is fixed at batches of {}, but the "
+          "data has {} samples",
+          batch.microSize(), samples_.count);
+  const ModelGraph& model = network_.model().graph;
+  for (const std::string& name : tensors) {
+    const Value tensor = model.find(name);
+    require(tensor && network_.dependsOn(tensor), "the loss depends on no tensor named '{}'", name);
+    require(
+        std::ranges::count(ModelPart(model, tensor).ops, network_.bypassed()) == 0,
+        "'{}' has no gradient, since the loss reads the scores before the final softmax or sigmoid",
+        name);
+  }
+  const Arrays inputs = gather(batch);
+  StepRequest request = requestFor(typesOf(inputs), 1);
+  request.gradients = tensors;
+  CompiledStep& step = steps_.step(request);
+  const std::vector<Array> values = step.run(inputs);
+  const std::string_view prefix = popart::reservedGradientPrefix();
+  Arrays gradients;
+  for (std::size_t i = 0; i < values.size(); ++i)
+    gradients[step.graph().outputs[i].substr(prefix.size())] = values[i];
+  return gradients;
+}
+
+Arrays LossPass::gather(const Batch& batch) const {
+  Arrays inputs = samples_.gather(batch);
+  inputs.merge(loss_->gather(batch));
+  return inputs;
+}
+
+Arrays LossPass::gatherPart(const Batch& batch) const {
+  Arrays inputs = samples_.gather(part_.of(batch));
+  // A term's weight depends on the whole batch.
+  inputs.merge(part_.rowsOf(loss_->gather(batch), batch));
+  return inputs;
+}
+
+StepRequest LossPass::requestFor(TensorTypes inputs, std::int64_t microBatches) const {
+  return {network_, std::move(inputs), microBatches, std::bind_front(&Loss::of, loss_.get())};
+}
+
+CompiledStep& LossPass::stepFor(const Batch& batch, const Arrays& inputs) const {
+  const std::int64_t microBatches = part_.of(batch).microBatches;
+  return steps_.step(requestFor(typesOf(inputs, microBatches), microBatches));
+}
+
+}  // namespace abele::train

@@ -1,0 +1,108 @@
+// Running a network and its loss over a data set.
+
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "abele/trainer.hpp"
+#include "train/losses/losses.hpp"
+#include "train/passes/rank_parts.hpp"
+#include "train/steps/batching.hpp"
+#include "train/steps/steps.hpp"
+
+namespace abele::train {
+
+/// Makes `totals` the metrics of the samples of both.
+void add(Metrics& totals, const Metrics& part);
+
+/// How often each label, the first of a pair, was taken for each class. Only pairs that occur.
+using Confusion = std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t>;
+
+/// Measures a loss over a data set, and in training mode also lowers it. All ranks must call
+/// runEpoch and runInOrder together, and get the same metrics. The rest is each rank's own.
+class LossPass {
+ public:
+  /// Checks the data, so that a run meets no error of it.
+  LossPass(Steps& steps, Network network, const Dataset& data, const TrainerOptions& options);
+
+  /// Cuts the data into batches as these options say.
+  void rebatch(const TrainerOptions& options);
+  /// Every step that an epoch takes, unless the cache has it.
+  void compile() const;
+
+  /// One of those steps, without its memory.
+  struct Draft {
+    StepGraph graph;
+    /// In an epoch.
+    std::int64_t runs;
+    /// What one batch holds on the host.
+    std::int64_t inputBytes;
+    std::int64_t labelBytes;
+  };
+  std::vector<Draft> drafts() const;
+
+  const Network& network() const { return network_; }
+  std::int64_t sampleCount() const { return samples_.count; }
+  std::int64_t batchSize() const { return batching_.batchSize(); }
+  std::int64_t microBatches() const { return batching_.microBatches(); }
+  std::int64_t microBatchSize() const { return batching_.microBatchSize(); }
+  std::int64_t stepsFor(std::int64_t samples) const {
+    return (samples + batchSize() - 1) / batchSize();
+  }
+  /// 0 if the labels are not classes.
+  std::int64_t classCount() const { return loss_->classCount(); }
+
+  /// As the model gets them, with any augmentation drawn in one fixed way.
+  Arrays inputsOf(std::int64_t sample) const {
+    return samples_.gather({.samples = {&sample, 1}, .size = 1, .draw = data::Draw{}});
+  }
+  Array labelsOf(std::int64_t sample) const { return loss_->labels({{&sample, 1}, 1}); }
+
+  /// Sees the metrics so far and those of the last batch, and returns whether to go on.
+  using Listener = std::function<bool(const Metrics& totals, const Metrics& batch)>;
+
+  // In training mode these throw Diverged at a loss that is not finite, before its update.
+
+  /// In the order of that epoch, after the samples that `done` counts.
+  Metrics runEpoch(std::int64_t epoch, const Metrics& done, const Listener& listener) const;
+  /// Adds to `done`. In inference mode a loss that is NaN throws too, if there is a listener.
+  Metrics runInOrder(const Metrics& done = {}, const Listener& listener = nullptr) const;
+
+  /// Takes the step of that epoch that follows `done` samples, and says what made the first NaN.
+  std::string watchBackward(std::int64_t epoch, std::int64_t done) const;
+  /// Adds to the counts.
+  void countGuesses(Confusion& counts) const;
+  /// Of the first batch. The steps must be timed.
+  Profile profile() const;
+  /// Of the loss over all samples at once. With no tensors named, the trained weights are taken.
+  Arrays gradients(const std::vector<std::string>& tensors) const;
+
+ private:
+  /// Refers to `order`.
+  std::vector<Batch> batchesOf(std::int64_t epoch, std::int64_t done,
+                               std::vector<std::int64_t>& order) const;
+  Metrics run(std::span<const Batch> batches, Metrics totals, const Listener& listener) const;
+  [[noreturn]] void diverge(const Batch& batch, double loss) const;
+  /// Visits this rank's part of the first batch, and of the last if it is shorter, with the types
+  /// of a micro-batch.
+  void forEachForm(const std::function<void(const Batch&, const TensorTypes&)>& visit) const;
+  Arrays gather(const Batch& batch) const;
+  /// What this rank's step is fed.
+  Arrays gatherPart(const Batch& batch) const;
+  StepRequest requestFor(TensorTypes inputs, std::int64_t microBatches) const;
+  CompiledStep& stepFor(const Batch& batch, const Arrays& inputs) const;
+
+  Steps& steps_;
+  Network network_;
+  RankPart part_;
+  Samples samples_;
+  Batching batching_;
+  std::unique_ptr<Loss> loss_;
+};
+
+}  // namespace abele::train

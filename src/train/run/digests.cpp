@@ -1,0 +1,151 @@
+#include "train/run/digests.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "models/inference_mode.hpp"
+#include "train/run/checksum.hpp"
+
+namespace abele::train {
+namespace {
+
+/// Of what a model or data means, however its file was written. Checkpoints store it, so the same
+/// input must give the same digest for ever.
+class Digester {
+ public:
+  template <class... Parts>
+  void addAll(const Parts&... parts) {
+    (add(parts), ...);
+  }
+
+  std::string text() const { return fmt::format("{:08x}", checksum_.value()); }
+
+ private:
+  void add(std::monostate /*unread*/) {}
+  void add(std::int64_t number) { checksum_.add(&number, sizeof number); }
+  void add(double number) { checksum_.add(&number, sizeof number); }
+
+  void add(const std::string& text) {
+    add(std::int64_t{std::ssize(text)});
+    checksum_.add(text.data(), text.size());
+  }
+
+  template <class T>
+  void add(const std::vector<T>& list) {
+    add(std::int64_t{std::ssize(list)});
+    for (const T& item : list) add(item);
+  }
+
+  void add(const Array& array) {
+    addAll(static_cast<std::int64_t>(array.type()), array.shape());
+    if (array) checksum_.add(array.bytes(), array.byteSize());
+  }
+
+  void add(const OnnxNode& node) {
+    addAll(node.domain, node.type, node.inputs, node.outputs);
+    for (const auto& [name, attribute] : node.attributes) {
+      add(name);
+      std::visit([&](const auto& value) { add(value); }, attribute);
+    }
+  }
+
+  void add(const OnnxValue& value) { add(value.name); }
+  void add(const OnnxInitializer& initializer) { addAll(initializer.name, initializer.value); }
+  void add(const std::shared_ptr<const OnnxGraph>& graph) { add(*graph); }
+  void add(const OnnxGraph& graph) { addAll(graph.nodes, graph.outputs, graph.initializers); }
+
+  Checksum checksum_;
+};
+
+/// Version 1 of the checkpoint format counts an adapter as these nodes, behind the one that it
+/// adapts. They are never run.
+void spellOutAdapter(const AdapterSite& site, const std::string& prefix,
+                     std::vector<OnnxNode>& nodes) {
+  const auto node = [&](const std::string& type, std::vector<std::string> inputs,
+                        Attributes attributes = {}) {
+    std::string name = fmt::format("{}{}:{}", prefix, type, nodes.size());
+    nodes.push_back(
+        {type, std::move(inputs), {name}, std::move(attributes), name, std::string(ownDomain)});
+    return name;
+  };
+  const auto scaled = [&](const std::string& narrow) {
+    return node("Mul", {narrow, node("Constant", {}, {{"value", site.scale}})});
+  };
+  const std::vector<std::string> outputs = nodes.back().outputs;
+  const std::string unadapted = nodes.back().outputs.front().insert(0, prefix);
+  std::string other = nodes.back().inputs[1 - site.input];
+  const std::string left = site.transposesAdapter ? node("Transpose", {site.a}) : site.b;
+  const std::string right = site.transposesAdapter ? node("Transpose", {site.b}) : site.a;
+  if (site.transposesOther) other = node("Transpose", {other});
+  const std::string change =
+      site.input == 1 || site.looksUpRows
+          ? node("MatMul", {scaled(site.looksUpRows ? node("Gather", {left, other})
+                                                    : node("MatMul", {other, left})),
+                            right})
+          : node("MatMul", {left, scaled(node("MatMul", {right, other}))});
+  node("Add", {unadapted, change});
+  nodes.back().outputs = outputs;
+}
+
+std::string unusedPrefix(const ModelGraph& graph, std::string prefix) {
+  const auto hasIt = [&](Value tensor) { return tensor && tensor->id.starts_with(prefix); };
+  const auto usesIt = [&](const Op* op) {
+    return std::ranges::any_of(op->input->slots, hasIt) ||
+           std::ranges::any_of(op->output->slots, hasIt);
+  };
+  while (std::ranges::any_of(graph.ops(), usesIt)) prefix.insert(0, "_");
+  return prefix;
+}
+
+}  // namespace
+
+std::string digestOf(const Model& model) {
+  OnnxModel written = model.toOnnx([&](Value weight) { return model.parameters.read(weight->id); });
+  const std::map<std::string, AdapterSite>& sites = model.choice.adapters.sites();
+  const std::string prefix = unusedPrefix(model.graph, "lora/");
+  for (OnnxNode& node : std::exchange(written.graph.nodes, {})) {
+    const auto site = node.outputs.empty() ? sites.end() : sites.find(node.outputs.front());
+    written.graph.nodes.push_back(std::move(node));
+    if (site != sites.end()) spellOutAdapter(site->second, prefix, written.graph.nodes);
+  }
+  const auto isFrozenNorm = [&](const OnnxNode& node) {
+    return node.type == "BatchNormalization" && node.inputs.size() > 3 &&
+           model.choice.keptStatistics.contains(node.inputs[3]);
+  };
+  Digester digest;
+  digest.addAll(models::inInferenceMode(std::move(written), isFrozenNorm).graph);
+  return digest.text();
+}
+
+std::string digestOf(const LossPass& pass) {
+  Digester digest;
+  std::int64_t bytesEach = 0;
+  for (const auto& [name, array] : pass.inputsOf(0)) bytesEach += array.byteSize();
+  const std::int64_t count = pass.sampleCount();
+  const std::int64_t stride = (count * bytesEach >> 28) + 1;
+  for (std::int64_t sample = 0; sample < count; sample += stride) {
+    for (const auto& [name, array] : pass.inputsOf(sample)) digest.addAll(array);
+  }
+  for (std::int64_t sample = 0; sample < count; ++sample) digest.addAll(pass.labelsOf(sample));
+  return digest.text();
+}
+
+std::vector<Setting> withDigests(std::vector<Setting> settings, const std::string& modelDigest,
+                                 const TrainerOptions& trainer, const LossPass& training,
+                                 const LossPass* validation) {
+  using enum Setting::Kind;
+  const Model& model = training.network().model();
+  const bool usesBatchStatistics = std::ranges::any_of(
+      model.graph.ops(), [&](const ModelOp* op) { return model.choice.usesBatchStatistics(*op); });
+  // Options may edit the model and shape the data, so those come first, and get the blame.
+  settings.insert(
+      settings.end(),
+      {{"model", modelDigest, Digest},
+       {"accumulate", usesBatchStatistics ? fmt::to_string(trainer.accumulation.value_or(1)) : ""},
+       {"samples", fmt::to_string(training.sampleCount())},
+       {"data", digestOf(training), Digest},
+       {"val", validation != nullptr ? digestOf(*validation) : "", Digest}});
+  return settings;
+}
+
+}  // namespace abele::train

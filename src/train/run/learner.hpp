@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "train/steps/steps.hpp"
+
+namespace abele::train {
+
+/// A model, the steps that train it, and what is remembered of the weights that it came with.
+class Learner {
+ public:
+  Learner(OnnxModel given, const TrainerOptions& options)
+      : model(std::move(given), options), steps(model.parameters, options) {}
+
+  /// Call it before a step changes a weight. The given values are not kept, so this is the last
+  /// chance to look at them.
+  void beforeTraining();
+  /// Of the model with those values.
+  const std::string& givenDigest() const { return givenDigest_; }
+
+  /// The trained weights and running statistics among Steps::state.
+  std::vector<std::string> changingWeights() const;
+  /// The one that the next step will use, if it is automatic.
+  std::optional<double> lossScale() const;
+  /// Throws Diverged for a weight that was finite before training, and is no longer.
+  void requireFiniteWeights() const;
+  /// Each must have the type and shape of the weight that it replaces, and is not copied.
+  void setWeights(const Arrays& weights);
+
+  Model model;
+  Steps steps;
+
+ private:
+  void noteWhetherFinite(const std::string& weight);
+
+  std::string givenDigest_;
+  std::set<std::string> givenNotFinite_;
+};
+
+}  // namespace abele::train

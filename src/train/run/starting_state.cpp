@@ -1,0 +1,42 @@
+#include "train/run/starting_state.hpp"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace abele::train {
+
+StartingState::StartingState(const Steps& steps) : steps_(steps) {
+  // Writing past this limit would end the process.
+  rlimit room{};
+  ::getrlimit(RLIMIT_FSIZE, &room);
+  for (const std::string& name : steps.state()) {
+    const Array& values = steps.parameters().at(name).storage;
+    const std::byte* bytes = values.bytes();
+    const std::size_t size = values.byteSize();
+    if (size == 0 || (bytes[0] == std::byte{0} && std::memcmp(bytes, bytes + 1, size - 1) == 0)) {
+      zeros_.insert(name);
+    } else {
+      isWhole_ = isWhole_ && size <= room.rlim_cur && std::fwrite(bytes, size, 1, file_.get()) == 1;
+      room.rlim_cur -= size;
+    }
+  }
+  isWhole_ = isWhole_ && std::fflush(file_.get()) == 0;
+  if (!isWhole_) file_.reset();
+}
+
+void StartingState::restore() const {
+  std::rewind(file_.get());
+  for (const std::string& name : steps_.state()) {
+    const Array& values = steps_.parameters().at(name).storage;
+    if (zeros_.contains(name)) {
+      std::fill_n(values.bytes(), values.byteSize(), std::byte{0});
+    } else {
+      require(std::fread(values.bytes(), values.byteSize(), 1, file_.get()) == 1,
+              "cannot read back the weights that the run started from");
+    }
+  }
+}
+
+}  // namespace abele::train

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "abele/dataset.hpp"
+#include "graph/lowering/executable.hpp"
+
+namespace abele::train {
+
+/// A step's graph, expanded and transformed.
+struct StepGraph {
+  std::unique_ptr<popart::Ir> ir;
+  /// What a run returns, in order.
+  std::vector<std::string> outputs;
+  /// Whether it lowers its first output.
+  bool updates = false;
+};
+
+/// A network, perhaps with its loss, gradients and update, compiled for inputs of one shape.
+class CompiledStep {
+ public:
+  CompiledStep(StepGraph graph, Parameters& parameters, std::shared_ptr<runtime::Arena> arena);
+
+  /// Returns the outputs, each with the values of all micro-batches. A step of training ends at a
+  /// loss that is not finite, before its backward pass and its update.
+  std::vector<Array> run(const Arrays& inputs);
+  /// Runs a timed step again and again, for about a second. The first run, which touches the memory
+  /// for the first time, does not count.
+  Profile profile(const Arrays& inputs);
+
+  const StepGraph& graph() const { return graph_; }
+  Executable& executable() { return executable_; }
+
+ private:
+  StepGraph graph_;
+  Executable executable_;
+};
+
+}  // namespace abele::train

@@ -1,0 +1,194 @@
+#include "train/steps/network.hpp"
+
+#include <algorithm>
+
+#include "data/conversion.hpp"
+#include "data/samples.hpp"
+#include "graph/ir/growth.hpp"
+#include "graph/onnx/names.hpp"
+
+namespace abele::train {
+namespace {
+
+/// A length for each sample may decide a shape too, and is data all the same.
+bool hasAxisOfSamples(const OnnxValue& input, const Array& given,
+                      const std::vector<OnnxValue>& inputs, Mode mode) {
+  if (given.shape().size() != 1) return given.shape().size() > 1;
+  if (!input.shape) return false;
+  const OnnxDimension& length = input.shape->front();
+  if (length.size && length.size != given.size()) return true;
+  return std::ranges::any_of(inputs, [&](const OnnxValue& other) {
+    if (!other.shape || other.shape->size() < 2) return false;
+    const OnnxDimension& batch = other.shape->front();
+    // Equal sizes may be chance. That matters only in training, which shuffles the samples.
+    return length.size ? mode == Mode::Training && batch.size == length.size
+                       : !length.symbol.empty() && batch.symbol == length.symbol;
+  });
+}
+
+Values resultsNamed(const ModelGraph& graph, const std::vector<std::string>& names) {
+  require(!names.empty(), "the model has no outputs");
+  Values results;
+  for (const std::string& name : names) {
+    const Value result = results.emplace_back(graph.find(name));
+    const bool isDeclared =
+        std::ranges::count(graph.outline().graph.outputs, name, &OnnxValue::name) > 0;
+    require(result || !isDeclared, "the output '{}' is not a tensor of the model", name);
+    require(isDeclared || makerOf(result) != nullptr,
+            "the model computes no tensor named '{}'; its outputs are '{}'", name,
+            fmt::join(outputNames(graph.outline()), "', '"));
+  }
+  return results;
+}
+
+}  // namespace
+
+Network::Network(const Model& model, std::vector<std::string> outputs, Mode mode,
+                 const ModelOp* bypassed)
+    : model_(&model), outputs_(std::move(outputs)), mode_(mode), bypassed_(bypassed) {
+  ModelPart part(model.graph, resultsNamed(model.graph, outputs_),
+                 /*keepsSideEffects=*/mode == Mode::AsWritten);
+  requireSupported(part.ops, model.graph.outline().opsets);
+  const auto usesStatistics = [&](const ModelOp* op) {
+    return model.choice.usesBatchStatistics(*op);
+  };
+  shared_ = std::make_shared<Shared>(
+      Shared{part, staticInputsOf(part.ops),
+             mode == Mode::Training && std::ranges::any_of(part.ops, usesStatistics)});
+}
+
+std::vector<OnnxValue> Network::inputs() const {
+  std::vector<OnnxValue> inputs = model_->graph.fedInputs();
+  std::erase_if(inputs, [&](const OnnxValue& input) {
+    return !dependsOn(model_->graph.find(input.name)) || constants_.contains(input.name);
+  });
+  return inputs;
+}
+
+bool Network::decidesShapes(const OnnxValue& input) const {
+  return shared_->staticInputs.contains(model_->graph.find(input.name).get()) &&
+         (!input.shape || input.shape->size() <= 1);
+}
+
+Network Network::withConstants(Arrays values) const {
+  Network network = *this;
+  network.constants_.merge(values);
+  return network;
+}
+
+Network Network::specialisedFor(const Dataset& data) const {
+  const std::vector<OnnxValue> fed = inputs();
+  Network network = *this;
+  for (const OnnxValue& input : fed) {
+    const bool isScalar = input.shape && input.shape->empty();
+    if (!isScalar && !decidesShapes(input)) continue;
+    const std::string place = data::placeOf(data, input.name);
+    Array value = data::findArray(data, input.name, "which is an input of the model");
+    if (isScalar) {
+      require(value.size() == 1, "{} has the shape {}, but the model's input is one number", place,
+              value.shape());
+      value = value.reshaped({});
+    } else if (hasAxisOfSamples(input, value, fed, mode_)) {
+      continue;
+    }
+    const DataType type = input.type == DataType::UNDEFINED ? value.type() : input.type;
+    data::requireConvertible(value, type, place);
+    network.constants_[input.name] = value.as(type).clone();
+    network.runsWhole_ |= decidesShapes(input) || network.constants_.size() == fed.size();
+  }
+  return network;
+}
+
+Network::ConstantsKey Network::constantsKey() const {
+  ConstantsKey key;
+  for (const auto& [name, value] : constants_) {
+    key[name] = {{value.type(), value.shape()},
+                 {reinterpret_cast<const char*>(value.bytes()), value.byteSize()}};
+  }
+  return key;
+}
+
+void Network::addSources(popart::Ir& ir, const TensorTypes& inputs, const Weights& weights) const {
+  const ModelGraph& source = model_->graph;
+  ir.setOnnxModel({.opsets = source.outline().opsets});
+  ir.layerModes = {mode_ == Mode::Inference, model_->choice.keptStatistics};
+  Graph& graph = ir.getMainGraph();
+
+  OnnxGraph boundary;
+  popart::InputShapeInfo shapes;
+  const std::vector<OnnxValue>& declared = source.outline().graph.inputs;
+  for (const auto& [name, input] : inputs) {
+    const auto found = std::ranges::find(declared, name, &OnnxValue::name);
+    boundary.inputs.push_back(found != declared.end() ? *found : OnnxValue{name});
+    shapes.add(name, {input.type, input.shape});
+  }
+  for (const std::string& name : outputs_) boundary.outputs.push_back({name});
+  importInputs(graph, boundary, shapes);
+
+  for (const auto& [name, value] : constants_) importInitializer(graph, {name, value}, false);
+  for (const Value stored : source.initializers()) {
+    if (!dependsOn(stored) || graph.getTensors().contains(stored->id)) continue;
+    const Array value = isFloat(stored.type()) ? weights(stored->id) : stored->data;
+    if (stored.type() == DataType::UNDEFINED) continue;  // The op that reads it is refused.
+    graph.addTensor(stored->id, value ? popart::TensorType::Const : popart::TensorType::Variable,
+                    stored.info(), value);
+  }
+}
+
+void Network::expand(Graph& graph, const ModelOp& op) const {
+  if (&op != bypassed_) return expandOp(graph, op, &shared_->part.tensors);
+  const SettingsScope scope(settingsFor(graph, op.name(), op.str(), {}));
+  named(inputNamed(graph, op.operand()->id), op.result()->id);
+}
+
+void Network::expandInto(popart::Ir& ir, const TensorTypes& inputs, const Weights& weights) const {
+  addSources(ir, inputs, weights);
+  for (const ModelOp* op : shared_->part.ops) expand(ir.getMainGraph(), *op);
+}
+
+TensorTypes Network::outputTypes(const Graph& graph) const {
+  TensorTypes types;
+  for (const std::string& name : outputs_) {
+    const Value output = graph.getTensor(name);
+    types[name] = {output.type(), output.shape()};
+  }
+  return types;
+}
+
+const SizeComparison& Network::compareSizes(const TensorTypes& first, const TensorTypes& second,
+                                            std::int64_t samples, bool isDeclaredFixed) const {
+  const std::tuple key(constantsKey(), first, second, isDeclaredFixed);
+  if (const auto known = shared_->comparisons.find(key); known != shared_->comparisons.end())
+    return known->second;
+
+  const Weights weights = [&](const std::string& name) {
+    return model_->choice.changing.contains(name) ? Array() : model_->parameters.read(name);
+  };
+  std::array<popart::Ir, 2> irs;
+  for (popart::Ir& ir : irs) ir.setExecutionMode(popart::Ir::ExecutionMode::Inference);
+  addSources(irs[0], first, weights);
+  addSources(irs[1], second, weights);
+  Graph& a = irs[0].getMainGraph();
+  Graph& b = irs[1].getMainGraph();
+
+  SizeComparison result;
+  bool takesBoth = true;
+  for (const ModelOp* op : shared_->part.ops) {
+    if (op->isNested) continue;
+    if (takesBoth) {
+      const Growth growth = growthOf(*op, a, b, samples);
+      result.fixedAt = growth.fixedAt;
+      if (growth.fixedAt && !isDeclaredFixed) return shared_->comparisons[key] = result;
+      takesBoth = growth.isFree || !isDeclaredFixed;
+    }
+    expand(a, *op);
+    if (!takesBoth) continue;
+    expand(b, *op);
+    takesBoth = !changesRank(*op, a, b) && !(isDeclaredFixed && mixesSamples(*op, a, b));
+  }
+  result.first = outputTypes(a);
+  if (takesBoth) result.second = outputTypes(b);
+  return shared_->comparisons[key] = result;
+}
+
+}  // namespace abele::train

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "abele/dataset.hpp"
+#include "train/weights/model.hpp"
+
+namespace abele::train {
+
+struct TensorType {
+  DataType type;
+  Shape shape;
+
+  auto operator<=>(const TensorType&) const = default;
+};
+
+using TensorTypes = std::map<std::string, TensorType>;
+
+/// How batch norms and dropouts act.
+enum class Mode { Training, Inference, AsWritten };
+
+/// A network's outputs for two numbers of samples.
+struct SizeComparison {
+  /// Empty if the first number was only a guess, and an op is fixed at another.
+  TensorTypes first;
+  /// Absent unless the network is found to take the second number too.
+  std::optional<TensorTypes> second;
+  std::optional<std::int64_t> fixedAt;
+};
+
+/// The part of a model that computes some of its tensors, in one mode. Copies are cheap.
+class Network {
+ public:
+  /// The model must outlive it. The op `bypassed`, if there is one, passes its operand on.
+  Network(const Model& model, std::vector<std::string> outputs, Mode mode,
+          const ModelOp* bypassed = nullptr);
+
+  const Model& model() const { return *model_; }
+  const std::vector<std::string>& outputs() const { return outputs_; }
+  Mode mode() const { return mode_; }
+  /// Those that need data.
+  std::vector<OnnxValue> inputs() const;
+  bool dependsOn(Value tensor) const { return shared_->part.tensors.contains(tensor.get()); }
+  const ModelOp* bypassed() const { return bypassed_; }
+  /// Whether some op makes the samples of a batch depend on each other.
+  bool usesBatchStatistics() const { return shared_->usesBatchStatistics; }
+
+  /// Whether some op must know the input's value, as a Reshape must its second. An input of two or
+  /// more axes is data: compiling it in would only hide that a shape depends on it.
+  bool decidesShapes(const OnnxValue& input) const;
+  /// The network with these values compiled in, for inputs or initializers.
+  Network withConstants(Arrays values) const;
+  /// With the data's value for each input that has no axis of samples: a scalar, or a short list
+  /// that decides a shape.
+  Network specialisedFor(const Dataset& data) const;
+  /// Whether its data cannot be cut into batches, since a value compiled in may speak of all of it.
+  bool runsWhole() const { return runsWhole_; }
+
+  /// Gives a weight's value if it is to be a constant, and no array if it is to be a Variable.
+  using Weights = std::function<Array(const std::string&)>;
+  /// Adds its ops to an empty Ir, for inputs of these types. Those that it does not read become
+  /// inputs too, unless the model has them.
+  void expandInto(popart::Ir& ir, const TensorTypes& inputs, const Weights& weights) const;
+
+  /// Takes the inputs for `samples` samples, and for another number. If the model `isDeclaredFixed`
+  /// at the first number, it counts as taking the second only where each op is known to.
+  const SizeComparison& compareSizes(const TensorTypes& first, const TensorTypes& second,
+                                     std::int64_t samples, bool isDeclaredFixed) const;
+
+  /// The types and the bytes of its constants.
+  using ConstantsKey = std::map<std::string, std::pair<TensorType, std::string>>;
+  /// Networks of one model that have the same key compute the same.
+  using Key = std::tuple<std::vector<std::string>, Mode, bool, ConstantsKey>;
+  Key key() const { return {outputs_, mode_, bypassed_ != nullptr, constantsKey()}; }
+
+ private:
+  /// What all copies have in common.
+  struct Shared {
+    ModelPart part;
+    TensorSet staticInputs;
+    bool usesBatchStatistics = false;
+    std::map<std::tuple<ConstantsKey, TensorTypes, TensorTypes, bool>, SizeComparison> comparisons;
+  };
+
+  ConstantsKey constantsKey() const;
+  void addSources(popart::Ir& ir, const TensorTypes& inputs, const Weights& weights) const;
+  void expand(Graph& graph, const ModelOp& op) const;
+  TensorTypes outputTypes(const Graph& graph) const;
+
+  const Model* model_;
+  std::vector<std::string> outputs_;
+  Mode mode_;
+  const ModelOp* bypassed_;
+  std::shared_ptr<Shared> shared_;
+  Arrays constants_;
+  bool runsWhole_ = false;
+};
+
+}  // namespace abele::train

@@ -1,0 +1,100 @@
+#include "train/steps/optimizer.hpp"
+
+#include <cmath>
+
+#include "core/error.hpp"
+#include "graph/optimizers/weight_update.hpp"
+#include "popart/adam.hpp"
+#include "popart/sgd.hpp"
+#include "popart/tensornames.hpp"
+#include "train/options/table.hpp"
+
+namespace abele::train {
+namespace {
+
+/// PopART's own clips the velocity, or the gradient with its scale. PyTorch clips the gradient.
+class SgdClippingGradients : public popart::SGD {
+ public:
+  using SGD::SGD;
+
+  std::unique_ptr<Optimizer> clone() const override {
+    return std::make_unique<SgdClippingGradients>(*this);
+  }
+
+  void propose(WeightUpdate& update) const override {
+    update.proposal = update.unscaledGradient("gradientScaling");
+  }
+
+  void apply(WeightUpdate& update) const override {
+    const auto setting = [&](const std::string& key) { return update.scalar(key, key); };
+    Value step = addScaled(update.proposal, setting("weightDecay"), update.weight());
+    if (!update.isOff("momentum")) {
+      const Value velocity = update.state(popart::reservedAccl1Prefix(), DataType::UNDEFINED);
+      step = update.store(velocity, setting("momentum") * update.read(velocity) + step);
+    }
+    update.setWeight(update.weight() - setting("learningRate") * step);
+  }
+};
+
+class NoUpdate : public popart::Optimizer {
+ public:
+  NoUpdate() : Optimizer("NoUpdate", {{"lossScaling", 1}}, {}, {}, DataType::UNDEFINED) {}
+
+  std::unique_ptr<Optimizer> clone() const override { return std::make_unique<NoUpdate>(); }
+  void propose(WeightUpdate& /*update*/) const override {}
+  void apply(WeightUpdate& /*update*/) const override {}
+
+ private:
+  std::vector<int> structure() const override { return {}; }
+};
+
+double weightDecayOf(const TrainerOptions& options) {
+  return options.weightDecay.value_or(defaults::weightDecay(options.optimizer));
+}
+
+bool isPositiveFloat(double value) { return std::isnormal(static_cast<float>(value)) && value > 0; }
+
+}  // namespace
+
+void checkOptimizer(const TrainerOptions& options) {
+  require(isPositiveFloat(options.learningRate),
+          "the learning rate must be a positive number, and is {}", options.learningRate);
+  require(!options.momentum || options.optimizer == OptimizerKind::Sgd,
+          "momentum applies only to the optimizer sgd");
+  const double momentum = options.momentum.value_or(0);
+  require(0 <= momentum && momentum < 1, "momentum must be at least 0 and below 1, and is {}",
+          momentum);
+  const double decay = weightDecayOf(options);
+  require(std::isfinite(decay) && decay >= 0, "weight decay must be at least 0, and is {}", decay);
+  const double norm = options.clipNorm.value_or(1);
+  require(isPositiveFloat(norm), "the norm to clip to must be a positive number, and is {}", norm);
+}
+
+std::unique_ptr<popart::Optimizer> makeOptimizer(const TrainerOptions& options,
+                                                 double learningRate) {
+  popart::OptimizerParameters values;
+  const auto setConstant = [&](const std::string& key, double value) {
+    values[key] = {static_cast<float>(value), true};
+  };
+  values["defaultLearningRate"] = {static_cast<float>(learningRate), false};
+  setConstant("defaultWeightDecay", weightDecayOf(options));
+  if (options.precision == DataType::FLOAT16) values["lossScaling"] = {firstLossScale, false};
+  std::vector<popart::ClipNormSettings> clipping;
+  if (options.clipNorm) {
+    clipping = {popart::ClipNormSettings::clipAllWeights(static_cast<float>(*options.clipNorm))};
+  }
+  if (options.optimizer == OptimizerKind::Sgd) {
+    setConstant("defaultMomentum", options.momentum.value_or(0));
+    return std::make_unique<SgdClippingGradients>(values, clipping);
+  }
+  setConstant("defaultEps", 1e-8);
+  const bool decoupled = options.optimizer == OptimizerKind::AdamW;
+  return std::make_unique<popart::Adam>(
+      values, popart::AdamMode::Adam,
+      decoupled ? popart::WeightDecayMode::Decay : popart::WeightDecayMode::L2Regularization,
+      DataType::UNDEFINED, DataType::FLOAT, DataType::FLOAT, clipping);
+}
+
+std::unique_ptr<popart::Optimizer> noOptimizer() { return std::make_unique<NoUpdate>(); }
+
+}  // namespace abele::train

@@ -1,0 +1,194 @@
+#include "train/steps/steps.hpp"
+
+#include <malloc.h>
+
+#include <algorithm>
+
+#include "abele/ranks.hpp"
+#include "core/log.hpp"
+#include "graph/ir/schedule.hpp"
+#include "graph/transforms/transforms.hpp"
+#include "popart/tensornames.hpp"
+#include "poplar/internals.hpp"
+#include "train/steps/optimizer.hpp"
+
+namespace abele::train {
+namespace {
+
+/// Batches of many lengths, or a scalar input of many values, compile a step for each.
+constexpr std::size_t mostSteps = 256;
+
+popart::SessionOptions trainingOptions(const TrainerOptions& wanted, std::int64_t microBatches) {
+  // Parts that do not divide as planned, as in a short batch, run one after another.
+  const bool asPlanned = microBatches % microBatchCount(wanted) == 0;
+  popart::SessionOptions options;
+  options.replicatedGraphCount = asPlanned ? wanted.replicas : 1;
+  options.enableReplicatedGraphs = options.replicatedGraphCount > 1;
+  options.accumulationFactor = microBatches / options.replicatedGraphCount;
+  options.enableGradientAccumulation = options.accumulationFactor > 1;
+  options.accumulationAndReplicationReductionType = popart::ReductionType::Mean;
+  options.enablePipelining = asPlanned && wanted.pipelineStages > 1;
+  if (options.enablePipelining) options.virtualGraphMode = popart::VirtualGraphMode::Auto;
+  if (wanted.recompute) {
+    options.autoRecomputation = options.enablePipelining ? popart::RecomputationType::Pipeline
+                                                         : popart::RecomputationType::Standard;
+  }
+  options.mixedPrecision = wanted.precision;
+  options.automaticLossScalingSettings.enabled = wanted.precision == DataType::FLOAT16;
+  return options;
+}
+
+void includeOtherRanks(popart::SessionOptions& options) {
+  options.enableDistributedReplicatedGraphs = rankCount() > 1;
+  options.globalReplicationFactor = rankCount() * options.replicatedGraphCount;
+  options.globalReplicaOffset = rank() * options.replicatedGraphCount;
+}
+
+/// Gives the Ir its loss, and returns the names of the step's outputs.
+std::vector<std::string> addLoss(popart::Ir& ir, const StepRequest& request) {
+  Graph& graph = ir.getMainGraph();
+  const SettingsScope scope(settingsFor(graph, "", "the loss", {}));
+  std::vector<std::string> names;
+  for (Value result : request.loss(graph.getTensor(request.network.outputs().front()))) {
+    if (Graph::isAnonymous(result.get())) {
+      result = named(
+          result, request.network.model().graph.unusedName(fmt::format("loss/{}", names.size())));
+    }
+    names.push_back(result->id);
+  }
+  ir.setFinalLoss(names.front());
+  return names;
+}
+
+std::vector<std::string> gradientsOf(const auto& tensors) {
+  std::vector<std::string> names;
+  std::ranges::transform(tensors, std::back_inserter(names), popart::getGradId);
+  return names;
+}
+
+}  // namespace
+
+TensorTypes typesOf(const Arrays& inputs, std::int64_t microBatches) {
+  TensorTypes types;
+  for (const auto& [name, array] : inputs) {
+    types[name] = {array.type(), array.shape()};
+    if (microBatches > 1) types[name].shape.front() /= microBatches;
+  }
+  return types;
+}
+
+Steps::Steps(Parameters& parameters, TrainerOptions options)
+    : parameters_(parameters),
+      options_(std::move(options)),
+      arena_(newArena()),
+      learningRate_(options_.learningRate) {
+  parameters_.seed = options_.seed;
+}
+
+Steps::Steps(Parameters& parameters, const Steps& other) : Steps(parameters, other.options_) {
+  arena_ = other.arena_;
+  isTimed_ = true;
+}
+
+void Steps::beginTraining() {
+  if (std::exchange(trains_, true)) return;
+  clear();
+  // What has been drawn for inference must not change what training draws.
+  parameters_.erase(popart::reservedRandomSeedPrefix());
+}
+
+CompiledStep& Steps::step(const StepRequest& request) {
+  if (interruptCheck_) interruptCheck_();
+  Key key{request.network.key(),   request.inputs,    request.microBatches,
+          request.loss != nullptr, request.gradients, options_.accumulation,
+          options_.recompute};
+  if (const auto found = std::ranges::find(cache_, key, &Cached::key); found != cache_.end()) {
+    cache_.splice(cache_.begin(), cache_, found);
+  } else {
+    if (cache_.size() == mostSteps) cache_.pop_back();
+    cache_.push_front({std::move(key), compile(graphOf(request)), learningRate_});
+  }
+  Cached& cached = cache_.front();
+  if (cached.step->graph().updates &&
+      std::exchange(cached.learningRate, learningRate_) != learningRate_) {
+    cached.step->executable().setOptimizer(*makeOptimizer(options_, learningRate_));
+  }
+  return *cached.step;
+}
+
+popart::SessionOptions Steps::sessionOptions(const StepRequest& request, bool updates) const {
+  TrainerOptions wanted = options_;
+  if (request.runsAlone) wanted.replicas = wanted.pipelineStages = 1;
+  popart::SessionOptions options =
+      updates ? trainingOptions(wanted, request.microBatches) : popart::SessionOptions();
+  // A profile runs by the clock, and so on one rank alone.
+  if (updates && !request.runsAlone && !isTimed_) includeOtherRanks(options);
+  // Each step folds and packs constant weights for itself, which many shapes would multiply.
+  options.constantWeights = !trains_ && request.network.mode() != Mode::AsWritten;
+  if (options_.threads) options.engineOptions["abele.threads"] = std::to_string(*options_.threads);
+  if (isTimed_) options.engineOptions["debug.instrument"] = "true";
+  return options;
+}
+
+StepGraph Steps::graphOf(const StepRequest& request) const {
+  const ChosenWeights& choice = request.network.model().choice;
+  const std::vector<std::string> named = request.gradients.value_or(std::vector<std::string>());
+  StepGraph step{std::make_unique<popart::Ir>(), request.network.outputs(),
+                 request.network.mode() == Mode::Training};
+  popart::Ir& ir = *step.ir;
+  Graph& graph = ir.getMainGraph();
+  const popart::SessionOptions options = sessionOptions(request, step.updates);
+  ir.setUserOptions(options);
+  const auto shares =
+      (options.enablePipelining ? options_.pipelineStages : 1) * options.replicatedGraphCount;
+  ir.setDeviceInfo({popart::DeviceType::Ipu, static_cast<int>(shares)});
+  if (step.updates || request.gradients) {
+    ir.setOptimizer(*(step.updates ? makeOptimizer(options_, learningRate_) : noOptimizer()));
+  } else {
+    ir.setExecutionMode(popart::Ir::ExecutionMode::Inference);
+  }
+
+  const auto expand = [&] {
+    request.network.expandInto(ir, request.inputs, [&](const std::string& weight) {
+      const bool changes = choice.changing.contains(weight) && (trains_ || request.gradients);
+      return changes || std::ranges::count(named, weight) > 0 ? Array() : parameters_.read(weight);
+    });
+    if (request.loss) step.outputs = addLoss(ir, request);
+    if (request.gradients)
+      step.outputs = named.empty() ? gradientsOf(choice.trained) : gradientsOf(named);
+    ir.setDataFlow({1, step.outputs});
+    foldConstants(graph);
+  };
+  logPass("expand", expand, [&] { return toString(graph); });
+
+  // Mixed precision looks at the weights' values. No step may keep them alive.
+  std::vector<popart::Tensor*> shown = graph.getTensors().getOfType(popart::TensorType::Variable);
+  std::erase_if(shown, [&](Value weight) {
+    return options.mixedPrecision == DataType::FLOAT || weight->data;
+  });
+  for (const Value weight : shown) weight->data = parameters_.read(weight->id);
+  applyTransforms(graph);
+  for (const Value weight : shown) weight->data = {};
+
+  const auto exists = [&](const std::string& tensor) { return ir.containsTensor(tensor); };
+  require(!step.updates || std::ranges::any_of(gradientsOf(choice.trained), exists),
+          "the model has nothing to train: no gradient of the loss reaches a weight");
+  if (request.gradients && named.empty()) {
+    std::erase_if(step.outputs, std::not_fn(exists));
+    require(!step.outputs.empty(), "no gradient of the loss reaches a weight that is trained");
+    ir.setDataFlow({1, step.outputs});
+  }
+  checkAnchors(ir);
+  return step;
+}
+
+std::unique_ptr<CompiledStep> Steps::compile(StepGraph graph) {
+  auto step = std::make_unique<CompiledStep>(std::move(graph), parameters_, arena_);
+  if (step->graph().updates && state_.empty()) {
+    state_ = step->executable().stateIds();
+    ::malloc_trim(0);  // The given weights have been let go.
+  }
+  return step;
+}
+
+}  // namespace abele::train

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "abele/trainer.hpp"
+#include "train/steps/compiled_step.hpp"
+#include "train/steps/network.hpp"
+
+namespace abele::train {
+
+/// Into how many micro-batches these options divide one rank's part of a batch of training.
+inline std::int64_t microBatchCount(const TrainerOptions& options) {
+  return options.accumulation.value_or(1) * options.replicas;
+}
+
+TensorTypes typesOf(const Arrays& inputs, std::int64_t microBatches = 1);
+
+/// What a step is to compute.
+struct StepRequest {
+  const Network& network;
+  /// Of one micro-batch.
+  TensorTypes inputs;
+  std::int64_t microBatches = 1;
+  /// If there is one, it turns the network's output into the step's. The first of those is the
+  /// loss, which a network in training mode is to lower. The inputs' types must settle its form.
+  std::function<Values(Value)> loss = nullptr;
+  /// If present, the step gives the loss's gradients instead: for these tensors, or if there are
+  /// none, for each trained weight that has one.
+  std::optional<std::vector<std::string>> gradients = std::nullopt;
+  /// With no replicas, no pipeline and no other ranks.
+  bool runsAlone = false;
+};
+
+/// The one cache of compiled steps. They work on one set of Parameters, and since they never run at
+/// once, in one arena.
+class Steps {
+ public:
+  Steps(Parameters& parameters, TrainerOptions options);
+  /// Timed steps, in the other's arena, that change only the `parameters` given here.
+  Steps(Parameters& parameters, const Steps& other);
+
+  /// Compiles it unless the cache has it. Valid until the next call of a member that is not const.
+  CompiledStep& step(const StepRequest& request);
+  /// The two halves of compiling, past the cache.
+  StepGraph graphOf(const StepRequest& request) const;
+  std::unique_ptr<CompiledStep> compile(StepGraph graph);
+
+  /// Until this is called all weights are constants, which makes inference faster.
+  void beginTraining();
+  /// Forgets the steps, which may have a weight compiled in.
+  void clear() { cache_.clear(); }
+  bool trains() const { return trains_; }
+
+  Parameters& parameters() const { return parameters_; }
+  /// All that a step of training leaves for the next. Empty until one has been compiled.
+  const std::vector<std::string>& state() const { return state_; }
+  const TrainerOptions& options() const { return options_; }
+  void divideAs(const TrainerOptions& options) {
+    options_.accumulation = options.accumulation;
+    options_.recompute = options.recompute;
+  }
+  void setLearningRate(double rate) { learningRate_ = rate; }
+  /// `step` calls it first.
+  void setInterruptCheck(std::function<void()> check) { interruptCheck_ = std::move(check); }
+
+ private:
+  struct Key {
+    Network::Key network;
+    TensorTypes inputs;
+    std::int64_t microBatches;
+    bool hasLoss;
+    std::optional<std::vector<std::string>> gradients;
+    std::optional<std::int64_t> accumulation;
+    bool recompute;
+
+    bool operator==(const Key&) const = default;
+  };
+
+  struct Cached {
+    Key key;
+    std::unique_ptr<CompiledStep> step;
+    double learningRate;
+  };
+
+  popart::SessionOptions sessionOptions(const StepRequest& request, bool updates) const;
+
+  Parameters& parameters_;
+  TrainerOptions options_;
+  std::shared_ptr<runtime::Arena> arena_;
+  double learningRate_;
+  bool isTimed_ = false;
+  bool trains_ = false;
+  std::function<void()> interruptCheck_;
+  std::vector<std::string> state_;
+  /// The most recently used comes first.
+  std::list<Cached> cache_;
+};
+
+}  // namespace abele::train

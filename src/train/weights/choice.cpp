@@ -1,0 +1,242 @@
+#include "train/weights/choice.hpp"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "graph/onnx/names.hpp"
+#include "models/inference_mode.hpp"
+#include "train/weights/fixed_values.hpp"
+#include "train/weights/head.hpp"
+#include "train/weights/patterns.hpp"
+
+namespace abele::train {
+namespace {
+
+using Names = std::set<std::string>;
+
+constexpr std::string_view runningStatistic = "a running statistic";
+
+/// Exports have hundreds of scalars in Constant nodes, and none is a weight.
+Values arraysInConstantNodes(const ModelGraph& model) {
+  Values arrays;
+  for (const ModelOp* op : model.ops()) {
+    const Value held = op->result();
+    if (!op->isNested && held && isFloat(held.type()) && held.rank() > 0) arrays.push_back(held);
+  }
+  return arrays;
+}
+
+/// The tensors from which a gradient could flow to an output, or to the tensor that is the loss.
+TensorSet reachingLoss(const ModelGraph& model, const TrainerOptions& options) {
+  TensorSet reaching{model.find(options.loss).get(), model.find(options.output).get()};
+  for (const OnnxValue& output : model.outline().graph.outputs)
+    reaching.insert(model.find(output.name).get());
+  const auto reaches = [&](const popart::Tensor* tensor) { return reaching.contains(tensor); };
+  const std::vector<ModelOp*> ops = model.ops();
+  for (const ModelOp* op : std::views::reverse(ops)) {
+    if (op->definition->stopsGradients || std::ranges::none_of(op->output->slots, reaches))
+      continue;
+    for (std::size_t i = 0; i < op->input->slots.size(); ++i) {
+      if (op->readsValuesOf(i)) reaching.insert(op->input->slots[i]);
+    }
+  }
+  return reaching;
+}
+
+/// A model's stored tensors, with those marked as trained that are unless the options say so.
+class Survey {
+ public:
+  Survey(const ModelGraph& model, const TrainerOptions& options)
+      : settings_(staticInputsOf(model.ops())), reaching_(reachingLoss(model, options)) {
+    for (const Value stored : model.initializers()) add(stored, "");
+    for (const Value stored : arraysInConstantNodes(model)) add(stored, inConstantNode);
+    for (const auto& [name, stored] : model.nestedInitializers()) {
+      WeightInfo& weight = weights.emplace_back(describeWeight(stored));
+      weight.name = name;
+      weight.reason = "in a subgraph";
+    }
+  }
+
+  std::vector<WeightInfo> weights;
+  /// Those that could be trained, if they are not by default.
+  Names trainable;
+
+ private:
+  void add(Value stored, std::string_view lastReason) {
+    WeightInfo& weight = weights.emplace_back(describeWeight(stored));
+    weight.tied = isTied(stored);
+    weight.reason = whyNever(stored);
+    if (!weight.reason.empty()) return;
+    trainable.insert(weight.name);
+    weight.reason = kindOfFixedValue(stored);
+    if (weight.reason.empty()) weight.reason = lastReason;
+    weight.trained = weight.reason.empty();
+  }
+
+  std::string_view whyNever(Value stored) const {
+    if (!stored->data) return "of a type that Abele lacks";
+    if (!isFloat(stored.type())) return "not floating point";
+    if (stored.size() == 0) return "empty";
+    if (settings_.contains(stored.get())) return "a setting of an operator";
+    const std::vector<Use> readers = usesOf(stored, keepsElements);
+    if (std::ranges::any_of(readers, &Use::isRunningStatistic)) return runningStatistic;
+    if (!reaching_.contains(stored.get())) return readers.empty() ? "unused" : "without a gradient";
+    return {};
+  }
+
+  TensorSet settings_;
+  TensorSet reaching_;
+};
+
+/// Such as "3 frozen, 1 unused".
+std::string countReasons(const std::vector<WeightInfo>& weights, const Names& names) {
+  std::map<std::string, int> counts;
+  for (const WeightInfo& weight : weights) {
+    if (names.contains(weight.name)) ++counts[weight.reason];
+  }
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [reason, count] : counts) parts.push_back(fmt::format("{}: {}", reason, count));
+  const bool hasConstants = counts.contains(std::string(inConstantNode));
+  return fmt::format("{}{}", fmt::join(parts, ", "),
+                     hasConstants ? "; --train-constants trains those in Constant nodes" : "");
+}
+
+/// Makes initializers of the Constant nodes that training will change.
+void promoteConstants(ModelGraph& model, const TrainerOptions& options) {
+  const Values arrays = arraysInConstantNodes(model);
+  if (arrays.empty()) return;
+  Names promoted(options.train.begin(), options.train.end());
+  for (const WeightInfo& weight : Survey(model, options).weights) {
+    if (weight.reason == runningStatistic ||
+        (options.trainConstants && weight.reason == inConstantNode)) {
+      promoted.insert(weight.name);
+    }
+  }
+  for (const Value held : arrays) {
+    if (promoted.contains(held->id)) model.store(held, held->data);
+  }
+}
+
+void untieChosen(ModelGraph& model, const TrainerOptions& options) {
+  if (options.untie.empty()) return;
+  std::vector<WeightInfo> tied = Survey(model, options).weights;
+  std::erase_if(tied, [](const WeightInfo& weight) { return !weight.trained || !weight.tied; });
+  require(!tied.empty(), "the model has no tied weights to untie");
+  Values chosen;
+  for (const std::string& name : weightsMatching(options.untie, tied, "untie"))
+    chosen.push_back(model.find(name));
+  untie(model, chosen);
+}
+
+/// Returns the weights that the patterns leave out.
+Names applyPatterns(Survey& survey, const TrainerOptions& options) {
+  const Names wanted = weightsMatching(options.train, survey.weights, "train");
+  Names excluded = weightsMatching(options.freeze, survey.weights, "freeze");
+  Names candidates;
+  for (WeightInfo& weight : survey.weights) {
+    if (survey.trainable.contains(weight.name) && std::ranges::count(options.train, weight.name)) {
+      weight.trained = true;
+      weight.reason.clear();
+    }
+    if (weight.trained) candidates.insert(weight.name);
+    if (!options.train.empty() && !wanted.contains(weight.name)) excluded.insert(weight.name);
+    if (weight.trained && excluded.contains(weight.name)) {
+      weight.trained = false;
+      weight.reason = frozenReason;
+    }
+    weight.tied &= weight.trained;
+  }
+  for (const std::string& pattern : options.train) {
+    const Names own = weightsMatching({pattern}, survey.weights, "train");
+    require(std::ranges::any_of(own, [&](const auto& name) { return candidates.contains(name); }),
+            "the pattern '{}' matches no weight that is trained ({})", pattern,
+            countReasons(survey.weights, own));
+  }
+  return excluded;
+}
+
+/// A batch norm is frozen if the patterns reach it, and leave it nothing to train.
+Names statisticsOfFrozenNorms(const ModelGraph& model, const ChosenWeights& chosen,
+                              const Names& excluded) {
+  Names means;
+  for (const ModelOp* op : model.ops()) {
+    if (!chosen.usesBatchStatistics(*op)) continue;
+    const auto reads = [&](const Names& weights) {
+      const Values operands = op->operands();
+      return std::any_of(operands.begin() + 1, operands.end(), [&](Value operand) {
+        return operand && weights.contains(sourceOf(operand, keepsElements)->id);
+      });
+    };
+    if (reads(excluded) && !reads(chosen.trained)) means.insert(op->operand(3)->id);
+  }
+  return means;
+}
+
+}  // namespace
+
+ChosenWeights chooseWeights(ModelGraph& model, TrainerOptions options) {
+  promoteConstants(model, options);
+  untieRunningStatistics(model);
+  untieChosen(model, options);
+
+  // New weights are trained whatever else is, and LoRA trains no other unless it is asked to.
+  Values fresh;
+  if (options.classes) {
+    const std::string output = selectedOutput(model, options, "a new head");
+    require(static_cast<bool>(model.find(output)),
+            "cannot replace the model's head: no layer computes '{}'", output);
+    fresh = replaceHead(model, model.find(output), *options.classes, options.seed);
+  }
+  ChosenWeights chosen{.adapters = Adapters(model, options)};
+  if (options.loraRank || !options.train.empty()) {
+    for (const Value weight : fresh) options.train.push_back(weight->id);
+    std::ranges::copy(chosen.adapters.names(), std::back_inserter(options.train));
+  }
+
+  Survey survey(model, options);
+  const Names excluded = applyPatterns(survey, options);
+  chosen.weights = std::move(survey.weights);
+  for (const WeightInfo& weight : chosen.weights) {
+    if (weight.trained) chosen.trained.insert(weight.name);
+  }
+  chosen.keptStatistics = statisticsOfFrozenNorms(model, chosen, excluded);
+
+  chosen.changing = chosen.trained;
+  const auto updates = [&](const Use& use) {
+    return use.isRunningStatistic() && chosen.usesBatchStatistics(*use.op);
+  };
+  for (const Value stored : model.initializers()) {
+    if (isFloat(stored.type()) && std::ranges::any_of(usesOf(stored), updates))
+      chosen.changing.insert(stored->id);
+  }
+  return chosen;
+}
+
+bool ChosenWeights::usesBatchStatistics(const ModelOp& op) const {
+  return models::isTrainingBatchNorm(op.type(), op.attributes, op.output->slots.size()) &&
+         op.operand(3) && !keptStatistics.contains(op.operand(3)->id);
+}
+
+void ChosenWeights::requireTrainedIn(const ModelGraph& model, const std::string& output) const {
+  Names names;
+  for (const popart::Tensor* tensor : ModelPart(model, model.find(output)).tensors) {
+    if (tensor != nullptr) names.insert(tensor->id);
+  }
+  if (std::ranges::any_of(trained, [&](const auto& name) { return names.contains(name); })) return;
+  const std::string reasons = countReasons(weights, names);
+  fail("the model has nothing to train: '{}' depends on no weight{}", output,
+       reasons.empty() ? "" : fmt::format(" that is trained ({})", reasons));
+}
+
+std::string selectedOutput(const ModelGraph& model, const TrainerOptions& options,
+                           std::string_view user) {
+  if (!options.output.empty()) return options.output;
+  const std::vector<std::string> outputs = outputNames(model.outline());
+  require(outputs.size() == 1, "{} needs one output, and the model has {}: {}; select one", user,
+          outputs.size(), outputs);
+  return outputs.front();
+}
+
+}  // namespace abele::train

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+
+#include "graph/lowering/parameters.hpp"
+#include "train/weights/choice.hpp"
+
+namespace abele::train {
+
+/// A model that has been imported. Its floating-point initializers are in `parameters` alone.
+struct Model {
+  /// As it stands, with nothing to train.
+  explicit Model(OnnxModel given) : graph(std::move(given)) { handOverWeights(); }
+  /// With the weights that the options choose, and any that they add.
+  Model(OnnxModel given, const TrainerOptions& options);
+
+  /// The graph as a file has it. `valueOf` gives each floating-point initializer, or no array to
+  /// leave it out.
+  OnnxModel toOnnx(const std::function<Array(Value)>& valueOf) const;
+
+  ModelGraph graph;
+  ChosenWeights choice;
+  Parameters parameters;
+
+ private:
+  void handOverWeights();
+};
+
+}  // namespace abele::train
