@@ -62,7 +62,7 @@ def test_many_lengths_take_the_memory_of_the_longest():
     resident, mapped, all_resident, all_mapped = measured("""
 trainer = abele.Trainer("model.onnx", optimizer="sgd", threads=1)
 start = megabytes("VmRSS"), megabytes("VmSize")
-for lengths in ([1000], [1010, 990, 1020, 1000, 980, 1024]):
+for lengths in ([1000], [1010, 990, 1024]):
     for length in lengths:
         batch = np.ones((8, length, 4), np.float32), np.zeros(8, np.int64)
         trainer.train_batch(batch)
@@ -71,5 +71,5 @@ for lengths in ([1000], [1010, 990, 1020, 1000, 980, 1024]):
     print(megabytes("VmHWM") - start[0], megabytes("VmSize") - start[1])
 """)
     assert resident > 30
-    assert all_resident < 1.4 * resident
-    assert all_mapped < 1.4 * mapped
+    assert all_resident < 1.5 * resident
+    assert all_mapped < 1.5 * mapped

@@ -36,7 +36,8 @@ FIXED = {
     "split": ("a, b = Split(h, parts) y = Concat<axis = 0>(b, a)", 3),
     "adjacency": ("f = Flatten(h) y = MatMul(square, f)", 3),
     "state": (
-        "t = Transpose<perm = [1, 0, 2]>(h) all, last = RNN<hidden_size = 4>(t, cell, cell, , , state)"
+        "t = Transpose<perm = [1, 0, 2]>(h)"
+        " all, last = RNN<hidden_size = 4>(t, cell, cell, , , state)"
         " y = Transpose<perm = [1, 0, 2]>(last)",
         3,
     ),
