@@ -5,6 +5,7 @@
 #include <limits>
 #include <memory>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "graph/ir/node.hpp"
@@ -89,13 +90,20 @@ struct Operator {
   bool hasSideEffect = false;
 
   bool isPure() const { return !modifiesInput && !hasSideEffect; }
-};
 
-/// The definition, with one of its properties set.
-inline Operator with(bool Operator::* property, Operator definition) {
-  definition.*property = true;
-  return definition;
-}
+  /// The definition, with one member changed.
+  template <class T>
+  Operator with(T Operator::* member, std::type_identity_t<T> value = true) const {
+    Operator changed = *this;
+    changed.*member = std::move(value);
+    return changed;
+  }
+  Operator in(std::string_view other) const { return with(&Operator::domain, other); }
+  Operator fromOpset(std::int64_t opset) const { return with(&Operator::since, opset); }
+  Operator withStatic(const std::vector<StaticInput>& list) const {
+    return with(&Operator::staticInputs, list);
+  }
+};
 
 /// The gradient of an operator that is constant wherever it is differentiable.
 inline Values noGradient(const Node& /*node*/, const Gradients& /*dy*/) { return {}; }

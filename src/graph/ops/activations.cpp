@@ -69,35 +69,23 @@ TensorInfo alongAxis(const Node& n) {
   return n.input().info();
 }
 
-const Operator softmaxOperator{
-    .name = "Softmax",
-    .since = 13,
-    .infer = alongAxis,
-    .gradient =
-        [](const Node& n, Value dy) {
-          const Value y = n.output();
-          return y * (dy - sum(dy * y, {n.axis(-1)}));
-        },
-    .lower =
-        [](const Node& n, Lowering& l) {
-          return poplibs::softmax(l.graph, l.inputs[0], n.axis(-1), l.program, l.name);
-        },
-};
+Value softmaxGradient(const Node& n, Value dy) {
+  const Value y = n.output();
+  return y * (dy - sum(dy * y, {n.axis(-1)}));
+}
 
-const Operator logSoftmaxOperator{
-    .name = "LogSoftmax",
-    .since = 13,
-    .infer = alongAxis,
-    .gradient =
-        [](const Node& n, Value dy) {
-          const Value total = sum(dy, {n.axis(-1)});
-          return dy - exp(n.output()) * total;
-        },
-    .lower =
-        [](const Node& n, Lowering& l) {
-          return poplibs::logSoftmax(l.graph, l.inputs[0], n.axis(-1), l.program, l.name);
-        },
-};
+Value logSoftmaxGradient(const Node& n, Value dy) {
+  const Value total = sum(dy, {n.axis(-1)});
+  return dy - exp(n.output()) * total;
+}
+
+Operator softmaxLike(std::string_view name, decltype(&poplibs::softmax) kernel,
+                     Value (*gradient)(const Node&, Value dy)) {
+  const auto lower = [=](const Node& n, Lowering& l) {
+    return kernel(l.graph, l.inputs[0], n.axis(-1), l.program, l.name);
+  };
+  return {.name = name, .since = 13, .infer = alongAxis, .gradient = gradient, .lower = lower};
+}
 
 /// Before opset 13, a softmax runs over all the axes from `axis` on.
 Value overTrailingAxes(const Node& n) {
@@ -124,39 +112,32 @@ Value shrink(const Node& n) {
 
 Operators activations() {
   using enum NonLinearityType;
-  Operator sigmoidOperator = nonLinearity("Sigmoid", [](const Node&) { return SIGMOID; }, true);
-  sigmoidOperator.makeOp = makeOpOfClass<popart::SigmoidOp>;
-  Operator swish = nonLinearity("Swish", [](const Node&) { return SWISH; }, false);
-  swish.domain = graphcoreDomain;
+
   return {
-      unary(
-          "Relu", Takes::Numbers, [](const Expr& x) -> Expr { return expr::Max(x, 0); },
-          [](Value, Value y, Value dy) { return where(less(0, y), dy, 0); }),
-      sigmoidOperator,
+      unary("Relu", Takes::Numbers, expr::Max(_1, 0),
+            [](Value, Value y, Value dy) { return where(less(0, y), dy, 0); }),
+      nonLinearity(
+          "Sigmoid", [](const Node&) { return SIGMOID; }, true)
+          .with(&Operator::makeOp, makeOpOfClass<popart::SigmoidOp>),
       nonLinearity(
           "Tanh", [](const Node&) { return TANH; }, true),
       nonLinearity("Gelu", geluForm, false),
-      formula(
-          "Gelu", {}, [](const Node& n) { return gelu(n.input(), "tanh"); }, graphcoreDomain),
-      formula(
-          "GeluErf", {}, [](const Node& n) { return gelu(n.input()); }, graphcoreDomain),
-      swish,
+      formula("Gelu", {}, [](const Node& n) { return gelu(n.input(), "tanh"); })
+          .in(graphcoreDomain),
+      formula("GeluErf", {}, [](const Node& n) { return gelu(n.input()); }).in(graphcoreDomain),
+      nonLinearity(
+          "Swish", [](const Node&) { return SWISH; }, false)
+          .in(graphcoreDomain),
       nonLinearityGradient,
       // ln(1 + e^x), arranged so that the exponential cannot overflow.
-      unary(
-          "Softplus", Takes::Floats,
-          [](const Expr& x) -> Expr {
-            return expr::Max(x, 0) + expr::Log1p(expr::Exp(-expr::Abs(x)));
-          },
-          [](Value x, Value, Value dy) { return dy * sigmoid(x); }),
+      unary("Softplus", Takes::Floats, expr::Max(_1, 0) + expr::Log1p(expr::Exp(-expr::Abs(_1))),
+            [](Value x, Value, Value dy) { return dy * sigmoid(x); }),
       formula("LeakyRelu", {},
               [](const Node& n) {
                 return leaky(n.input(), scalarLike(n.input(), n.real("alpha", 0.01)));
               }),
-      {.name = "PRelu",
-       .since = 7,
-       .inputs = {2},
-       .expand = [](const Node& n) { return leaky(n.input(0), n.input(1)); }},
+      formula("PRelu", {2}, [](const Node& n) { return leaky(n.input(0), n.input(1)); })
+          .fromOpset(7),
       formula("Elu", {}, [](const Node& n) { return elu(n.input(), n.real("alpha", 1)); }),
       formula("Selu", {},
               [](const Node& n) {
@@ -170,11 +151,11 @@ Operators activations() {
       formula("HardSwish", {},
               [](const Node& n) { return n.input() * hardSigmoid(n.input(), 1.0 / 6, 0.5); }),
       formula("Softsign", {}, [](const Node& n) { return n.input() / (1 + abs(n.input())); }),
-      softmaxOperator,
-      logSoftmaxOperator,
+      softmaxLike("Softmax", poplibs::softmax, softmaxGradient),
+      softmaxLike("LogSoftmax", poplibs::logSoftmax, logSoftmaxGradient),
       formula("Softmax", {}, overTrailingAxes),
       formula("LogSoftmax", {}, overTrailingAxes),
-      {.name = "Hardmax", .since = 13, .expand = hardmax},
+      formula("Hardmax", {}, hardmax).fromOpset(13),
       formula("Hardmax", {}, overTrailingAxes),
       formula("Shrink", {}, shrink),
       formula("Celu", {},

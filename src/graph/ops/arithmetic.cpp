@@ -55,10 +55,8 @@ const Operator clamp{
     .inputs = {3},
     .infer = [](const Node& n) { return broadcastInputs(n, Takes::Numbers); },
     .gradient = [](const Node& n, Value dy) { return where(equal(n.input(), n.output()), dy, 0); },
-    .lower =
-        [](const Node&, Lowering& l) {
-          return mapInputs(l, expr::Min(expr::Max(expr::_1, expr::_2), expr::_3));
-        },
+    .lower = [](const Node&,
+                Lowering& l) { return mapInputs(l, expr::Min(expr::Max(_1, _2), _3)); },
 };
 
 Value clip(const Node& n) {
@@ -95,58 +93,42 @@ Value scaledAdd(const Node& n) {
 Operators arithmetic() {
   constexpr Operator::Count several{1, Operator::any};
   return {
-      unary(
-          "Neg", Numbers, [](const Expr& x) -> Expr { return expr::Neg(x); },
-          [](Value, Value, Value dy) { return -dy; }),
-      unary(
-          "Abs", Numbers, [](const Expr& x) -> Expr { return expr::Abs(x); },
-          [](Value x, Value, Value dy) { return dy * sign(x); }),
-      unary("Sign", Numbers, [](const Expr& x) -> Expr { return expr::Signum(x); }),
+      unary("Neg", Numbers, expr::Neg(_1), [](Value, Value, Value dy) { return -dy; }),
+      unary("Abs", Numbers, expr::Abs(_1), [](Value x, Value, Value dy) { return dy * sign(x); }),
+      unary("Sign", Numbers, expr::Signum(_1)),
+      binary("Add", Numbers, _1 + _2, [](Value, Value, Value, Value dy) { return Values{dy, dy}; }),
+      binary("Sub", Numbers, _1 - _2,
+             [](Value, Value b, Value, Value dy) { return Values{dy, -sumTo(dy, b.shape())}; }),
+      binary("Mul", Numbers, _1 * _2,
+             [](Value a, Value b, Value, Value dy) { return Values{dy * b, dy * a}; }),
+      binary("Div", Numbers, _1 / _2,
+             [](Value, Value b, Value y, Value dy) {
+               return Values{dy / b, -sumTo(dy * y, b.shape()) / b};
+             }),
+      binary("Power", Numbers, expr::Pow(_1, _2), powerGradient, ownDomain),
       binary(
-          "Add", Numbers, [](const Expr& a, const Expr& b) -> Expr { return a + b; },
-          [](Value, Value, Value, Value dy) { return Values{dy, dy}; }),
-      binary(
-          "Sub", Numbers, [](const Expr& a, const Expr& b) -> Expr { return a - b; },
-          [](Value, Value b, Value, Value dy) { return Values{dy, -sumTo(dy, b.shape())}; }),
-      binary(
-          "Mul", Numbers, [](const Expr& a, const Expr& b) -> Expr { return a * b; },
-          [](Value a, Value b, Value, Value dy) { return Values{dy * b, dy * a}; }),
-      binary(
-          "Div", Numbers, [](const Expr& a, const Expr& b) -> Expr { return a / b; },
-          [](Value, Value b, Value y, Value dy) {
-            return Values{dy / b, -sumTo(dy * y, b.shape()) / b};
-          }),
-      binary(
-          "Power", Numbers, [](const Expr& a, const Expr& b) -> Expr { return expr::Pow(a, b); },
-          powerGradient, ownDomain),
-      binary(
-          "Remainder", Numbers,
-          [](const Expr& a, const Expr& b) -> Expr { return expr::Rem(a, b); },
+          "Remainder", Numbers, expr::Rem(_1, _2),
           [](Value a, Value b, Value y, Value dy) { return Values{dy, dy * (y - a) / b}; },
           ownDomain),
-      binary(
-          "Maximum", Anything, [](const Expr& a, const Expr& b) -> Expr { return expr::Max(a, b); },
-          toTheChosen, ownDomain),
-      binary(
-          "Minimum", Anything, [](const Expr& a, const Expr& b) -> Expr { return expr::Min(a, b); },
-          toTheChosen, ownDomain),
+      binary("Maximum", Anything, expr::Max(_1, _2), toTheChosen, ownDomain),
+      binary("Minimum", Anything, expr::Min(_1, _2), toTheChosen, ownDomain),
       formula("Reciprocal", {}, [](const Node& n) { return 1 / n.input(); }),
-      {.name = "Pow", .since = 7, .inputs = {2}, .expand = pow, .broadcasts = true},
-      with(&Operator::broadcasts, formula("Mod", {2}, mod)),
-      with(&Operator::broadcasts,
-           formula("Max", several, [](const Node& n) { return fold(n, maximum); })),
-      with(&Operator::broadcasts,
-           formula("Min", several, [](const Node& n) { return fold(n, minimum); })),
-      with(&Operator::broadcasts, formula("Sum", several, total)),
-      with(&Operator::broadcasts,
-           formula("Mean", several, [](const Node& n) { return total(n) / n.inputs().size(); })),
+      formula("Pow", {2}, pow).fromOpset(7).with(&Operator::broadcasts),
+      formula("Mod", {2}, mod).with(&Operator::broadcasts),
+      formula("Max", several, [](const Node& n) { return fold(n, maximum); })
+          .with(&Operator::broadcasts),
+      formula("Min", several, [](const Node& n) { return fold(n, minimum); })
+          .with(&Operator::broadcasts),
+      formula("Sum", several, total).with(&Operator::broadcasts),
+      formula("Mean", several, [](const Node& n) { return total(n) / n.inputs().size(); })
+          .with(&Operator::broadcasts),
       clamp,
       formula("Clip", {1, 3}, clip),
       formula(
           "Scale", {},
-          [](const Node& n) { return cast(scaled(n.input(), n.real("scale")), n.input().type()); },
-          graphcoreDomain),
-      formula("ScaledAdd", {2, 4}, scaledAdd, graphcoreDomain),
+          [](const Node& n) { return cast(scaled(n.input(), n.real("scale")), n.input().type()); })
+          .in(graphcoreDomain),
+      formula("ScaledAdd", {2, 4}, scaledAdd).in(graphcoreDomain),
   };
 }
 

@@ -5,7 +5,6 @@
 
 #include "graph/ir/subgraph.hpp"
 #include "graph/ir/unrolling.hpp"
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/heads.hpp"
 
@@ -220,11 +219,11 @@ Value gatedBy(const Node& n, Value gate) {
 
 Operators attentions() {
   return {
-      {.name = "Attention", .inputs = {3, 7}, .expand = attention},
-      formula("FlexAttention", {3}, flexAttention, "ai.onnx.preview"),
+      formula("Attention", {3, 7}, attention),
+      formula("FlexAttention", {3}, flexAttention).in("ai.onnx.preview"),
       formula("RotaryEmbedding", {3, 4}, rotaryEmbedding),
-      {.name = "LinearAttention", .inputs = {3, 6}, .expand = linearAttention},
-      {.name = "CausalConvWithState", .inputs = {2, 4}, .expand = causalConvolution},
+      formula("LinearAttention", {3, 6}, linearAttention),
+      formula("CausalConvWithState", {2, 4}, causalConvolution),
       formula("GroupedMatMul", {3, 4}, groupedMatMul),
       formula("Swish", {},
               [](const Node& n) {

@@ -17,9 +17,9 @@ const Operator bitShift{
         },
     .lower =
         [](const Node& n, Lowering& l) {
-          if (n.text("direction") == "LEFT") return mapInputs(l, expr::Shl(expr::_1, expr::_2));
-          if (isSigned(n.input().type())) return mapInputs(l, expr::ShrSE(expr::_1, expr::_2));
-          return mapInputs(l, expr::Shr(expr::_1, expr::_2));
+          if (n.text("direction") == "LEFT") return mapInputs(l, expr::Shl(_1, _2));
+          if (isSigned(n.input().type())) return mapInputs(l, expr::ShrSE(_1, _2));
+          return mapInputs(l, expr::Shr(_1, _2));
         },
 };
 
@@ -44,10 +44,10 @@ const Operator bitCast{
 Operators bits() {
   using enum Takes;
   return {
-      unary("BitwiseNot", Integers, [](const Expr& x) { return ~x; }),
-      binary("BitwiseAnd", Integers, [](const Expr& a, const Expr& b) { return a & b; }),
-      binary("BitwiseOr", Integers, [](const Expr& a, const Expr& b) { return a | b; }),
-      binary("BitwiseXor", Integers, [](const Expr& a, const Expr& b) { return a ^ b; }),
+      unary("BitwiseNot", Integers, ~_1),
+      binary("BitwiseAnd", Integers, _1 & _2),
+      binary("BitwiseOr", Integers, _1 | _2),
+      binary("BitwiseXor", Integers, _1 ^ _2),
       bitShift,
       bitCast,
   };

@@ -66,8 +66,7 @@ const Operator keyOfReplica{
         [](const Node&, Lowering& l) {
           l.inputs.push_back(l.graph.addReplicationIndexConstant(l.name));
           l.graph.setTileMapping(l.inputs.back(), 0);
-          return mapInputs(
-              l, expr::Random(expr::_1, expr::Cast(expr::_2, poplarType(DataType::UINT64))));
+          return mapInputs(l, expr::Random(_1, expr::Cast(_2, poplarType(DataType::UINT64))));
         },
 };
 

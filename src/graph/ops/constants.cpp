@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "graph/ir/op_lowering.hpp"
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 
 namespace abele::ops {
@@ -39,31 +38,20 @@ Value shapeOfInput(const Node& n) {
       n.graph(), listOf(pick(n.input().shape(), axisRange(bound("start", 0), bound("end", rank)))));
 }
 
-const Operator constantOfShape{
-    .name = "ConstantOfShape",
-    .staticInputs = {{0, "shape"}},
-    .expand =
-        [](const Node& n) {
-          const Array value = n.has("value") ? n.array("value") : Array(DataType::FLOAT, {});
-          return expand(constant(n.graph(), value.reshaped({})), n.ints("shape"));
-        },
-};
+Value constantOfShape(const Node& n) {
+  const Array value = n.has("value") ? n.array("value") : Array(DataType::FLOAT, {});
+  return expand(constant(n.graph(), value.reshaped({})), n.ints("shape"));
+}
 
-const Operator range{
-    .name = "Range",
-    .inputs = {3},
-    .staticInputs = {{0, "start"}, {1, "limit"}, {2, "delta"}},
-    .expand =
-        [](const Node& n) {
-          const double steps = std::ceil((n.real("limit") - n.real("start")) / n.real("delta"));
-          require(steps < 0x1p53, "a range from {} to {} by {} has no end", n.real("start"),
-                  n.real("limit"), n.real("delta"));
-          const Value start = constant(n.graph(), n.array("start").reshaped({}));
-          const Value delta = constant(n.graph(), n.array("delta").reshaped({}));
-          const Value counts = iota(n.graph(), static_cast<std::int64_t>(std::max(steps, 0.0)));
-          return start + cast(counts, start.type()) * delta;
-        },
-};
+Value range(const Node& n) {
+  const double steps = std::ceil((n.real("limit") - n.real("start")) / n.real("delta"));
+  require(steps < 0x1p53, "a range from {} to {} by {} has no end", n.real("start"),
+          n.real("limit"), n.real("delta"));
+  const Value start = constant(n.graph(), n.array("start").reshaped({}));
+  const Value delta = constant(n.graph(), n.array("delta").reshaped({}));
+  const Value counts = iota(n.graph(), static_cast<std::int64_t>(std::max(steps, 0.0)));
+  return start + cast(counts, start.type()) * delta;
+}
 
 /// Each element's row-major position.
 const Operator positions{
@@ -88,24 +76,23 @@ Value eyeLike(const Node& n) {
 Operators constants() {
   return {
       formula("Constant", {0}, [](const Node& n) { return constant(n.graph(), constantValue(n)); }),
-      with(&Operator::ignoresLastValues, formula("Shape", {}, shapeOfInput)),
-      with(&Operator::ignoresLastValues,
-           formula("Size", {},
-                   [](const Node& n) {
-                     return constant(n.graph(), listOf(Shape{n.input().size()}).reshaped({}));
-                   })),
+      formula("Shape", {}, shapeOfInput).with(&Operator::ignoresLastValues),
+      formula("Size", {},
+              [](const Node& n) {
+                return constant(n.graph(), listOf(Shape{n.input().size()}).reshaped({}));
+              })
+          .with(&Operator::ignoresLastValues),
       // Zeros serve also where the values are left open.
-      formula(
-          "Init", {0},
-          [](const Node& n) {
-            return filled(n.graph(), {dataTypeFromOnnx(n.integer("data_type")), n.ints("shape")},
-                          0);
-          },
-          graphcoreDomain),
-      constantOfShape,
-      range,
+      formula("Init", {0},
+              [](const Node& n) {
+                return filled(n.graph(),
+                              {dataTypeFromOnnx(n.integer("data_type")), n.ints("shape")}, 0);
+              })
+          .in(graphcoreDomain),
+      formula("ConstantOfShape", {}, constantOfShape).withStatic({{0, "shape"}}),
+      formula("Range", {3}, range).withStatic({{0, "start"}, {1, "limit"}, {2, "delta"}}),
       positions,
-      with(&Operator::ignoresLastValues, formula("EyeLike", {}, eyeLike)),
+      formula("EyeLike", {}, eyeLike).with(&Operator::ignoresLastValues),
   };
 }
 

@@ -129,38 +129,26 @@ Operators containers() {
   return {
       sequenceHolder,
       nothing,
-      {.name = "SequenceEmpty", .inputs = {0}, .expand = construct},
-      {.name = "SequenceConstruct", .inputs = several, .expand = construct},
-      {.name = "SequenceAt", .inputs = {2}, .staticInputs = {{1, "position"}}, .expand = entryAt},
-      {.name = "SequenceInsert",
-       .inputs = {2, 3},
-       .staticInputs = {{2, "position"}},
-       .expand = insert},
-      {.name = "SequenceErase",
-       .inputs = {1, 2},
-       .staticInputs = {{1, "position"}},
-       .expand = erase},
-      {.name = "SequenceLength",
-       .expand =
-           [](const Node& n) {
-             return scalar(n.graph(), DataType::INT64, entriesOf(n.input()).size());
-           },
-       .ignoresLastValues = true},
-      {.name = "SplitToSequence",
-       .inputs = {1, 2},
-       .staticInputs = {{1, "split"}},
-       .expand = splitToSequence},
-      {.name = "ConcatFromSequence", .expand = concatFromSequence},
-      {.name = "SequenceMap", .inputs = several, .expand = sequenceMap},
-      {.name = "Optional",
-       .inputs = {0, 1},
-       .expand =
-           [](const Node& n) { return n.input() ? n.input() : emit(n.graph(), nothing, {})[0]; }},
-      {.name = "OptionalHasElement",
-       .inputs = {0, 1},
-       .expand =
-           [](const Node& n) { return scalar(n.graph(), DataType::BOOL, hasElement(n) ? 1 : 0); }},
-      {.name = "OptionalGetElement", .expand = elementOf},
+      formula("SequenceEmpty", {0}, construct),
+      formula("SequenceConstruct", several, construct),
+      formula("SequenceAt", {2}, entryAt).withStatic({{1, "position"}}),
+      formula("SequenceInsert", {2, 3}, insert).withStatic({{2, "position"}}),
+      formula("SequenceErase", {1, 2}, erase).withStatic({{1, "position"}}),
+      formula("SequenceLength", {},
+              [](const Node& n) {
+                return scalar(n.graph(), DataType::INT64, entriesOf(n.input()).size());
+              })
+          .with(&Operator::ignoresLastValues),
+      formula("SplitToSequence", {1, 2}, splitToSequence).withStatic({{1, "split"}}),
+      formula("ConcatFromSequence", {}, concatFromSequence),
+      formula("SequenceMap", several, sequenceMap),
+      formula(
+          "Optional", {0, 1},
+          [](const Node& n) { return n.input() ? n.input() : emit(n.graph(), nothing, {})[0]; }),
+      formula(
+          "OptionalHasElement", {0, 1},
+          [](const Node& n) { return scalar(n.graph(), DataType::BOOL, hasElement(n) ? 1 : 0); }),
+      formula("OptionalGetElement", {}, elementOf),
   };
 }
 

@@ -179,13 +179,12 @@ Values batchedScan(const Node& n) {
 Operators controlFlow() {
   constexpr Operator::Count anyOrAbsent{0, Operator::any};
   return {
-      {.name = "If", .staticInputs = {{0}}, .expand = branch},
-      {.name = "Loop", .inputs = anyOrAbsent, .staticInputs = {{0, "M"}, {1}}, .expand = loop},
-      {.name = "Scan", .inputs = anyOrAbsent, .expand = batchedScan},
-      {.name = "Scan",
-       .since = 9,
-       .inputs = {1, Operator::any},
-       .expand = [](const Node& n) { return scanOver(n, n.inputs(), "scan_input_directions"); }},
+      formula("If", {}, branch).withStatic({{0}}),
+      formula("Loop", anyOrAbsent, loop).withStatic({{0, "M"}, {1}}),
+      formula("Scan", anyOrAbsent, batchedScan),
+      formula("Scan", {1, Operator::any},
+              [](const Node& n) { return scanOver(n, n.inputs(), "scan_input_directions"); })
+          .fromOpset(9),
   };
 }
 

@@ -1,6 +1,5 @@
 #include "core/limits.hpp"
 #include "graph/ir/op_lowering.hpp"
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/window.hpp"
 #include "poplibs/dense.hpp"

@@ -2,7 +2,6 @@
 
 #include <limits>
 
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 
 namespace abele::ops {
@@ -39,11 +38,9 @@ Value logAddExp(Value a, Value b) {
 
 Operators cumulative() {
   return {
-      {.name = "CumProd",
-       .inputs = {2},
-       .staticInputs = {{1, "axis"}},
-       .expand =
-           [](const Node& n) { return running(n, 1, [](Value a, Value b) { return a * b; }); }},
+      formula("CumProd", {2},
+              [](const Node& n) { return running(n, 1, [](Value a, Value b) { return a * b; }); })
+          .withStatic({{1, "axis"}}),
       formula("LogCumSumExp", {},
               [](const Node& n) {
                 return running(n, -std::numeric_limits<double>::infinity(), logAddExp);

@@ -1,7 +1,6 @@
 // Operators on a block whose offsets are known only when the model runs. A block that passes the
 // end of an axis goes on at its start.
 
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 
 namespace abele::ops {
@@ -77,17 +76,14 @@ Value isInBlock(const Node& n) {
 
 Operators dynamicSlicing() {
   return {
-      formula("DynamicSlice", {2}, dynamicSlice, graphcoreDomain),
-      formula(
-          "DynamicUpdate", {3},
-          [](const Node& n) { return where(isInBlock(n), placedBlock(n), n.input()); },
-          graphcoreDomain),
-      formula(
-          "DynamicAdd", {3}, [](const Node& n) { return n.input() + placedBlock(n); },
-          graphcoreDomain),
-      formula(
-          "DynamicZero", {2}, [](const Node& n) { return where(isInBlock(n), 0, n.input()); },
-          graphcoreDomain),
+      formula("DynamicSlice", {2}, dynamicSlice).in(graphcoreDomain),
+      formula("DynamicUpdate", {3},
+              [](const Node& n) { return where(isInBlock(n), placedBlock(n), n.input()); })
+          .in(graphcoreDomain),
+      formula("DynamicAdd", {3}, [](const Node& n) { return n.input() + placedBlock(n); })
+          .in(graphcoreDomain),
+      formula("DynamicZero", {2}, [](const Node& n) { return where(isInBlock(n), 0, n.input()); })
+          .in(graphcoreDomain),
   };
 }
 

@@ -41,21 +41,20 @@ poplar::Tensor mapInputs(Lowering& lowering, const Expr& formula) {
 
 poplar::Tensor passOn(const Node& /*node*/, Lowering& lowering) { return lowering.inputs[0]; }
 
-Operator unary(std::string_view name, Takes takes, Expr (*formula)(const Expr&),
-               Value (*gradient)(Value, Value, Value), std::string_view domain) {
+Operator unary(std::string_view name, Takes takes, const Expr& formula,
+               Value (*gradient)(Value, Value, Value)) {
   return {
       .name = name,
-      .domain = domain,
       .infer = [=](const Node& n) { return broadcastInputs(n, takes); },
       .gradient =
           [=](const Node& n, Value dy) {
             return gradient != nullptr ? gradient(n.input(), n.output(), dy) : Value();
           },
-      .lower = [=](const Node&, Lowering& l) { return mapInputs(l, formula(expr::_1)); },
+      .lower = [=](const Node&, Lowering& l) { return mapInputs(l, formula); },
   };
 }
 
-Operator binary(std::string_view name, Takes takes, Expr (*formula)(const Expr&, const Expr&),
+Operator binary(std::string_view name, Takes takes, const Expr& formula,
                 Values (*gradient)(Value, Value, Value, Value), std::string_view domain) {
   return {
       .name = name,
@@ -68,14 +67,9 @@ Operator binary(std::string_view name, Takes takes, Expr (*formula)(const Expr&,
             return gradient != nullptr ? gradient(n.input(0), n.input(1), n.output(), dy)
                                        : Values();
           },
-      .lower = [=](const Node&, Lowering& l) { return mapInputs(l, formula(expr::_1, expr::_2)); },
+      .lower = [=](const Node&, Lowering& l) { return mapInputs(l, formula); },
       .broadcasts = true,
   };
-}
-
-Operator formula(std::string_view name, Operator::Count inputs, Value (*expansion)(const Node&),
-                 std::string_view domain) {
-  return {.name = name, .domain = domain, .inputs = inputs, .expand = expansion};
 }
 
 }  // namespace abele::ops

@@ -9,6 +9,7 @@ namespace abele::ops {
 
 namespace expr = popops::expr;
 using Expr = expr::Any;
+using expr::_1, expr::_2, expr::_3;
 
 /// The types that an element-wise operator takes.
 enum class Takes { Floats, Numbers, Integers, Bools, Anything };
@@ -22,18 +23,13 @@ poplar::Tensor mapInputs(Lowering& lowering, const Expr& formula);
 /// The lowering of an operator whose output is its first input.
 poplar::Tensor passOn(const Node& node, Lowering& lowering);
 
-/// y = f(x), whose gradient is a function of x, y and dy.
-Operator unary(std::string_view name, Takes takes, Expr (*formula)(const Expr& x),
-               Value (*gradient)(Value x, Value y, Value dy) = nullptr,
-               std::string_view domain = onnxDomain);
+/// y = f(x), in which x is _1. Its gradient is a function of x, y and dy.
+Operator unary(std::string_view name, Takes takes, const Expr& formula,
+               Value (*gradient)(Value x, Value y, Value dy) = nullptr);
 
 /// y = f(a, b), with broadcasting.
-Operator binary(std::string_view name, Takes takes, Expr (*formula)(const Expr& a, const Expr& b),
+Operator binary(std::string_view name, Takes takes, const Expr& formula,
                 Values (*gradient)(Value a, Value b, Value y, Value dy) = nullptr,
                 std::string_view domain = onnxDomain);
-
-/// An operator that is a formula in others.
-Operator formula(std::string_view name, Operator::Count inputs, Value (*expansion)(const Node&),
-                 std::string_view domain = onnxDomain);
 
 }  // namespace abele::ops

@@ -1,63 +1,25 @@
 #include "graph/ops/families.hpp"
 
-#include <array>
-
 namespace abele {
-namespace {
 
-// clang-format off
-constexpr std::array families{
-    ops::activations,
-    ops::arithmetic,
-    ops::attentions,
-    ops::bits,
-    ops::collectives,
-    ops::constants,
-    ops::containers,
-    ops::controlFlow,
-    ops::convolutions,
-    ops::cumulative,
-    ops::dynamicSlicing,
-    ops::einsteinSums,
-    ops::features,
-    ops::graphcoreLosses,
-    ops::gridSampling,
-    ops::indexing,
-    ops::logic,
-    ops::lossScaling,
-    ops::losses,
-    ops::mathFunctions,
-    ops::matrixProducts,
-    ops::microsoft,
-    ops::normalizations,
-    ops::opset6,
-    ops::ordering,
-    ops::packing,
-    ops::padding,
-    ops::pooling,
-    ops::quantization,
-    ops::random,
-    ops::recurrent,
-    ops::reductions,
-    ops::resampling,
-    ops::reshaping,
-    ops::scattering,
-    ops::sideEffects,
-    ops::signalProcessing,
-    ops::slicing,
-    ops::state,
-    ops::updateRules,
-};
-// clang-format on
+Operator ops::formula(std::string_view name, Operator::Count inputs,
+                      Value (*expansion)(const Node&)) {
+  return {.name = name, .inputs = inputs, .expand = expansion};
+}
 
-}  // namespace
+Operator ops::formula(std::string_view name, Operator::Count inputs,
+                      Values (*expansion)(const Node&)) {
+  return {.name = name, .inputs = inputs, .expand = expansion};
+}
 
 const Operators& builtInOperators() {
   static const Operators all = [] {
     Operators operators;
-    for (const auto family : families) {
-      for (Operator& definition : family()) operators.push_back(std::move(definition));
-    }
+    const auto add = [&](Operators family) {
+      for (Operator& definition : family) operators.push_back(std::move(definition));
+    };
+#define ABELE_ADD_FAMILY(family) add(ops::family())
+    ABELE_FOR_EACH_FAMILY(ABELE_ADD_FAMILY);
     return operators;
   }();
   return all;

@@ -4,49 +4,58 @@
 
 #include "graph/ir/registry.hpp"
 
+/// Each family is a function that lists its operators.
+#define ABELE_FOR_EACH_FAMILY(apply) \
+  apply(activations);                \
+  apply(arithmetic);                 \
+  apply(attentions);                 \
+  apply(bits);                       \
+  apply(collectives);                \
+  apply(constants);                  \
+  apply(containers);                 \
+  apply(controlFlow);                \
+  apply(convolutions);               \
+  apply(cumulative);                 \
+  apply(dynamicSlicing);             \
+  apply(einsteinSums);               \
+  apply(features);                   \
+  apply(graphcoreLosses);            \
+  apply(gridSampling);               \
+  apply(indexing);                   \
+  apply(logic);                      \
+  apply(losses);                     \
+  apply(lossScaling);                \
+  apply(mathFunctions);              \
+  apply(matrixProducts);             \
+  apply(microsoft);                  \
+  apply(normalizations);             \
+  apply(opset6);                     \
+  apply(ordering);                   \
+  apply(packing);                    \
+  apply(padding);                    \
+  apply(pooling);                    \
+  apply(quantization);               \
+  apply(random);                     \
+  apply(recurrent);                  \
+  apply(reductions);                 \
+  apply(resampling);                 \
+  apply(reshaping);                  \
+  apply(scattering);                 \
+  apply(sideEffects);                \
+  apply(signalProcessing);           \
+  apply(slicing);                    \
+  apply(state);                      \
+  apply(updateRules)
+
 namespace abele::ops {
+
+#define ABELE_DECLARE_FAMILY(family) Operators family()
+ABELE_FOR_EACH_FAMILY(ABELE_DECLARE_FAMILY);
 
 inline constexpr std::string_view microsoftDomain = "com.microsoft";
 
-Operators activations();
-Operators arithmetic();
-Operators attentions();
-Operators bits();
-Operators collectives();
-Operators constants();
-Operators containers();
-Operators controlFlow();
-Operators convolutions();
-Operators cumulative();
-Operators dynamicSlicing();
-Operators einsteinSums();
-Operators features();
-Operators graphcoreLosses();
-Operators gridSampling();
-Operators indexing();
-Operators logic();
-Operators losses();
-Operators lossScaling();
-Operators mathFunctions();
-Operators matrixProducts();
-Operators microsoft();
-Operators normalizations();
-Operators opset6();
-Operators ordering();
-Operators packing();
-Operators padding();
-Operators pooling();
-Operators quantization();
-Operators random();
-Operators recurrent();
-Operators reductions();
-Operators resampling();
-Operators reshaping();
-Operators scattering();
-Operators sideEffects();
-Operators signalProcessing();
-Operators slicing();
-Operators state();
-Operators updateRules();
+/// An operator that is a formula in others, with one output or with several.
+Operator formula(std::string_view name, Operator::Count inputs, Value (*expansion)(const Node&));
+Operator formula(std::string_view name, Operator::Count inputs, Values (*expansion)(const Node&));
 
 }  // namespace abele::ops

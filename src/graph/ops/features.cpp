@@ -85,13 +85,10 @@ Value scaler(const Node& n) {
 
 Operators features() {
   return {
-      {.name = "TfIdfVectorizer", .expand = tfIdfVectorizer},
-      {.name = "ArrayFeatureExtractor",
-       .domain = mlDomain,
-       .inputs = {2},
-       .expand = arrayFeatureExtractor},
-      {.name = "Binarizer", .domain = mlDomain, .expand = binarizer},
-      {.name = "Scaler", .domain = mlDomain, .expand = scaler},
+      formula("TfIdfVectorizer", {}, tfIdfVectorizer),
+      formula("ArrayFeatureExtractor", {2}, arrayFeatureExtractor).in(mlDomain),
+      formula("Binarizer", {}, binarizer).in(mlDomain),
+      formula("Scaler", {}, scaler).in(mlDomain),
   };
 }
 

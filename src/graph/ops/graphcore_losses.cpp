@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "graph/ir/unrolling.hpp"
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 
 namespace abele::ops {
@@ -135,10 +134,10 @@ Value ctc(const Node& n) {
 
 Operators graphcoreLosses() {
   return {
-      formula("L1", {}, l1, graphcoreDomain),
-      formula("IdentityLoss", {}, identityLoss, graphcoreDomain),
-      formula("Nll", {2}, negativeLogLikelihood, graphcoreDomain),
-      formula("Ctc", {4}, ctc, graphcoreDomain),
+      formula("L1", {}, l1).in(graphcoreDomain),
+      formula("IdentityLoss", {}, identityLoss).in(graphcoreDomain),
+      formula("Nll", {2}, negativeLogLikelihood).in(graphcoreDomain),
+      formula("Ctc", {4}, ctc).in(graphcoreDomain),
   };
 }
 

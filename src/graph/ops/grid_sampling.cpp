@@ -114,31 +114,25 @@ Value gridSample(const Node& n) {
   return cast(reshape(y, concatenated(pick(x.shape(), {0, 1}), samples)), n.input().type());
 }
 
-const Operator affineGrid{
-    .name = "AffineGrid",
-    .inputs = {2},
-    .staticInputs = {{1, "size"}},
-    .expand =
-        [](const Node& n) {
-          const Value theta = n.input();
-          const Shape field = fieldOf(n.ints("size"));
-          const std::int64_t axes = std::ssize(field);
-          require(theta.shape() == Shape{n.ints("size")[0], axes, axes + 1},
-                  "theta of shape {} does not fit the size {}", theta.shape(), n.ints("size"));
-          Values coordinates;
-          for (std::int64_t axis = axes - 1; axis >= 0; --axis) {
-            const double last = field[axis] - 1.0;
-            const Value index = cast(iota(n.graph(), field[axis], axis, axes), DataType::DOUBLE);
-            const Value at = n.flag("align_corners") ? index * (2 / std::max(last, 1.0)) - 1
-                                                     : (2 * index - last) / (last + 1);
-            coordinates.push_back(expand(cast(at, theta.type()), field));
-          }
-          coordinates.push_back(filled(n.graph(), {theta.type(), field}, 1));
-          const Value points = reshape(stack(coordinates, axes), {elementCount(field), axes + 1});
-          return reshape(matMul(points, transpose(theta, {0, 2, 1})),
-                         concatenated(concatenated({theta.shape()[0]}, field), {axes}));
-        },
-};
+Value affineGrid(const Node& n) {
+  const Value theta = n.input();
+  const Shape field = fieldOf(n.ints("size"));
+  const std::int64_t axes = std::ssize(field);
+  require(theta.shape() == Shape{n.ints("size")[0], axes, axes + 1},
+          "theta of shape {} does not fit the size {}", theta.shape(), n.ints("size"));
+  Values coordinates;
+  for (std::int64_t axis = axes - 1; axis >= 0; --axis) {
+    const double last = field[axis] - 1.0;
+    const Value index = cast(iota(n.graph(), field[axis], axis, axes), DataType::DOUBLE);
+    const Value at = n.flag("align_corners") ? index * (2 / std::max(last, 1.0)) - 1
+                                             : (2 * index - last) / (last + 1);
+    coordinates.push_back(expand(cast(at, theta.type()), field));
+  }
+  coordinates.push_back(filled(n.graph(), {theta.type(), field}, 1));
+  const Value points = reshape(stack(coordinates, axes), {elementCount(field), axes + 1});
+  return reshape(matMul(points, transpose(theta, {0, 2, 1})),
+                 concatenated(concatenated({theta.shape()[0]}, field), {axes}));
+}
 
 /// Samples each window at its offsets, and multiplies the samples by the weights.
 Value deformableConvolution(const Node& n) {
@@ -316,7 +310,7 @@ Value maxRoiPool(const Node& n) {
 Operators gridSampling() {
   return {
       formula("GridSample", {2}, gridSample),
-      affineGrid,
+      formula("AffineGrid", {2}, affineGrid).withStatic({{1, "size"}}),
       formula("DeformConv", {3, 5}, deformableConvolution),
       formula("RoiAlign", {3}, roiAlign),
       formula("MaxRoiPool", {2}, maxRoiPool),

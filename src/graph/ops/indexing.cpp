@@ -2,7 +2,6 @@
 
 #include "core/limits.hpp"
 #include "graph/ir/op_lowering.hpp"
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/sequences.hpp"
 #include "poplibs/lookup.hpp"
@@ -226,11 +225,11 @@ Operators indexing() {
       addAtOperator,
       formula("Gather", {2}, gather),
       formula("GatherElements", {2}, gatherElements),
-      {.name = "OneHot", .inputs = {3}, .staticInputs = {{1, "depth"}}, .expand = oneHot},
-      {.name = "NonZero",
-       .staticInputs = {{0, "input"}},
-       .expand = [](const Node& n) { return coordinatesOfNonZero(n.graph(), n.array("input")); }},
-      {.name = "Compress", .inputs = {2}, .staticInputs = {{1, "condition"}}, .expand = compress},
+      formula("OneHot", {3}, oneHot).withStatic({{1, "depth"}}),
+      formula("NonZero", {},
+              [](const Node& n) { return coordinatesOfNonZero(n.graph(), n.array("input")); })
+          .withStatic({{0, "input"}}),
+      formula("Compress", {2}, compress).withStatic({{1, "condition"}}),
       formula("GatherND", {2}, gatherNd),
       formula("ScatterND", {3}, scatterNd),
       formula("TensorScatter", {2, 3}, tensorScatter),

@@ -9,12 +9,12 @@ namespace {
 
 using enum Takes;
 
-Operator comparison(std::string_view name, Expr (*compare)(const Expr&, const Expr&)) {
+Operator comparison(std::string_view name, const Expr& compare) {
   Operator definition = binary(name, Anything, compare);
   definition.infer = [](const Node& n) {
     return TensorInfo(DataType::BOOL, broadcastInputs(n, Anything).shape());
   };
-  return with(&Operator::stopsGradients, definition);
+  return definition.with(&Operator::stopsGradients);
 }
 
 Value isInfinite(const Node& n) {
@@ -43,8 +43,7 @@ const Operator select{
         [](const Node& n, Value dy) {
           return Values{{}, where(n.input(), dy, 0), where(n.input(), 0, dy)};
         },
-    .lower = [](const Node&,
-                Lowering& l) { return mapInputs(l, expr::Select(expr::_2, expr::_3, expr::_1)); },
+    .lower = [](const Node&, Lowering& l) { return mapInputs(l, expr::Select(_2, _3, _1)); },
     .broadcasts = true,
 };
 
@@ -57,7 +56,7 @@ const Operator conversion{
     .gradient = [](const Node& n, Value dy) { return cast(dy, n.input().type()); },
     .lower =
         [](const Node& n, Lowering& l) {
-          return mapInputs(l, expr::Cast(expr::_1, poplarType(n.output().type())));
+          return mapInputs(l, expr::Cast(_1, poplarType(n.output().type())));
         },
     .keepsElements = true,
 };
@@ -65,31 +64,24 @@ const Operator conversion{
 }  // namespace
 
 Operators logic() {
-  const auto both = [](const Expr& a, const Expr& b) -> Expr { return expr::And(a, b); };
-  const auto either = [](const Expr& a, const Expr& b) -> Expr { return expr::Or(a, b); };
   return {
-      comparison("Equal", [](const Expr& a, const Expr& b) -> Expr { return expr::Equal(a, b); }),
-      comparison("Less", [](const Expr& a, const Expr& b) -> Expr { return expr::Lt(a, b); }),
-      comparison("LessOrEqual",
-                 [](const Expr& a, const Expr& b) -> Expr { return expr::Lte(a, b); }),
-      comparison("Greater", [](const Expr& a, const Expr& b) -> Expr { return expr::Gt(a, b); }),
-      comparison("GreaterOrEqual",
-                 [](const Expr& a, const Expr& b) -> Expr { return expr::Gte(a, b); }),
-      unary("Not", Bools, [](const Expr& x) -> Expr { return expr::Not(x); }),
-      binary("And", Bools, both),
-      binary("Or", Bools, either),
-      binary("Xor", Bools,
-             [](const Expr& a, const Expr& b) -> Expr { return expr::NotEqual(a, b); }),
-      with(&Operator::stopsGradients,
-           formula("IsNaN", {},
-                   [](const Node& n) { return logicalNot(equal(n.input(), n.input())); })),
-      with(&Operator::stopsGradients, formula("IsInf", {}, isInfinite)),
+      comparison("Equal", expr::Equal(_1, _2)),
+      comparison("Less", expr::Lt(_1, _2)),
+      comparison("LessOrEqual", expr::Lte(_1, _2)),
+      comparison("Greater", expr::Gt(_1, _2)),
+      comparison("GreaterOrEqual", expr::Gte(_1, _2)),
+      unary("Not", Bools, expr::Not(_1)),
+      binary("And", Bools, expr::And(_1, _2)),
+      binary("Or", Bools, expr::Or(_1, _2)),
+      binary("Xor", Bools, expr::NotEqual(_1, _2)),
+      formula("IsNaN", {}, [](const Node& n) { return logicalNot(equal(n.input(), n.input())); })
+          .with(&Operator::stopsGradients),
+      formula("IsInf", {}, isInfinite).with(&Operator::stopsGradients),
       select,
       conversion,
-      with(&Operator::ignoresLastValues,
-           with(&Operator::keepsElements,
-                formula("CastLike", {2},
-                        [](const Node& n) { return cast(n.input(0), n.input(1).type()); }))),
+      formula("CastLike", {2}, [](const Node& n) { return cast(n.input(0), n.input(1).type()); })
+          .with(&Operator::keepsElements)
+          .with(&Operator::ignoresLastValues),
   };
 }
 

@@ -34,7 +34,7 @@ TensorInfo binsOf(const Node& n) {
 
 /// A bin holds what is below its upper level, less what is below its lower one.
 poplar::Tensor countBins(const Node& n, Lowering& l) {
-  Expr x = expr::Cast(expr::_1, poplarType(computeType(n.input().type())));
+  Expr x = expr::Cast(_1, poplarType(computeType(n.input().type())));
   if (n.flag("absoluteOfInput")) x = expr::Abs(x);
   const auto count = [&](std::int64_t value) {
     return addConstant(l.graph, Array::of<std::int64_t>({1}, {value}).as(DataType::UINT32), l.name);

@@ -1,4 +1,3 @@
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 
 namespace abele::ops {
@@ -52,7 +51,7 @@ Operators losses() {
   return {
       formula("NegativeLogLikelihoodLoss", {2, 3},
               [](const Node& n) { return negativeLogLikelihood(n, n.input()); }),
-      {.name = "SoftmaxCrossEntropyLoss", .inputs = {2, 3}, .expand = softmaxCrossEntropy},
+      formula("SoftmaxCrossEntropyLoss", {2, 3}, softmaxCrossEntropy),
   };
 }
 

@@ -2,7 +2,6 @@
 
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ir/unrolling.hpp"
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 #include "poplibs/dense.hpp"
 

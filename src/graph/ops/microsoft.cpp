@@ -2,15 +2,12 @@
 
 #include <cmath>
 
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/heads.hpp"
 #include "graph/ops/sequences.hpp"
 
 namespace abele::ops {
 namespace {
-
-constexpr std::string_view domain = microsoftDomain;
 
 Value plus(Value x, Value optional) { return optional ? x + optional : x; }
 
@@ -296,68 +293,36 @@ Values groupQueryAttention(const Node& n) {
 }  // namespace
 
 Operators microsoft() {
-  return {
-      formula(
-          "Gelu", {}, [](const Node& n) { return gelu(n.input()); }, domain),
-      formula(
-          "BiasGelu", {2}, [](const Node& n) { return gelu(n.input(0) + n.input(1)); }, domain),
-      formula(
-          "FastGelu", {1, 2},
-          [](const Node& n) { return gelu(plus(n.input(0), n.input(1)), "tanh"); }, domain),
-      formula(
-          "QuickGelu", {}, [](const Node& n) { return swish(n.input(), n.real("alpha", 1.702)); },
-          domain),
-      formula("FusedMatMul", {2}, fusedMatMul, domain),
-      {.name = "SkipLayerNormalization",
-       .domain = domain,
-       .inputs = {3, 5},
-       .expand = skipLayerNormalization},
-      {.name = "SkipSimplifiedLayerNormalization",
-       .domain = domain,
-       .inputs = {3, 4},
-       .expand = skipSimplifiedLayerNormalization},
-      {.name = "EmbedLayerNormalization",
-       .domain = domain,
-       .inputs = {1, 9},
-       .expand = embedLayerNormalization},
-      formula("FusedGemm", {2, 3}, fusedGemm, domain),
-      formula("FusedConv", {2, 4}, fusedConv, domain),
-      formula("RotaryEmbedding", {4}, rotaryEmbedding, domain),
-      {.name = "Attention", .domain = domain, .inputs = {2, 7}, .expand = attention},
-      {.name = "MultiHeadAttention",
-       .domain = domain,
-       .inputs = {1, 10},
-       .expand = multiHeadAttention},
-      {.name = "GroupQueryAttention",
-       .domain = domain,
-       .inputs = {1, 17},
-       .staticInputs = {{6, "total_sequence_length"}},
-       .expand = groupQueryAttention},
+  Operators operators{
+      formula("Gelu", {}, [](const Node& n) { return gelu(n.input()); }),
+      formula("BiasGelu", {2}, [](const Node& n) { return gelu(n.input(0) + n.input(1)); }),
+      formula("FastGelu", {1, 2},
+              [](const Node& n) { return gelu(plus(n.input(0), n.input(1)), "tanh"); }),
+      formula("QuickGelu", {},
+              [](const Node& n) { return swish(n.input(), n.real("alpha", 1.702)); }),
+      formula("FusedMatMul", {2}, fusedMatMul),
+      formula("SkipLayerNormalization", {3, 5}, skipLayerNormalization),
+      formula("SkipSimplifiedLayerNormalization", {3, 4}, skipSimplifiedLayerNormalization),
+      formula("EmbedLayerNormalization", {1, 9}, embedLayerNormalization),
+      formula("FusedGemm", {2, 3}, fusedGemm),
+      formula("FusedConv", {2, 4}, fusedConv),
+      formula("RotaryEmbedding", {4}, rotaryEmbedding),
+      formula("Attention", {2, 7}, attention),
+      formula("MultiHeadAttention", {1, 10}, multiHeadAttention),
+      formula("GroupQueryAttention", {1, 17}, groupQueryAttention)
+          .withStatic({{6, "total_sequence_length"}}),
       // The scales of quantised weights are frozen with them.
-      {.name = "QEmbedLayerNormalization",
-       .domain = domain,
-       .inputs = {1, 18},
-       .staticInputs = {{8}, {9}, {10}, {11}, {12}},
-       .expand = quantizedEmbedLayerNormalization},
-      {.name = "QAttention",
-       .domain = domain,
-       .inputs = {5, 9},
-       .staticInputs = {{4}},
-       .expand = quantizedAttention},
-      {.name = "DynamicQuantizeMatMul",
-       .domain = domain,
-       .inputs = {3, 5},
-       .staticInputs = {{2}},
-       .expand = dynamicQuantizeMatMul},
-      {.name = "MatMulIntegerToFloat",
-       .domain = domain,
-       .inputs = {4, 7},
-       .staticInputs = {{3}},
-       .expand = matMulIntegerToFloat},
-      // ONNX Runtime puts this one into ONNX's own domain.
-      formula("SimplifiedLayerNormalization", {2},
-              [](const Node& n) { return rmsNorm(n.inputs(), n.attributes()); }),
+      formula("QEmbedLayerNormalization", {1, 18}, quantizedEmbedLayerNormalization)
+          .withStatic({{8}, {9}, {10}, {11}, {12}}),
+      formula("QAttention", {5, 9}, quantizedAttention).withStatic({{4}}),
+      formula("DynamicQuantizeMatMul", {3, 5}, dynamicQuantizeMatMul).withStatic({{2}}),
+      formula("MatMulIntegerToFloat", {4, 7}, matMulIntegerToFloat).withStatic({{3}}),
   };
+  for (Operator& definition : operators) definition.domain = microsoftDomain;
+  // ONNX Runtime puts this one into ONNX's own domain.
+  operators.push_back(formula("SimplifiedLayerNormalization", {2},
+                              [](const Node& n) { return rmsNorm(n.inputs(), n.attributes()); }));
+  return operators;
 }
 
 }  // namespace abele::ops

@@ -6,7 +6,6 @@
 
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ir/replicas.hpp"
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/window.hpp"
 #include "popart/ir.hpp"
@@ -248,16 +247,10 @@ Value localResponseNormalization(const Node& n) {
 Operators normalizations() {
   return {
       whitenOperator,
-      {.name = "BatchNormalization", .inputs = {5}, .expand = batchNormalization},
-      {.name = "BatchNormalization",
-       .domain = graphcoreDomain,
-       .inputs = {5},
-       .expand = batchNormalization},
-      {.name = "GroupNormalization",
-       .domain = graphcoreDomain,
-       .inputs = {3},
-       .expand = groupNormalization},
-      {.name = "LayerNormalization", .inputs = {2, 3}, .expand = layerNormalization},
+      formula("BatchNormalization", {5}, batchNormalization),
+      formula("BatchNormalization", {5}, batchNormalization).in(graphcoreDomain),
+      formula("GroupNormalization", {3}, groupNormalization).in(graphcoreDomain),
+      formula("LayerNormalization", {2, 3}, layerNormalization),
       formula("InstanceNormalization", {3}, instanceNormalization),
       formula("GroupNormalization", {3}, onnxGroupNormalization),
       formula("RMSNormalization", {2}, rmsNormalization),

@@ -1,6 +1,5 @@
 // Opset 6 lines a second operand up with the first at an axis, and not at the end.
 
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 
 namespace abele::ops {

@@ -267,14 +267,10 @@ Value matMulNBits(const Node& n) {
 
 Operators packing() {
   return {
-      {.name = "Pack", .expand = pack},
-      {.name = "Unpack", .inputs = {2}, .staticInputs = {{1, "count"}}, .expand = unpack},
-      {.name = "DequantizePacked", .expand = dequantizePacked},
-      {.name = "MatMulNBits",
-       .domain = microsoftDomain,
-       .inputs = {3, 6},
-       .staticInputs = {{2}, {3}},
-       .expand = matMulNBits},
+      formula("Pack", {}, pack),
+      formula("Unpack", {2}, unpack).withStatic({{1, "count"}}),
+      formula("DequantizePacked", {}, dequantizePacked),
+      formula("MatMulNBits", {3, 6}, matMulNBits).in(microsoftDomain).withStatic({{2}, {3}}),
   };
 }
 

@@ -70,33 +70,27 @@ Value pad(const Node& n) {
   return x;
 }
 
-const Operator centerCropPad{
-    .name = "CenterCropPad",
-    .inputs = {2},
-    .staticInputs = {{1, "shape"}},
-    .expand =
-        [](const Node& n) {
-          const Value x = n.input();
-          const Axes axes = normaliseAxes(n.ints("axes", axisRange(0, x.rank())), x.rank());
-          const Shape wanted = n.ints("shape");
-          require(wanted.size() == axes.size(),
-                  "'shape' {} must have an entry for each of the axes {}", wanted, axes);
-          Shape pads(2 * x.rank(), 0);
-          for (std::size_t i = 0; i < axes.size(); ++i) {
-            const std::int64_t growth = elementCount({wanted[i]}) - x.shape()[axes[i]];
-            pads[axes[i]] = growth / 2;
-            pads[x.rank() + axes[i]] = growth - growth / 2;
-          }
-          return pad(x, pads);
-        },
-};
+Value centerCropPad(const Node& n) {
+  const Value x = n.input();
+  const Axes axes = normaliseAxes(n.ints("axes", axisRange(0, x.rank())), x.rank());
+  const Shape wanted = n.ints("shape");
+  require(wanted.size() == axes.size(), "'shape' {} must have an entry for each of the axes {}",
+          wanted, axes);
+  Shape pads(2 * x.rank(), 0);
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const std::int64_t growth = elementCount({wanted[i]}) - x.shape()[axes[i]];
+    pads[axes[i]] = growth / 2;
+    pads[x.rank() + axes[i]] = growth - growth / 2;
+  }
+  return pad(x, pads);
+}
 
 }  // namespace
 
 Operators padding() {
   return {
-      {.name = "Pad", .inputs = {1, 4}, .staticInputs = {{1, "pads"}, {3, "axes"}}, .expand = pad},
-      centerCropPad,
+      formula("Pad", {1, 4}, pad).withStatic({{1, "pads"}, {3, "axes"}}),
+      formula("CenterCropPad", {2}, centerCropPad).withStatic({{1, "shape"}}),
   };
 }
 

@@ -2,7 +2,6 @@
 
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ir/unrolling.hpp"
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/window.hpp"
 #include "popnn/Pooling.hpp"
@@ -191,7 +190,7 @@ Operators pooling() {
   return {
       poolOperator,
       poolGradient,
-      {.name = "MaxPool", .expand = maxPool},
+      formula("MaxPool", {}, maxPool),
       formula("AveragePool", {}, averagePool),
       formula("GlobalMaxPool", {}, [](const Node& n) { return overTheField(n, maxOver); }),
       formula("GlobalAveragePool", {}, [](const Node& n) { return overTheField(n, mean); }),

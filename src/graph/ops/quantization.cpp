@@ -111,22 +111,20 @@ Value requantize(const Node& n, Value sums, Value firstScale, Value secondScale)
   return quantize(sums * scale, n.input(7), n.input(7).type());
 }
 
-/// A scale that is an initializer belongs to its frozen weight, and is a constant too.
-Operator linear(std::string_view name, std::string_view domain, Value (*expansion)(const Node&)) {
-  return {
-      .name = name, .domain = domain, .inputs = {2, 3}, .staticInputs = {{1}}, .expand = expansion};
-}
-
 }  // namespace
 
 Operators quantization() {
+  // A scale that is an initializer belongs to its frozen weight, and is a constant too.
+  const Operator toCodes = formula("QuantizeLinear", {2, 3}, quantizeLinear).withStatic({{1}});
+  const Operator fromCodes =
+      formula("DequantizeLinear", {2, 3}, dequantizeLinear).withStatic({{1}});
   return {
       quantizedOperator,
-      linear("QuantizeLinear", onnxDomain, quantizeLinear),
-      linear("QuantizeLinear", microsoftDomain, quantizeLinear),
-      linear("DequantizeLinear", onnxDomain, dequantizeLinear),
-      linear("DequantizeLinear", microsoftDomain, dequantizeLinear),
-      {.name = "DynamicQuantizeLinear", .expand = dynamicQuantizeLinear},
+      toCodes,
+      toCodes.in(microsoftDomain),
+      fromCodes,
+      fromCodes.in(microsoftDomain),
+      formula("DynamicQuantizeLinear", {}, dynamicQuantizeLinear),
       formula("MatMulInteger", {2, 4},
               [](const Node& n) {
                 return asInt32(integerMatMul(n.input(0), n.input(2), n.input(1), n.input(3)));

@@ -18,34 +18,26 @@ const Operator randomUnit{
     .infer = [](const Node& n) { return TensorInfo(DataType::FLOAT, n.input(1).shape()); },
     .lower =
         [](const Node&, Lowering& l) {
-          const Expr bits =
-              expr::Random(expr::_1, expr::Cast(expr::_2, poplarType(DataType::UINT64)));
+          const Expr bits = expr::Random(_1, expr::Cast(_2, poplarType(DataType::UINT64)));
           return mapInputs(l, expr::Cast(expr::Shr(bits, 40), poplar::FLOAT) * 0x1p-24);
         },
 };
 
 /// Before opset 12 the kind of session decides whether it drops, and from then on the model does.
-const Operator dropout{
-    .name = "Dropout",
-    .inputs = {1, 3},
-    .staticInputs = {{1, "ratio"}, {2, "training_mode"}},
-    .expand =
-        [](const Node& n) {
-          const Value x = n.input();
-          const double ratio = n.real("ratio", 0.5);
-          requireFloat(x);
-          require(0 <= ratio && ratio < 1, "the ratio must be in [0, 1), but is {}", ratio);
-          const popart::Ir& ir = n.graph().getIr();
-          const bool drops =
-              !ir.layerModes.allEvaluate &&
-              (n.opset() >= 12 ? n.flag("training_mode") : ir.isTraining() && !n.flag("is_test"));
-          const DataType maskType =
-              n.opset() < 10 && n.outputCount() > 1 ? x.type() : DataType::BOOL;
-          if (!drops || ratio == 0) return Values{x, filled(n.graph(), {maskType, x.shape()}, 1)};
-          const Value kept = less(randomUnits(n, x.shape()), 1 - ratio);
-          return Values{where(kept, x * (1 / (1 - ratio)), 0), cast(kept, maskType)};
-        },
-};
+Values dropout(const Node& n) {
+  const Value x = n.input();
+  const double ratio = n.real("ratio", 0.5);
+  requireFloat(x);
+  require(0 <= ratio && ratio < 1, "the ratio must be in [0, 1), but is {}", ratio);
+  const popart::Ir& ir = n.graph().getIr();
+  const bool drops =
+      !ir.layerModes.allEvaluate &&
+      (n.opset() >= 12 ? n.flag("training_mode") : ir.isTraining() && !n.flag("is_test"));
+  const DataType maskType = n.opset() < 10 && n.outputCount() > 1 ? x.type() : DataType::BOOL;
+  if (!drops || ratio == 0) return {x, filled(n.graph(), {maskType, x.shape()}, 1)};
+  const Value kept = less(randomUnits(n, x.shape()), 1 - ratio);
+  return {where(kept, x * (1 / (1 - ratio)), 0), cast(kept, maskType)};
+}
 
 /// The attributes give what an input, if there is one, does not.
 TensorInfo drawnInfo(const Node& n) {
@@ -97,18 +89,15 @@ Value multinomial(const Node& n) {
 
 Operators random() {
   return {
-      binary(
-          "RandomBits", Takes::Integers,
-          [](const Expr& key, const Expr& counter) -> Expr { return expr::Random(key, counter); },
-          nullptr, ownDomain),
+      binary("RandomBits", Takes::Integers, expr::Random(_1, _2), nullptr, ownDomain),
       randomUnit,
-      dropout,
+      formula("Dropout", {1, 3}, dropout).withStatic({{1, "ratio"}, {2, "training_mode"}}),
       formula("Bernoulli", {}, bernoulli),
       formula("Multinomial", {}, multinomial),
       formula("RandomUniform", {0}, uniform),
-      with(&Operator::ignoresLastValues, formula("RandomUniformLike", {}, uniform)),
+      formula("RandomUniformLike", {}, uniform).with(&Operator::ignoresLastValues),
       formula("RandomNormal", {0}, normal),
-      with(&Operator::ignoresLastValues, formula("RandomNormalLike", {}, normal)),
+      formula("RandomNormalLike", {}, normal).with(&Operator::ignoresLastValues),
   };
 }
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "graph/ir/op_lowering.hpp"
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 #include "popops/Reduce.hpp"
 
@@ -128,10 +127,10 @@ Operators reductions() {
       composed("ReduceL2", euclideanNorm),
       composed("ReduceLogSum", [](Value x, const Axes& axes) { return log(sum(x, axes)); }),
       composed("ReduceLogSumExp", shiftedLogSumExp),
-      with(&Operator::stopsGradients,
-           formula("ArgMax", {}, [](const Node& n) { return positionOfExtreme(n, maxOver); })),
-      with(&Operator::stopsGradients,
-           formula("ArgMin", {}, [](const Node& n) { return positionOfExtreme(n, minOver); })),
+      formula("ArgMax", {}, [](const Node& n) { return positionOfExtreme(n, maxOver); })
+          .with(&Operator::stopsGradients),
+      formula("ArgMin", {}, [](const Node& n) { return positionOfExtreme(n, minOver); })
+          .with(&Operator::stopsGradients),
   };
 }
 

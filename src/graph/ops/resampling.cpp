@@ -7,7 +7,6 @@
 #include "core/limits.hpp"
 #include "graph/ir/evaluate.hpp"
 #include "graph/ir/unrolling.hpp"
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 
 namespace abele::ops {
@@ -232,14 +231,12 @@ Value subsample(const Node& n) {
 Operators resampling() {
   return {
 
-      {.name = "Upsample", .inputs = {1, 2}, .staticInputs = {{1, "scales"}}, .expand = resize},
-      {.name = "Resize", .inputs = {2}, .staticInputs = {{1, "scales"}}, .expand = resize},
-      {.name = "Resize",
-       .since = 11,
-       .inputs = {1, 4},
-       .staticInputs = {{1}, {2, "scales"}, {3, "sizes"}},
-       .expand = resize},
-      formula("Subsample", {}, subsample, graphcoreDomain),
+      formula("Upsample", {1, 2}, resize).withStatic({{1, "scales"}}),
+      formula("Resize", {2}, resize).withStatic({{1, "scales"}}),
+      formula("Resize", {1, 4}, resize)
+          .fromOpset(11)
+          .withStatic({{1}, {2, "scales"}, {3, "sizes"}}),
+      formula("Subsample", {}, subsample).in(graphcoreDomain),
   };
 }
 

@@ -79,42 +79,28 @@ Value flatten(const Node& n) {
                      elementCount(pick(x.shape(), axisRange(axis, x.rank())))});
 }
 
-const Operator squeezeOperator{
-    .name = "Squeeze",
-    .inputs = {1, 2},
-    .staticInputs = {{1, "axes"}},
-    .expand =
-        [](const Node& n) {
-          const Value x = n.input();
-          Shape shape = x.shape();
-          if (n.has("axes")) {
-            const Axes axes = normaliseAxes(n.ints("axes"), x.rank());
-            require(pick(shape, axes) == Shape(axes.size(), 1), "axes {} of {} must have size 1",
-                    axes, shape);
-            shape = pick(shape, otherAxes(axes, x.rank()));
-          } else {
-            std::erase(shape, 1);
-          }
-          return reshape(x, shape);
-        },
-    .keepsElements = true,
-};
+Value squeeze(const Node& n) {
+  const Value x = n.input();
+  Shape shape = x.shape();
+  if (n.has("axes")) {
+    const Axes axes = normaliseAxes(n.ints("axes"), x.rank());
+    require(pick(shape, axes) == Shape(axes.size(), 1), "axes {} of {} must have size 1", axes,
+            shape);
+    shape = pick(shape, otherAxes(axes, x.rank()));
+  } else {
+    std::erase(shape, 1);
+  }
+  return reshape(x, shape);
+}
 
-const Operator unsqueezeOperator{
-    .name = "Unsqueeze",
-    .inputs = {1, 2},
-    .staticInputs = {{1, "axes"}},
-    .expand =
-        [](const Node& n) {
-          const Value x = n.input();
-          Axes axes = normaliseAxes(n.ints("axes"), x.rank() + std::ssize(n.ints("axes")));
-          std::ranges::sort(axes);
-          Shape shape = x.shape();
-          for (const std::int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
-          return reshape(x, shape);
-        },
-    .keepsElements = true,
-};
+Value unsqueeze(const Node& n) {
+  const Value x = n.input();
+  Axes axes = normaliseAxes(n.ints("axes"), x.rank() + std::ssize(n.ints("axes")));
+  std::ranges::sort(axes);
+  Shape shape = x.shape();
+  for (const std::int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
+  return reshape(x, shape);
+}
 
 Axes permutationOf(const Node& n) {
   const std::int64_t rank = n.input().rank();
@@ -154,27 +140,21 @@ const Operator expandOperator{
     .isView = true,
 };
 
-const Operator tile{
-    .name = "Tile",
-    .inputs = {1, 2},
-    .staticInputs = {{1, "repeats"}},
-    .expand =
-        [](const Node& n) {
-          const Value x = n.input();
-          const Shape repeats = n.ints("repeats");
-          require(std::ssize(repeats) == x.rank(),
-                  "'repeats' {} must have an entry for each axis of {}", repeats, x.shape());
-          Shape single;
-          Shape repeated;
-          Shape merged;
-          for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
-            single.insert(single.end(), {1, x.shape()[axis]});
-            repeated.insert(repeated.end(), {repeats[axis], x.shape()[axis]});
-            merged.push_back(elementCount({repeats[axis], x.shape()[axis]}));
-          }
-          return reshape(expand(reshape(x, single), repeated), merged);
-        },
-};
+Value tile(const Node& n) {
+  const Value x = n.input();
+  const Shape repeats = n.ints("repeats");
+  require(std::ssize(repeats) == x.rank(), "'repeats' {} must have an entry for each axis of {}",
+          repeats, x.shape());
+  Shape single;
+  Shape repeated;
+  Shape merged;
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    single.insert(single.end(), {1, x.shape()[axis]});
+    repeated.insert(repeated.end(), {repeats[axis], x.shape()[axis]});
+    merged.push_back(elementCount({repeats[axis], x.shape()[axis]}));
+  }
+  return reshape(expand(reshape(x, single), repeated), merged);
+}
 
 /// How an image's [N, C, H, block, W, block] is permuted to move its blocks into the channels.
 Axes blocksToChannels(const Node& n) {
@@ -212,12 +192,14 @@ Operators reshaping() {
       identity("Detach", graphcoreDomain, false),
       identity("Nop", graphcoreDomain, false),
       reshapeOperator,
-      with(&Operator::keepsElements, formula("Flatten", {}, flatten)),
-      squeezeOperator,
-      unsqueezeOperator,
+      formula("Flatten", {}, flatten).with(&Operator::keepsElements),
+      formula("Squeeze", {1, 2}, squeeze).withStatic({{1, "axes"}}).with(&Operator::keepsElements),
+      formula("Unsqueeze", {1, 2}, unsqueeze)
+          .withStatic({{1, "axes"}})
+          .with(&Operator::keepsElements),
       transposeOperator,
       expandOperator,
-      tile,
+      formula("Tile", {1, 2}, tile).withStatic({{1, "repeats"}}),
       formula("SpaceToDepth", {}, spaceToDepth),
       formula("DepthToSpace", {}, depthToSpace),
   };

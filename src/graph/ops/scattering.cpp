@@ -4,7 +4,6 @@
 #include <map>
 
 #include "graph/ir/op_lowering.hpp"
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/window.hpp"
 #include "poplibs/lookup.hpp"
@@ -195,15 +194,9 @@ Operators scattering() {
       combineAt,
       formula("Scatter", {3}, scatterElements),
       formula("ScatterElements", {3}, scatterElements),
-      {.name = "MaxUnpool",
-       .inputs = {2, 3},
-       .staticInputs = {{2, "output_shape"}},
-       .expand = maxUnpool},
-      {.name = "Col2Im",
-       .inputs = {3},
-       .staticInputs = {{1, "image_shape"}, {2, "block_shape"}},
-       .expand = columnsToImage},
-      formula("ScatterReduce", {2}, scatterReduce, graphcoreDomain),
+      formula("MaxUnpool", {2, 3}, maxUnpool).withStatic({{2, "output_shape"}}),
+      formula("Col2Im", {3}, columnsToImage).withStatic({{1, "image_shape"}, {2, "block_shape"}}),
+      formula("ScatterReduce", {2}, scatterReduce).in(graphcoreDomain),
   };
 }
 

@@ -147,25 +147,17 @@ Value melWeightMatrix(const Node& n) {
 Operators signalProcessing() {
   using Weights = std::vector<double>;
   return {
-      {.name = "DFT",
-       .inputs = {1, 3},
-       .staticInputs = {{1, "dft_length"}, {2, "axis"}},
-       .expand = dft},
-      {.name = "STFT",
-       .inputs = {2, 4},
-       .staticInputs = {{1, "frame_step"}, {3, "frame_length"}},
-       .expand = stft},
+      formula("DFT", {1, 3}, dft).withStatic({{1, "dft_length"}, {2, "axis"}}),
+      formula("STFT", {2, 4}, stft).withStatic({{1, "frame_step"}, {3, "frame_length"}}),
       window("HannWindow", [](const Node&) { return Weights{0.5, -0.5}; }),
       window("HammingWindow", hamming),
       window("BlackmanWindow", [](const Node&) { return Weights{0.42, -0.5, 0.08}; }),
-      {.name = "MelWeightMatrix",
-       .inputs = {5},
-       .staticInputs = {{0, "num_mel_bins"},
-                        {1, "dft_length"},
-                        {2, "sample_rate"},
-                        {3, "lower_edge_hertz"},
-                        {4, "upper_edge_hertz"}},
-       .expand = melWeightMatrix},
+      formula("MelWeightMatrix", {5}, melWeightMatrix)
+          .withStatic({{0, "num_mel_bins"},
+                       {1, "dft_length"},
+                       {2, "sample_rate"},
+                       {3, "lower_edge_hertz"},
+                       {4, "upper_edge_hertz"}}),
   };
 }
 

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "graph/ir/op_lowering.hpp"
-#include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
 #include "popops/Zero.hpp"
 
