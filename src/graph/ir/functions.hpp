@@ -51,6 +51,8 @@ inline Value shiftRight(Value x, Value bits) {
 inline Value bitCast(Value x, DataType type) {
   return call("BitCast", x, {{"to", static_cast<std::int64_t>(type)}});
 }
+/// A term that is none counts as zero.
+inline Value plus(Value a, Value b) { return !a ? b : !b ? a : a + b; }
 inline Value sumOf(const Values& terms) { return call("Sum", terms); }
 inline Value maximumOf(const Values& terms) { return call("Max", terms); }
 
@@ -84,6 +86,12 @@ inline Value cumulativeSum(Value x, std::int64_t axis) {
 inline Value squeeze(Value x, const Axes& axes) { return call("Squeeze", x, {{"axes", axes}}); }
 inline Value unsqueeze(Value x, std::int64_t axis) {
   return call("Unsqueeze", x, {{"axes", Axes{axis}}});
+}
+/// The elements as a list along one axis of this rank, to broadcast along the others.
+inline Value listAlong(Value x, std::int64_t axis, std::int64_t rank) {
+  Shape shape(rank, 1);
+  shape[axis] = x.size();
+  return reshape(x, shape);
 }
 inline Value flatten(Value x, std::int64_t axis) { return call("Flatten", x, {{"axis", axis}}); }
 inline Values splitEvenly(Value x, std::int64_t axis, std::int64_t count) {
@@ -122,7 +130,7 @@ inline Value tensorScatter(Value cache, Value update, Value starts) {
 
 // Quantization
 
-inline Value dequantize(Value codes, Value scale, Value zero, std::int64_t axis) {
+inline Value dequantize(Value codes, Value scale, Value zero, std::int64_t axis = -1) {
   return call("DequantizeLinear", {codes, scale, zero}, {{"axis", axis}});
 }
 /// The codes, their scale and their zero point.

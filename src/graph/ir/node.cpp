@@ -75,6 +75,19 @@ Array Node::array(std::string_view name) const {
   return read<Array>(attributes(), name, std::nullopt, "a tensor");
 }
 
+std::string Node::oneOf(std::string_view name, std::initializer_list<std::string_view> choices,
+                        std::optional<std::string> fallback) const {
+  std::string given = text(name, std::move(fallback));
+  if (std::ranges::count(choices, given) > 0) return given;
+  const std::string_view* last = choices.end() - 1;
+  fail("'{}' must be {} or {}, but is {}", name, fmt::join(choices.begin(), last, ", "), *last,
+       given);
+}
+
+DataType Node::dataType(std::string_view name, std::optional<DataType> fallback) const {
+  return fallback && !has(name) ? *fallback : dataTypeFromOnnx(integer(name));
+}
+
 std::int64_t Node::axis(std::optional<std::int64_t> fallback) const {
   return normaliseAxis(integer("axis", fallback), input().rank());
 }

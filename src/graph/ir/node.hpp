@@ -39,6 +39,11 @@ class Node {
   std::vector<double> reals(std::string_view name,
                             std::optional<std::vector<double>> fallback = {}) const;
   Array array(std::string_view name) const;
+  /// A string that must be one of the choices.
+  std::string oneOf(std::string_view name, std::initializer_list<std::string_view> choices,
+                    std::optional<std::string> fallback = {}) const;
+  /// A type, by ONNX's number for it.
+  DataType dataType(std::string_view name, std::optional<DataType> fallback = {}) const;
 
   /// The "axis" attribute, counted from the front of the first input.
   std::int64_t axis(std::optional<std::int64_t> fallback = {}) const;

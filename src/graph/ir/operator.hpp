@@ -110,5 +110,9 @@ inline Values noGradient(const Node& /*node*/, const Gradients& /*dy*/) { return
 
 /// The shape rule of an operator whose output is like its first input.
 inline TensorInfo likeInput(const Node& node) { return node.input().info(); }
+/// The same type, in another shape.
+inline TensorInfo inShape(const Node& node, const Shape& shape) {
+  return {node.input().type(), shape};
+}
 
 }  // namespace abele

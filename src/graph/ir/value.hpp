@@ -45,6 +45,10 @@ class Value {
   const Shape& shape() const { return info().shape(); }
   std::int64_t rank() const { return info().rank(); }
   std::int64_t size() const { return info().nelms(); }
+  /// Of the axes from `begin` up to `end`.
+  Shape sizes(std::int64_t begin, std::int64_t end) const {
+    return pick(shape(), axisRange(begin, end));
+  }
 
   /// The op that makes it, if that has this type.
   const Op* producer(std::string_view type) const;

@@ -13,9 +13,8 @@ namespace {
 using popnn::NonLinearityType;
 
 NonLinearityType geluForm(const Node& n) {
-  const std::string form = n.text("approximate", "none");
-  require(form == "none" || form == "tanh", "'approximate' must be none or tanh, but is {}", form);
-  return form == "tanh" ? NonLinearityType::GELU : NonLinearityType::GELU_ERF;
+  const bool isTanh = n.oneOf("approximate", {"none", "tanh"}, "none") == "tanh";
+  return isTanh ? NonLinearityType::GELU : NonLinearityType::GELU_ERF;
 }
 
 const Operator nonLinearityGradient{

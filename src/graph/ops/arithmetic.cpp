@@ -43,9 +43,7 @@ Value fold(const Node& n, Value (*combine)(Value, Value)) {
   return std::accumulate(inputs.begin() + 1, inputs.end(), inputs[0], combine);
 }
 
-Value total(const Node& n) {
-  return fold(n, [](Value a, Value b) { return a + b; });
-}
+Value total(const Node& n) { return fold(n, plus); }
 
 /// A Clip whose bounds are constants, and need no gradients. At a bound, the gradient is the
 /// input's.

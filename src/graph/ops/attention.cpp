@@ -19,7 +19,7 @@ Value attentionBias(const Node& n, Value scores, std::int64_t pastLength) {
   Value bias;
   const auto add = [&](Value term) {
     if (term.type() == DataType::BOOL) term = biasFromMask(term, scores.type());
-    bias = bias ? bias + term : term;
+    bias = plus(bias, term);
   };
 
   if (const Value mask = n.input(3)) {
@@ -68,12 +68,11 @@ Values attention(const Node& n) {
   const double cap = n.real("softcap", 0);
   const Value capped = cap == 0 ? raw : tanh(raw / cap) * cap;
   const Value bias = attentionBias(n, capped, k.shape()[2] - newLength);
-  const DataType precision =
-      dataTypeFromOnnx(n.integer("softmax_precision", static_cast<int>(raw.type())));
+  const DataType precision = n.dataType("softmax_precision", raw.type());
   const Value weights = cast(maskedSoftmax(cast(capped, precision), bias), q.type());
   const Value y = cast(matMul(cast(weights, v.type()), repeatHeads(v, q.shape()[1])), q.type());
 
-  const Values stages{raw, capped, bias ? capped + bias : capped, weights};
+  const Values stages{raw, capped, plus(capped, bias), weights};
   const std::int64_t stage = n.integer("qk_matmul_output_mode", 0);
   require(0 <= stage && stage < 4, "'qk_matmul_output_mode' must be 0 to 3, but is {}", stage);
   return {packed ? mergeHeads(y) : y, k, v, stages[stage]};
@@ -82,8 +81,7 @@ Values attention(const Node& n) {
 Value flexAttention(const Node& n) {
   const Value q = n.input(0);
   require(q.rank() == 4, "Q must have 4 axes, but has the shape {}", q.shape());
-  const DataType precision =
-      dataTypeFromOnnx(n.integer("softmax_precision", static_cast<int>(computeType(q.type()))));
+  const DataType precision = n.dataType("softmax_precision", computeType(q.type()));
   const auto modified = [&](Value x, std::string_view attribute) {
     if (!n.has(attribute)) return x;
     const Values results = inlineSubgraph(n, subgraphOf(n, attribute), x);
@@ -170,12 +168,10 @@ Values causalConvolution(const Node& n) {
   const Value x = n.input(0);
   const Value weights = n.input(1);
   const std::int64_t dilation = n.integer("dilation", 1);
-  const std::string activation = n.text("activation", "none");
   require(x.rank() == 3 && weights.rank() == 3 && weights.shape()[2] > 0 && dilation > 0,
           "an input of shape {}, weights of shape {} and a dilation of {} do not fit", x.shape(),
           weights.shape(), dilation);
-  require(activation == "none" || activation == "silu" || activation == "swish",
-          "'activation' must be none, silu or swish, but is {}", activation);
+  const std::string activation = n.oneOf("activation", {"none", "silu", "swish"}, "none");
   const std::int64_t length = x.shape()[2];
   const Shape stateShape{x.shape()[0], x.shape()[1],
                          elementCount({weights.shape()[2] - 1, dilation})};

@@ -10,9 +10,7 @@ const Operator bitShift{
     .inputs = {2},
     .infer =
         [](const Node& n) {
-          const std::string direction = n.text("direction");
-          require(direction == "LEFT" || direction == "RIGHT",
-                  "'direction' must be LEFT or RIGHT, but is {}", direction);
+          n.oneOf("direction", {"LEFT", "RIGHT"});
           return broadcastInputs(n, Takes::Integers);
         },
     .lower =
@@ -27,7 +25,7 @@ const Operator bitCast{
     .name = "BitCast",
     .infer =
         [](const Node& n) {
-          const DataType type = dataTypeFromOnnx(n.integer("to"));
+          const DataType type = n.dataType("to");
           // Kernels rely on a BOOL's byte being 0 or 1.
           require(sizeOf(type) == sizeOf(n.input().type()) && type != DataType::BOOL,
                   "the bits of {} cannot be read as {}", n.input().type(), type);

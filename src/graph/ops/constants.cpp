@@ -34,8 +34,7 @@ Value shapeOfInput(const Node& n) {
     const std::int64_t axis = n.integer(name, fallback);
     return std::clamp<std::int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
   };
-  return constant(
-      n.graph(), listOf(pick(n.input().shape(), axisRange(bound("start", 0), bound("end", rank)))));
+  return constant(n.graph(), listOf(n.input().sizes(bound("start", 0), bound("end", rank))));
 }
 
 Value constantOfShape(const Node& n) {
@@ -67,8 +66,7 @@ Value eyeLike(const Node& n) {
   const Shape& shape = n.input().shape();
   require(shape.size() == 2, "the input must be a matrix, but has the shape {}", shape);
   const Value diagonal = iota(n.graph(), shape[1], 1, 2) - iota(n.graph(), shape[0], 0, 2);
-  return cast(equal(diagonal, n.integer("k", 0)),
-              dataTypeFromOnnx(n.integer("dtype", static_cast<int>(n.input().type()))));
+  return cast(equal(diagonal, n.integer("k", 0)), n.dataType("dtype", n.input().type()));
 }
 
 }  // namespace
@@ -85,8 +83,7 @@ Operators constants() {
       // Zeros serve also where the values are left open.
       formula("Init", {0},
               [](const Node& n) {
-                return filled(n.graph(),
-                              {dataTypeFromOnnx(n.integer("data_type")), n.ints("shape")}, 0);
+                return filled(n.graph(), {n.dataType("data_type"), n.ints("shape")}, 0);
               })
           .in(graphcoreDomain),
       formula("ConstantOfShape", {}, constantOfShape).withStatic({{0, "shape"}}),

@@ -45,7 +45,7 @@ const Operator convolution{
         [](const Node& n) {
           requireFloat(n.input(0));
           requireSameType(n.input(0), n.input(1));
-          return TensorInfo(n.input().type(), n.ints("shape"));
+          return inShape(n, n.ints("shape"));
         },
     .gradient = convolutionGradient,
     .lower =

@@ -60,7 +60,7 @@ Values customGradient(const Node& n, const Gradients& dy) {
                   results[output].info() == n.op().inInfo(input),
               "output {} of its gradient op must be {}, as input {} is", output,
               toString(n.op().inInfo(input)), input);
-      gradients[input] = gradients[input] ? gradients[input] + results[output] : results[output];
+      gradients[input] = plus(gradients[input], results[output]);
     }
   }
   return gradients;

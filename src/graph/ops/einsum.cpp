@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cctype>
-#include <functional>
 #include <map>
 
 #include "graph/ops/elementwise.hpp"
@@ -10,19 +9,18 @@ namespace abele::ops {
 namespace {
 
 /// A letter's code, or -1, -2, ... for the axes of an ellipsis, counted from its end.
-using Labels = std::vector<int>;
+using Label = std::int64_t;
+using Labels = std::vector<Label>;
 
-bool contains(const Labels& labels, int label) { return std::ranges::count(labels, label) != 0; }
+bool contains(const Labels& labels, Label label) { return std::ranges::count(labels, label) != 0; }
 
-template <class Predicate>
-Labels only(Labels labels, const Predicate& keep) {
-  std::erase_if(labels, std::not_fn(keep));
+Labels without(Labels labels, const Labels& others) {
+  std::erase_if(labels, [&](Label label) { return contains(others, label); });
   return labels;
 }
 
-Labels joined(Labels first, const Labels& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
+Labels among(const Labels& labels, const Labels& others) {
+  return without(labels, without(labels, others));
 }
 
 /// An ellipsis stands for `spanned` axes.
@@ -30,7 +28,7 @@ Labels parseTerm(std::string_view term, std::int64_t spanned) {
   Labels labels;
   for (std::size_t i = 0; i < term.size(); ++i) {
     if (term.substr(i, 3) == "..." && i == term.find("...")) {
-      for (std::int64_t axis = -spanned; axis < 0; ++axis) labels.push_back(static_cast<int>(axis));
+      labels = concatenated(labels, axisRange(-spanned, 0));
       i += 2;
     } else {
       const auto letter = static_cast<unsigned char>(term[i]);
@@ -47,7 +45,7 @@ struct Operand {
 
   Axes axesOf(const Labels& wanted) const {
     Axes axes;
-    for (const int label : wanted)
+    for (const Label label : wanted)
       axes.push_back(std::ranges::find(labels, label) - labels.begin());
     return axes;
   }
@@ -65,14 +63,14 @@ struct Operand {
   }
 
   void sumAllBut(const Labels& needed) {
-    const Labels kept = only(labels, [&](int label) { return contains(needed, label); });
+    const Labels kept = among(labels, needed);
     value = reshape(sum(value, otherAxes(axesOf(kept), value.rank())), sizesOf(kept));
     labels = kept;
   }
 
   /// As three axes, each of which merges a group of labels.
   Value grouped(const Labels& first, const Labels& second, const Labels& third) const {
-    return reshape(transpose(value, axesOf(joined(joined(first, second), third))),
+    return reshape(transpose(value, axesOf(concatenated(concatenated(first, second), third))),
                    {elementCount(sizesOf(first)), elementCount(sizesOf(second)),
                     elementCount(sizesOf(third))});
   }
@@ -80,21 +78,21 @@ struct Operand {
 
 /// One matrix product, which sums the labels that are not needed later.
 Operand contract(Operand a, Operand b, const Labels& needed) {
-  a.sumAllBut(joined(needed, b.labels));
-  b.sumAllBut(joined(needed, a.labels));
-  const Labels shared = only(a.labels, [&](int label) { return contains(b.labels, label); });
-  const Labels batch = only(shared, [&](int label) { return contains(needed, label); });
-  const Labels summed = only(shared, [&](int label) { return !contains(needed, label); });
-  const Labels rows = only(a.labels, [&](int label) { return !contains(shared, label); });
-  const Labels columns = only(b.labels, [&](int label) { return !contains(shared, label); });
+  a.sumAllBut(concatenated(needed, b.labels));
+  b.sumAllBut(concatenated(needed, a.labels));
+  const Labels shared = among(a.labels, b.labels);
+  const Labels batch = among(shared, needed);
+  const Labels summed = without(shared, needed);
+  const Labels rows = without(a.labels, shared);
+  const Labels columns = without(b.labels, shared);
   const Value product = matMul(a.grouped(batch, rows, summed), b.grouped(batch, summed, columns));
-  return {reshape(product, concatenated(a.sizesOf(joined(batch, rows)), b.sizesOf(columns))),
-          joined(joined(batch, rows), columns)};
+  return {reshape(product, concatenated(a.sizesOf(concatenated(batch, rows)), b.sizesOf(columns))),
+          concatenated(concatenated(batch, rows), columns)};
 }
 
 std::vector<Operand> operandsOf(const Node& n, std::string_view terms) {
   std::vector<Operand> operands;
-  std::map<int, Shape> sizes;
+  std::map<Label, Shape> sizes;
   require(std::ranges::count(terms, ',') + 1 == std::ssize(n.inputs()),
           "'{}' must have a term for each input", terms);
   for (const Value input : n.inputs()) {
@@ -109,7 +107,7 @@ std::vector<Operand> operandsOf(const Node& n, std::string_view terms) {
   }
   for (Operand& operand : operands) {
     Shape shape;
-    for (const int label : operand.labels) shape.push_back(sizes[label][0]);
+    for (const Label label : operand.labels) shape.push_back(sizes[label][0]);
     operand.value = expand(operand.value, shape);
   }
   return operands;
@@ -121,16 +119,17 @@ Value einsum(const Node& n) {
   const std::size_t arrow = equation.find("->");
   std::vector<Operand> operands = operandsOf(n, std::string_view(equation).substr(0, arrow));
   Labels all;
-  for (const Operand& operand : operands) all = joined(all, operand.labels);
+  for (const Operand& operand : operands) all = concatenated(all, operand.labels);
   std::ranges::sort(all);
 
   // Unless it is stated, the output has the ellipsis and then the letters that stand once.
-  Labels output =
-      only(all, [&](int label) { return label < 0 || std::ranges::count(all, label) == 1; });
+  Labels output = all;
+  std::erase_if(output,
+                [&](Label label) { return label >= 0 && std::ranges::count(all, label) > 1; });
   output.erase(std::unique(output.begin(), output.end()), output.end());
   if (arrow != std::string::npos)
-    output = parseTerm(equation.substr(arrow + 2), all.empty() ? 0 : -std::min(all[0], 0));
-  for (const int label : output) {
+    output = parseTerm(equation.substr(arrow + 2), all.empty() ? 0 : -std::min<Label>(all[0], 0));
+  for (const Label label : output) {
     require(contains(all, label) && std::ranges::count(output, label) == 1,
             "each letter of the output of '{}' must stand there once, and in an input", equation);
   }
@@ -140,7 +139,7 @@ Value einsum(const Node& n) {
   for (std::size_t i = 1; i < operands.size(); ++i) {
     Labels needed = output;
     for (std::size_t later = i + 1; later < operands.size(); ++later)
-      needed = joined(needed, operands[later].labels);
+      needed = concatenated(needed, operands[later].labels);
     result = contract(result, operands[i], needed);
   }
   result.sumAllBut(output);

@@ -28,9 +28,7 @@ Value occurrences(Value tokens, Value grams, std::int64_t gap) {
 
 Value tfIdfVectorizer(const Node& n) {
   const Value x = n.input();
-  const std::string mode = n.text("mode");
-  require(mode == "TF" || mode == "IDF" || mode == "TFIDF",
-          "'mode' must be TF, IDF or TFIDF, but is {}", mode);
+  const std::string mode = n.oneOf("mode", {"TF", "IDF", "TFIDF"});
   require(x.rank() == 1 || x.rank() == 2, "the input {} must have 1 or 2 axes", x.shape());
   const Value tokens =
       reshape(cast(x, DataType::INT64), {x.rank() == 1 ? 1 : x.shape()[0], x.shape().back()});

@@ -10,9 +10,7 @@ namespace {
 
 /// A mean divides by `count`.
 Value reduced(const Node& n, Value losses, Value count) {
-  const std::string reduction = n.text("reduction", "Mean");
-  require(reduction == "Sum" || reduction == "Mean" || reduction == "None",
-          "'reduction' must be Sum, Mean or None, but is {}", reduction);
+  const std::string reduction = n.oneOf("reduction", {"Sum", "Mean", "None"}, "Mean");
   if (reduction == "None") return losses;
   return reduction == "Sum" ? sumAll(losses) : sumAll(losses) / count;
 }
@@ -39,7 +37,7 @@ Value negativeLogLikelihood(const Node& n) {
   const Value scores = n.input();
   requireFloat(scores);
   const std::int64_t classAxis = normaliseAxis(-1, scores.rank());
-  const Value labels = integersOf(n, 1, "labels", pick(scores.shape(), axisRange(0, classAxis)));
+  const Value labels = integersOf(n, 1, "labels", scores.sizes(0, classAxis));
   // The attribute is an int, which unsigned labels match by their bits.
   const Value ignored =
       n.has("ignoreIndex")

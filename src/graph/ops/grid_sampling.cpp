@@ -19,8 +19,6 @@ struct Tap {
   Value weight;
 };
 
-Value clamp(Value x, double lowest, double highest) { return clip(x, lowest, highest); }
-
 std::vector<Tap> linearTaps(Value at) {
   const Value below = floor(at);
   return {{below, 1 - (at - below)}, {below + 1, at - below}};
@@ -47,7 +45,7 @@ Value reflect(Value at, double lowest, double highest) {
 /// Beyond the field lie either zeros or copies of its border.
 std::vector<Tap> confined(std::vector<Tap> taps, double size, bool withZeros) {
   for (auto& [index, weight] : taps) {
-    const Value inside = clamp(index, 0, size - 1);
+    const Value inside = clip(index, 0, size - 1);
     if (withZeros) weight = where(equal(inside, index), weight, 0);
     index = inside;
   }
@@ -76,12 +74,10 @@ Values weightedPixels(Value x, const std::vector<std::vector<Tap>>& tapsByAxis) 
 
 std::vector<Tap> gridTaps(const Node& n, Value normalised, double size) {
   const std::string mode = n.text("mode", "linear");
-  const std::string padding = n.text("padding_mode", "zeros");
   const bool isCubic = mode == "cubic" || mode == "bicubic";
   require(isCubic || mode == "linear" || mode == "bilinear" || mode == "nearest",
           "'mode' must be linear, nearest or cubic, but is {}", mode);
-  require(padding == "zeros" || padding == "border" || padding == "reflection",
-          "'padding_mode' must be zeros, border or reflection, but is {}", padding);
+  const std::string padding = n.oneOf("padding_mode", {"zeros", "border", "reflection"}, "zeros");
 
   // Where -1 and 1 lie, in pixels.
   const double margin = n.flag("align_corners") ? 0 : 0.5;
@@ -102,7 +98,7 @@ Value gridSample(const Node& n) {
   requireFloat(x);
   require(grid.rank() == x.rank() && grid.shape()[0] == x.shape()[0] && grid.shape().back() == axes,
           "a grid of shape {} does not fit an input of shape {}", grid.shape(), x.shape());
-  const Shape samples = pick(grid.shape(), axisRange(1, axes + 1));
+  const Shape samples = grid.sizes(1, axes + 1);
   // The grid names the last axis first.
   const Values coordinates =
       unstack(reshape(grid, {x.shape()[0], 1, elementCount(samples), axes}), 3);
@@ -212,7 +208,7 @@ Value adaptiveShares(const Node& n, std::int64_t axis, std::int64_t bins) {
   const Value sample = relu(detach(earliest)) + counting(mostNearby, 3);
   const Value at = first + sample * spacing;
   const Value isOutside = logicalOr(less(at, -1), less(size, at));
-  const Value share = relu(1 - abs(clamp(at, 0, size - 1) - pixel));
+  const Value share = relu(1 - abs(clip(at, 0, size - 1) - pixel));
   const Value shares =
       sum(where(less(sample, count), where(isOutside, 0, share), 0), {3}) / divisor;
   return reshape(shares, {start.size(), bins, size});
@@ -245,8 +241,8 @@ std::vector<Tap> regionTaps(const Node& n, std::int64_t axis, const Shape& sampl
   const Value at = reshape(expand(start + centres * length, samples),
                            {samples[0], 1, elementCount(pick(samples, {2, 3}))});
   const Value isOutside = logicalOr(less(at, -1), less(size, at));
-  std::vector<Tap> taps = linearTaps(clamp(at, 0, size - 1));
-  for (Tap& tap : taps) tap = {clamp(tap.index, 0, size - 1), where(isOutside, 0, tap.weight)};
+  std::vector<Tap> taps = linearTaps(clip(at, 0, size - 1));
+  for (Tap& tap : taps) tap = {clip(tap.index, 0, size - 1), where(isOutside, 0, tap.weight)};
   return taps;
 }
 
@@ -255,11 +251,10 @@ Value roiAlign(const Node& n) {
   const std::int64_t regions = n.input(2).size();
   const std::int64_t ratio = n.integer("sampling_ratio", 0);
   const Shape bins{n.integer("output_height", 1), n.integer("output_width", 1)};
-  const std::string mode = n.text("mode", "avg");
   require(x.rank() == 4 && n.input(1).shape() == Shape{regions, 4},
           "X {} must have 4 axes, and rois {} must be [{}, 4]", x.shape(), n.input(1).shape(),
           regions);
-  require(mode == "avg" || mode == "max", "'mode' must be avg or max, but is {}", mode);
+  const std::string mode = n.oneOf("mode", {"avg", "max"}, "avg");
   require(ratio > 0 || mode == "avg",
           "for a maximum, 'sampling_ratio' must be positive: with 0 the number of samples depends "
           "on data");

@@ -35,7 +35,7 @@ const Operator takeOperator{
     .name = "Take",
     .domain = ownDomain,
     .inputs = {2},
-    .infer = [](const Node& n) { return TensorInfo(n.input().type(), lookupShape(n)); },
+    .infer = [](const Node& n) { return inShape(n, lookupShape(n)); },
     .gradient =
         [](const Node& n, Value dy) {
           return call(addAtOperator, {zerosLike(n.input(0)), n.input(1), dy}, n.attributes());
@@ -77,11 +77,9 @@ Value gather(const Node& n) {
   const Value table = n.input(0);
   const Value indices = n.input(1);
   const std::int64_t axis = n.axis(0);
-  Shape alongAxis(table.rank(), 1);
-  alongAxis[axis] = indices.size();
   Shape shape = table.shape();
   shape.insert(shape.erase(shape.begin() + axis), indices.shape().begin(), indices.shape().end());
-  return reshape(take(table, reshape(indices, alongAxis), axis), shape);
+  return reshape(take(table, listAlong(indices, axis, table.rank()), axis), shape);
 }
 
 /// Along the other axes, the indices may be shorter than the data.
@@ -111,8 +109,7 @@ Value oneHot(const Node& n) {
 /// Coordinates along the last axis of `indices`, as positions in the row-major order of `shape`.
 Value flatPositions(Value indices, const Shape& shape) {
   Value positions =
-      filled(indices.graph(),
-             {DataType::INT64, pick(indices.shape(), axisRange(0, indices.rank() - 1))}, 0);
+      filled(indices.graph(), {DataType::INT64, indices.sizes(0, indices.rank() - 1)}, 0);
   const Values coordinates = unstack(indices, -1);
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     // Looking a coordinate up checks it, and counts a negative one from the end.
@@ -129,20 +126,17 @@ struct Addressed {
   Shape resultShape;
 
   Addressed(Value data, Value indices, std::int64_t batchAxes) {
-    const auto part = [](Value x, std::int64_t begin, std::int64_t end) {
-      return pick(x.shape(), axisRange(begin, end));
-    };
     require(0 <= batchAxes && batchAxes < indices.rank() &&
                 batchAxes + indices.shape().back() <= data.rank() &&
-                part(data, 0, batchAxes) == part(indices, 0, batchAxes),
+                data.sizes(0, batchAxes) == indices.sizes(0, batchAxes),
             "indices of shape {} do not fit data of shape {}", indices.shape(), data.shape());
     const std::int64_t end = batchAxes + indices.shape().back();
-    const std::int64_t batch = elementCount(part(data, 0, batchAxes));
-    table = reshape(data, {batch, elementCount(part(data, batchAxes, end)),
-                           elementCount(part(data, end, data.rank()))});
-    positions = reshape(flatPositions(indices, part(data, batchAxes, end)),
-                        {batch, elementCount(part(indices, batchAxes, indices.rank() - 1)), 1});
-    resultShape = concatenated(part(indices, 0, indices.rank() - 1), part(data, end, data.rank()));
+    const std::int64_t batch = elementCount(data.sizes(0, batchAxes));
+    table = reshape(data, {batch, elementCount(data.sizes(batchAxes, end)),
+                           elementCount(data.sizes(end, data.rank()))});
+    positions = reshape(flatPositions(indices, data.sizes(batchAxes, end)),
+                        {batch, elementCount(indices.sizes(batchAxes, indices.rank() - 1)), 1});
+    resultShape = concatenated(indices.sizes(0, indices.rank() - 1), data.sizes(end, data.rank()));
   }
 };
 
@@ -171,9 +165,7 @@ Value tensorScatter(const Node& n) {
   const Value cache = n.input(0);
   const Value update = n.input(1);
   const std::int64_t axis = n.axis(-2);
-  const std::string mode = n.text("mode", "linear");
-  require(mode == "linear" || mode == "circular", "'mode' must be linear or circular, but is {}",
-          mode);
+  const std::string mode = n.oneOf("mode", {"linear", "circular"}, "linear");
   require(update.rank() == cache.rank(), "the update {} must have the rank of the cache {}",
           update.shape(), cache.shape());
   Value positions = iota(n.graph(), update.shape()[axis], axis, cache.rank());

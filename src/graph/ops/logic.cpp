@@ -49,10 +49,7 @@ const Operator select{
 
 const Operator conversion{
     .name = "Cast",
-    .infer =
-        [](const Node& n) {
-          return TensorInfo(dataTypeFromOnnx(n.integer("to")), n.input().shape());
-        },
+    .infer = [](const Node& n) { return TensorInfo(n.dataType("to"), n.input().shape()); },
     .gradient = [](const Node& n, Value dy) { return cast(dy, n.input().type()); },
     .lower =
         [](const Node& n, Lowering& l) {

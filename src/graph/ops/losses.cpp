@@ -26,15 +26,11 @@ Value negativeLogLikelihood(const Node& n, Value logProbabilities) {
   if (const Value perClass = n.input(2)) {
     require(perClass.shape() == Shape{shape[1]}, "there are {} classes, but weights of shape {}",
             shape[1], perClass.shape());
-    Shape alongClasses(shape.size(), 1);
-    alongClasses[1] = shape[1];
-    weights = atLabels(reshape(perClass, alongClasses));
+    weights = atLabels(listAlong(perClass, 1, std::ssize(shape)));
     losses = losses * weights;
   }
 
-  const std::string reduction = n.text("reduction", "mean");
-  require(reduction == "none" || reduction == "sum" || reduction == "mean",
-          "'reduction' must be none, sum or mean, but is {}", reduction);
+  const std::string reduction = n.oneOf("reduction", {"none", "sum", "mean"}, "mean");
   if (reduction != "none") losses = sumAll(losses);
   if (reduction == "mean") losses = losses / sumAll(weights);
   return cast(losses, n.input().type());

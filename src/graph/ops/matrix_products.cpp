@@ -12,7 +12,7 @@ Axes swappingLastTwo(std::int64_t rank) { return movingAxis(rank, rank - 1, rank
 
 Value transposed(Value x) { return transpose(x, swappingLastTwo(x.rank())); }
 
-Shape batchOf(Value x) { return pick(x.shape(), axisRange(0, x.rank() - 2)); }
+Shape batchOf(Value x) { return x.sizes(0, x.rank() - 2); }
 
 Shape matrixOf(Value x) { return pick(x.shape(), {x.rank() - 2, x.rank() - 1}); }
 
@@ -66,8 +66,8 @@ Value multiply(Value a, Value b) {
   const std::int64_t depth = a.shape().back();
   if (b.rank() <= 2) {
     // One matrix serves all the rows of a, so they are one tall product.
-    const Shape rows = pick(a.shape(), axisRange(0, a.rank() - 1));
-    const Shape columns = pick(b.shape(), axisRange(1, b.rank()));
+    const Shape rows = a.sizes(0, a.rank() - 1);
+    const Shape columns = b.sizes(1, b.rank());
     const Value flat = batchedProduct(reshape(a, {elementCount(rows), depth}),
                                       reshape(b, {depth, elementCount(columns)}));
     return reshape(flat, concatenated(rows, columns));

@@ -9,8 +9,6 @@
 namespace abele::ops {
 namespace {
 
-Value plus(Value x, Value optional) { return optional ? x + optional : x; }
-
 void refuseInputs(const Node& n, std::size_t first, std::size_t end, std::string_view what) {
   for (std::size_t i = first; i < end; ++i) require(!n.input(i), "{} is not supported", what);
 }
@@ -52,21 +50,16 @@ Value fusedConv(const Node& n) {
   return activated(n, plus(y, n.input(3)), parameters);
 }
 
-/// With one scale and zero point, or one for each column.
-Value dequantized(Value codes, Value scale, Value zero) {
-  return dequantize(codes, scale, zero, -1);
-}
-
 Value dynamicQuantizeMatMul(const Node& n) {
   const Value x = n.input();
   const Values parts = quantizeDynamically(cast(x, DataType::FLOAT));
-  const Value rounded = cast(dequantized(parts[0], parts[1], parts[2]), x.type());
-  return plus(matMul(rounded, dequantized(n.input(1), n.input(2), n.input(3))), n.input(4));
+  const Value rounded = cast(dequantize(parts[0], parts[1], parts[2]), x.type());
+  return plus(matMul(rounded, dequantize(n.input(1), n.input(2), n.input(3))), n.input(4));
 }
 
 Value matMulIntegerToFloat(const Node& n) {
-  return plus(matMul(dequantized(n.input(0), n.input(2), n.input(4)),
-                     dequantized(n.input(1), n.input(3), n.input(5))),
+  return plus(matMul(dequantize(n.input(0), n.input(2), n.input(4)),
+                     dequantize(n.input(1), n.input(3), n.input(5))),
               n.input(6));
 }
 
@@ -82,7 +75,8 @@ Values skipLayerNormalization(const Node& n) {
 Values skipSimplifiedLayerNormalization(const Node& n) {
   const Value total = plus(n.input(0) + n.input(1), n.input(3));
   const Value wide = widen(total);
-  const Value inverse = 1 / sqrt(mean(wide * wide, {total.rank() - 1}) + n.real("epsilon", 1e-12));
+  const Value inverse =
+      1 / sqrt(mean(wide * wide, {total.rank() - 1}) + n.real("epsilon", microsoftEpsilon));
   return {cast(wide * inverse * widen(n.input(2)), total.type()), zerosLike(inverse), inverse,
           total};
 }
@@ -111,7 +105,7 @@ Values embedLayerNormalization(const Node& n) {
 /// The five weights' scales follow the mask, and their zero points follow those.
 Values quantizedEmbedLayerNormalization(const Node& n) {
   return embed(n, {}, [&](std::size_t index) {
-    return dequantized(n.input(index), n.input(index + 6), n.input(index + 11));
+    return dequantize(n.input(index), n.input(index + 6), n.input(index + 11));
   });
 }
 
@@ -178,8 +172,8 @@ Values attention(const Node& n) {
 }
 
 Values quantizedAttention(const Node& n) {
-  return selfAttention(n, dequantized(n.input(0), n.input(3), n.input(6)),
-                       dequantized(n.input(1), n.input(4), n.input(7)), n.input(5), n.input(8), {});
+  return selfAttention(n, dequantize(n.input(0), n.input(3), n.input(6)),
+                       dequantize(n.input(1), n.input(4), n.input(7)), n.input(5), n.input(8), {});
 }
 
 /// Keys and values that come with their heads split have their bias already.

@@ -95,9 +95,8 @@ bool isPerElement(const Node& n) { return !n.flag("spatial", true) && n.input(1)
 
 Value channelInput(const Node& n, std::size_t index) {
   const Value x = n.input();
-  const Value values = isPerElement(n)
-                           ? reshape(n.input(index), pick(x.shape(), axisRange(1, x.rank())))
-                           : perChannel(n.input(index), x);
+  const Value values = isPerElement(n) ? reshape(n.input(index), x.sizes(1, x.rank()))
+                                       : perChannel(n.input(index), x);
   return cast(values, computeType(x.type()));
 }
 
@@ -163,7 +162,7 @@ Values layerNormalization(const Node& n) {
   Value y = whitened * cast(n.input(1), whitened.type());
   if (n.input(2)) y = y + cast(n.input(2), y.type());
   require(y.shape() == x.shape(), "the scale and the bias must broadcast to {}", x.shape());
-  const DataType stash = dataTypeFromOnnx(n.integer("stash_type", 1));
+  const DataType stash = n.dataType("stash_type", DataType::FLOAT);
   return {cast(y, x.type()), cast(mean, stash),
           cast(inverseDeviation(variance, epsilonOf(n)), stash)};
 }

@@ -20,8 +20,7 @@ Value alignedAtAxis(const Node& n) {
 Value channelwisePRelu(const Node& n) {
   const Value x = n.input();
   Value slope = n.input(1);
-  if (slope.rank() == 1 && x.rank() > 2)
-    slope = reshape(slope, concatenated(slope.shape(), Shape(x.rank() - 2, 1)));
+  if (slope.rank() == 1 && x.rank() > 2) slope = listAlong(slope, 0, x.rank() - 1);
   return prelu(x, slope);
 }
 

@@ -20,8 +20,7 @@ const Operator topK{
           require(0 <= k && k <= shape[n.axis(-1)], "axis {} of {} does not have {} elements",
                   n.axis(-1), shape, k);
           shape[n.axis(-1)] = k;
-          return Several<TensorInfo>{TensorInfo(n.input().type(), shape),
-                                     TensorInfo(DataType::INT64, shape)};
+          return Several<TensorInfo>{inShape(n, shape), TensorInfo(DataType::INT64, shape)};
         },
     .gradient = [](const Node& n,
                    Value dy) { return addAt(zerosLike(n.input()), n.output(1), dy, n.axis(-1)); },

@@ -68,14 +68,14 @@ struct Packing {
 Value alongRows(const Node& n, DataType type, const std::function<Value(Value)>& convert) {
   const Axes order = movingAxis(n.input().rank(), n.axis(-1), n.input().rank() - 1);
   const Value x = transpose(cast(n.input(), INT64), order);
-  const Shape others = pick(x.shape(), axisRange(0, x.rank() - 1));
+  const Shape others = x.sizes(0, x.rank() - 1);
   const Value rows = convert(reshape(x, {elementCount(others), x.shape().back()}));
   return transpose(reshape(cast(rows, type), concatenated(others, {widthOf(rows)})),
                    inversePermutation(order));
 }
 
 Value pack(const Node& n) {
-  const DataType word = dataTypeFromOnnx(n.integer("output_type", static_cast<int>(UINT8)));
+  const DataType word = n.dataType("output_type", UINT8);
   const Packing p(n, word);
   return alongRows(n, word, [&](Value codes) {
     return fromDigits(toDigits(fromDigits(codes, p.radix, p.group), 2, p.width), 2, p.wordBits);
@@ -237,7 +237,7 @@ Value dequantizePacked(const Node& n) {
           "{} bytes do not hold the shape {}, in blocks of {} elements and {} bytes",
           n.input().size(), shape, format->elements, format->bytes);
   return cast(reshape(format->decode({reshape(n.input(), blocks)}), shape),
-              dataTypeFromOnnx(n.integer("output_dtype", 1)));
+              n.dataType("output_dtype", FLOAT));
 }
 
 /// Each column of the weights is a row of blocks, with a scale and a zero point for each.
@@ -259,8 +259,7 @@ Value matMulNBits(const Node& n) {
                                  : scalarLike(codes, 1 << (bits - 1));
   const Value weights =
       slice(scaledBy(unpacked(n.input(2), blocks), codes - zeros), 1, 0, n.integer("K"));
-  const Value y = matMul(n.input(), cast(transpose(weights, {1, 0}), n.input().type()));
-  return n.input(5) ? y + n.input(5) : y;
+  return plus(matMul(n.input(), cast(transpose(weights, {1, 0}), n.input().type())), n.input(5));
 }
 
 }  // namespace

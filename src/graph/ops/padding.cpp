@@ -45,11 +45,9 @@ Value pad(const Node& n) {
   Value x = n.input();
   const Axes axes = normaliseAxes(n.ints("axes", axisRange(0, x.rank())), x.rank());
   const Shape pads = n.ints("pads");
-  const std::string mode = n.text("mode", "constant");
   require(pads.size() == 2 * axes.size(), "'pads' {} must have two entries for each of the axes {}",
           pads, axes);
-  require(mode == "constant" || mode == "edge" || mode == "reflect" || mode == "wrap",
-          "'mode' must be constant, edge, reflect or wrap, but is {}", mode);
+  const std::string mode = n.oneOf("mode", {"constant", "edge", "reflect", "wrap"}, "constant");
   const Value fill = n.input(2) ? reshape(n.input(2), {}) : scalarLike(x, n.real("value", 0));
   for (std::size_t i = 0; i < axes.size(); ++i) {
     std::int64_t before = pads[i];

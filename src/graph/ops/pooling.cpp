@@ -20,8 +20,12 @@ std::vector<T> converted(const Shape& values) {
 
 PoolingType typeOf(const Node& n) { return static_cast<PoolingType>(n.integer("type")); }
 
+program::Window statedWindow(const Node& n, const Shape& input) {
+  return windowOf(n, fieldOf(input), n.ints("kernel_shape"));
+}
+
 popnn::pooling::PoolParams paramsOf(const Node& n, const Shape& input) {
-  const program::Window window = windowOf(n, fieldOf(input), n.ints("kernel_shape"));
+  const program::Window window = statedWindow(n, input);
   popnn::pooling::PoolParams params(
       typeOf(n), converted<std::size_t>(fieldOf(input)), converted<std::size_t>(window.kernel),
       converted<unsigned>(window.stride), converted<int>(window.padLower),
@@ -36,10 +40,10 @@ const Operator poolOperator{
     .infer =
         [](const Node& n) {
           const Shape& shape = n.input().shape();
-          const program::Window window = windowOf(n, fieldOf(shape), n.ints("kernel_shape"));
+          const program::Window window = statedWindow(n, shape);
           requireFloat(n.input());
-          return TensorInfo(n.input().type(), concatenated({shape[0], shape[1]},
-                                                           outputField(window, fieldOf(shape))));
+          return inShape(n,
+                         concatenated({shape[0], shape[1]}, outputField(window, fieldOf(shape))));
         },
     .gradient =
         [](const Node& n, Value dy) {
@@ -59,7 +63,7 @@ const Operator poolGradient{
     .name = "PoolGradient",
     .domain = ownDomain,
     .inputs = {1, 3},
-    .infer = [](const Node& n) { return TensorInfo(n.input().type(), n.ints("shape")); },
+    .infer = [](const Node& n) { return inShape(n, n.ints("shape")); },
     .lower =
         [](const Node& n, Lowering& l) {
           const popnn::pooling::PoolParams params = paramsOf(n, n.output().shape());
@@ -80,14 +84,10 @@ Value pool(PoolingType type, Value x, const program::Window& window) {
   return call(poolOperator, x, attributes);
 }
 
-program::Window statedWindow(const Node& n) {
-  return windowOf(n, fieldOf(n.input().shape()), n.ints("kernel_shape"));
-}
-
 /// With "ceil_mode", further padding lets a last window hang over the end, unless it would start
 /// there.
 program::Window fullWindow(const Node& n) {
-  program::Window window = statedWindow(n);
+  program::Window window = statedWindow(n, n.input().shape());
   const Shape field = fieldOf(n.input().shape());
   for (std::size_t axis = 0; axis < field.size() && n.flag("ceil_mode"); ++axis) {
     const std::int64_t end = window.padLower[axis] + field[axis];
@@ -154,7 +154,7 @@ Value averagePool(const Node& n) {
   if (!n.flag("count_include_pad")) return pool(PoolingType::AVG, x, window);
 
   // The stated padding counts, and what "ceil_mode" adds does not.
-  const program::Window stated = statedWindow(n);
+  const program::Window stated = statedWindow(n, n.input().shape());
   program::Window overhang = window;
   Shape padded{1, 1};
   for (std::size_t axis = 0; axis < window.kernel.size(); ++axis) {

@@ -22,11 +22,11 @@ Value spreadOver(const Node& n, Value x, Value parameter) {
   require(parameter.shape() == expected, "'{}' must have one element or the shape {}, but has {}",
           parameter->id, expected, parameter.shape());
   if (block > 0) return take(parameter, iota(n.graph(), size, axis, x.rank()) / block, axis);
-  return reshape(parameter, concatenated({size}, Shape(x.rank() - 1 - axis, 1)));
+  return listAlong(parameter, 0, x.rank() - axis);
 }
 
 DataType statedType(const Node& n, std::string_view attribute, DataType otherwise) {
-  return n.integer(attribute, 0) == 0 ? otherwise : dataTypeFromOnnx(n.integer(attribute));
+  return n.integer(attribute, 0) == 0 ? otherwise : n.dataType(attribute);
 }
 
 /// Gives its first input, which are integers. The second is what they were rounded from.
@@ -83,9 +83,7 @@ Values dynamicQuantizeLinear(const Node& n) {
 /// One value, or one for each index of the axis that has `after` axes behind it.
 Value before(std::int64_t after, Value parameter) {
   if (!parameter || parameter.rank() != 1) return parameter;
-  return reshape(parameter, parameter.size() == 1
-                                ? Shape()
-                                : concatenated(parameter.shape(), Shape(after, 1)));
+  return parameter.size() == 1 ? reshape(parameter, {}) : listAlong(parameter, 0, after + 1);
 }
 
 // Integer products are taken in double, which holds every INT32 sum exactly.

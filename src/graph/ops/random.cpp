@@ -43,7 +43,7 @@ Values dropout(const Node& n) {
 TensorInfo drawnInfo(const Node& n) {
   const Value like = n.input();
   const DataType type =
-      like && !n.has("dtype") ? like.type() : dataTypeFromOnnx(n.integer("dtype", 1));
+      like && !n.has("dtype") ? like.type() : n.dataType("dtype", DataType::FLOAT);
   require(isFloat(type), "the result must be floating point, but 'dtype' would be {}", type);
   return {type, like ? like.shape() : n.ints("shape")};
 }
@@ -68,7 +68,7 @@ Value bernoulli(const Node& n) {
   const Value chances = widen(n.input());
   requireFloat(chances);
   return cast(less(cast(randomUnits(n, chances.shape()), chances.type()), chances),
-              dataTypeFromOnnx(n.integer("dtype", static_cast<int>(n.input().type()))));
+              n.dataType("dtype", n.input().type()));
 }
 
 /// A draw's class is the number of running totals that it has reached.
@@ -81,7 +81,7 @@ Value multinomial(const Node& n) {
   const Value draws = randomUnits(n, {shape[0], n.integer("sample_size", 1), 1});
   const Value reached =
       lessOrEqual(slice(totals, 2, 0, shape[1] - 1), cast(draws, DataType::DOUBLE));
-  const DataType type = dataTypeFromOnnx(n.integer("dtype", static_cast<int>(DataType::INT32)));
+  const DataType type = n.dataType("dtype", DataType::INT32);
   return squeeze(sum(cast(reached, type), {2}), {2});
 }
 

@@ -68,8 +68,6 @@ struct Cell {
   Value project(Value h) const { return matMul(h, weights) + bias; }
 };
 
-Values gatesOf(Value all, std::int64_t count) { return splitEvenly(all, -1, count); }
-
 Values plainStep(const Cell& cell, Value x, const Values& state) {
   return cell.activation[0](x + cell.project(state[0]));
 }
@@ -81,7 +79,8 @@ Values gruStep(const Cell& cell, Value x, const Values& state) {
     return matMul(from, slice(cell.weights, 1, firstGate * width, endGate * width)) +
            slice(cell.bias, 0, firstGate * width, endGate * width);
   };
-  const Values gates = gatesOf(cell.activation[0](slice(x, 1, 0, 2 * width) + project(h, 0, 2)), 2);
+  const Values gates =
+      splitEvenly(cell.activation[0](slice(x, 1, 0, 2 * width) + project(h, 0, 2)), -1, 2);
   const Value update = gates[0];
   const Value reset = gates[1];
   const Value recalled =
@@ -92,7 +91,7 @@ Values gruStep(const Cell& cell, Value x, const Values& state) {
 
 Values lstmStep(const Cell& cell, Value x, const Values& state) {
   // In ONNX's order: input, output, forget, candidate.
-  const Values gates = gatesOf(x + cell.project(state[0]), 4);
+  const Values gates = splitEvenly(x + cell.project(state[0]), -1, 4);
   const auto gate = [&](std::int64_t index, Value memory) {
     const std::int64_t width = memory.shape()[1];
     if (!cell.peepholes) return cell.activation[0](gates[index]);
@@ -122,7 +121,7 @@ Values runDirection(const Node& n, const Kind& kind, Value x, std::int64_t direc
   };
   const auto zeros = [&](const Shape& shape) { return filled(n.graph(), {x.type(), shape}, 0); };
   const std::int64_t width = n.input(2).shape()[2];
-  const Values biases = gatesOf(n.input(3) ? own(3) : zeros({2 * kind.gates * width}), 2);
+  const Values biases = splitEvenly(n.input(3) ? own(3) : zeros({2 * kind.gates * width}), -1, 2);
   const Cell cell{n, activation, transpose(own(2), {1, 0}), biases[1], own(7)};
   Values state;
   for (std::int64_t i = 0; i < kind.states; ++i) {
@@ -146,9 +145,8 @@ Values runDirection(const Node& n, const Kind& kind, Value x, std::int64_t direc
 }
 
 Values layer(const Node& n, const Kind& kind) {
-  const std::string direction = n.text("direction", "forward");
-  require(direction == "forward" || direction == "reverse" || direction == "bidirectional",
-          "'direction' must be forward, reverse or bidirectional, but is {}", direction);
+  const std::string direction =
+      n.oneOf("direction", {"forward", "reverse", "bidirectional"}, "forward");
   const std::int64_t directions = direction == "bidirectional" ? 2 : 1;
   const bool batchFirst = n.flag("layout");
   const Shape& recurrent = n.input(2).shape();

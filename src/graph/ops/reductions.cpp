@@ -30,10 +30,7 @@ Operator primitive(std::string_view name, popops::Operation operation,
       .name = name,
       .inputs = {1, 2},
       .staticInputs = {{1, "axes"}},
-      .infer =
-          [](const Node& n) {
-            return TensorInfo(n.input().type(), resultShape(n, reducedAxes(n)));
-          },
+      .infer = [](const Node& n) { return inShape(n, resultShape(n, reducedAxes(n))); },
       .gradient =
           [=](const Node& n, Value dy) {
             const Axes axes = reducedAxes(n);

@@ -221,7 +221,7 @@ Value subsample(const Node& n) {
   require(
       std::ssize(strides) <= x.rank() && std::ranges::all_of(strides, [](auto s) { return s > 0; }),
       "'strides' {} must be positive, with at most one for each axis of {}", strides, x.shape());
-  const Shape ends = pick(x.shape(), axisRange(0, std::ssize(strides)));
+  const Shape ends = x.sizes(0, std::ssize(strides));
   return stridedSlice(x,
                       {{"starts", Shape(strides.size(), 0)}, {"ends", ends}, {"steps", strides}});
 }
@@ -230,7 +230,6 @@ Value subsample(const Node& n) {
 
 Operators resampling() {
   return {
-
       formula("Upsample", {1, 2}, resize).withStatic({{1, "scales"}}),
       formula("Resize", {2}, resize).withStatic({{1, "scales"}}),
       formula("Resize", {1, 4}, resize)

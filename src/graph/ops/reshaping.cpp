@@ -65,7 +65,7 @@ const Operator reshapeOperator{
     .name = "Reshape",
     .inputs = {1, 2},
     .staticInputs = {{1, "shape"}},
-    .infer = [](const Node& n) { return TensorInfo(n.input().type(), targetShape(n)); },
+    .infer = [](const Node& n) { return inShape(n, targetShape(n)); },
     .gradient = [](const Node& n, Value dy) { return reshape(dy, n.input().shape()); },
     .lower = lowerReshape,
     .isView = true,
@@ -75,8 +75,7 @@ const Operator reshapeOperator{
 Value flatten(const Node& n) {
   const Value x = n.input();
   const std::int64_t axis = n.integer("axis", 1) == x.rank() ? x.rank() : n.axis(1);
-  return reshape(x, {elementCount(pick(x.shape(), axisRange(0, axis))),
-                     elementCount(pick(x.shape(), axisRange(axis, x.rank())))});
+  return reshape(x, {elementCount(x.sizes(0, axis)), elementCount(x.sizes(axis, x.rank()))});
 }
 
 Value squeeze(const Node& n) {
@@ -114,10 +113,7 @@ Axes permutationOf(const Node& n) {
 
 const Operator transposeOperator{
     .name = "Transpose",
-    .infer =
-        [](const Node& n) {
-          return TensorInfo(n.input().type(), pick(n.input().shape(), permutationOf(n)));
-        },
+    .infer = [](const Node& n) { return inShape(n, pick(n.input().shape(), permutationOf(n))); },
     .gradient = [](const Node& n,
                    Value dy) { return transpose(dy, inversePermutation(permutationOf(n))); },
     .lower = [](const Node& n,
@@ -132,7 +128,7 @@ const Operator expandOperator{
     .staticInputs = {{1, "shape"}},
     .infer =
         [](const Node& n) {
-          return TensorInfo(n.input().type(), requireBroadcast(n.input().shape(), n.ints("shape")));
+          return inShape(n, requireBroadcast(n.input().shape(), n.ints("shape")));
         },
     .gradient = [](const Node&, Value dy) { return dy; },
     .lower = [](const Node& n,
@@ -158,8 +154,7 @@ Value tile(const Node& n) {
 
 /// How an image's [N, C, H, block, W, block] is permuted to move its blocks into the channels.
 Axes blocksToChannels(const Node& n) {
-  const std::string mode = n.text("mode", "DCR");
-  require(mode == "DCR" || mode == "CRD", "'mode' must be DCR or CRD, but is {}", mode);
+  const std::string mode = n.oneOf("mode", {"DCR", "CRD"}, "DCR");
   require(n.input().rank() == 4 && n.integer("blocksize") > 0,
           "it needs an input of 4 axes, and a positive 'blocksize'");
   return mode == "DCR" ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4};

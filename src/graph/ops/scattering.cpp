@@ -167,11 +167,7 @@ Value scatterReduce(const Node& n) {
   const Value values = n.input(0);
   const Reducer reducer = reducerOf(n, "sum");
   Places at{n.input(1), n.axis(-1)};
-  if (at.indices.rank() == 1) {
-    Shape alongAxis(values.rank(), 1);
-    alongAxis[at.axis] = at.indices.size();
-    at.indices = reshape(at.indices, alongAxis);
-  }
+  if (at.indices.rank() == 1) at.indices = listAlong(at.indices, at.axis, values.rank());
   Shape shape = values.shape();
   shape[at.axis] = n.integer("axis_size");
   Value table = filled(n.graph(), {values.type(), shape}, reducer == Reducer::Multiply ? 1 : 0);

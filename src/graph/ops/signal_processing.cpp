@@ -57,7 +57,7 @@ Value fourier(Value signal, std::int64_t length, bool inverse, bool oneSided) {
     }
   }
   // In double, since a direct sum gathers more rounding error than a fast transform does.
-  const Shape batch = pick(signal.shape(), axisRange(0, axis));
+  const Shape batch = signal.sizes(0, axis);
   const Value rows = reshape(cast(slice(signal, axis, 0, from), DataType::DOUBLE),
                              {elementCount(batch), from * parts});
   const Value sums = matMul(rows, constant(signal.graph(), matrix));
@@ -92,7 +92,7 @@ Value stft(const Node& n) {
 }
 
 Value output(const Node& n, const Array& values) {
-  return constant(n.graph(), values.as(dataTypeFromOnnx(n.integer("output_datatype", 1))));
+  return constant(n.graph(), values.as(n.dataType("output_datatype", DataType::FLOAT)));
 }
 
 /// A sum of cosines: the first weight is the constant's, the next the fundamental's, and so on.

@@ -69,7 +69,7 @@ const Operator sliceOperator{
         [](const Node& n) {
           Shape shape = n.input().shape();
           for (const Run& run : runsOf(n, n.input().shape())) shape[run.axis] = run.count;
-          return TensorInfo(n.input().type(), shape);
+          return inShape(n, shape);
         },
     .gradient =
         [](const Node& n, Value dy) {
@@ -85,7 +85,7 @@ const Operator sliceOperator{
 const Operator unslice{
     .name = "Unslice",
     .domain = ownDomain,
-    .infer = [](const Node& n) { return TensorInfo(n.input().type(), n.ints("shape")); },
+    .infer = [](const Node& n) { return inShape(n, n.ints("shape")); },
     .gradient = [](const Node& n, Value dy) { return stridedSlice(dy, n.attributes()); },
     .lower =
         [](const Node& n, Lowering& l) {

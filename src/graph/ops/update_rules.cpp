@@ -36,9 +36,7 @@ Values adam(const Update& u) {
 }
 
 Values momentum(const Update& u) {
-  const std::string mode = u.node.text("mode");
-  require(mode == "standard" || mode == "nesterov",
-          "'mode' must be standard or nesterov, but is {}", mode);
+  const std::string mode = u.node.oneOf("mode", {"standard", "nesterov"});
   const double alpha = u.node.real("alpha");
   const Value velocity =
       alpha * u.state[0] + where(less(0, u.steps), u.gradient * u.node.real("beta"), u.gradient);

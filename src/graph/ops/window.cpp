@@ -98,7 +98,7 @@ Value perChannel(Value values, Value x) {
   require(x.rank() >= 2 && values.shape() == Shape{x.shape()[1]},
           "'{}' must have one entry for each channel of {}, but has the shape {}", values->id,
           x.shape(), values.shape());
-  return reshape(values, concatenated(values.shape(), Shape(x.rank() - 2, 1)));
+  return listAlong(values, 0, x.rank() - 1);
 }
 
 }  // namespace abele::ops
