@@ -28,21 +28,20 @@ std::string onlyArray(const Dataset::Contents& contents) {
 Shape shapeOfPictures(const Pictures& pictures, const DataOptions& options) {
   require(pictures.shape || !options.imageSize.empty(),
           "pictures come in any size, so give the model's with --image-size");
-  const PictureFormat format = chooseFormat(pictures, options, std::nullopt, {});
-  return format.sampleShape();
+  return chooseFormat(pictures, options, std::nullopt, {}).sampleShape();
 }
 
 /// Classes that are numbers are whole, and each has several rows.
 void requireClasses(const Dataset& data, const std::vector<std::string>& names) {
-  const auto isNumber = [](const std::string& name) { return startsLikeNumber(name); };
   const auto isWhole = [](const std::string& name) {
     return name.find_first_of(".,") == std::string::npos;
   };
   const bool few = std::ssize(names) <= std::max<std::int64_t>(data.size() / 10, 20);
-  require(!std::ranges::all_of(names, isNumber) || (few && std::ranges::all_of(names, isWhole)),
-          "the target of {0} has {1} different numbers, like a quantity; give --loss mse or --loss "
-          "l1, or --outputs {1} if they are classes",
-          data.description(), names.size());
+  require(
+      !std::ranges::all_of(names, startsLikeNumber) || (few && std::ranges::all_of(names, isWhole)),
+      "the target of {0} has {1} different numbers, like a quantity; give --loss mse or --loss "
+      "l1, or --outputs {1} if they are classes",
+      data.description(), names.size());
 }
 
 OutputDemand quantitiesIn(const Array& labels, std::int64_t samples) {

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/error_context.hpp"
+
 namespace abele::data {
 
 /// An open regular file, which any thread may read at any place.
@@ -34,6 +36,11 @@ class File {
   int descriptor_;
   std::uint64_t size_ = 0;
 };
+
+/// Runs `work`, and names the file in its errors.
+decltype(auto) whileReading(const std::string& path, const auto& work) {
+  return withContext([&] { return fmt::format("cannot read '{}'", path); }, work);
+}
 
 /// Throws unless that many bytes would leave half of the free space for temporary files.
 void requireTemporarySpace(double bytes);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "core/error_context.hpp"
 #include "data/bounds.hpp"
 #include "data/formats.hpp"
 #include "data/stored_array.hpp"
@@ -45,25 +44,24 @@ std::size_t inflateInto(std::span<char> buffer, gzFile stream) {
 
 Source readIdx(const std::string& path) {
   const auto file = std::make_shared<const File>(path);
-  return withContext([&] { return fmt::format("cannot read '{}'", path); },
-                     [&] {
-                       const std::unique_ptr<gzFile_s, decltype(&gzclose)> stream(
-                           gzopen(path.c_str(), "rbe"), gzclose);
-                       require(stream != nullptr, "it cannot be opened");
-                       const ByteReader read = [&](std::span<char> buffer) {
-                         return inflateInto(buffer, stream.get());
-                       };
-                       const ArrayFormat format = readHeader(read);
-                       if (gzdirect(stream.get()) != 0) {
-                         const std::uint64_t start = 4 * (1 + format.shape.size());
-                         format.requireByteSize(file->size() - start);
-                         return storedArray(format, file, start);
-                       }
-                       require(format.byteSize() / greatestInflation <= file->size(),
-                               "its shape {} takes {} bytes, which {} cannot inflate to",
-                               format.shape, format.byteSize(), file->size());
-                       return streamedArray(format, read);
-                     });
+  return whileReading(path, [&] {
+    const std::unique_ptr<gzFile_s, decltype(&gzclose)> stream(gzopen(path.c_str(), "rbe"),
+                                                               gzclose);
+    require(stream != nullptr, "it cannot be opened");
+    const ByteReader read = [&](std::span<char> buffer) {
+      return inflateInto(buffer, stream.get());
+    };
+    const ArrayFormat format = readHeader(read);
+    if (gzdirect(stream.get()) != 0) {
+      const std::uint64_t start = 4 * (1 + format.shape.size());
+      format.requireByteSize(file->size() - start);
+      return storedArray(format, file, start);
+    }
+    require(format.byteSize() / greatestInflation <= file->size(),
+            "its shape {} takes {} bytes, which {} cannot inflate to", format.shape,
+            format.byteSize(), file->size());
+    return streamedArray(format, read);
+  });
 }
 
 }  // namespace abele::data

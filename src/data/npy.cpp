@@ -6,7 +6,6 @@
 #include <map>
 #include <string_view>
 
-#include "core/error_context.hpp"
 #include "core/shape.hpp"
 #include "core/wording.hpp"
 #include "data/bounds.hpp"
@@ -182,11 +181,10 @@ void readNpy(const std::string& path, const std::string& name, Dataset::Contents
     offset += count;
     return count;
   };
-  withContext([&] { return fmt::format("cannot read '{}'", path); },
-              [&] {
-                const NpyHeader header = readNpyHeader(read, file->size(), name);
-                addNpyArray(header, storedArray(header.format, file, offset), name, contents);
-              });
+  whileReading(path, [&] {
+    const NpyHeader header = readNpyHeader(read, file->size(), name);
+    addNpyArray(header, storedArray(header.format, file, offset), name, contents);
+  });
 }
 
 std::string npyHeader(const Array& array) {

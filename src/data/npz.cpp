@@ -118,14 +118,13 @@ data::Source readElements(zip_t* archive, const ArrayMember& member,
 void data::readNpz(const std::string& path, Dataset::Contents& contents) {
   const auto file = std::make_shared<const File>(path);
   const Archive archive = openArchive(path);
-  const auto whole = [&] { return fmt::format("cannot read '{}'", path); };
   std::string name;
   const auto part = [&] { return fmt::format("cannot read {} in '{}'", cited(name), path); };
 
   MemberWalk walk(*file);
   std::map<std::string, ArrayMember> arrays;
   ArrayCosts costs;
-  for (const auto& member : withContext(whole, [&] { return listMembers(archive.get(), *file); })) {
+  for (const auto& member : whileReading(path, [&] { return listMembers(archive.get(), *file); })) {
     const std::optional<std::uint64_t> start = walk.next(member);
     name = member.name;
     if (!name.ends_with(suffix)) continue;
@@ -144,7 +143,7 @@ void data::readNpz(const std::string& path, Dataset::Contents& contents) {
       }
     });
   }
-  withContext(whole, [&] { costs.requireRoom(); });
+  whileReading(path, [&] { costs.requireRoom(); });
   for (const auto& array : arrays) {
     name = array.first;
     withContext(part, [&] {

@@ -16,7 +16,6 @@
 #include <cstring>
 #include <memory>
 
-#include "core/error_context.hpp"
 #include "data/bounds.hpp"
 #include "data/file.hpp"
 
@@ -207,13 +206,11 @@ auto withDecoder(const std::string& path, const Use& use) {
             width);
     return use(decoder, bytes.size());
   };
-  return withContext([&] { return fmt::format("cannot read '{}'", path); },
-                     [&] {
-                       if (bytes.starts_with("\xff\xd8")) return checked(Jpeg(bytes));
-                       require(bytes.starts_with("\x89PNG"),
-                               "it is neither JPEG nor PNG; convert or remove it");
-                       return checked(Png(bytes));
-                     });
+  return whileReading(path, [&] {
+    if (bytes.starts_with("\xff\xd8")) return checked(Jpeg(bytes));
+    require(bytes.starts_with("\x89PNG"), "it is neither JPEG nor PNG; convert or remove it");
+    return checked(Png(bytes));
+  });
 }
 
 }  // namespace

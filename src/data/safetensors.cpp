@@ -77,8 +77,7 @@ void readArrays(const std::shared_ptr<const File>& file, Dataset::Contents& cont
 void readSafetensors(const std::string& path, Dataset::Contents& contents) {
   const auto file = std::make_shared<const File>(path);
   try {
-    withContext([&] { return fmt::format("cannot read '{}'", path); },
-                [&] { readArrays(file, contents); });
+    whileReading(path, [&] { readArrays(file, contents); });
   } catch (const nlohmann::json::exception&) {
     fail("cannot read '{}': its header is not that of a safetensors file", path);
   }

@@ -1,17 +1,15 @@
 #include "data/stored_array.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "core/error.hpp"
 #include "core/limits.hpp"
 #include "core/shape.hpp"
+#include "graph/onnx/tensor_data.hpp"
 
 namespace abele::data {
 namespace {
-
-static_assert(std::endian::native == std::endian::little);
 
 /// They cost a file nothing, and listing them takes memory.
 constexpr std::int64_t mostEmptyRows = 1 << 24;
@@ -48,15 +46,12 @@ std::size_t readFortranOrder(const ByteReader& read, const Array& array) {
 /// Turns elements as the file has them into elements as we have them.
 Array decoded(const Array& array, const ArrayFormat& format) {
   const std::span<char> bytes = bytesOf(array);
-  if (format.type == DataType::BOOL) {
-    for (char& element : bytes) element = static_cast<char>(element != 0);
-  }
   if (const std::size_t width = sizeOf(format.type); format.bigEndian && width > 1) {
     for (std::size_t at = 0; at < bytes.size(); at += width) {
       std::ranges::reverse(bytes.subspan(at, width));
     }
   }
-  return array;
+  return withValidBools(array);
 }
 
 }  // namespace

@@ -52,6 +52,10 @@ class Value {
 
   /// The op that makes it, if that has this type.
   const Op* producer(std::string_view type) const;
+  /// Those of the op that makes it, or else the graph's current ones.
+  const Op::Settings& settings() const {
+    return tensor_->hasProducer() ? tensor_->getProducer()->settings : graph().currentSettings;
+  }
   /// Its value, if it is a Const of one element.
   std::optional<double> scalar() const;
 

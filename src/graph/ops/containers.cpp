@@ -1,8 +1,6 @@
 // Sequences and optionals exist only on import. Their lengths are static like all shapes, so each
 // is a list of tensors, and the operators that read one pick from the list.
 
-#include <algorithm>
-
 #include "graph/ir/subgraph.hpp"
 #include "graph/ir/unrolling.hpp"
 #include "graph/ops/families.hpp"

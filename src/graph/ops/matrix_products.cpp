@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ir/unrolling.hpp"
 #include "graph/ops/families.hpp"

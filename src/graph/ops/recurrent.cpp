@@ -1,6 +1,5 @@
 // RNN, GRU and LSTM, unrolled over the sequence.
 
-#include <algorithm>
 #include <functional>
 #include <map>
 #include <span>

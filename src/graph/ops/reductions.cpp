@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ops/families.hpp"
 #include "popops/Reduce.hpp"

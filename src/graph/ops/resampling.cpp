@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "core/limits.hpp"
 #include "graph/ir/evaluate.hpp"

@@ -19,8 +19,7 @@ std::vector<WeightUpdate> findUpdates(Graph& graph) {
     Value gradient = graph.getTensors().find(popart::getGradId(weight->id));
     if (!gradient) continue;
     // Right behind its gradient, an update finds that in the cache, and frees it soonest.
-    Op::Settings settings =
-        gradient->hasProducer() ? gradient->getProducer()->settings : graph.currentSettings;
+    Op::Settings settings = gradient.settings();
     settings.name.clear();
     settings.origin = fmt::format("the update of '{}'", weight->id);
     settings.phase = popart::Phase::Update;
@@ -40,8 +39,7 @@ void skipUnlessFinite(std::vector<WeightUpdate>& updates) {
   Value zeroOrNaN;
   for (const WeightUpdate& update : updates) {
     const SettingsScope scope(update.settings());
-    const Value own = cast(sumAll(update.gradient() * 0), DataType::FLOAT);
-    zeroOrNaN = zeroOrNaN ? zeroOrNaN + own : own;
+    zeroOrNaN = plus(zeroOrNaN, cast(sumAll(update.gradient() * 0), DataType::FLOAT));
   }
   const SettingsScope scope(updates.back().settings());
   const Value finite = named(equal(zeroOrNaN, 0), popart::reservedFiniteGradientsId());
@@ -66,8 +64,7 @@ void clip(const std::vector<WeightUpdate*>& members, double maxNorm) {
   Value squares;
   for (const WeightUpdate* member : members) {
     const SettingsScope scope(member->settings());
-    const Value own = cast(sumAll(member->proposal * member->proposal), DataType::FLOAT);
-    squares = squares ? squares + own : own;
+    squares = plus(squares, cast(sumAll(member->proposal * member->proposal), DataType::FLOAT));
   }
   Value factor;
   for (WeightUpdate* member : members) {

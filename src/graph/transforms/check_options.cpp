@@ -1,8 +1,7 @@
-#include "graph/transforms/check_options.hpp"
-
 #include "abele/ranks.hpp"
 #include "core/error.hpp"
 #include "graph/ir/node.hpp"
+#include "graph/transforms/transforms.hpp"
 #include "popart/adam.hpp"
 #include "popart/ir.hpp"
 

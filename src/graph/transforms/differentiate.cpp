@@ -52,10 +52,8 @@ class Backward {
   void run() {
     const Value loss = lossOf(graph_);
     for (const Op* op : order_) turn_ = std::max(turn_, op->settings.position + 1);
-    Op::Settings settings =
-        mirrored(loss->hasProducer() ? loss->getProducer()->settings : graph_.currentSettings);
     {
-      const SettingsScope scope(settings);
+      const SettingsScope scope(mirrored(loss.settings()));
       contribute(loss, reshape(lossScale(graph_, loss.type()), loss.shape()));
     }
     for (const Op* op : std::views::reverse(order_)) {
@@ -96,7 +94,7 @@ class Backward {
     expect(part.info() == tensor.info(), "a gradient of its tensor's type and shape");
     const auto [entry, isFirst] = gradients_.try_emplace(tensor.get());
     if (isFirst) reached_.push_back(tensor);
-    entry->second = {isFirst ? part : entry->second.value + part, graph_.currentSettings};
+    entry->second = {plus(entry->second.value, part), graph_.currentSettings};
   }
 
   void nameGradients() {

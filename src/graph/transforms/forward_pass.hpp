@@ -9,6 +9,8 @@
 
 namespace abele {
 
+using Ops = std::vector<Op*>;
+
 inline bool isForward(const Op* op) {
   return op->settings.phase == popart::Phase::Forward && runsEachMicroBatch(op);
 }

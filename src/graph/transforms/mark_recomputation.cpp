@@ -17,7 +17,6 @@ namespace {
 
 using popart::RecomputationType;
 using popart::RecomputeType;
-using Ops = std::vector<Op*>;
 
 bool isCheckpoint(const Op* op) { return op->settings.recomputeType == RecomputeType::Checkpoint; }
 

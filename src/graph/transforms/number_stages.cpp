@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <map>
 
 #include "graph/ir/operator.hpp"
@@ -9,7 +8,6 @@ namespace abele {
 namespace {
 
 using popart::PipelineStage;
-using Ops = std::vector<Op*>;
 
 /// Expects the op to have been placed.
 PipelineStage statedStage(const Op* op) {

@@ -1,5 +1,5 @@
 // Afterwards a tensor that one stage makes and a later one reads is never a view, and no stage
-// touches a Variable that another virtual graph changes. session/pipeline.cpp relies on both.
+// touches a Variable that another virtual graph changes. lowering/pipeline.cpp relies on both.
 
 #include <algorithm>
 #include <map>
@@ -16,7 +16,6 @@ namespace abele {
 namespace {
 
 using popart::PipelineStage;
-using Ops = std::vector<Op*>;
 
 Ops microBatchOps(const Graph& graph) {
   Ops ops = schedule(graph);

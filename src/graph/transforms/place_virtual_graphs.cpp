@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <limits>
-#include <map>
 #include <unordered_map>
 
 #include "graph/ir/operator.hpp"
@@ -13,7 +12,6 @@ namespace abele {
 namespace {
 
 using popart::VirtualGraphMode;
-using Ops = std::vector<Op*>;
 
 /// Roughly the multiply-adds that a core does in the time that it takes to move a byte.
 constexpr double costOfByte = 2;

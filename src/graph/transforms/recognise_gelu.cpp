@@ -77,7 +77,7 @@ void recogniseAround(const Node& erf) {
     const Product outer(result, x);
     if (outer.coefficient == 0.5 && result.shape() == x.shape() &&
         std::ranges::is_permutation(outer.factors, Values{x, gate})) {
-      const SettingsScope scope(result->getProducer()->settings);
+      const SettingsScope scope(result.settings());
       replace(result, gelu(x));
       return;
     }

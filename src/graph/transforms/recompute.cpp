@@ -44,7 +44,7 @@ class Recomputer {
   /// What comes from another pipeline stage is an input of the user's stage, and so is kept.
   bool isRecomputed(Value value, const Op& user) const {
     if (!value->hasProducer() || !isForward(value->getProducer())) return false;
-    const Op::Settings& producer = value->getProducer()->settings;
+    const Op::Settings& producer = value.settings();
     return producer.recomputeType == RecomputeType::Recompute &&
            producer.pipelineStage == user.settings.pipelineStage && !value->isConstant() &&
            !checkpointed_.contains(value.get());

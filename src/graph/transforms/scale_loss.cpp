@@ -7,7 +7,6 @@
 #include "graph/ir/node.hpp"
 #include "graph/ir/replicas.hpp"
 #include "graph/optimizers/weight_update.hpp"
-#include "graph/transforms/track_gradients.hpp"
 #include "graph/transforms/transforms.hpp"
 #include "popart/ir.hpp"
 #include "popart/tensornames.hpp"
@@ -74,8 +73,7 @@ class LossScaling {
  private:
   /// How many elements were below the edge, and how many not, over a batch. Doubles count exactly.
   Value countsOf(Value gradient) const {
-    Op::Settings settings =
-        gradient->hasProducer() ? gradient->getProducer()->settings : graph_.currentSettings;
+    Op::Settings settings = gradient.settings();
     settings.name.clear();
     settings.origin = "the histogram of " + settings.origin;
     const SettingsScope scope(settings);
@@ -89,10 +87,7 @@ class LossScaling {
 
   Value totalCounts(const Values& gradients) const {
     Value total;
-    for (const Value gradient : gradients) {
-      const Value counts = countsOf(gradient);
-      total = total ? total + counts : counts;
-    }
+    for (const Value gradient : gradients) total = plus(total, countsOf(gradient));
     return sumOverReplicas(total);
   }
 

@@ -1,7 +1,5 @@
 // Which gradients automatic loss scaling watches.
 
-#include "graph/transforms/track_gradients.hpp"
-
 #include <algorithm>
 #include <set>
 #include <unordered_set>

@@ -5,7 +5,6 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "graph/ir/schedule.hpp"
-#include "graph/transforms/check_options.hpp"
 #include "popart/ir.hpp"
 #include "popart/tensornames.hpp"
 

@@ -2,12 +2,14 @@
 
 #pragma once
 
-#include "popart/graph.hpp"
+#include "graph/ir/value.hpp"
 
 namespace abele {
 
 /// Takes an imported graph to one that is ready to be lowered.
 void applyTransforms(popart::Graph& graph);
+/// Refuses, by name, the session options that contradict each other or the kind of session.
+void checkOptions(const popart::Ir& ir);
 /// Throws for an anchor that the transformed graph does not compute.
 void checkAnchors(const popart::Ir& ir);
 
@@ -38,6 +40,8 @@ void mixPrecision(popart::Graph& graph);
 
 /// Marks the tensors whose gradients the user wants automatic loss scaling to track.
 void insertLossScaleProxies(popart::Graph& graph);
+/// The gradients that the session's tracking method selects. It removes the proxies that mark them.
+Values takeTrackedGradients(popart::Graph& graph, Value lossScale);
 
 /// Adds the histograms of gradients, and the factor on the loss scale that they steer.
 void scaleLoss(popart::Graph& graph);

@@ -1,6 +1,5 @@
 #include "popart/builder/node_draft.hpp"
 
-#include <algorithm>
 #include <type_traits>
 
 #include "core/error.hpp"
