@@ -30,9 +30,12 @@ const Operator nonLinearityGradient{
         },
 };
 
-/// One of popnn's functions, whose gradient needs either its output or its input.
-Operator nonLinearity(std::string_view name, NonLinearityType (*type)(const Node&),
-                      bool fromOutput) {
+/// Whether the function's gradient needs its output, and not its input.
+bool needsOutput(NonLinearityType type) {
+  return type == NonLinearityType::SIGMOID || type == NonLinearityType::TANH;
+}
+
+Operator nonLinearity(std::string_view name, NonLinearityType (*type)(const Node&)) {
   return {
       .name = name,
       .infer =
@@ -42,7 +45,7 @@ Operator nonLinearity(std::string_view name, NonLinearityType (*type)(const Node
           },
       .gradient =
           [=](const Node& n, Value dy) {
-            return call(nonLinearityGradient, {fromOutput ? n.output() : n.input(), dy},
+            return call(nonLinearityGradient, {needsOutput(type(n)) ? n.output() : n.input(), dy},
                         {{"type", static_cast<std::int64_t>(type(n))}});
           },
       .lower =
@@ -68,23 +71,35 @@ TensorInfo alongAxis(const Node& n) {
   return n.input().info();
 }
 
-Value softmaxGradient(const Node& n, Value dy) {
-  const Value y = n.output();
-  return y * (dy - sum(dy * y, {n.axis(-1)}));
-}
+const Operator softmaxOperator{
+    .name = "Softmax",
+    .since = 13,
+    .infer = alongAxis,
+    .gradient =
+        [](const Node& n, Value dy) {
+          const Value y = n.output();
+          return y * (dy - sum(dy * y, {n.axis(-1)}));
+        },
+    .lower =
+        [](const Node& n, Lowering& l) {
+          return poplibs::softmax(l.graph, l.inputs[0], n.axis(-1), l.program, l.name);
+        },
+};
 
-Value logSoftmaxGradient(const Node& n, Value dy) {
-  const Value total = sum(dy, {n.axis(-1)});
-  return dy - exp(n.output()) * total;
-}
-
-Operator softmaxLike(std::string_view name, decltype(&poplibs::softmax) kernel,
-                     Value (*gradient)(const Node&, Value dy)) {
-  const auto lower = [=](const Node& n, Lowering& l) {
-    return kernel(l.graph, l.inputs[0], n.axis(-1), l.program, l.name);
-  };
-  return {.name = name, .since = 13, .infer = alongAxis, .gradient = gradient, .lower = lower};
-}
+const Operator logSoftmaxOperator{
+    .name = "LogSoftmax",
+    .since = 13,
+    .infer = alongAxis,
+    .gradient =
+        [](const Node& n, Value dy) {
+          const Value total = sum(dy, {n.axis(-1)});
+          return dy - exp(n.output()) * total;
+        },
+    .lower =
+        [](const Node& n, Lowering& l) {
+          return poplibs::logSoftmax(l.graph, l.inputs[0], n.axis(-1), l.program, l.name);
+        },
+};
 
 /// Before opset 13, a softmax runs over all the axes from `axis` on.
 Value overTrailingAxes(const Node& n) {
@@ -111,22 +126,17 @@ Value shrink(const Node& n) {
 
 Operators activations() {
   using enum NonLinearityType;
-
   return {
       unary("Relu", Takes::Numbers, expr::Max(_1, 0),
             [](Value, Value y, Value dy) { return where(less(0, y), dy, 0); }),
-      nonLinearity(
-          "Sigmoid", [](const Node&) { return SIGMOID; }, true)
+      nonLinearity("Sigmoid", [](const Node&) { return SIGMOID; })
           .with(&Operator::makeOp, makeOpOfClass<popart::SigmoidOp>),
-      nonLinearity(
-          "Tanh", [](const Node&) { return TANH; }, true),
-      nonLinearity("Gelu", geluForm, false),
+      nonLinearity("Tanh", [](const Node&) { return TANH; }),
+      nonLinearity("Gelu", geluForm),
       formula("Gelu", {}, [](const Node& n) { return gelu(n.input(), "tanh"); })
           .in(graphcoreDomain),
       formula("GeluErf", {}, [](const Node& n) { return gelu(n.input()); }).in(graphcoreDomain),
-      nonLinearity(
-          "Swish", [](const Node&) { return SWISH; }, false)
-          .in(graphcoreDomain),
+      nonLinearity("Swish", [](const Node&) { return SWISH; }).in(graphcoreDomain),
       nonLinearityGradient,
       // ln(1 + e^x), arranged so that the exponential cannot overflow.
       unary("Softplus", Takes::Floats, expr::Max(_1, 0) + expr::Log1p(expr::Exp(-expr::Abs(_1))),
@@ -150,8 +160,8 @@ Operators activations() {
       formula("HardSwish", {},
               [](const Node& n) { return n.input() * hardSigmoid(n.input(), 1.0 / 6, 0.5); }),
       formula("Softsign", {}, [](const Node& n) { return n.input() / (1 + abs(n.input())); }),
-      softmaxLike("Softmax", poplibs::softmax, softmaxGradient),
-      softmaxLike("LogSoftmax", poplibs::logSoftmax, logSoftmaxGradient),
+      softmaxOperator,
+      logSoftmaxOperator,
       formula("Softmax", {}, overTrailingAxes),
       formula("LogSoftmax", {}, overTrailingAxes),
       formula("Hardmax", {}, hardmax).fromOpset(13),

@@ -115,11 +115,10 @@ Value rotaryEmbedding(const Node& n) {
 
 /// The state of each head is a [key width, value width] matrix, updated a token at a time.
 Values linearAttention(const Node& n) {
-  const std::string rule = n.text("update_rule", "gated_delta");
+  const std::string rule =
+      n.oneOf("update_rule", {"linear", "gated", "delta", "gated_delta"}, "gated_delta");
   const bool gated = rule == "gated" || rule == "gated_delta";
   const bool delta = rule == "delta" || rule == "gated_delta";
-  require(gated || delta || rule == "linear",
-          "'update_rule' must be linear, gated, delta or gated_delta, but is {}", rule);
   require(gated == !!n.input(4) && delta == !!n.input(5), "the rule {} takes {} decay and {} beta",
           rule, gated ? "a" : "no", delta ? "a" : "no");
 

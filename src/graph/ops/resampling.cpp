@@ -56,11 +56,9 @@ std::int64_t resized(const Node& n, std::int64_t axis, double to) {
 }
 
 void keepAspectRatio(const Node& n, std::vector<Stretch>& stretches) {
-  const std::string policy = n.text("keep_aspect_ratio_policy", "stretch");
+  const std::string policy =
+      n.oneOf("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}, "stretch");
   if (policy == "stretch") return;
-  require(policy == "not_larger" || policy == "not_smaller",
-          "'keep_aspect_ratio_policy' must be stretch, not_larger or not_smaller, but is {}",
-          policy);
   const auto [least, most] = std::ranges::minmax(stretches, {}, &Stretch::scale);
   for (Stretch& stretch : stretches) {
     stretch.scale = (policy == "not_larger" ? least : most).scale;
