@@ -15,6 +15,7 @@
 #include "frame.hpp"
 #include "support/scratch_folder.hpp"
 #include "train/losses/losses.hpp"
+#include "train/options/checks.hpp"
 #include "train/run/checksum.hpp"
 
 namespace abele::fuzz {

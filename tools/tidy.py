@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -26,6 +27,17 @@ def precompiling_commands(build: Path) -> dict[Path, list[str]]:
     return commands
 
 
+def units_of(sources: list[str], build: Path) -> list[str]:
+    """What the compiler is given for these sources. The build includes most of them in units."""
+    including = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        unit = Path(entry["file"])
+        if unit.parent.name == "Unity":
+            for source in re.findall(r'#include "(.+)"', unit.read_text()):
+                including[Path(source).resolve()] = str(unit)
+    return list(dict.fromkeys(including.get(Path(source).resolve(), source) for source in sources))
+
+
 def all_succeed(commands: list[list[str]]) -> bool:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return not any(list(pool.map(subprocess.call, commands)))
@@ -39,7 +51,7 @@ def main() -> None:
 
     headers = precompiling_commands(arguments.build)
     tidy = ["clang-tidy-22", "-p", str(arguments.build), "--quiet"]
-    checks = [[*tidy, source] for source in arguments.sources]
+    checks = [[*tidy, unit] for unit in units_of(arguments.sources, arguments.build)]
     try:
         sys.exit(not (all_succeed(list(headers.values())) and all_succeed(checks)))
     finally:

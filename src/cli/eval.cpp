@@ -3,7 +3,8 @@
 #include "cli/model_arguments.hpp"
 #include "cli/progress_display.hpp"
 #include "core/error.hpp"
-#include "train/losses/losses.hpp"
+#include "data/loss_names.hpp"
+#include "train/options/checks.hpp"
 
 namespace abele::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "train/losses/losses.hpp"
+#include "train/options/checks.hpp"
 #include "train/weights/choice.hpp"
 
 namespace abele {

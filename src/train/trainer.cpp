@@ -12,14 +12,14 @@
 #include "data/preprocessor.hpp"
 #include "graph/onnx/names.hpp"
 #include "graph/onnx/saving.hpp"
-#include "models/inference_mode.hpp"
+
+#include "train/options/checks.hpp"
 #include "train/passes/inference.hpp"
 #include "train/passes/memory_budget.hpp"
 #include "train/report/report.hpp"
 #include "train/run/agreement.hpp"
 #include "train/run/run.hpp"
 #include "train/steps/finiteness.hpp"
-#include "train/steps/optimizer.hpp"
 #include "train/weights/stored_tensors.hpp"
 
 namespace abele {
@@ -28,42 +28,6 @@ namespace {
 using train::LossPass;
 using train::Mode;
 using train::Network;
-
-/// A pipeline of S stages needs 2S - 1 micro-batches to fill, and idles less with more of them.
-TrainerOptions withMicroBatches(TrainerOptions options) {
-  const auto requireCount = [](std::string_view what, std::int64_t count) {
-    require(1 <= count && count <= 1 << 15, "the number of {} must be from 1 to 32768, and is {}",
-            what, count);
-  };
-  requireCount("pipeline stages", options.pipelineStages);
-  requireCount("replicas", options.replicas);
-  requireCount("micro-batches to accumulate", options.accumulation.value_or(1));
-  const std::int64_t ranks = rankCount();
-  const std::int64_t stages = options.pipelineStages;
-  const std::int64_t least = 2 * stages - 1;
-  if (!options.accumulation && stages > 1) {
-    const std::int64_t batch = options.batchSize.value_or(train::defaultBatchSize);
-    std::int64_t count = 4 * stages;
-    while (count > least && batch % (count * options.replicas * ranks) != 0) --count;
-    options.accumulation = count;
-  }
-  require(options.accumulation.value_or(1) >= least,
-          "a pipeline of {} stages must accumulate at least {} micro-batches, and not {}", stages,
-          least, options.accumulation.value_or(1));
-  return options;
-}
-
-TrainerOptions checked(TrainerOptions options, const OnnxModel& model) {
-  options.loss = train::chosenLoss(model, options);
-  train::checkOptimizer(options);
-  require(options.batchSize.value_or(1) >= 1, "the batch size must be at least 1, and is {}",
-          options.batchSize.value_or(1));
-  require(options.threads.value_or(1) >= 1, "the number of threads must be at least 1, and is {}",
-          options.threads.value_or(1));
-  require(options.memoryBudget.value_or(1) >= 1, "the memory budget must be positive, and is {}",
-          options.memoryBudget.value_or(1));
-  return withMicroBatches(std::move(options));
-}
 
 /// For work that is not a run, which can say more.
 template <class Work>
@@ -84,7 +48,7 @@ constexpr const char* budgetNeedsWholeData =
 class Trainer::State {
  public:
   State(OnnxModel given, const TrainerOptions& chosen)
-      : options(checked(chosen, given)),
+      : options(train::settled(chosen, given)),
         givenBytes(train::bytesOf(given)),
         learner(std::move(given), options),
         freedom_{.accumulate = !chosen.accumulation, .recompute = true} {
@@ -144,37 +108,11 @@ class Trainer::State {
 
   /// Of the first batch, on a copy of the weights that train.
   Profile profile(const Dataset& given, std::optional<std::int64_t> batchSize) {
-    Parameters copy = borrowedWeights();
+    Parameters copy = model.lendWeights();
     train::Steps timed(copy, steps);
     const Network& network = lossNetwork(Mode::Training);
     return passOver(data::Preprocessor(preprocessor).learnFrom(given), network, timed, batchSize)
         .profile();
-  }
-
-  Parameters borrowedWeights() const {
-    Parameters borrowed;
-    for (const Value weight : model.graph.initializers()) {
-      if (isFloat(weight.type())) borrowed.write(weight->id, model.parameters.read(weight->id));
-    }
-    return borrowed;
-  }
-
-  /// The model to save, in which each weight has a type and a shape, but no elements yet.
-  OnnxModel outlineToSave() const {
-    const std::vector<std::string> adapters = model.choice.adapters.names();
-    OnnxModel saved = model.toOnnx([&](Value weight) {
-      return std::ranges::count(adapters, weight->id) > 0
-                 ? Array()
-                 : Array(weight.type(), weight.shape(), nullptr);
-    });
-    return data::withPreprocessing(models::inInferenceMode(std::move(saved)),
-                                   preprocessor.record());
-  }
-
-  Array valueToSave(const OnnxInitializer& stored) const {
-    return isFloat(stored.value.type())
-               ? model.choice.adapters.merged(stored.name, model.parameters)
-               : stored.value;
   }
 
   const Network& lossNetwork(Mode mode) {
@@ -317,7 +255,7 @@ Profile Trainer::profile(const Dataset& data) {
 }
 
 Profile Trainer::profilePrediction(const Dataset& data) {
-  Parameters borrowed = state_->borrowedWeights();
+  Parameters borrowed = state_->model.lendWeights();
   train::Steps timed(borrowed, state_->steps);
   const Network& network = state_->predictionNetwork({});
   const Dataset inputs = state_->preprocessor.inputs(data);
@@ -329,9 +267,8 @@ const std::vector<WeightInfo>& Trainer::weightInfo() const { return state_->mode
 
 Arrays Trainer::weights() const {
   Arrays weights;
-  for (const Value weight : state_->model.graph.initializers()) {
-    if (isFloat(weight.type())) weights[weight->id] = state_->model.parameters.copyOf(weight->id);
-  }
+  for (const Value weight : state_->model.weights)
+    weights[weight->id] = state_->model.parameters.copyOf(weight->id);
   return weights;
 }
 
@@ -352,17 +289,23 @@ void Trainer::setWeights(const Arrays& weights) {
 }
 
 OnnxModel Trainer::model() const {
-  OnnxModel model = state_->outlineToSave();
-  for (OnnxInitializer& weight : model.graph.initializers) {
-    if (isFloat(weight.value.type())) weight.value = state_->valueToSave(weight).clone();
-  }
-  return model;
+  const train::Model& own = state_->model;
+  return data::withPreprocessing(
+      own.toSave([&](Value weight) { return own.merged(weight->id).clone(); }),
+      state_->preprocessor.record());
 }
 
 void Trainer::save(const std::string& path) const {
   reportingDivergence([&] { state_->learner.requireFiniteWeights(); });
   if (rank() != 0) return;
-  saveWithValues(state_->outlineToSave(), std::bind_front(&State::valueToSave, state_.get()), path);
+  // Each weight is read, and merged, only as it is written.
+  const train::Model& own = state_->model;
+  const OnnxModel outline =
+      own.toSave([](Value weight) { return Array(weight.type(), weight.shape(), nullptr); });
+  const auto valueOf = [&](const OnnxInitializer& each) {
+    return isFloat(each.value.type()) ? own.merged(each.name) : each.value;
+  };
+  saveWithValues(data::withPreprocessing(outline, state_->preprocessor.record()), valueOf, path);
 }
 
 void Trainer::saveReport(const std::string& path, const TrainerData& data,

@@ -2,7 +2,6 @@
 
 #include <queue>
 #include <tuple>
-#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
@@ -27,19 +26,15 @@ std::unordered_set<Op*> readersOf(const popart::Tensor* tensor, const Op* modifi
   return readers;
 }
 
-std::vector<Op*> predecessorsOf(Op* op) {
-  std::vector<Op*> before;
-  for (const popart::Tensor* input : op->input->tensors()) {
-    if (input->hasProducer()) before.push_back(input->getProducer());
-  }
+void forEachPredecessor(const Op* op, const auto& visit) {
   for (popart::InIndex i = 0; i < std::ssize(op->input->slots); ++i) {
+    const popart::Tensor* input = op->input->slots[i];
+    if (input != nullptr && input->hasProducer()) visit(input->getProducer());
     if (!op->modifiesIndex(i)) continue;
-    for (Op* reader : readersOf(op->inTensor(i), op)) {
-      const bool sameContext = reader->settings.executionContext == op->settings.executionContext;
-      if (sameContext) before.push_back(reader);
+    for (const Op* reader : readersOf(input, op)) {
+      if (reader->settings.executionContext == op->settings.executionContext) visit(reader);
     }
   }
-  return before;
 }
 
 auto urgency(const Op* op) {
@@ -58,32 +53,35 @@ std::string describe(const std::vector<popart::Tensor*>& tensors) {
 }  // namespace
 
 std::vector<Op*> schedule(const Graph& graph, const popart::OpsBeforeKey& constraints) {
+  if (graph.getOps().empty()) return {};
   const auto later = [](const Op* a, const Op* b) { return urgency(a) > urgency(b); };
   std::priority_queue<Op*, std::vector<Op*>, decltype(later)> ready;
-  std::unordered_map<Op*, std::size_t> waitingFor;
-  std::unordered_map<Op*, std::vector<Op*>> successors;
+  // These are indexed by the ops' ids, since each transform schedules the whole graph.
+  std::vector<std::size_t> waitingFor(graph.getOps().rbegin()->first + 1);
+  std::vector<std::vector<Op*>> successors(waitingFor.size());
   for (const auto& [id, op] : graph.getOps()) {
-    std::vector<Op*> before = predecessorsOf(op.get());
+    const auto waitFor = [&, waiting = op.get()](const Op* predecessor) {
+      successors.at(predecessor->id).push_back(waiting);
+      ++waitingFor[waiting->id];
+    };
+    forEachPredecessor(op.get(), waitFor);
     for (const popart::OpsBeforeKey* given : {&graph.constraints, &constraints}) {
-      const auto extra = given->find(op.get());
-      if (extra == given->end()) continue;
-      before.insert(before.end(), extra->second.begin(), extra->second.end());
+      if (const auto extra = given->find(op.get()); extra != given->end())
+        std::ranges::for_each(extra->second, waitFor);
     }
-    for (Op* predecessor : before) successors[predecessor].push_back(op.get());
-    waitingFor[op.get()] = before.size();
-    if (before.empty()) ready.push(op.get());
+    if (waitingFor[id] == 0) ready.push(op.get());
   }
 
   std::vector<Op*> order;
   while (!ready.empty()) {
     order.push_back(ready.top());
     ready.pop();
-    for (Op* successor : successors[order.back()]) {
-      if (--waitingFor[successor] == 0) ready.push(successor);
+    for (Op* successor : successors[order.back()->id]) {
+      if (--waitingFor[successor->id] == 0) ready.push(successor);
     }
   }
   for (const auto& [id, op] : graph.getOps()) {
-    if (waitingFor[op.get()] == 0) continue;
+    if (waitingFor[id] == 0) continue;
     fail(
         "{} cannot be scheduled: it waits for ops that wait for each other, as two that modify one "
         "weight do",

@@ -8,7 +8,6 @@
 
 #include "core/error.hpp"
 #include "data/contents.hpp"
-#include "data/preprocessing.hpp"
 #include "graph/onnx/names.hpp"
 #include "train/losses/comparison.hpp"
 #include "train/weights/stored_tensors.hpp"
@@ -83,13 +82,6 @@ Metrics Loss::measure(const Batch& batch, const std::vector<Array>& outputs) con
     metrics.accuracy = static_cast<double>(right) / std::max<std::int64_t>(metrics.terms, 1);
   }
   return metrics;
-}
-
-std::string chosenLoss(const OnnxModel& model, const TrainerOptions& options) {
-  if (!options.loss.empty()) return options.loss;
-  // The record is of the head that `classes` replaces.
-  const std::string recorded = options.classes ? "" : data::preprocessingOf(model).loss;
-  return recorded.empty() ? std::string(data::crossEntropyName) : recorded;
 }
 
 Network networkForLoss(const Model& model, const TrainerOptions& options, Mode mode) {

@@ -45,9 +45,6 @@ class Loss {
   Metrics measure(const Batch& batch, const std::vector<Array>& outputs) const;
 };
 
-/// The loss that the options name, or else the default for this model.
-std::string chosenLoss(const OnnxModel& model, const TrainerOptions& options);
-
 /// The network whose one output the loss is taken from. Throws if the model has no such output, or
 /// if an option does not suit the loss.
 Network networkForLoss(const Model& model, const TrainerOptions& options, Mode mode);

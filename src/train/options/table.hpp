@@ -76,6 +76,7 @@ ParsedField modelKindField(ModelKind& kind);
 
 /// What unset options stand for, where both the table and the code that uses them need to know.
 namespace defaults {
+inline constexpr std::int64_t batchSize = 64;
 inline constexpr double decayFactor = 0.1;
 constexpr double weightDecay(OptimizerKind kind) { return kind == OptimizerKind::AdamW ? 0.01 : 0; }
 }  // namespace defaults

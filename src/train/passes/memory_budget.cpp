@@ -69,27 +69,24 @@ class StoredBytes {
 /// All of a model but the weights that steps will hold in their own layout.
 StoredBytes constantsOf(const Model& model) {
   StoredBytes stored;
-  stored.add(model
-                 .toOnnx([&](Value weight) {
-                   const bool isConstant = !model.choice.changing.contains(weight->id) &&
-                                           !model.parameters.owns(weight->id);
-                   return isConstant ? model.parameters.read(weight->id) : Array();
-                 })
-                 .graph);
+  const auto ifConstant = [&](Value weight) {
+    const bool isOwned =
+        model.choice.changing.contains(weight->id) || model.parameters.owns(weight->id);
+    return isOwned ? Array() : model.parameters.read(weight->id);
+  };
+  stored.add(model.toOnnx(ifConstant).graph);
   return stored;
 }
 
 struct WeightBytes {
   /// Of all that training changes.
   std::int64_t changing = 0;
-
   /// Checkpoints and saving copy one tensor at a time.
   std::int64_t copied = 0;
 
   explicit WeightBytes(const Model& model) {
     std::int64_t largestMerged = 0;
-    for (const Value weight : model.graph.initializers()) {
-      if (!isFloat(weight.type())) continue;
+    for (const Value weight : model.weights) {
       const std::int64_t bytes = weight.info().nbytes();
       if (model.choice.adapters.adapts(weight->id)) largestMerged = std::max(largestMerged, bytes);
       if (!model.choice.changing.contains(weight->id)) continue;

@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "runtime/ranks/job.hpp"
 
+#include "train/options/table.hpp"
 #include "train/run/digests.hpp"
 
 namespace abele::train {
@@ -45,7 +46,7 @@ void Agreement::check(std::string_view activity, const LossPass& pass, const Dat
   const TrainerOptions& options = steps_.options();
   // The size of a batch may follow from the number of samples, which is then to blame.
   std::vector<Setting> settings =
-      settingsOf(options, run, data, options.batchSize.value_or(defaultBatchSize), true);
+      settingsOf(options, run, data, options.batchSize.value_or(defaults::batchSize), true);
   using enum Setting::Kind;
   settings.insert(settings.end(),
                   {{"epochs", fmt::to_string(run.epochs)},

@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/shape.hpp"
+#include "train/options/table.hpp"
 
 namespace abele::train {
 namespace {
@@ -98,7 +99,7 @@ Batching::Batching(const Network& network, const Samples& samples,
   const bool usesStatistics = network.usesBatchStatistics();
   const bool mayPad = perSample && !usesStatistics;
   const std::string_view harmed = perSample ? "its batch norm's statistics" : "its own loss";
-  std::int64_t limit = wanted.value_or(defaultBatchSize);
+  std::int64_t limit = wanted.value_or(defaults::batchSize);
   const BatchSizes sizes(network, samples, largestPart(limit, microBatches), perSample);
   const std::int64_t native = sizes.native();
   for (const auto& output : network.outputs()) sampleTypes_[output] = sizes.sampleType(output);

@@ -14,8 +14,6 @@ namespace abele::train {
 using data::Batch;
 using data::Samples;
 
-inline constexpr std::int64_t defaultBatchSize = 64;
-
 /// Of a batch of this size.
 TensorTypes inputTypes(const Samples& samples, std::int64_t size);
 

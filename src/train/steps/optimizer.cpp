@@ -1,8 +1,5 @@
 #include "train/steps/optimizer.hpp"
 
-#include <cmath>
-
-#include "core/error.hpp"
 #include "graph/optimizers/weight_update.hpp"
 #include "popart/adam.hpp"
 #include "popart/sgd.hpp"
@@ -52,23 +49,7 @@ double weightDecayOf(const TrainerOptions& options) {
   return options.weightDecay.value_or(defaults::weightDecay(options.optimizer));
 }
 
-bool isPositiveFloat(double value) { return std::isnormal(static_cast<float>(value)) && value > 0; }
-
 }  // namespace
-
-void checkOptimizer(const TrainerOptions& options) {
-  require(isPositiveFloat(options.learningRate),
-          "the learning rate must be a positive number, and is {}", options.learningRate);
-  require(!options.momentum || options.optimizer == OptimizerKind::Sgd,
-          "momentum applies only to the optimizer sgd");
-  const double momentum = options.momentum.value_or(0);
-  require(0 <= momentum && momentum < 1, "momentum must be at least 0 and below 1, and is {}",
-          momentum);
-  const double decay = weightDecayOf(options);
-  require(std::isfinite(decay) && decay >= 0, "weight decay must be at least 0, and is {}", decay);
-  const double norm = options.clipNorm.value_or(1);
-  require(isPositiveFloat(norm), "the norm to clip to must be a positive number, and is {}", norm);
-}
 
 std::unique_ptr<popart::Optimizer> makeOptimizer(const TrainerOptions& options,
                                                  double learningRate) {

@@ -15,8 +15,6 @@ namespace abele::train {
 /// Large enough for the first gradients not to vanish, and small enough for them not to overflow.
 inline constexpr float firstLossScale = 1024;
 
-void checkOptimizer(const TrainerOptions& options);
-
 /// One that is made with another learning rate can replace it in a step.
 std::unique_ptr<popart::Optimizer> makeOptimizer(const TrainerOptions& options,
                                                  double learningRate);

@@ -1,6 +1,9 @@
 #include "train/weights/model.hpp"
 
+#include <algorithm>
 #include <utility>
+
+#include "models/inference_mode.hpp"
 
 namespace abele::train {
 
@@ -10,14 +13,27 @@ Model::Model(OnnxModel given, const TrainerOptions& options)
 }
 
 void Model::handOverWeights() {
-  for (const Value stored : graph.initializers()) {
-    if (isFloat(stored.type())) parameters.write(stored->id, std::exchange(stored->data, {}));
-  }
+  weights = graph.initializers();
+  std::erase_if(weights, [](Value stored) { return !isFloat(stored.type()); });
+  for (const Value weight : weights) parameters.write(weight->id, std::exchange(weight->data, {}));
 }
 
 OnnxModel Model::toOnnx(const std::function<Array(Value)>& valueOf) const {
   return graph.toOnnx(
       [&](Value stored) { return isFloat(stored.type()) ? valueOf(stored) : stored->data; });
+}
+
+OnnxModel Model::toSave(const std::function<Array(Value)>& valueOf) const {
+  const std::vector<std::string> adapters = choice.adapters.names();
+  return models::inInferenceMode(toOnnx([&](Value weight) {
+    return std::ranges::count(adapters, weight->id) > 0 ? Array() : valueOf(weight);
+  }));
+}
+
+Parameters Model::lendWeights() const {
+  Parameters borrower;
+  for (const Value weight : weights) borrower.write(weight->id, parameters.read(weight->id));
+  return borrower;
 }
 
 }  // namespace abele::train

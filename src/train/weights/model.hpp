@@ -18,8 +18,18 @@ struct Model {
   /// leave it out.
   OnnxModel toOnnx(const std::function<Array(Value)>& valueOf) const;
 
+  /// The same, in inference mode and without the adapters.
+  OnnxModel toSave(const std::function<Array(Value)>& valueOf) const;
+  Array merged(const std::string& weight) const {
+    return choice.adapters.merged(weight, parameters);
+  }
+  /// Other Parameters, which borrow the weights as they are now.
+  Parameters lendWeights() const;
+
   ModelGraph graph;
   ChosenWeights choice;
+  /// The floating-point initializers.
+  Values weights;
   Parameters parameters;
 
  private:
