@@ -109,7 +109,7 @@ class Trainer::State {
   /// Of the first batch, on a copy of the weights that train.
   Profile profile(const Dataset& given, std::optional<std::int64_t> batchSize) {
     Parameters copy = model.lendWeights();
-    train::Steps timed(copy, steps);
+    train::Steps timed = steps.timedOn(copy);
     const Network& network = lossNetwork(Mode::Training);
     return passOver(data::Preprocessor(preprocessor).learnFrom(given), network, timed, batchSize)
         .profile();
@@ -256,7 +256,7 @@ Profile Trainer::profile(const Dataset& data) {
 
 Profile Trainer::profilePrediction(const Dataset& data) {
   Parameters borrowed = state_->model.lendWeights();
-  train::Steps timed(borrowed, state_->steps);
+  train::Steps timed = state_->steps.timedOn(borrowed);
   const Network& network = state_->predictionNetwork({});
   const Dataset inputs = state_->preprocessor.inputs(data);
   return train::profilePrediction(timed, network.specialisedFor(inputs), inputs,

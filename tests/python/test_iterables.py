@@ -100,3 +100,17 @@ def test_what_batches_cannot_do_is_refused_by_name(tmp_path):
         sgd().train(BATCHES, checkpoint=tmp_path / "run")
     with pytest.raises(abele.Error, match="the validation data has no batches"):
         sgd().train(BATCHES, val=[])
+
+
+def test_batches_between_two_runs_do_not_bring_back_an_order_of_samples():
+    def losses(between):
+        model = parse("(float[n, 1] x) => (float[n, 1] y) { y = MatMul(x, w) }", w=normal(1, 1))
+        trainer = abele.Trainer(model, loss="mse", optimizer="sgd", lr=1e-30, batch=1)
+        data, seen = (normal(9, 1), np.zeros((9, 1), "f")), []
+        trainer.train(data)
+        if between:
+            trainer.train([data])
+        trainer.train(data, callback=lambda progress: seen.append(progress.training.loss))
+        return seen
+
+    assert losses(between=True) == losses(between=False)

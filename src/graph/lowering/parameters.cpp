@@ -46,7 +46,7 @@ void Parameters::adopt(const TensorId& id, Entry entry) {
 }
 
 const Parameters::Entry& Parameters::reordered(Value constant, const Axes& order) {
-  Copy& copy = copies_[constant->id];
+  Copy& copy = copies_[constant->id][order];
   const Array& source = constant->data;
   if (!copy.source || copy.source.bytes() != source.bytes() || copy.info != constant.info()) {
     const Array storage = permuted(source, order);
@@ -58,7 +58,9 @@ const Parameters::Entry& Parameters::reordered(Value constant, const Axes& order
 std::int64_t Parameters::ownedBytes() const {
   std::int64_t bytes = 0;
   for (const auto& [id, entry] : entries_) bytes += entry.isOwned ? entry.info.nbytes() : 0;
-  for (const auto& [id, copy] : copies_) bytes += copy.isOwned ? copy.info.nbytes() : 0;
+  for (const auto& [id, layouts] : copies_) {
+    for (const auto& [order, copy] : layouts) bytes += copy.isOwned ? copy.info.nbytes() : 0;
+  }
   return bytes;
 }
 

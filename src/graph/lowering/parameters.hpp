@@ -55,7 +55,7 @@ class Parameters {
   };
 
   std::map<TensorId, Entry> entries_;
-  std::map<TensorId, Copy> copies_;
+  std::map<TensorId, std::map<Axes, Copy>> copies_;
 };
 
 }  // namespace abele

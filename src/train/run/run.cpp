@@ -62,7 +62,7 @@ class Run : RunPlan {
       requireSameStep(history().steps, options.checkpoint);
     }
     if (rank() == 0) log_ = RunLog(options.log, state_.logBytes);
-    past_ = {.settings = settings};
+    past_ = {.epochsBegun = state_.earlierEpochs, .settings = settings};
     if (checkpoint_) signals_.emplace();
     if (whole_ != nullptr && !savedStep_ && state_.earlierEpochs == 0) start_.emplace(steps_);
   }

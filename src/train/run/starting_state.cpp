@@ -1,13 +1,26 @@
 #include "train/run/starting_state.hpp"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
 
 namespace abele::train {
+namespace {
 
-StartingState::StartingState(const Steps& steps) : steps_(steps) {
+/// Null if there is no room. Unlike tmpfile it heeds TMPDIR, since /tmp may be memory.
+std::FILE* openNamelessFile() {
+  std::error_code ignored;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(ignored);
+  return ::fdopen(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600), "w+b");
+}
+
+}  // namespace
+
+StartingState::StartingState(const Steps& steps)
+    : steps_(steps), file_(openNamelessFile(), std::fclose) {
   // Writing past this limit would end the process.
   rlimit room{};
   ::getrlimit(RLIMIT_FSIZE, &room);

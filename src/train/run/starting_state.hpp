@@ -21,7 +21,7 @@ class StartingState {
 
  private:
   const Steps& steps_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{std::tmpfile(), std::fclose};
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
   /// These are not in the file. An optimizer's state starts so.
   std::set<std::string> zeros_;
   bool isWhole_ = file_ != nullptr;

@@ -85,9 +85,11 @@ Steps::Steps(Parameters& parameters, TrainerOptions options)
   parameters_.seed = options_.seed;
 }
 
-Steps::Steps(Parameters& parameters, const Steps& other) : Steps(parameters, other.options_) {
-  arena_ = other.arena_;
-  isTimed_ = true;
+Steps Steps::timedOn(Parameters& parameters) const {
+  Steps timed(parameters, options_);
+  timed.arena_ = arena_;
+  timed.isTimed_ = true;
+  return timed;
 }
 
 void Steps::beginTraining() {
@@ -101,7 +103,7 @@ CompiledStep& Steps::step(const StepRequest& request) {
   if (interruptCheck_) interruptCheck_();
   Key key{request.network.key(),   request.inputs,    request.microBatches,
           request.loss != nullptr, request.gradients, options_.accumulation,
-          options_.recompute};
+          options_.recompute,      request.runsAlone};
   if (const auto found = std::ranges::find(cache_, key, &Cached::key); found != cache_.end()) {
     cache_.splice(cache_.begin(), cache_, found);
   } else {

@@ -42,8 +42,8 @@ struct StepRequest {
 class Steps {
  public:
   Steps(Parameters& parameters, TrainerOptions options);
-  /// Timed steps, in the other's arena, that change only the `parameters` given here.
-  Steps(Parameters& parameters, const Steps& other);
+  /// Timed steps, in the same arena, that change only the `parameters` given here.
+  Steps timedOn(Parameters& parameters) const;
 
   /// Compiles it unless the cache has it. Valid until the next call of a member that is not const.
   CompiledStep& step(const StepRequest& request);
@@ -78,6 +78,7 @@ class Steps {
     std::optional<std::vector<std::string>> gradients;
     std::optional<std::int64_t> accumulation;
     bool recompute;
+    bool runsAlone;
 
     bool operator==(const Key&) const = default;
   };
