@@ -22,10 +22,14 @@ struct WeightInfo {
   std::string reason;
   /// The nodes that read it. One without a name goes by its first output.
   std::vector<std::string> users;
-  /// The other names that Identity nodes give it.
+  /// Its other names: those that Identity nodes give it, and those that it had in its framework.
   std::vector<std::string> aliases;
   /// Whether it is trained and has several uses, which training keeps equal.
   bool tied = false;
+  /// What decided whether it is trained, such as "the exporter's record".
+  std::string evidence;
+  /// If the file cannot tell what it is, the rest of a sentence that begins with its name.
+  std::string doubt;
 };
 
 struct UnsupportedNode {
@@ -48,6 +52,8 @@ struct Inspection {
   /// How many nodes there are of each type, with its domain in front unless that is ai.onnx.
   std::map<std::string, std::int64_t> operators;
   std::vector<UnsupportedNode> unsupported;
+  /// A sentence for each thing that the exporter has destroyed, with the option that keeps it.
+  std::vector<std::string> losses;
 };
 
 /// Describes a model, with its subgraphs and local functions, as a Trainer with these options

@@ -219,6 +219,11 @@ class Trainer {
   Profile profile(const Dataset& data);
   Profile profilePrediction(const Dataset& data);
 
+  /// The option `learningRate`, which a schedule scales. A new one holds from the next step on,
+  /// also if an Observer sets it, and may be 0.
+  double learningRate() const;
+  void setLearningRate(double rate);
+
   /// What abele::inspect says of the weights, with the options that this Trainer has.
   const std::vector<WeightInfo>& weightInfo() const;
   /// A copy of each floating-point initializer.

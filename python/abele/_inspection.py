@@ -22,8 +22,9 @@ class ValueInfo:
 class WeightInfo:
     """An initializer, or a Constant node's array of floats.
 
-    `reason` says why it is not trained. `users` are the nodes that read it, and `aliases` the names
-    that Identity nodes give it. It is `tied` if it is trained and has several uses.
+    `reason` says why it is not trained. `users` are the nodes that read it, and `aliases` its other
+    names, such as PyTorch's. It is `tied` if it is trained and has several uses. `evidence` says
+    what decided whether it is trained, and `doubt` what else it may be, if the file cannot tell.
     """
 
     name: str
@@ -34,6 +35,8 @@ class WeightInfo:
     users: list[str]
     aliases: list[str]
     tied: bool
+    evidence: str
+    doubt: str
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,10 @@ class UnsupportedNode:
 
 @dataclass(frozen=True)
 class Inspection:
-    """The domain ai.onnx has the empty name. `operators` counts the nodes of each type."""
+    """The domain ai.onnx has the empty name. `operators` counts the nodes of each type.
+
+    `losses` has a sentence for each thing that the exporter has destroyed.
+    """
 
     opsets: dict[str, int]
     inputs: list[ValueInfo]
@@ -54,12 +60,13 @@ class Inspection:
     weights: list[WeightInfo]
     operators: dict[str, int]
     unsupported: list[UnsupportedNode]
+    losses: list[str]
 
 
 @takes("Inspect")
 def inspect(model: Model, **options: Unpack[InspectKeywords]) -> Inspection:
     """Describes a model as a Trainer with these options would train it. Compiles nothing."""
-    opsets, inputs, outputs, weights, operators, unsupported = _core._inspect(
+    opsets, inputs, outputs, weights, operators, unsupported, losses = _core._inspect(
         path_or_bytes(model), _core._Options("Inspect", options)
     )
     return Inspection(
@@ -69,4 +76,5 @@ def inspect(model: Model, **options: Unpack[InspectKeywords]) -> Inspection:
         [WeightInfo(*fields) for fields in weights],
         operators,
         [UnsupportedNode(*fields) for fields in unsupported],
+        losses,
     )

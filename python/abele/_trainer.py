@@ -58,6 +58,25 @@ class Trainer:
         self._trainer = _core._Trainer(path_or_bytes(model), _core._Options("Trainer", options))
         self._lock = threading.RLock()  # A callback may use the Trainer.
 
+    def __setattr__(self, name: str, value: object) -> None:
+        # A subclass may have attributes of its own by those names.
+        if type(self) is Trainer and name != "lr" and name in TrainerKeywords.__annotations__:
+            raise AttributeError(
+                f"'{name}' is settled when a Trainer is made; only 'lr' can be set"
+            )
+        super().__setattr__(name, value)
+
+    @property
+    def lr(self) -> float:
+        """The learning rate, which a schedule scales. A callback may set it too."""
+        with self._turn():
+            return self._trainer.learningRate()
+
+    @lr.setter
+    def lr(self, rate: float) -> None:
+        with self._turn():
+            self._trainer.setLearningRate(rate)
+
     @contextmanager
     def _turn(self) -> Iterator[None]:
         with self._lock:

@@ -25,14 +25,15 @@ py::tuple toTuple(const Inspection& inspection) {
   py::list weights;
   for (const WeightInfo& each : inspection.weights) {
     weights.append(py::make_tuple(each.name, toString(each.type), each.shape, each.trained,
-                                  each.reason, each.users, each.aliases, each.tied));
+                                  each.reason, each.users, each.aliases, each.tied, each.evidence,
+                                  each.doubt));
   }
   py::list unsupported;
   for (const auto& [name, type, domain, reason] : inspection.unsupported) {
     unsupported.append(py::make_tuple(name, type, domain, reason));
   }
   return py::make_tuple(inspection.opsets, toList(inspection.inputs), toList(inspection.outputs),
-                        weights, inspection.operators, unsupported);
+                        weights, inspection.operators, unsupported, inspection.losses);
 }
 
 }  // namespace

@@ -147,6 +147,8 @@ void bindTrainer(py::module_& module) {
              return toNumpy(withoutGil([&] { return self.inputsFor(data); }));
            })
       .def("classNames", &Trainer::classNames)
+      .def("learningRate", &Trainer::learningRate)
+      .def("setLearningRate", &Trainer::setLearningRate)
       .def("gradients",
            [](Trainer& self, const Dataset& batch, const Names& tensors) {
              return toNumpy(withoutGil([&] { return self.gradients(batch, tensors); }));

@@ -51,8 +51,10 @@ void printWeights(const std::vector<WeightInfo>& weights, bool trained) {
     const bool namesUser =
         !weight.users.empty() && (trained || weight.reason == train::frozenReason);
     rows.push_back({weight.name, typeName(weight.type), fmt::format("{}", weight.shape),
-                    weight.reason, namesUser ? "in " + weight.users.front() : ""});
-    if (trained) rows.back().erase(rows.back().end() - 2);
+                    weight.reason, namesUser ? "in " + weight.users.front() : "",
+                    "by " + weight.evidence,
+                    weight.aliases.empty() ? "" : "also " + weight.aliases.front()});
+    if (trained) rows.back().erase(rows.back().begin() + 3);
   }
   if (trained && rows.empty()) fmt::print("\nNothing would be trained\n");
   printTable(fmt::format("{}: {}, {}", trained ? "Trained" : "Not trained",
@@ -69,6 +71,18 @@ void printTies(const std::vector<WeightInfo>& weights) {
                                              weight.aliases.empty() ? "" : aliases)});
   }
   printTable("Tied: these stay equal in training, unless --untie names them", rows);
+}
+
+void printDoubtsAndLosses(const Inspection& inspection) {
+  std::vector<Row> rows;
+  for (const WeightInfo& weight : inspection.weights) {
+    if (!weight.doubt.empty()) rows.push_back({weight.name, weight.doubt});
+  }
+  printTable("The file cannot tell", rows);
+
+  rows.clear();
+  for (const std::string& sentence : inspection.losses) rows.push_back({sentence});
+  printTable("Lost in exporting", rows);
 }
 
 void printOperators(const Inspection& inspection) {
@@ -100,6 +114,7 @@ void print(const Inspection& inspection) {
   printWeights(inspection.weights, true);
   printWeights(inspection.weights, false);
   printTies(inspection.weights);
+  printDoubtsAndLosses(inspection);
   printOperators(inspection);
 }
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
-#include <functional>
 #include <map>
 #include <memory>
 #include <utility>
@@ -64,23 +63,33 @@ void checkOutputs(const TrainArguments& arguments, const std::vector<std::string
   if (!arguments.report.empty()) check("--report", arguments.report);
 }
 
-/// What a user might not expect of the choice of weights, such as a tie.
+/// What is trained, and where that is a guess.
 void printWeightNotes(const std::vector<WeightInfo>& weights) {
-  const auto trained = std::ranges::count_if(weights, &WeightInfo::trained);
-  if (const auto frozen = std::ranges::count(weights, train::frozenReason, &WeightInfo::reason)) {
-    fmt::print("training {}, with {} frozen\n", counted(trained, "tensor"), frozen);
-  }
+  const auto tally = [&](bool trained) {
+    std::int64_t tensors = 0;
+    std::int64_t numbers = 0;
+    for (const WeightInfo& weight : weights) {
+      if (weight.trained != trained || !isFloat(weight.type)) continue;
+      ++tensors;
+      numbers += elementCount(weight.shape);
+    }
+    return fmt::format("{} of {}", counted(tensors, trained ? "weight" : "tensor"),
+                       counted(numbers, "number"));
+  };
+  if (std::ranges::none_of(weights, &WeightInfo::trained)) return;
   const auto held = std::ranges::count(weights, train::inConstantNode, &WeightInfo::reason);
-  if (held > 0 && trained > 0) {
-    fmt::print("not training {} in Constant nodes; see --train-constants\n",
-               counted(held, "tensor"));
+  fmt::print(
+      "training {}, and leaving {}{}\n", tally(true), tally(false),
+      held > 0 ? fmt::format("; --train-constants trains the {} in Constant nodes", held) : "");
+
+  std::map<std::string, std::vector<std::string>> doubts;
+  for (const WeightInfo& weight : weights) {
+    if (!weight.doubt.empty()) doubts[weight.doubt].push_back(weight.name);
   }
-  if (const auto first = std::ranges::find_if(weights, &WeightInfo::tied); first != weights.end()) {
-    const auto others = std::count_if(first + 1, weights.end(), std::mem_fn(&WeightInfo::tied));
-    fmt::print("'{}' is tied among {} uses{}; see 'abele inspect' and --untie\n",
-               printable(first->name), first->users.size(),
-               others > 0 ? fmt::format(", and there are {} ties in all", others + 1) : "");
-  }
+  for (const auto& [doubt, names] : doubts)
+    fmt::print("the file cannot tell: {}{} {}\n", names.size() > 1 ? "each of " : "", cited(names),
+               doubt);
+  std::fflush(stdout);
 }
 
 void sayHowItEnded(const std::vector<Progress>& epochs, const RunOptions& run) {
@@ -114,8 +123,10 @@ void runTraining(const TrainArguments& arguments) {
   OnnxModel model = OnnxModel::load(arguments.model);
   const std::vector<std::string> modelData = model.dataFiles;
   Trainer trainer(std::move(model), arguments.options.trainer);
-  printWeightNotes(trainer.weightInfo());
   if (rank() == 0) checkOutputs(arguments, modelData);
+  // A checkpoint has a say in what is trained.
+  const bool resumes = run.resume && std::filesystem::exists(run.checkpoint);
+  if (!resumes) printWeightNotes(trainer.weightInfo());
   const auto loaded = loadTrainingData(arguments);
   const Dataset& data = loaded.first;
   const std::optional<Dataset>& validation = loaded.second;
@@ -126,9 +137,8 @@ void runTraining(const TrainArguments& arguments) {
   };
 
   if (run.resume && !run.checkpoint.empty() && rank() == 0) {
-    fmt::print(fmt::runtime(std::filesystem::exists(run.checkpoint)
-                                ? "resuming from {}\n"
-                                : "starting from the beginning, as there is no {} yet\n"),
+    fmt::print(fmt::runtime(resumes ? "resuming from {}\n"
+                                    : "starting from the beginning, as there is no {} yet\n"),
                run.checkpoint);
     std::fflush(stdout);
     removeAbandonedWrites(arguments.out);
@@ -137,8 +147,10 @@ void runTraining(const TrainArguments& arguments) {
     ProgressDisplay display;
     bool isFirstStep = true;
     const auto show = [&](const Progress& progress) {
-      if (std::exchange(isFirstStep, false) && trainer.memoryPlan()) {
-        sayWhatTheBudgetChose(*trainer.memoryPlan(), arguments.options.trainer);
+      if (std::exchange(isFirstStep, false)) {
+        if (resumes) printWeightNotes(trainer.weightInfo());
+        if (const auto plan = trainer.memoryPlan())
+          sayWhatTheBudgetChose(*plan, arguments.options.trainer);
       }
       display.show(progress);
       return true;

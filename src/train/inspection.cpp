@@ -4,6 +4,7 @@
 
 #include "train/options/checks.hpp"
 #include "train/weights/choice.hpp"
+#include "train/weights/export_record.hpp"
 
 namespace abele {
 namespace {
@@ -27,7 +28,7 @@ std::string whyUnsupported(const ModelOp& op, const ModelGraph& model) {
 }  // namespace
 
 Inspection inspect(const OnnxModel& model, const TrainerOptions& options) {
-  ModelGraph graph(model);
+  ModelGraph graph(model, /*lifts=*/true);
   Inspection inspection{model.opsets, graph.fedInputs()};
   for (const ModelOp* op : graph.ops()) {
     const std::string& domain = op->opid.domain;
@@ -35,6 +36,7 @@ Inspection inspect(const OnnxModel& model, const TrainerOptions& options) {
     const std::string reason = whyUnsupported(*op, graph);
     if (!reason.empty()) inspection.unsupported.push_back({op->label, op->type(), domain, reason});
   }
+  inspection.losses = train::readRecord(graph)->losses();
   TrainerOptions settled = options;
   settled.loss = train::chosenLoss(model, options);
   inspection.weights = train::chooseWeights(graph, settled).weights;

@@ -1,5 +1,7 @@
 #include "abele/trainer.hpp"
 
+#include <cmath>
+#include <filesystem>
 #include <limits>
 #include <map>
 #include <ostream>
@@ -18,6 +20,7 @@
 #include "train/passes/memory_budget.hpp"
 #include "train/report/report.hpp"
 #include "train/run/agreement.hpp"
+#include "train/run/checkpoint.hpp"
 #include "train/run/run.hpp"
 #include "train/steps/finiteness.hpp"
 #include "train/weights/stored_tensors.hpp"
@@ -47,24 +50,46 @@ constexpr const char* budgetNeedsWholeData =
 
 class Trainer::State {
  public:
-  State(OnnxModel given, const TrainerOptions& chosen)
-      : options(train::settled(chosen, given)),
-        givenBytes(train::bytesOf(given)),
-        learner(std::move(given), options),
-        freedom_{.accumulate = !chosen.accumulation, .recompute = true} {
+  /// What it takes to make the State anew.
+  struct Recipe {
+    OnnxModel model;
+    TrainerOptions options;
+    Arrays weightsSet;
+  };
+
+  State(Recipe given, train::WeightRules rules)
+      : options(train::settled(given.options, given.model)),
+        givenBytes(train::bytesOf(given.model)),
+        learner(given.model, options, rules),
+        recipe(std::move(given)),
+        freedom_{.accumulate = !recipe->options.accumulation, .recompute = true} {
     // Small micro-batches can ruin such a model, so their number is not ours to choose.
     const auto usesStatistics = [&](const ModelOp* op) {
       return model.choice.usesBatchStatistics(*op);
     };
     require(
-        options.pipelineStages <= 1 || chosen.accumulation ||
+        options.pipelineStages <= 1 || !freedom_.accumulate ||
             std::ranges::none_of(model.graph.ops(), usesStatistics),
         "in a pipeline the model's batch norm would take its statistics from micro-batches; say "
         "how many to accumulate, and choose a batch that leaves enough samples in each");
   }
 
+  std::unique_ptr<State> remadeBy(train::WeightRules rules) const {
+    auto other = std::make_unique<State>(recipe.value(), rules);
+    Arrays weights = recipe.value().weightsSet;
+    std::erase_if(weights,
+                  [&](const auto& each) { return !other->model.parameters.contains(each.first); });
+    other->learner.setWeights(weights);
+    other->steps.setInterruptCheck(steps.interruptCheck());
+    other->steps.setPeakLearningRate(steps.options().learningRate);
+    return other;
+  }
+
   LossPass lossPass(Mode mode, const Dataset& given, std::optional<std::int64_t> batchSize) {
-    if (mode == Mode::Training) learner.beforeTraining();
+    if (mode == Mode::Training) {
+      learner.beforeTraining();
+      recipe.reset();
+    }
     const Network& network = lossNetwork(mode);
     return passOver(mode == Mode::Training ? preprocessor.learnFrom(given)
                                            : preprocessor.inputsAndLabels(given),
@@ -136,6 +161,8 @@ class Trainer::State {
   const TrainerOptions options;
   const std::int64_t givenBytes;
   train::Learner learner;
+  /// Until training begins, since a checkpoint may ask for other rules. It holds the given weights.
+  std::optional<Recipe> recipe;
   const train::Model& model = learner.model;
   train::Steps& steps = learner.steps;
   data::Preprocessor preprocessor{model.graph.fedInputs(),
@@ -152,7 +179,8 @@ class Trainer::State {
 };
 
 Trainer::Trainer(OnnxModel model, TrainerOptions options)
-    : state_(std::make_unique<State>(std::move(model), std::move(options))) {}
+    : state_(std::make_unique<State>(State::Recipe{std::move(model), std::move(options)},
+                                     train::WeightRules::Evidence)) {}
 
 Trainer::Trainer(Trainer&&) noexcept = default;
 Trainer& Trainer::operator=(Trainer&&) noexcept = default;
@@ -170,6 +198,10 @@ std::vector<Progress> Trainer::train(const TrainerData& data, const RunOptions& 
   const Dataset* whole = std::get_if<Dataset>(&data);
   train::checkRunOptions(run, whole != nullptr, validation.has_value());
   require(whole != nullptr || !state_->options.memoryBudget, budgetNeedsWholeData);
+  if (run.resume && state_->recipe && std::filesystem::exists(run.checkpoint)) {
+    const train::WeightRules rules = train::rulesOfCheckpoint(run.checkpoint);
+    if (rules != state_->model.choice.rules) state_ = state_->remadeBy(rules);
+  }
   train::DataPasses training = state_->passesOver(data, Mode::Training, run);
   std::optional<train::DataPasses> validating;
   // The classes' names come from the data that is trained on, so validation waits for that.
@@ -203,7 +235,7 @@ Metrics Trainer::trainBatch(const Dataset& batch) {
   require(!state_->options.memoryBudget, budgetNeedsWholeData);
   const LossPass pass = state_->lossPass(Mode::Training, batch, allSamples);
   state_->agreement.check("training on one batch", pass);
-  state_->steps.setLearningRate(state_->options.learningRate);
+  state_->steps.setLearningRate(learningRate());
   return reportingDivergence([&] { return pass.runInOrder(); });
 }
 
@@ -268,7 +300,7 @@ const std::vector<WeightInfo>& Trainer::weightInfo() const { return state_->mode
 Arrays Trainer::weights() const {
   Arrays weights;
   for (const Value weight : state_->model.weights)
-    weights[weight->id] = state_->model.parameters.copyOf(weight->id);
+    weights[weight->id] = state_->model.parameters.copyOf(weight->id).as(weight.type());
   return weights;
 }
 
@@ -276,6 +308,12 @@ void Trainer::setWeights(const Arrays& weights) {
   Arrays converted;
   for (const auto& [name, value] : weights) {
     const Value weight = state_->model.graph.find(name);
+    // The second copy of a tied weight follows the first.
+    if (const ModelOp* op = makerOf(weight); op != nullptr && op->precedence > 0) {
+      require(weights.contains(op->operand()->id),
+              "'{}' is computed from the weight '{}'; set that", name, op->operand()->id);
+      continue;
+    }
     require(weight && !weight->hasProducer() && isFloat(weight.type()),
             "the model has no weight named '{}'", name);
     require(value && value.shape() == weight.shape(),
@@ -286,6 +324,16 @@ void Trainer::setWeights(const Arrays& weights) {
   }
   state_->learner.setWeights(converted);
   state_->agreement.weightsWereSet();
+  if (!state_->recipe) return;
+  for (const auto& [name, value] : converted) state_->recipe->weightsSet[name] = value;
+}
+
+double Trainer::learningRate() const { return state_->steps.options().learningRate; }
+
+void Trainer::setLearningRate(double rate) {
+  require(rate >= 0 && std::isfinite(static_cast<float>(rate)),
+          "the learning rate must be a number of at least 0, and is {}", rate);
+  state_->steps.setPeakLearningRate(rate);
 }
 
 OnnxModel Trainer::model() const {

@@ -295,6 +295,24 @@ def test_a_stored_file_of_version_1_resumes():
     np.testing.assert_allclose(weights()["w"], alone, atol=1e-5)
 
 
+def test_a_checkpoint_of_the_first_release_goes_on_training_what_it_trained():
+    """There the two layers shared their bias of zeros, which now they would not."""
+    x = np.sin(np.arange(8, dtype=np.float32)).reshape(4, 2)
+    graph = "(float[N, 2] x) => (float[N, 2] y) { h = Add(x, b) t = Neg(h) y = Sub(t, b) }"
+    save_model(graph, b=np.zeros(2, np.float32))
+    np.savez("data.npz", x=x, labels=np.ones((4, 2), np.float32))
+    shutil.copy(Path(__file__).with_name("shared_bias.ckpt"), "run.ckpt")
+    for epochs in (3, 4):
+        said = train(
+            "--loss", "mse", "--optimizer", "sgd", "--lr", 0.1, "--epochs", epochs, *RESUME
+        )
+        assert "training 1 weight of" in said
+    b = np.zeros(2)
+    for _ in range(4):
+        b -= 0.1 * 2 * (x + 2 * b + 1).mean(axis=0)
+    assert weights() == {"b": pytest.approx(b, rel=1e-5)}
+
+
 def test_any_damage_is_noticed():
     train(*SAVE)
     whole = Path("run.ckpt").read_bytes()

@@ -40,16 +40,18 @@ def test_it_lists_the_parts_and_what_would_train():
         "x FLOAT [N, 4]",
         "y FLOAT [N, 3]",
         "Trained: 2 tensors, 12 numbers",
-        "v FLOAT [3, 3] in y",
-        "w FLOAT [4, 3] frozen in h",
-        "shape INT64 [2] not floating point",
+        "v FLOAT [3, 3] in y by its uses and values",
+        "w FLOAT [4, 3] frozen in h by the options",
+        "shape INT64 [2] not floating point by ONNX's specification",
         "b shared by y, h; also named c",
         "Gemm 2",
         "Abele has all these operators",
     }
     assert "Trained: 4 tensors, 27 numbers" in lines("model.onnx", "--untie", "*")
     save_data()
-    assert "training 2 tensors, with 1 frozen\n'b' is tied among 2 uses" in train("--freeze", "w")
+    assert train("--freeze", "w").startswith(
+        "training 2 weights of 12 numbers, and leaving 1 tensor of 12 numbers\n"
+    )
     assert "'u*' matches no weight" in refusal("inspect", "model.onnx", "--train", "u*")
 
 

@@ -80,22 +80,23 @@ def test_weights_in_constant_nodes_train_if_asked(choice):
 def test_a_tie_is_reported_and_can_be_undone(alias, second):
     graph = f"{SIGNATURE} {{ {alias} h = Gemm(x, w, b) y = Gemm(h, v, {second}) }}"
     v = normal(3, 3)
-    model = parse(graph, w=W, v=v, b=ZEROS)
+    b = normal(3)
+    model = parse(graph, w=W, v=v, b=b)
     (tie,) = (each for each in abele.inspect(model).weights if each.tied)
     assert (tie.name, sorted(tie.users)) == ("b", ["H", "Y"])
-    outer = -(X @ W @ v - Y).sum(axis=0) / Y.size
+    outer = -((X @ W + b) @ v + b - Y).sum(axis=0) / Y.size
     inner = v @ outer
 
     tied, untied = sgd(model), sgd(model, untie="b")
     tied.train(X, Y)
     untied.train(X, Y)
-    assert_allclose(tied.weights()["b"], inner + outer, atol=1e-5)
-    assert_allclose(untied.weights()["b"], inner, atol=1e-5)
-    assert_allclose(untied.weights()["c" if alias else "b.1"], outer, atol=1e-5)
+    assert_allclose(tied.weights()["b"], b + inner + outer, atol=1e-5)
+    assert_allclose(untied.weights()["b"], b + inner, atol=1e-5)
+    assert_allclose(untied.weights()["c" if alias else "b.1"], b + outer, atol=1e-5)
     assert_allclose(onnx_runtime(untied.model(), x=X), untied.predict(X)["y"], atol=1e-4)
     assert not any(each.tied for each in abele.inspect(untied.model()).weights)
-    with pytest.raises(abele.Error, match="'w' matches no weight to untie"):
-        sgd(model, untie="w")
+    with pytest.raises(abele.Error, match="'u' matches no weight to untie"):
+        sgd(model, untie="u")
 
 
 def test_integer_and_unused_initializers_are_skipped():

@@ -7,6 +7,7 @@
 #include "core/log.hpp"
 #include "graph/ir/import.hpp"
 #include "graph/ir/inline_calls.hpp"
+#include "graph/ir/lifting.hpp"
 #include "graph/ir/schedule.hpp"
 #include "graph/onnx/names.hpp"
 
@@ -43,9 +44,10 @@ struct ModelGraph::Scope {
   std::map<std::string, Value> names;
 };
 
-ModelGraph::ModelGraph(OnnxModel model) {
+ModelGraph::ModelGraph(OnnxModel model, bool lifts) {
   const auto import = [&] {
     outline_ = inlineCalls(std::move(model));
+    if (lifts) liftInitializers(outline_);
     fedInputs_ = outline_.graph.fedInputs();
     for (const OnnxValue& input : fedInputs_) graph().addTensor(input.name, TensorType::Stream, {});
     for (auto& [name, value, rest] : std::exchange(outline_.graph.initializers, {})) {
@@ -125,6 +127,7 @@ Values ModelGraph::addBody(const OnnxGraph& body, Scope& outer) {
 std::vector<ModelOp*> ModelGraph::ops() const {
   std::vector<ModelOp*> all;
   for (const auto& [id, op] : graph().getOps()) all.push_back(static_cast<ModelOp*>(op.get()));
+  std::ranges::stable_sort(all, std::greater(), &ModelOp::precedence);
   return all;
 }
 
@@ -154,6 +157,27 @@ Value ModelGraph::store(Value result, const Array& value) {
   return stored;
 }
 
+void ModelGraph::derive(Value stored, const std::string& type, const Values& operands,
+                        const Attributes& attributes) {
+  const std::string name = stored->id;
+  OnnxNode node{type, {}, {name}, attributes};
+  for (const Value operand : operands) node.inputs.push_back(operand->id);
+  graph().rename(stored.get(), {});
+  Scope main;
+  addOp(node, main);
+  const Value result = find(name);
+  makerOf(result)->precedence = makerOf(result)->id + 1;
+  while (!stored->getConsumers().empty()) redirect(*stored->getConsumers().back(), stored, result);
+  forget(stored, name);
+}
+
+void ModelGraph::forget(Value stored, const std::string& name) {
+  std::erase(initializers_, stored);
+  std::erase_if(outline_.graph.inputs, [&](const auto& each) { return each.name == name; });
+  unreadFields_.erase(name);
+  graph().eraseTensor(stored.get());
+}
+
 void ModelGraph::dropIfUnread(Value value) {
   for (Values pending = value; !pending.empty();) {
     const Value next = pending.back();
@@ -163,10 +187,8 @@ void ModelGraph::dropIfUnread(Value value) {
       if (maker->output->slots.size() != 1) continue;
       std::ranges::copy(maker->operands(), std::back_inserter(pending));
       graph().eraseOp(maker);
-    } else if (std::erase(initializers_, next) > 0) {
-      std::erase_if(outline_.graph.inputs, [&](const auto& each) { return each.name == next->id; });
-      unreadFields_.erase(next->id);
-      graph().eraseTensor(next.get());
+    } else if (std::ranges::count(initializers_, next) > 0) {
+      forget(next, next->id);
     }
   }
 }

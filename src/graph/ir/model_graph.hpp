@@ -8,6 +8,8 @@
 #include <initializer_list>
 #include <map>
 #include <memory>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,8 +53,14 @@ class ModelOp : public Op {
   std::size_t bodyOutputCount = 0;
   /// Whether it lies in the body of another op. Such ops can be looked at, but not changed.
   bool isNested = false;
+  /// An op that stands for an initializer goes before those that were there when it was made.
+  std::int64_t precedence = 0;
   /// What to add to its first result, from all its inputs, once they have shapes.
   std::function<Value(const Values& inputs)> addend;
+  /// The operands that get no gradient from it.
+  std::vector<std::size_t> detached;
+  /// For a Gather: the row of its table that gets no gradient from it.
+  std::optional<std::int64_t> paddingRow;
   /// The fields of its node that Abele does not read.
   std::string rest;
 };
@@ -67,7 +75,8 @@ inline ModelOp* makerOf(Value value) {
 class ModelGraph {
  public:
   /// An operator that Abele lacks, or an input that nothing makes, is an error only on expanding.
-  explicit ModelGraph(OnnxModel model);
+  /// Only the main graph's initializers can change, so training `lifts` those of bodies there.
+  explicit ModelGraph(OnnxModel model, bool lifts = false);
 
   /// The model without its nodes and initializers.
   const OnnxModel& outline() const { return outline_; }
@@ -88,8 +97,14 @@ class ModelGraph {
   Value addInitializer(const std::string& wanted, const Array& value);
   /// Puts an initializer, of the same name, in the place of an op's only result.
   Value store(Value result, const Array& value);
+  /// The reverse: puts an operator of ai.onnx, on other initializers, in an initializer's place.
+  void derive(Value stored, const std::string& type, const Values& operands,
+              const Attributes& attributes = {});
   /// Removes the value if nothing reads it, and then whatever only served to make it.
   void dropIfUnread(Value value);
+
+  /// Names that the file does not give to its initializers but their author did, by initializer.
+  std::map<std::string, std::set<std::string>> otherNames;
 
   /// The model as a file has it. `valueOf` gives each initializer, or no array to leave it out.
   OnnxModel toOnnx(const std::function<Array(Value)>& valueOf) const;
@@ -101,6 +116,7 @@ class ModelGraph {
   void addOp(const OnnxNode& node, Scope& scope);
   /// Returns its outputs.
   Values addBody(const OnnxGraph& body, Scope& outer);
+  void forget(Value stored, const std::string& name);
   Value resolve(const std::string& name, const Scope& scope);
 
   std::unique_ptr<popart::Ir> ir_ = std::make_unique<popart::Ir>();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_map>
 
 namespace abele {
 namespace {
@@ -90,30 +91,53 @@ TensorSet staticInputsOf(const std::vector<ModelOp*>& ops) {
   return required;
 }
 
-void untie(ModelGraph& model, const Values& initializers) {
-  TensorSet tied;
-  for (const Value each : initializers) tied.insert(each.get());
+void untie(ModelGraph& model, const Values& initializers, const Owners& owners) {
+  // Each initializer, and each Identity of it, which becomes one too.
+  std::unordered_map<const popart::Tensor*, const popart::Tensor*> tied;
+  for (const Value each : initializers) tied.emplace(each.get(), each.get());
   for (const ModelOp* op : model.ops()) {
     if (op->isNested || !isIdentity(*op) || op->output->slots.size() != 1) continue;
-    if (tied.contains(op->operand().get()))
-      tied.insert(model.store(op->result(), op->operand()->data).get());
+    if (const auto source = tied.find(op->operand().get()); source != tied.end())
+      tied.emplace(model.store(op->result(), op->operand()->data).get(), source->second);
   }
 
-  // The first op to read a tensor keeps it, unless a body reads it too.
+  // The first op to read a tensor keeps it, unless a body reads it too or it has an owner's name.
   TensorSet taken;
   for (const ModelOp* op : model.ops()) {
     taken.insert(op->input->slots.begin() + op->operandCount, op->input->slots.end());
   }
+  std::map<std::pair<const popart::Tensor*, std::string>, Value> owned;
+  for (const auto& [use, owner] : owners) {
+    const Value shared = use.operand();
+    if (!tied.contains(shared.get()) || (shared->id != owner.name && !use.op->isNested)) continue;
+    taken.insert(shared.get());
+    owned.try_emplace({tied.at(shared.get()), owner.key}, shared);
+  }
+  Values left;
   for (ModelOp* op : model.ops()) {
     if (op->isNested) continue;
     const bool isSquare = op->operandCount == 2 && repeatsFactor({op, 1});
     for (std::size_t i = isSquare ? 1 : 0; i < op->operandCount; ++i) {
       const Value shared = op->operand(i);
       if (!tied.contains(shared.get()) || !op->readsValuesOf(i)) continue;
-      if (taken.insert(shared.get()).second) continue;
-      op->getGraph().setInput(op, i, model.addInitializer(shared->id, shared->data).get());
+      const auto owner = owners.find({op, i});
+      Value unowned;
+      Value& own =
+          owner == owners.end() ? unowned : owned[{tied.at(shared.get()), owner->second.key}];
+      if (own) {
+        left.push_back(shared);
+      } else if (taken.insert(shared.get()).second) {
+        own = shared;
+      } else {
+        const bool isNamed = owner != owners.end() && !owner->second.name.empty();
+        own = model.addInitializer(isNamed ? owner->second.name : shared->id, shared->data);
+      }
+      op->getGraph().setInput(op, i, own.get());
     }
     if (isSquare) op->getGraph().setInput(op, 0, op->operand(1).get());
+  }
+  for (const Value each : left) {
+    if (tied.erase(each.get()) > 0) model.dropIfUnread(each);
   }
 }
 

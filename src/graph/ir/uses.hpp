@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <unordered_set>
 #include <vector>
@@ -18,6 +19,8 @@ struct Use {
   ModelOp* op;
   std::size_t input;
 
+  Value operand() const { return op->operand(input); }
+  auto operator<=>(const Use&) const = default;
   bool isRunningStatistic() const { return op->type() == "BatchNormalization" && input >= 3; }
 };
 
@@ -41,10 +44,20 @@ bool isTied(Value value);
 /// those are computed from.
 TensorSet staticInputsOf(const std::vector<ModelOp*>& ops);
 
+/// Whose a shared initializer is, at one of its uses.
+struct Owner {
+  /// Uses of one initializer that have the same key go on sharing it.
+  std::string key;
+  /// For its copy. May be empty.
+  std::string name;
+};
+using Owners = std::map<Use, Owner>;
+
 /// Exporters merge equal initializers, so the layers of a new model may share one bias of zeros.
-/// This gives each reader of these initializers one of its own. A copy takes the name of the
-/// Identity that it replaces, or else "<name>.1" and so on.
-void untie(ModelGraph& model, const Values& initializers);
+/// This gives each owner of these initializers one of its own. A use that is not among `owners` has
+/// an owner to itself. A copy takes the name of the Identity that it replaces, or else its owner's,
+/// or else "<name>.1" and so on.
+void untie(ModelGraph& model, const Values& initializers, const Owners& owners = {});
 /// Unties each running mean or variance of a batch norm, and returns whether any was tied.
 bool untieRunningStatistics(ModelGraph& model);
 

@@ -76,8 +76,9 @@ Executable::Executable(popart::Ir& ir, Parameters& parameters,
     const Array first = holder.contains(id)                        ? holder.read(id)
                         : id == popart::reservedRandomSeedPrefix() ? initialRandomState(holder.seed)
                                                                    : ir.getTensor(id)->data;
+    const DataType type = entry.info.dataType();
     holder.adopt(id, std::move(entry));
-    holder.write(id, first);
+    holder.write(id, first.as(type));
   }
 }
 

@@ -2,9 +2,6 @@
 // models, and serialises what is left as `rest`. A field that is present but empty is left, and so
 // is the key of each keyed entry: saving then restores their presence and their order.
 
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
-
 #include <fstream>
 #include <set>
 
@@ -12,6 +9,7 @@
 #include "core/error_context.hpp"
 #include "core/files.hpp"
 #include "core/limits.hpp"
+#include "graph/onnx/annotations.hpp"
 #include "graph/onnx/external_data.hpp"
 #include "graph/onnx/functions.hpp"
 #include "graph/onnx/messages.hpp"
@@ -77,29 +75,9 @@ OnnxValue takeValue(proto::ValueInfoProto& message) {
   return value;
 }
 
-/// The strings or messages in a field that older ONNX libraries have no accessor for.
-std::vector<std::string> fieldsNumbered(int number, const std::string& message) {
-  using Wire = google::protobuf::internal::WireFormatLite;
-  google::protobuf::io::CodedInputStream stream(
-      reinterpret_cast<const std::uint8_t*>(message.data()), static_cast<int>(message.size()));
-  std::vector<std::string> fields;
-  while (const std::uint32_t tag = stream.ReadTag()) {
-    const bool isWanted = tag == Wire::MakeTag(number, Wire::WIRETYPE_LENGTH_DELIMITED);
-    require(
-        isWanted ? Wire::ReadBytes(&stream, &fields.emplace_back()) : Wire::SkipField(&stream, tag),
-        "a message of the model is damaged");
-  }
-  return fields;
-}
-
 constexpr int nodeOverloadField = 8;
 constexpr int functionDefaultsField = 11;
 constexpr int functionOverloadField = 13;
-
-std::string overloadIn(int field, const std::string& message) {
-  const std::vector<std::string> values = fieldsNumbered(field, message);
-  return values.empty() ? "" : values.back();
-}
 
 void spellOutReferences(Repeated<proto::NodeProto>& nodes) {
   for (proto::NodeProto& node : nodes) {
@@ -180,7 +158,7 @@ class Reader {
       function.defaults.emplace(attribute.name(), takeAttribute(attribute));
     }
     FunctionId id{normalDomain(message.domain()), message.name(),
-                  overloadIn(functionOverloadField, rest)};
+                  textIn(functionOverloadField, rest)};
     return {std::move(id), std::move(function)};
   }
 
@@ -387,7 +365,7 @@ std::map<FunctionId, OnnxFunction> functionsOf(const OnnxModel& model) {
 }
 
 FunctionId functionIdOf(const OnnxNode& node) {
-  return {node.domain, node.type, overloadIn(nodeOverloadField, node.rest)};
+  return {node.domain, node.type, textIn(nodeOverloadField, node.rest)};
 }
 
 }  // namespace abele

@@ -35,6 +35,10 @@ void placeVirtualGraphs(popart::Graph& graph);
 /// Gives each forward op its pipeline stage, counted from 0 with no gaps.
 void numberStages(popart::Graph& graph);
 
+/// Makes a 16-bit model compute in FLOAT, Variables too. Its inputs, its constants and the results
+/// that are `kept` stay in their types.
+void widenHalves(popart::Graph& graph, const std::vector<TensorId>& kept);
+
 /// Moves a FLOAT model's products, and the activations between them, to a 16-bit type.
 void mixPrecision(popart::Graph& graph);
 

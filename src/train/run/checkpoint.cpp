@@ -14,6 +14,7 @@ namespace {
 const std::string settingPrefix = "setting/";
 const std::string statePrefix = "state/";
 const std::string bestPrefix = "best/";
+const std::string rulesRecord = "weight-rules";
 
 /// Stands for a figure that is absent.
 constexpr double none = std::numeric_limits<double>::quiet_NaN();
@@ -200,6 +201,13 @@ void checkTensors(const RecordReader& file, const std::string& prefix,
     fail("it has {}, which this run does not train with", cited(*stored.begin()));
 }
 
+template <class Read>
+auto reading(const std::string& path, const Read& read) {
+  const File opened(path);
+  return withContext([&] { return fmt::format("cannot resume from '{}'", path); },
+                     [&] { return read(RecordReader(opened)); });
+}
+
 }  // namespace
 
 void Checkpoint::save(const RunState& state, const Learner& learner) const {
@@ -211,6 +219,8 @@ void Checkpoint::save(const RunState& state, const Learner& learner) const {
     }
     write("earlier-epochs", Array::of<std::int64_t>({}, {state.earlierEpochs}));
     write("log-bytes", Array::of<std::int64_t>({}, {state.logBytes}));
+    write(rulesRecord,
+          Array::of<std::int64_t>({}, {static_cast<std::int64_t>(learner.model.choice.rules)}));
     writeHistory(write, state.history);
     for (const std::string& name : learner.steps.state())
       write(statePrefix + name, learner.model.parameters.read(name));
@@ -218,11 +228,18 @@ void Checkpoint::save(const RunState& state, const Learner& learner) const {
   });
 }
 
+WeightRules rulesOfCheckpoint(const std::string& path) {
+  return reading(path, [](const RecordReader& file) {
+    const std::int64_t number =
+        file.records().contains(rulesRecord) ? readCount(file, rulesRecord) : 1;
+    require(1 <= number && number <= static_cast<int>(WeightRules::Evidence),
+            "it chose its weights by rules number {}, which this Abele lacks", number);
+    return static_cast<WeightRules>(number);
+  });
+}
+
 RunState Checkpoint::load(Learner& learner) const {
-  const File opened(options_.checkpoint);
-  const auto place = [&] { return fmt::format("cannot resume from '{}'", options_.checkpoint); };
-  return withContext(place, [&] {
-    const RecordReader file(opened);
+  return reading(options_.checkpoint, [&](const RecordReader& file) {
     checkSettings(file, settings_, options_.allowChanges);
     RunState state{.earlierEpochs = readCount(file, "earlier-epochs"),
                    .history = readHistory(file, options_, training_, validation_),

@@ -22,6 +22,9 @@ struct RunState {
   std::int64_t logBytes = 0;
 };
 
+/// Those that the run in this file chose its weights by.
+WeightRules rulesOfCheckpoint(const std::string& path);
+
 /// The file that a run is saved in. docs/checkpoint-format.md lists its records.
 class Checkpoint {
  public:

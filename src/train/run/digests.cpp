@@ -100,7 +100,7 @@ std::string unusedPrefix(const ModelGraph& graph, std::string prefix) {
 }  // namespace
 
 std::string digestOf(const Model& model) {
-  OnnxModel written = model.toOnnx([&](Value weight) { return model.parameters.read(weight->id); });
+  OnnxModel written = model.toOnnx([&](Value weight) { return model.valueOf(weight->id); });
   const std::map<std::string, AdapterSite>& sites = model.choice.adapters.sites();
   const std::string prefix = unusedPrefix(model.graph, "lora/");
   for (OnnxNode& node : std::exchange(written.graph.nodes, {})) {

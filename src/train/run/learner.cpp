@@ -37,8 +37,8 @@ std::optional<double> Learner::lossScale() const {
 
 void Learner::requireFiniteWeights() const {
   for (const std::string& name : changingWeights()) {
-    if (givenNotFinite_.contains(name) ||
-        finitenessOf(model.parameters.at(name).storage) == Finiteness::Finite)
+    if (givenNotFinite_.contains(name) || finitenessOf(model.parameters.at(name).storage.as(
+                                              model.graph.find(name).type())) == Finiteness::Finite)
       continue;
     throw Diverged(fmt::format("the weight '{}' is no longer finite", name), /*byUpdate=*/true);
   }
@@ -48,12 +48,13 @@ void Learner::setWeights(const Arrays& weights) {
   beforeTraining();
   for (const auto& [name, value] : weights) {
     if (!steps.trains() || !model.choice.changing.contains(name)) {
-      if (std::memcmp(value.bytes(), model.parameters.read(name).bytes(), value.byteSize()) == 0)
-        continue;
+      if (std::memcmp(value.bytes(), model.valueOf(name).bytes(), value.byteSize()) == 0) continue;
       steps.clear();
       model.parameters.erase(name);
     }
-    model.parameters.write(name, value);
+    model.parameters.write(name, model.parameters.owns(name)
+                                     ? value.as(model.parameters.at(name).info.dataType())
+                                     : value);
     noteWhetherFinite(name);
   }
 }

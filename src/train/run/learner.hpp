@@ -12,8 +12,8 @@ namespace abele::train {
 /// A model, the steps that train it, and what is remembered of the weights that it came with.
 class Learner {
  public:
-  Learner(OnnxModel given, const TrainerOptions& options)
-      : model(std::move(given), options), steps(model.parameters, options) {}
+  Learner(OnnxModel given, const TrainerOptions& options, WeightRules rules)
+      : model(std::move(given), options, rules), steps(model.parameters, options) {}
 
   /// Call it before a step changes a weight. The given values are not kept, so this is the last
   /// chance to look at them.

@@ -9,7 +9,7 @@
 
 namespace abele::train {
 
-LearningRates::LearningRates(const RunOptions& options, double peak,
+LearningRates::LearningRates(const RunOptions& options, const double& peak,
                              std::optional<std::int64_t> stepsPerEpoch)
     : options_(options), peak_(peak), steps_(stepsPerEpoch.value_or(0) * options.epochs) {
   require(
@@ -48,7 +48,7 @@ double LearningRates::at(std::int64_t step, std::int64_t epoch) const {
   if (options_.schedule != Schedule::Cosine) return rate;
   const double done =
       static_cast<double>(step - warmup) / std::max<std::int64_t>(steps_ - warmup, 1);
-  return std::lerp(options_.minLearningRate.value_or(0), peak_,
+  return std::lerp(std::min(options_.minLearningRate.value_or(0), peak_), peak_,
                    (1 + std::cos(std::numbers::pi * std::min(done, 1.0))) / 2);
 }
 

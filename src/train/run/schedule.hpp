@@ -11,14 +11,16 @@ namespace abele::train {
 class LearningRates {
  public:
   /// Throws if the options contradict each other, or need the steps of an epoch and lack them.
-  LearningRates(const RunOptions& options, double peak, std::optional<std::int64_t> stepsPerEpoch);
+  /// It follows `peak`, which must outlive it.
+  LearningRates(const RunOptions& options, const double& peak,
+                std::optional<std::int64_t> stepsPerEpoch);
 
   /// Both count from 0.
   double at(std::int64_t step, std::int64_t epoch) const;
 
  private:
   const RunOptions& options_;
-  double peak_;
+  const double& peak_;
   /// Of the whole run.
   std::int64_t steps_;
 };

@@ -162,7 +162,7 @@ const SizeComparison& Network::compareSizes(const TensorTypes& first, const Tens
     return known->second;
 
   const Weights weights = [&](const std::string& name) {
-    return model_->choice.changing.contains(name) ? Array() : model_->parameters.read(name);
+    return model_->choice.changing.contains(name) ? Array() : model_->valueOf(name);
   };
   std::array<popart::Ir, 2> irs;
   for (popart::Ir& ir : irs) ir.setExecutionMode(popart::Ir::ExecutionMode::Inference);

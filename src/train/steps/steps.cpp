@@ -133,7 +133,8 @@ popart::SessionOptions Steps::sessionOptions(const StepRequest& request, bool up
 }
 
 StepGraph Steps::graphOf(const StepRequest& request) const {
-  const ChosenWeights& choice = request.network.model().choice;
+  const Model& model = request.network.model();
+  const ChosenWeights& choice = model.choice;
   const std::vector<std::string> named = request.gradients.value_or(std::vector<std::string>());
   StepGraph step{std::make_unique<popart::Ir>(), request.network.outputs(),
                  request.network.mode() == Mode::Training};
@@ -153,9 +154,14 @@ StepGraph Steps::graphOf(const StepRequest& request) const {
   const auto expand = [&] {
     request.network.expandInto(ir, request.inputs, [&](const std::string& weight) {
       const bool changes = choice.changing.contains(weight) && (trains_ || request.gradients);
-      return changes || std::ranges::count(named, weight) > 0 ? Array() : parameters_.read(weight);
+      return changes || std::ranges::count(named, weight) > 0
+                 ? Array()
+                 : parameters_.read(weight).as(model.graph.find(weight).type());
     });
     if (request.loss) step.outputs = addLoss(ir, request);
+    // In 16 bits small updates round away, and sums of gradients overflow.
+    if (choice.rules == WeightRules::Evidence && (trains_ || request.gradients))
+      widenHalves(graph, request.loss ? std::vector<TensorId>() : step.outputs);
     if (request.gradients)
       step.outputs = named.empty() ? gradientsOf(choice.trained) : gradientsOf(named);
     ir.setDataFlow({1, step.outputs});
@@ -168,7 +174,7 @@ StepGraph Steps::graphOf(const StepRequest& request) const {
   std::erase_if(shown, [&](Value weight) {
     return options.mixedPrecision == DataType::FLOAT || weight->data;
   });
-  for (const Value weight : shown) weight->data = parameters_.read(weight->id);
+  for (const Value weight : shown) weight->data = parameters_.read(weight->id).as(weight.type());
   applyTransforms(graph);
   for (const Value weight : shown) weight->data = {};
 

@@ -65,7 +65,10 @@ class Steps {
     options_.accumulation = options.accumulation;
     options_.recompute = options.recompute;
   }
+  /// For the steps to come. A schedule works it out from the peak, which is that of the options.
   void setLearningRate(double rate) { learningRate_ = rate; }
+  void setPeakLearningRate(double rate) { options_.learningRate = rate; }
+  const std::function<void()>& interruptCheck() const { return interruptCheck_; }
   /// `step` calls it first.
   void setInterruptCheck(std::function<void()> check) { interruptCheck_ = std::move(check); }
 

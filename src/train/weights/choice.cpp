@@ -6,9 +6,9 @@
 
 #include "graph/onnx/names.hpp"
 #include "models/inference_mode.hpp"
-#include "train/weights/fixed_values.hpp"
 #include "train/weights/head.hpp"
 #include "train/weights/patterns.hpp"
+#include "train/weights/recovery.hpp"
 
 namespace abele::train {
 namespace {
@@ -47,14 +47,18 @@ TensorSet reachingLoss(const ModelGraph& model, const TrainerOptions& options) {
 /// A model's stored tensors, with those marked as trained that are unless the options say so.
 class Survey {
  public:
-  Survey(const ModelGraph& model, const TrainerOptions& options)
-      : settings_(staticInputsOf(model.ops())), reaching_(reachingLoss(model, options)) {
+  Survey(const ModelGraph& model, const TrainerOptions& options, const Recovery& recovery)
+      : model_(model),
+        recovery_(recovery),
+        settings_(staticInputsOf(model.ops())),
+        reaching_(reachingLoss(model, options)) {
     for (const Value stored : model.initializers()) add(stored, "");
     for (const Value stored : arraysInConstantNodes(model)) add(stored, inConstantNode);
     for (const auto& [name, stored] : model.nestedInitializers()) {
-      WeightInfo& weight = weights.emplace_back(describeWeight(stored));
+      WeightInfo& weight = weights.emplace_back(describeWeight(model_, stored));
       weight.name = name;
-      weight.reason = "in a subgraph";
+      weight.reason = isFloat(stored.type()) ? "in a subgraph" : "not floating point";
+      weight.evidence = byStructure;
     }
   }
 
@@ -64,13 +68,16 @@ class Survey {
 
  private:
   void add(Value stored, std::string_view lastReason) {
-    WeightInfo& weight = weights.emplace_back(describeWeight(stored));
+    WeightInfo& weight = weights.emplace_back(describeWeight(model_, stored));
     weight.tied = isTied(stored);
     weight.reason = whyNever(stored);
+    weight.evidence = bySpecification;
     if (!weight.reason.empty()) return;
     trainable.insert(weight.name);
-    weight.reason = kindOfFixedValue(stored);
-    if (weight.reason.empty()) weight.reason = lastReason;
+    const Verdict verdict = recovery_.judge(stored);
+    weight.reason = verdict.reason.empty() ? lastReason : verdict.reason;
+    weight.evidence = verdict.evidence;
+    weight.doubt = verdict.doubt;
     weight.trained = weight.reason.empty();
   }
 
@@ -85,6 +92,8 @@ class Survey {
     return {};
   }
 
+  const ModelGraph& model_;
+  const Recovery& recovery_;
   TensorSet settings_;
   TensorSet reaching_;
 };
@@ -108,7 +117,7 @@ void promoteConstants(ModelGraph& model, const TrainerOptions& options) {
   const Values arrays = arraysInConstantNodes(model);
   if (arrays.empty()) return;
   Names promoted(options.train.begin(), options.train.end());
-  for (const WeightInfo& weight : Survey(model, options).weights) {
+  for (const WeightInfo& weight : Survey(model, options, {}).weights) {
     if (weight.reason == runningStatistic ||
         (options.trainConstants && weight.reason == inConstantNode)) {
       promoted.insert(weight.name);
@@ -119,14 +128,14 @@ void promoteConstants(ModelGraph& model, const TrainerOptions& options) {
   }
 }
 
-void untieChosen(ModelGraph& model, const TrainerOptions& options) {
+void untieChosen(ModelGraph& model, const TrainerOptions& options, const Recovery& recovery) {
   if (options.untie.empty()) return;
-  std::vector<WeightInfo> tied = Survey(model, options).weights;
-  std::erase_if(tied, [](const WeightInfo& weight) { return !weight.trained || !weight.tied; });
-  require(!tied.empty(), "the model has no tied weights to untie");
+  const std::vector<WeightInfo> weights = Survey(model, options, recovery).weights;
   Values chosen;
-  for (const std::string& name : weightsMatching(options.untie, tied, "untie"))
-    chosen.push_back(model.find(name));
+  for (const std::string& name : weightsMatching(options.untie, weights, "untie")) {
+    const WeightInfo& weight = *std::ranges::find(weights, name, &WeightInfo::name);
+    if (weight.trained && weight.tied) chosen.push_back(model.find(name));
+  }
   untie(model, chosen);
 }
 
@@ -136,16 +145,18 @@ Names applyPatterns(Survey& survey, const TrainerOptions& options) {
   Names excluded = weightsMatching(options.freeze, survey.weights, "freeze");
   Names candidates;
   for (WeightInfo& weight : survey.weights) {
-    if (survey.trainable.contains(weight.name) && std::ranges::count(options.train, weight.name)) {
-      weight.trained = true;
-      weight.reason.clear();
-    }
+    const auto decide = [&](std::string_view reason) {
+      weight.trained = reason.empty();
+      weight.reason = reason;
+      weight.evidence = byOptions;
+      weight.doubt.clear();
+    };
+    if (survey.trainable.contains(weight.name) && std::ranges::count(options.train, weight.name))
+      decide({});
     if (weight.trained) candidates.insert(weight.name);
     if (!options.train.empty() && !wanted.contains(weight.name)) excluded.insert(weight.name);
-    if (weight.trained && excluded.contains(weight.name)) {
-      weight.trained = false;
-      weight.reason = frozenReason;
-    }
+    if (weight.trained && excluded.contains(weight.name)) decide(frozenReason);
+    if (excluded.contains(weight.name)) weight.doubt.clear();
     weight.tied &= weight.trained;
   }
   for (const std::string& pattern : options.train) {
@@ -176,10 +187,11 @@ Names statisticsOfFrozenNorms(const ModelGraph& model, const ChosenWeights& chos
 
 }  // namespace
 
-ChosenWeights chooseWeights(ModelGraph& model, TrainerOptions options) {
+ChosenWeights chooseWeights(ModelGraph& model, TrainerOptions options, WeightRules rules) {
   promoteConstants(model, options);
-  untieRunningStatistics(model);
-  untieChosen(model, options);
+  if (rules == WeightRules::Guesses) untieRunningStatistics(model);
+  const Recovery recovery = rules == WeightRules::Guesses ? Recovery() : Recovery(model);
+  untieChosen(model, options, recovery);
 
   // New weights are trained whatever else is, and LoRA trains no other unless it is asked to.
   Values fresh;
@@ -189,13 +201,13 @@ ChosenWeights chooseWeights(ModelGraph& model, TrainerOptions options) {
             "cannot replace the model's head: no layer computes '{}'", output);
     fresh = replaceHead(model, model.find(output), *options.classes, options.seed);
   }
-  ChosenWeights chosen{.adapters = Adapters(model, options)};
+  ChosenWeights chosen{.rules = rules, .adapters = Adapters(model, options)};
   if (options.loraRank || !options.train.empty()) {
     for (const Value weight : fresh) options.train.push_back(weight->id);
     std::ranges::copy(chosen.adapters.names(), std::back_inserter(options.train));
   }
 
-  Survey survey(model, options);
+  Survey survey(model, options, recovery);
   const Names excluded = applyPatterns(survey, options);
   chosen.weights = std::move(survey.weights);
   for (const WeightInfo& weight : chosen.weights) {

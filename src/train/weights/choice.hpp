@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstdint>
 #include <set>
 #include <string>
 #include <string_view>
@@ -18,7 +19,17 @@ namespace abele::train {
 inline constexpr std::string_view frozenReason = "frozen";
 inline constexpr std::string_view inConstantNode = "in a Constant node";
 
+/// How weights are told from other tensors. A checkpoint goes on by the rules that it was made by,
+/// and stores their number.
+enum class WeightRules : std::uint8_t {
+  /// By uses and values alone, in the graph as the file has it and in the file's types.
+  Guesses = 1,
+  /// By all the evidence, once what exporting did is undone. 16-bit weights train as floats.
+  Evidence = 2,
+};
+
 struct ChosenWeights {
+  WeightRules rules = WeightRules::Evidence;
   std::vector<WeightInfo> weights;
   /// Those that the model has been given, and that saving merges.
   Adapters adapters;
@@ -36,7 +47,8 @@ struct ChosenWeights {
 
 /// Follows the options `train`, `freeze`, `untie`, `trainConstants`, `classes` and LoRA's. All that
 /// training changes is then an initializer of its own. `options.loss` must be settled.
-ChosenWeights chooseWeights(ModelGraph& model, TrainerOptions options);
+ChosenWeights chooseWeights(ModelGraph& model, TrainerOptions options,
+                            WeightRules rules = WeightRules::Evidence);
 
 /// The output that the options select, or the only one. An error says that `user` needs it.
 std::string selectedOutput(const ModelGraph& model, const TrainerOptions& options,

@@ -6,16 +6,10 @@
 #include <functional>
 #include <set>
 
-#include "graph/ir/uses.hpp"
+#include "train/weights/value_traits.hpp"
 
 namespace abele::train {
 namespace {
-
-/// Whether the operator is made to take a learnt weight there.
-bool takesWeight(const Use& use) {
-  return use.op->is({"MatMul", "Gemm", "Conv", "ConvTranspose", "PRelu", "RNN", "LSTM", "GRU"}) ||
-         use.op->type().ends_with("Normalization");
-}
 
 bool isQuantizationScale(const Use& use) {
   const std::string& type = use.op->type();
@@ -125,6 +119,24 @@ bool standardises(const Use& use) {
 
 }  // namespace
 
+bool takesWeight(const Use& use) {
+  return use.op->is({"MatMul", "Gemm", "Conv", "ConvTranspose", "PRelu", "RNN", "LSTM", "GRU"}) ||
+         use.op->type().ends_with("Normalization");
+}
+
+std::string_view roleOf(Value stored, const Use& use) {
+  const ModelOp& op = *use.op;
+  if (op.is({"RNN", "GRU", "LSTM"}) && (use.input == 5 || use.input == 6))
+    return isAllZeros(stored->data) ? initialState : "";
+  if (op.is({"SoftmaxCrossEntropyLoss", "NegativeLogLikelihoodLoss"}) && use.input == 2)
+    return "the class weights of a loss";
+  if (op.is({"RotaryEmbedding"}) && use.input > 0) return "a position table";
+  if (op.is({"GroupQueryAttention"}) && use.input >= 7 && use.input <= 8) return "a position table";
+  if (op.is({"Clip", "Pad", "OneHot", "STFT", "Trilu"}) && use.input > 0)
+    return "a setting of an operator";
+  return {};
+}
+
 std::string_view kindOfFixedValue(Value stored) {
   const std::string& name = stored->id;
   const Array& value = stored->data;
@@ -136,7 +148,7 @@ std::string_view kindOfFixedValue(Value stored) {
   if (isFrequencies(value)) return "a position table";
   if (isPlaceholder(name, value, readers)) return "a placeholder in a norm";
   if (std::ranges::any_of(readers, takesWeight)) return {};
-  if (isPlainNumber(name, value, readers)) return "a single number";
+  if (isPlainNumber(name, value, readers)) return singleNumber;
   if (isMask(value)) return "a mask";
   if (isSinusoidal(value)) return "a position table";
 

@@ -46,7 +46,7 @@ std::set<std::string> matricesToAdapt(const ModelGraph& model,
   for (const Value stored : model.initializers()) {
     if (isFloat(stored.type()) && stored.rank() == 2 &&
         std::ranges::any_of(usesOfMatrix(stored), multiplies)) {
-      matrices.push_back(describeWeight(stored));
+      matrices.push_back(describeWeight(model, stored));
     }
   }
   require(!matrices.empty(), "LoRA adapts the weights of MatMul and Gemm, and the model has none");

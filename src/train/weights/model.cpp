@@ -7,8 +7,9 @@
 
 namespace abele::train {
 
-Model::Model(OnnxModel given, const TrainerOptions& options)
-    : graph(std::move(given)), choice(chooseWeights(graph, options)) {
+Model::Model(OnnxModel given, const TrainerOptions& options, WeightRules rules)
+    : graph(std::move(given), /*lifts=*/rules == WeightRules::Evidence),
+      choice(chooseWeights(graph, options, rules)) {
   handOverWeights();
 }
 

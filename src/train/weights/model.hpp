@@ -12,7 +12,7 @@ struct Model {
   /// As it stands, with nothing to train.
   explicit Model(OnnxModel given) : graph(std::move(given)) { handOverWeights(); }
   /// With the weights that the options choose, and any that they add.
-  Model(OnnxModel given, const TrainerOptions& options);
+  Model(OnnxModel given, const TrainerOptions& options, WeightRules rules);
 
   /// The graph as a file has it. `valueOf` gives each floating-point initializer, or no array to
   /// leave it out.
@@ -21,7 +21,11 @@ struct Model {
   /// The same, in inference mode and without the adapters.
   OnnxModel toSave(const std::function<Array(Value)>& valueOf) const;
   Array merged(const std::string& weight) const {
-    return choice.adapters.merged(weight, parameters);
+    return choice.adapters.merged(weight, parameters).as(graph.find(weight).type());
+  }
+  /// A weight in the file's type, which its master copy may not have. It may share the elements.
+  Array valueOf(const std::string& weight) const {
+    return parameters.read(weight).as(graph.find(weight).type());
   }
   /// Other Parameters, which borrow the weights as they are now.
   Parameters lendWeights() const;

@@ -17,11 +17,17 @@ bool matches(const std::string& pattern, const WeightInfo& weight) {
 
 }  // namespace
 
-WeightInfo describeWeight(Value stored) {
+WeightInfo describeWeight(const ModelGraph& model, Value stored) {
   WeightInfo weight{.name = stored->id,
                     .type = stored.type(),
                     .shape = stored.shape(),
                     .aliases = aliasesOf(stored)};
+  if (const auto others = model.otherNames.find(stored->id); others != model.otherNames.end()) {
+    for (const std::string& name : others->second) {
+      if (!name.empty() && name != weight.name && std::ranges::count(weight.aliases, name) == 0)
+        weight.aliases.push_back(name);
+    }
+  }
   for (const Use& use : usesOf(stored, keepsElements)) weight.users.push_back(use.op->label);
   return weight;
 }

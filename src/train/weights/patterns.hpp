@@ -11,7 +11,7 @@
 namespace abele::train {
 
 /// Its name, type and shape, its users and its aliases.
-WeightInfo describeWeight(Value stored);
+WeightInfo describeWeight(const ModelGraph& model, Value stored);
 
 /// The weights for which a pattern matches the name, an alias, or the name of a user. In a pattern
 /// `*` stands for any text, `?` for a character and `[0-3]` for one of some. One that matches
