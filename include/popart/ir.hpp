@@ -21,11 +21,13 @@ namespace abele {
 
 class ModelGraph;
 
-/// Where batch norms and dropouts act as in inference, whatever their nodes say.
+/// How batch norms and dropouts act, whatever their nodes say.
 struct LayerModes {
   bool allEvaluate = false;
   /// The running means of the batch norms that keep their statistics.
   std::set<std::string> keptStatistics;
+  /// Whether a running variance moves towards the unbiased estimate, as PyTorch's does.
+  bool unbiasedVariance = false;
 };
 
 }  // namespace abele

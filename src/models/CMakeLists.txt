@@ -1,1 +1,1 @@
-abele_layer(models ABOVE graph)
+abele_layer(models ABOVE graph PRIVATE nlohmann_json::nlohmann_json)

@@ -228,4 +228,6 @@ def test_a_large_mean_costs_batch_norm_no_accuracy():
     x = normal(8, 2, 64) + np.float32(10_000)
     np.savez("data.npz", x=x, labels=normal(8, 2, 64))
     train("--loss", "mse", "--batch", 8)
-    np.testing.assert_allclose(weights()["variance"], x.astype(float).var(axis=(0, 2)), rtol=1e-4)
+    np.testing.assert_allclose(
+        weights()["variance"], x.astype(float).var(axis=(0, 2), ddof=1), rtol=1e-4
+    )

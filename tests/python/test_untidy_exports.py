@@ -201,7 +201,7 @@ def test_batch_norm_updates_its_statistics_and_then_uses_them(stored):
     weights = trainer.weights()
     assert_allclose(weights["bias.1" if stored == "shared" else "mean"], 0.5, atol=1e-6)
     assert_allclose(weights["bias"], Y[:2].sum(axis=0) / 6, atol=1e-6)
-    expected = (AROUND_FIVE - 0.5) * weights["scale"] + weights["bias"]
+    expected = (AROUND_FIVE - 0.5) / np.sqrt(0.9 + 0.1 * 2) * weights["scale"] + weights["bias"]
     assert_allclose(trainer.predict(AROUND_FIVE)["y"], expected, atol=1e-4)
     assert_allclose(onnx_runtime(trainer.model(), h=AROUND_FIVE), expected, atol=1e-4)
 

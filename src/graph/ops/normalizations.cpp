@@ -6,6 +6,7 @@
 
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ir/replicas.hpp"
+#include "graph/ir/schedule.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/window.hpp"
 #include "popart/ir.hpp"
@@ -93,12 +94,13 @@ Whitened whiten(const Node& n, Value x, const Axes& axes) {
 /// Before opset 9, a batch norm may treat each element of a sample as a channel.
 bool isPerElement(const Node& n) { return !n.flag("spatial", true) && n.input(1).rank() > 1; }
 
-Value channelInput(const Node& n, std::size_t index) {
+Value alongChannels(const Node& n, Value values) {
   const Value x = n.input();
-  const Value values = isPerElement(n) ? reshape(n.input(index), x.sizes(1, x.rank()))
-                                       : perChannel(n.input(index), x);
-  return cast(values, computeType(x.type()));
+  return cast(isPerElement(n) ? reshape(values, x.sizes(1, x.rank())) : perChannel(values, x),
+              computeType(x.type()));
 }
+
+Value channelInput(const Node& n, std::size_t index) { return alongChannels(n, n.input(index)); }
 
 /// Applies the node's scale and bias, one of each per channel.
 Value rescaled(const Node& n, Value whitened) {
@@ -107,52 +109,91 @@ Value rescaled(const Node& n, Value whitened) {
   return cast(whitened * scale + bias, n.input().type());
 }
 
-/// Moves a running statistic towards the batch's, and in training stores it.
-Value updatedStatistic(const Node& n, std::size_t input, Value batch) {
-  const Value old = n.input(input);
-  const double momentum = n.real("momentum", 0.9);
-  const Value blend = detach(channelInput(n, input)) * momentum + detach(batch) * (1 - momentum);
-  const Value updated = cast(reshape(blend, old.shape()), old.type());
-  if (n.graph().getIr().isTraining() && !old->isConstant() &&
-      old->tensorType() != TensorType::Stream) {
-    require(
-        old->tensorType() == TensorType::Variable,
-        "its running statistic '{}' must be an initializer of its own, so that it can be updated",
-        old->id);
-    // The replicas keep one statistic between them, as they keep one set of weights.
-    const Value next = meanOverReplicas(updated);
-    // A step that overflows is then skipped, and must leave nothing behind that spoils later ones.
-    const bool skips = n.graph().getIr().getSessionOptions().automaticLossScalingSettings.enabled;
-    assign(old, skips ? where(equal(next * 0, 0), next, old) : next);
+/// The value before the ops that only rename, reshape or cast it.
+Value originOf(Value value) {
+  while (value->hasProducer() && value->getProducer()->definition->keepsElements) {
+    value = value->getProducer()->inTensor(0);
   }
+  return value;
+}
+
+bool isComputed(Value origin) { return origin->hasProducer() && !origin->isConstant(); }
+
+bool isComputedFrom(Value value, Value source) {
+  const auto readsSource = [&](const Op* op) {
+    return std::ranges::count(op->input->slots, source.get()) > 0;
+  };
+  return std::ranges::any_of(ancestors(value, [&](Value each) { return each == source; }),
+                             readsSource);
+}
+
+/// A stored statistic is never trained. One that the graph computes takes a gradient.
+Value givenStatistic(const Node& n, std::size_t input) {
+  const Value values = channelInput(n, input);
+  return isComputed(originOf(n.input(input))) ? values : detach(values);
+}
+
+/// Takes back what an earlier node was to store in the Variable, and gives that. Or else none.
+Value takeAssigned(Value variable) {
+  for (Op* reader : variable->getConsumers()) {
+    if (!reader->modifiesIndex(0) || reader->inTensor(0) != variable.get()) continue;
+    const Value assigned = reader->inTensor(1);
+    variable.graph().eraseOp(reader);
+    return assigned;
+  }
+  return {};
+}
+
+/// Gives a running statistic times `kept`, plus the batch's times `taken`, and in training stores
+/// that. Nodes that share a statistic move it in turn, as the calls of one module do.
+Value updatedStatistic(const Node& n, std::size_t input, Value batch, double kept, double taken) {
+  const popart::Ir& ir = n.graph().getIr();
+  const Value given = n.input(input);
+  const Value origin = originOf(given);
+  require(!ir.isTraining() || !isComputed(origin) || isComputedFrom(origin, originOf(n.input())),
+          "its running statistic '{}' must be an initializer, so that it can be updated",
+          given->id);
+  const bool stores = ir.isTraining() && origin->tensorType() == TensorType::Variable;
+  const Value earlier = stores ? takeAssigned(origin) : Value();
+  const Value old = earlier ? cast(reshape(earlier, given.shape()), given.type()) : given;
+  const Value blend = detach(alongChannels(n, old)) * kept + detach(batch) * taken;
+  const Value updated = cast(reshape(blend, old.shape()), old.type());
+  if (!stores) return updated;
+  // The replicas keep one statistic between them, as they keep one set of weights.
+  const Value next = meanOverReplicas(updated);
+  // A step that overflows is then skipped, and must leave nothing behind that spoils later ones.
+  const bool skips = ir.getSessionOptions().automaticLossScalingSettings.enabled;
+  assign(origin, reshape(skips ? where(equal(next * 0, 0), next, old) : next, origin.shape()));
   return updated;
 }
 
-/// Before opset 14 the number of outputs picks the mode. Running statistics are never trained.
+/// Before opset 14 the number of outputs picks the mode.
 Values batchNormalization(const Node& n) {
   const Value x = n.input();
   requireFloat(x);
   const LayerModes& modes = n.graph().getIr().layerModes;
   const bool trains = n.opset() >= 14 ? n.flag("training_mode") : n.outputCount() > 1;
   if (!trains || modes.allEvaluate || modes.keptStatistics.contains(n.input(3)->id)) {
-    const Value scale =
-        channelInput(n, 1) * inverseDeviation(detach(channelInput(n, 4)), epsilonOf(n));
-    const Value y =
-        cast((widen(x) - detach(channelInput(n, 3))) * scale + channelInput(n, 2), x.type());
+    const Value scale = channelInput(n, 1) * inverseDeviation(givenStatistic(n, 4), epsilonOf(n));
+    const Value y = cast((widen(x) - givenStatistic(n, 3)) * scale + channelInput(n, 2), x.type());
     return trains ? Values{y, n.input(3), n.input(4), n.input(3), n.input(4)} : y;
   }
-  auto [y, mean, variance] = whiten(n, x, isPerElement(n) ? Axes{0} : otherAxes({1}, x.rank()));
-  if (n.op().opid.domain == graphcoreDomain) {
-    const double count = elementCount(pick(x.shape(), otherAxes({1}, x.rank())));
-    variance = variance * (count / std::max(count - 1, 1.0));
-  }
+  const Axes axes = isPerElement(n) ? Axes{0} : otherAxes({1}, x.rank());
+  auto [y, mean, variance] = whiten(n, x, axes);
+  const double count = elementCount(pick(x.shape(), axes));
+  const double unbiasing = count / std::max(count - 1, 1.0);
+  const bool givesUnbiased = n.op().opid.domain == graphcoreDomain;
+  if (givesUnbiased) variance = variance * unbiasing;
+  // One value gives no estimate of a variance, so such a batch moves nothing.
+  const double kept = modes.unbiasedVariance && count < 2 ? 1 : n.real("momentum", 0.9);
+  const double taken = (1 - kept) * (modes.unbiasedVariance && !givesUnbiased ? unbiasing : 1);
   const Value result = rescaled(n, y);
   const auto likeRunning = [&](Value batch) {
     return cast(reshape(batch, n.input(3).shape()), n.input(3).type());
   };
   const Shape channels = channelInput(n, 3).shape();
-  return {result, updatedStatistic(n, 3, reshape(mean, channels)),
-          updatedStatistic(n, 4, reshape(variance, channels)), likeRunning(mean),
+  return {result, updatedStatistic(n, 3, reshape(mean, channels), kept, 1 - kept),
+          updatedStatistic(n, 4, reshape(variance, channels), kept, taken), likeRunning(mean),
           likeRunning(variance)};
 }
 

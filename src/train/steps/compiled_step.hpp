@@ -26,6 +26,9 @@ class CompiledStep {
   /// Returns the outputs, each with the values of all micro-batches. A step of training ends at a
   /// loss that is not finite, before its backward pass and its update.
   std::vector<Array> run(const Arrays& inputs);
+  /// A run that fails leaves the running statistics as they were. So, above, does one whose update
+  /// loss scaling skips.
+  void run(popart::IStepIO& io);
   /// Runs a timed step again and again, for about a second. The first run, which touches the memory
   /// for the first time, does not count.
   Profile profile(const Arrays& inputs);
@@ -34,7 +37,13 @@ class CompiledStep {
   Executable& executable() { return executable_; }
 
  private:
+  Arrays statistics() const;
+  void restore(const Arrays& statistics);
+
   StepGraph graph_;
+  Parameters& parameters_;
+  /// The running statistics that it updates.
+  std::vector<std::string> statistics_;
   Executable executable_;
 };
 

@@ -153,7 +153,7 @@ Culprit findCulprit(Steps& steps, StepRequest request, const data::Batch& batch,
   const std::unique_ptr<CompiledStep> step = steps.compile(std::move(graph));
   Watch watch(*step, batch, inputs, backward);
   try {
-    step->executable().run(watch);
+    step->run(watch);
   } catch (const Error&) {
     if (!watch.done()) throw;
   }

@@ -111,7 +111,8 @@ Network::ConstantsKey Network::constantsKey() const {
 void Network::addSources(popart::Ir& ir, const TensorTypes& inputs, const Weights& weights) const {
   const ModelGraph& source = model_->graph;
   ir.setOnnxModel({.opsets = source.outline().opsets});
-  ir.layerModes = {mode_ == Mode::Inference, model_->choice.keptStatistics};
+  ir.layerModes = {mode_ == Mode::Inference, model_->choice.keptStatistics,
+                   mode_ == Mode::Training && model_->choice.rules != WeightRules::Guesses};
   Graph& graph = ir.getMainGraph();
 
   OnnxGraph boundary;

@@ -220,7 +220,7 @@ ChosenWeights chooseWeights(ModelGraph& model, TrainerOptions options, WeightRul
     return use.isRunningStatistic() && chosen.usesBatchStatistics(*use.op);
   };
   for (const Value stored : model.initializers()) {
-    if (isFloat(stored.type()) && std::ranges::any_of(usesOf(stored), updates))
+    if (isFloat(stored.type()) && std::ranges::any_of(usesOf(stored, keepsElements), updates))
       chosen.changing.insert(stored->id);
   }
   return chosen;

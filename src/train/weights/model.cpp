@@ -8,7 +8,7 @@
 namespace abele::train {
 
 Model::Model(OnnxModel given, const TrainerOptions& options, WeightRules rules)
-    : graph(std::move(given), /*lifts=*/rules == WeightRules::Evidence),
+    : graph(models::asItWasTrained(std::move(given)), /*lifts=*/rules == WeightRules::Evidence),
       choice(chooseWeights(graph, options, rules)) {
   handOverWeights();
 }
