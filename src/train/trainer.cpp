@@ -309,7 +309,7 @@ void Trainer::setWeights(const Arrays& weights) {
   for (const auto& [name, value] : weights) {
     const Value weight = state_->model.graph.find(name);
     // The second copy of a tied weight follows the first.
-    if (const ModelOp* op = makerOf(weight); op != nullptr && op->precedence > 0) {
+    if (const ModelOp* op = makerOf(weight); op != nullptr && op->isDerived()) {
       require(weights.contains(op->operand()->id),
               "'{}' is computed from the weight '{}'; set that", name, op->operand()->id);
       continue;

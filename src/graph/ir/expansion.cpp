@@ -41,17 +41,19 @@ void expandOp(Graph& graph, const ModelOp& op, const TensorSet* needed) {
 
     const SettingsScope scope(settingsFor(graph, op.name(), op.str(), op.attributes));
     for (const std::size_t index : op.detached) inputs[index] = detach(inputs[index]);
+    Values all = inputs;
+    if (op.addend || op.changedOperands) {
+      std::ranges::transform(op.input->slots | std::views::drop(op.operandCount),
+                             std::back_inserter(all), shaped);
+    }
+    if (op.changedOperands) inputs = op.changedOperands(all);
     Values results = instantiate(graph, *op.definition, op.opid.version, inputs, op.attributes,
                                  std::ssize(outputs));
-    if (op.addend) {
-      std::ranges::transform(op.input->slots | std::views::drop(op.operandCount),
-                             std::back_inserter(inputs), shaped);
-      results[0] = results[0] + op.addend(inputs);
-    }
     if (op.paddingRow && !inputs[0]->isConstant()) {
       const Value isPadding = unsqueeze(equal(inputs[1], *op.paddingRow), -1);
       results[0] = where(isPadding, detach(results[0]), results[0]);
     }
+    if (op.addend) results[0] = results[0] + op.addend(all);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const bool isSpare = needed != nullptr && !needed->contains(outputs[i]) &&
                            !Graph::isAnonymous(results[i].get());

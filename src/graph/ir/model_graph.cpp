@@ -69,7 +69,7 @@ Value ModelGraph::resolve(const std::string& name, const Scope& scope) {
   return known ? known : graph().addTensor(name, TensorType::ActGrad, {});
 }
 
-void ModelGraph::addOp(const OnnxNode& node, Scope& scope) {
+ModelOp& ModelGraph::addOp(const OnnxNode& node, Scope& scope) {
   const auto version = static_cast<unsigned>(opsetOf(node, outline_.opsets));
   auto op = std::make_unique<ModelOp>(popart::OperatorIdentifier(node.domain, node.type, version),
                                       Op::Settings{&graph(), node.name, describe(node)});
@@ -92,8 +92,10 @@ void ModelGraph::addOp(const OnnxNode& node, Scope& scope) {
       inputs.push_back(resolve(name, scope).get());
   }
 
+  ModelOp* added = op.get();
   const auto addResults = [&] {
-    const Op* added = graph().addOp(std::move(op), std::vector<TensorInfo>(node.outputs.size()));
+    graph().addOp(std::move(op), std::vector<TensorInfo>(node.outputs.size()));
+    added->place = {added->id};
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       const std::string& name = node.outputs[i];
       if (scope.outer != nullptr) {
@@ -108,6 +110,7 @@ void ModelGraph::addOp(const OnnxNode& node, Scope& scope) {
     }
   };
   withContext([&] { return describe(node); }, addResults);
+  return *added;
 }
 
 Values ModelGraph::addBody(const OnnxGraph& body, Scope& outer) {
@@ -127,7 +130,8 @@ Values ModelGraph::addBody(const OnnxGraph& body, Scope& outer) {
 std::vector<ModelOp*> ModelGraph::ops() const {
   std::vector<ModelOp*> all;
   for (const auto& [id, op] : graph().getOps()) all.push_back(static_cast<ModelOp*>(op.get()));
-  std::ranges::stable_sort(all, std::greater(), &ModelOp::precedence);
+  if (!std::ranges::is_sorted(all, {}, &ModelOp::place))
+    std::ranges::sort(all, {}, &ModelOp::place);
   return all;
 }
 
@@ -164,9 +168,9 @@ void ModelGraph::derive(Value stored, const std::string& type, const Values& ope
   for (const Value operand : operands) node.inputs.push_back(operand->id);
   graph().rename(stored.get(), {});
   Scope main;
-  addOp(node, main);
-  const Value result = find(name);
-  makerOf(result)->precedence = makerOf(result)->id + 1;
+  ModelOp& added = addOp(node, main);
+  added.place = {-1 - added.id};
+  const Value result = added.result();
   while (!stored->getConsumers().empty()) redirect(*stored->getConsumers().back(), stored, result);
   forget(stored, name);
 }
@@ -178,13 +182,30 @@ void ModelGraph::forget(Value stored, const std::string& name) {
   graph().eraseTensor(stored.get());
 }
 
+void ModelGraph::rewrite(ModelOp& op, const std::vector<OnnxNode>& nodes) {
+  const std::vector<std::string> names = nodeOf(op).outputs;
+  for (popart::Tensor* old : op.output->slots) graph().rename(old, {});
+  Scope main;
+  for (const OnnxNode& node : nodes) {
+    ModelOp& added = addOp(node, main);
+    added.place.insert(added.place.begin(), op.place.begin(), op.place.end());
+  }
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const Value old = op.output->slots[i];
+    while (!old->getConsumers().empty()) redirect(*old->getConsumers().back(), old, find(names[i]));
+  }
+  graph().eraseOp(&op);
+}
+
 void ModelGraph::dropIfUnread(Value value) {
+  const auto isRead = [&](Value each) { return !each->getConsumers().empty() || isOutput(each); };
   for (Values pending = value; !pending.empty();) {
     const Value next = pending.back();
     std::erase(pending, next);
-    if (!next || !next->getConsumers().empty() || isOutput(next)) continue;
+    if (!next || isRead(next)) continue;
     if (ModelOp* maker = makerOf(next)) {
-      if (maker->output->slots.size() != 1) continue;
+      if (std::ranges::any_of(maker->output->slots, isRead)) continue;
+      for (const Value result : maker->output->slots) std::erase(pending, result);
       std::ranges::copy(maker->operands(), std::back_inserter(pending));
       graph().eraseOp(maker);
     } else if (std::ranges::count(initializers_, next) > 0) {

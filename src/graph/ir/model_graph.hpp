@@ -38,6 +38,8 @@ class ModelOp : public Op {
   bool readsValuesOf(std::size_t index) const {
     return !definition->ignoresLastValues || index + 1 != operandCount;
   }
+  /// Whether it stands for an initializer of the file. Such an op goes before all that were there.
+  bool isDerived() const { return place.front() < 0; }
   bool isSupported() const { return !definition->name.empty(); }
   /// The fallback also stands in for an attribute of another kind, which expanding refuses.
   template <class T>
@@ -53,14 +55,16 @@ class ModelOp : public Op {
   std::size_t bodyOutputCount = 0;
   /// Whether it lies in the body of another op. Such ops can be looked at, but not changed.
   bool isNested = false;
-  /// An op that stands for an initializer goes before those that were there when it was made.
-  std::int64_t precedence = 0;
   /// What to add to its first result, from all its inputs, once they have shapes.
   std::function<Value(const Values& inputs)> addend;
   /// The operands that get no gradient from it.
   std::vector<std::size_t> detached;
   /// For a Gather: the row of its table that gets no gradient from it.
   std::optional<std::int64_t> paddingRow;
+  /// What to expand it with in the place of its operands, from the same.
+  std::function<Values(const Values& inputs)> changedOperands;
+  /// Ops are in the order of these. One that is written in another's place extends that one's.
+  std::vector<popart::OpId> place;
   /// The fields of its node that Abele does not read.
   std::string rest;
 };
@@ -100,6 +104,9 @@ class ModelGraph {
   /// The reverse: puts an operator of ai.onnx, on other initializers, in an initializer's place.
   void derive(Value stored, const std::string& type, const Values& operands,
               const Attributes& attributes = {});
+  /// Puts the nodes in the place of an op of the main graph. They must make all that is read of it,
+  /// under the same names.
+  void rewrite(ModelOp& op, const std::vector<OnnxNode>& nodes);
   /// Removes the value if nothing reads it, and then whatever only served to make it.
   void dropIfUnread(Value value);
 
@@ -113,7 +120,7 @@ class ModelGraph {
   struct Scope;
 
   Graph& graph() const { return ir_->getMainGraph(); }
-  void addOp(const OnnxNode& node, Scope& scope);
+  ModelOp& addOp(const OnnxNode& node, Scope& scope);
   /// Returns its outputs.
   Values addBody(const OnnxGraph& body, Scope& outer);
   void forget(Value stored, const std::string& name);
