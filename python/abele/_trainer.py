@@ -42,7 +42,7 @@ class Trainer:
 
     `train`, `freeze` and `untie` take patterns such as "layer4.*", over the names of weights and of
     the nodes that use them. `abele.inspect` shows what they choose. `classes` gives the model a new
-    head. `lora` trains low-rank adapters in place of the weights, and saving merges them.
+    head. `lora` trains low-rank adapters in place of the weights.
 
     Training divides a batch into `accumulate * replicas` micro-batches. Replicas and pipeline
     stages work at the same time, on shares of the cores. `recompute` trades time for memory.

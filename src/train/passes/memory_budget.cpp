@@ -88,7 +88,8 @@ struct WeightBytes {
     std::int64_t largestMerged = 0;
     for (const Value weight : model.weights) {
       const std::int64_t bytes = weight.info().nbytes();
-      if (model.choice.adapters.adapts(weight->id)) largestMerged = std::max(largestMerged, bytes);
+      if (model.choice.adapters.mergesInto(weight->id))
+        largestMerged = std::max(largestMerged, bytes);
       if (!model.choice.changing.contains(weight->id)) continue;
       changing += bytes;
       // One of 16 bits is checked as floats.

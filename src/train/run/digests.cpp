@@ -57,57 +57,11 @@ class Digester {
   Checksum checksum_;
 };
 
-/// Version 1 of the checkpoint format counts an adapter as these nodes, behind the one that it
-/// adapts. They are never run.
-void spellOutAdapter(const AdapterSite& site, const std::string& prefix,
-                     std::vector<OnnxNode>& nodes) {
-  const auto node = [&](const std::string& type, std::vector<std::string> inputs,
-                        Attributes attributes = {}) {
-    std::string name = fmt::format("{}{}:{}", prefix, type, nodes.size());
-    nodes.push_back(
-        {type, std::move(inputs), {name}, std::move(attributes), name, std::string(ownDomain)});
-    return name;
-  };
-  const auto scaled = [&](const std::string& narrow) {
-    return node("Mul", {narrow, node("Constant", {}, {{"value", site.scale}})});
-  };
-  const std::vector<std::string> outputs = nodes.back().outputs;
-  const std::string unadapted = nodes.back().outputs.front().insert(0, prefix);
-  std::string other = nodes.back().inputs[1 - site.input];
-  const std::string left = site.transposesAdapter ? node("Transpose", {site.a}) : site.b;
-  const std::string right = site.transposesAdapter ? node("Transpose", {site.b}) : site.a;
-  if (site.transposesOther) other = node("Transpose", {other});
-  const std::string change =
-      site.input == 1 || site.looksUpRows
-          ? node("MatMul", {scaled(site.looksUpRows ? node("Gather", {left, other})
-                                                    : node("MatMul", {other, left})),
-                            right})
-          : node("MatMul", {left, scaled(node("MatMul", {right, other}))});
-  node("Add", {unadapted, change});
-  nodes.back().outputs = outputs;
-}
-
-std::string unusedPrefix(const ModelGraph& graph, std::string prefix) {
-  const auto hasIt = [&](Value tensor) { return tensor && tensor->id.starts_with(prefix); };
-  const auto usesIt = [&](const Op* op) {
-    return std::ranges::any_of(op->input->slots, hasIt) ||
-           std::ranges::any_of(op->output->slots, hasIt);
-  };
-  while (std::ranges::any_of(graph.ops(), usesIt)) prefix.insert(0, "_");
-  return prefix;
-}
-
 }  // namespace
 
 std::string digestOf(const Model& model) {
   OnnxModel written = model.toOnnx([&](Value weight) { return model.valueOf(weight->id); });
-  const std::map<std::string, AdapterSite>& sites = model.choice.adapters.sites();
-  const std::string prefix = unusedPrefix(model.graph, "lora/");
-  for (OnnxNode& node : std::exchange(written.graph.nodes, {})) {
-    const auto site = node.outputs.empty() ? sites.end() : sites.find(node.outputs.front());
-    written.graph.nodes.push_back(std::move(node));
-    if (site != sites.end()) spellOutAdapter(site->second, prefix, written.graph.nodes);
-  }
+  spellOutAdapters(written.graph, model.graph, model.choice.adapters.sites(), ownDomain);
   const auto isFrozenNorm = [&](const OnnxNode& node) {
     return node.type == "BatchNormalization" && node.inputs.size() > 3 &&
            model.choice.keptStatistics.contains(node.inputs[3]);

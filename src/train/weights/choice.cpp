@@ -201,7 +201,7 @@ ChosenWeights chooseWeights(ModelGraph& model, TrainerOptions options, WeightRul
             "cannot replace the model's head: no layer computes '{}'", output);
     fresh = replaceHead(model, model.find(output), *options.classes, options.seed);
   }
-  ChosenWeights chosen{.rules = rules, .adapters = Adapters(model, options)};
+  ChosenWeights chosen{.rules = rules, .adapters = Adapters(model, options, recovery)};
   if (options.loraRank || !options.train.empty()) {
     for (const Value weight : fresh) options.train.push_back(weight->id);
     std::ranges::copy(chosen.adapters.names(), std::back_inserter(options.train));

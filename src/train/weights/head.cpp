@@ -7,6 +7,8 @@
 
 #include "graph/onnx/value_info.hpp"
 #include "models/weight_draws.hpp"
+#include "train/weights/matrix_uses.hpp"
+#include "train/weights/plain_ops.hpp"
 #include "train/weights/stored_tensors.hpp"
 
 namespace abele::train {
@@ -18,20 +20,35 @@ std::string describe(const ModelOp& op) {
   return fmt::format("the {} node '{}'", op.type(), op.label);
 }
 
-bool isLayer(const ModelOp& op) { return op.operand(1) && op.is({"Gemm", "MatMul", "Conv"}); }
+bool isConvolution(const ModelOp& op) { return op.is({"Conv", "FusedConv"}) && !op.operand(3); }
+
+/// With its weights as its second operand, and any bias as its third.
+bool isLayer(const ModelOp& op) {
+  return op.operand(1) && (op.is({"Gemm", "MatMul", "FusedMatMul"}) || isConvolution(op));
+}
 
 /// Whether it works for any number of classes, and keeps them apart.
 bool keepsClasses(const ModelOp& op) {
   return op.operand() &&
          (keepsElements(op) || givesProbabilities(op) || op.type().ends_with("Pool") ||
-          op.is({"Dropout", "ReduceMean", "Relu", "Resize", "Upsample"}));
+          isQuantization(op) || op.is({"Dropout", "ReduceMean", "Relu", "Resize", "Upsample"}));
+}
+
+/// A float weight does not keep the ending that ONNX Runtime gives to codes.
+std::string nameForReal(std::string name) {
+  for (const std::string_view ending : {"_quantized", "_Q4"}) {
+    if (name.size() > ending.size() && name.ends_with(ending))
+      name.resize(name.size() - ending.size());
+  }
+  return name;
 }
 
 /// Others may read the old value, as they do a tied weight. If none does, the new one gets its
 /// name.
 Value replaceOperand(ModelGraph& model, const Use& use, const StoredTensor& old,
                      const Array& value) {
-  const std::string name = old.source->id;
+  const bool wasCodes = old.source.type() != value.type();
+  const std::string name = wasCodes ? nameForReal(old.source->id) : old.source->id;
   const Value operand = use.op->operand(use.input);
   Graph& graph = operand.graph();
   graph.setInput(use.op, use.input, nullptr);
@@ -44,22 +61,100 @@ Value replaceOperand(ModelGraph& model, const Use& use, const StoredTensor& old,
 /// The way back from an output, as far as scores can be followed.
 struct Trail {
   ModelOp* end;
+  /// Where the scores are read, from the output backwards.
+  std::vector<Use> steps;
   std::vector<Use> biases;
 
   explicit Trail(Value output) : end(makerOf(output)) {
     while (end != nullptr) {
-      const auto isStored = [&](int i) { return findStored(end->operand(i)).has_value(); };
+      const auto isStored = [&](std::size_t i) { return findWeight(end->operand(i)).has_value(); };
+      const std::size_t second = isQLinear(*end) ? 3 : 1;
       std::size_t scores = 0;
-      if (end->type() == "Add" && end->operandCount == 2 && isStored(0) != isStored(1)) {
-        scores = isStored(0) ? 1 : 0;
-        biases.push_back({end, 1 - scores});
-      } else if (!keepsClasses(*end)) {
+      if (end->is({"Add", "QLinearAdd"}) && end->operand(0) && end->operand(second) &&
+          isStored(0) != isStored(second)) {
+        scores = isStored(0) ? second : 0;
+        biases.push_back({end, second - scores});
+      } else if (!keepsClasses(*end) && !scalesIntegerSums(*end)) {
         return;
       }
+      steps.push_back({end, scores});
       end = makerOf(end->operand(scores));
     }
   }
+
+ private:
+  static bool scalesIntegerSums(const ModelOp& op) {
+    if (op.type() != "Mul") return false;
+    ModelOp* product = makerOf(sourceOf(op.operand(), keepsElements));
+    const std::optional<MatrixUse> layer =
+        product != nullptr ? asLinearLayer(*product) : std::nullopt;
+    return layer && layer->end == &op;
+  }
 };
+
+/// Puts the nodes in the place of `end`. The first gets zeros, named after the codes, as weights.
+void replaceByFloatLayer(ModelGraph& model, ModelOp& end, const std::vector<OnnxNode>& nodes,
+                         Value codes, const Array& zeros) {
+  const std::string name = nameForReal(codes->id);
+  replaceOp(model, end, nodes);
+  ModelOp* layer = makerOf(model.find(nodes.front().outputs.front()));
+  layer->getGraph().setInput(layer, 1, model.addInitializer(name, zeros).get());
+}
+
+void makeFloatProduct(ModelGraph& model, const MatrixUse& layer) {
+  const std::string scores = layer.end->result()->id;
+  const std::string product = layer.bias ? model.unusedName(scores + "/MatMul") : scores;
+  std::vector<OnnxNode> nodes{{"MatMul", {layer.other->id, ""}, {product}, {}, layer.end->name()}};
+  if (layer.bias) nodes.push_back({"Add", {product, layer.bias->id}, {scores}});
+  replaceByFloatLayer(model, *layer.end, nodes, layer.source,
+                      Array(layer.type, {layer.inputCount(), layer.outputCount()}));
+}
+
+/// Dynamic quantisation writes a ConvInteger, a Cast, a Mul, and perhaps an Add of a reshaped bias.
+void makeFloatConvolution(ModelGraph& model, ModelOp& end) {
+  const ModelOp* scaling = end.type() == "Add" ? makerOf(end.operand()) : &end;
+  if (scaling == nullptr || scaling->type() != "Mul") return;
+  const ModelOp* sums = makerOf(sourceOf(scaling->operand(), keepsElements));
+  if (sums == nullptr || sums->type() != "ConvInteger") return;
+  const Value x = beforeQuantization(sums->operand());
+  const std::optional<StoredTensor> codes = findStored(sums->operand(1));
+  if (!x || !codes) return;
+  OnnxNode conv{"Conv", {x->id, ""}, {end.result()->id}, sums->attributes, sums->name()};
+  if (scaling != &end && end.operand(1))
+    conv.inputs.push_back(sourceOf(end.operand(1), keepsElements)->id);
+  replaceByFloatLayer(model, end, {conv}, codes->source,
+                      Array(DataType::FLOAT, codes->source.shape()));
+}
+
+/// A new head computes in float, and so does all behind it: the ranges there were those of the old
+/// scores, and would clip the new ones.
+void makeFloatFromHeadOn(ModelGraph& model, const std::string& output) {
+  const Trail given(model.find(output));
+  if (given.end == nullptr) return;
+  for (const Use& step : given.steps) makePlain(model, *step.op);
+  makePlain(model, *given.end);
+  if (ModelOp* end = Trail(model.find(output)).end; end != nullptr && !isLayer(*end)) {
+    if (const std::optional<MatrixUse> layer = asLinearLayer(*end)) {
+      makeFloatProduct(model, *layer);
+    } else {
+      makeFloatConvolution(model, *end);
+    }
+  }
+
+  const std::vector<Use> steps = Trail(model.find(output)).steps;
+  const auto last = std::ranges::find_if(steps, [](Use step) { return isQuantization(*step.op); });
+  require(last == steps.end() || last->op->type() == "DequantizeLinear",
+          "{}: '{}' is quantised, and a head is trained on floats", refusal, output);
+  for (std::size_t i = steps.size(); i-- > 0;) {
+    ModelOp& op = *steps[i].op;
+    if (op.type() == "DequantizeLinear") {
+      replaceOp(model, op, {{"Identity", {op.operand()->id}, {op.result()->id}}});
+    } else if (op.type() == "QuantizeLinear") {
+      op.getGraph().setInput(steps[i - 1].op, steps[i - 1].input, op.operand().get());
+      model.dropIfUnread(op.result());
+    }
+  }
+}
 
 /// Changes the number of classes in the shapes that a model states behind its head.
 class Reclassing {
@@ -145,12 +240,15 @@ class Reclassing {
 }  // namespace
 
 const ModelOp* findHead(Value output) {
-  const ModelOp* end = Trail(output).end;
-  return end != nullptr && isLayer(*end) ? end : nullptr;
+  ModelOp* end = Trail(output).end;
+  return end != nullptr && (isLayer(*end) || asLinearLayer(*end)) ? end : nullptr;
 }
 
 Values replaceHead(ModelGraph& model, Value output, std::int64_t classes, std::uint64_t seed) {
   require(classes >= 1, "the number of classes must be at least 1, and is {}", classes);
+  const std::string name = output->id;
+  makeFloatFromHeadOn(model, name);
+  output = model.find(name);
   Trail trail(output);
   require(trail.end != nullptr, "{}: no layer computes '{}'", refusal, output->id);
   ModelOp& layer = *trail.end;
@@ -158,9 +256,9 @@ Values replaceHead(ModelGraph& model, Value output, std::int64_t classes, std::u
           "{}: '{}' comes from {}, and a head is a Gemm, a MatMul or a Conv, followed only by a "
           "bias, a softmax, pooling and reshapes",
           refusal, output->id, describe(layer));
-  const bool isConv = layer.type() == "Conv";
-  const std::optional<StoredTensor> weight = findStored(layer.operand(1));
-  require(weight && isFloat(weight->source.type()) &&
+  const bool isConv = isConvolution(layer);
+  const std::optional<StoredWeight> weight = findWeight(layer.operand(1));
+  require(weight && isFloat(weight->type) &&
               (isConv ? weight->source.rank() > 2 : weight->source.rank() == 2),
           "{}: the second input of {} is '{}', which is not a stored weight for each class",
           refusal, describe(layer), layer.operand(1)->id);
@@ -176,9 +274,9 @@ Values replaceHead(ModelGraph& model, Value output, std::int64_t classes, std::u
 
   models::WeightDraws draws(seed, "head");
   Values fresh =
-      replaceOperand(model, {&layer, 1}, *weight, draws.next(weight->source.type(), shape, fanIn));
+      replaceOperand(model, {&layer, 1}, *weight, draws.next(weight->type, shape, fanIn));
   for (const Use& use : trail.biases) {
-    const std::optional<StoredTensor> bias = findStored(use.op->operand(use.input));
+    const std::optional<StoredWeight> bias = findWeight(use.op->operand(use.input));
     if (bias && bias->source.size() == 1 && before > 1) continue;  // It suits any number.
     Shape biasShape = bias && bias->source.rank() > 0 ? bias->source.shape() : Shape{1};
     const auto axis = std::find(biasShape.rbegin(), biasShape.rend(), before);
@@ -186,8 +284,7 @@ Values replaceHead(ModelGraph& model, Value output, std::int64_t classes, std::u
             "{}: '{}' is added to the scores, and is not a stored bias for each of the {} classes",
             refusal, use.op->operand(use.input)->id, before);
     *axis = classes;
-    fresh.push_back(
-        replaceOperand(model, use, *bias, draws.next(bias->source.type(), biasShape, fanIn)));
+    fresh.push_back(replaceOperand(model, use, *bias, draws.next(bias->type, biasShape, fanIn)));
   }
 
   std::set<std::string> changed =

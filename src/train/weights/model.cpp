@@ -25,10 +25,9 @@ OnnxModel Model::toOnnx(const std::function<Array(Value)>& valueOf) const {
 }
 
 OnnxModel Model::toSave(const std::function<Array(Value)>& valueOf) const {
-  const std::vector<std::string> adapters = choice.adapters.names();
-  return models::inInferenceMode(toOnnx([&](Value weight) {
-    return std::ranges::count(adapters, weight->id) > 0 ? Array() : valueOf(weight);
-  }));
+  OnnxModel saved = toOnnx(valueOf);
+  choice.adapters.prepareToSave(saved.graph, graph);
+  return models::inInferenceMode(std::move(saved));
 }
 
 Parameters Model::lendWeights() const {

@@ -18,7 +18,7 @@ struct Model {
   /// leave it out.
   OnnxModel toOnnx(const std::function<Array(Value)>& valueOf) const;
 
-  /// The same, in inference mode and without the adapters.
+  /// The same, in inference mode, and with nodes for the adapters that do not merge.
   OnnxModel toSave(const std::function<Array(Value)>& valueOf) const;
   Array merged(const std::string& weight) const {
     return choice.adapters.merged(weight, parameters).as(graph.find(weight).type());

@@ -54,7 +54,7 @@ constexpr auto foldedActivations = std::to_array<Activation>({
 
 }  // namespace
 
-Recovery::Recovery(ModelGraph& model) : isActive_(true) {
+Recovery::Recovery(ModelGraph& model) : onlyGuesses_(false) {
   const std::unique_ptr<ExportRecord> record = readRecord(model);
   stopGradients(model, *record);
   origins_ = separateMerged(model, *record);
@@ -83,7 +83,7 @@ Values Recovery::weightsOf(const ModelGraph& model) const {
 }
 
 Verdict Recovery::judge(Value stored) const {
-  if (!isActive_) return {kindOfFixedValue(stored), byStructure};
+  if (onlyGuesses_) return {kindOfFixedValue(stored), byStructure};
   const Origin::Kind kind = originOf(stored).kind;
   if (kind == Origin::Parameter) return {{}, byRecord};
   if (kind == Origin::Buffer) return {"a buffer", byRecord};

@@ -33,6 +33,7 @@ class Recovery {
   /// and activations out of folded ones, and stops the gradients that the framework stopped.
   explicit Recovery(ModelGraph& model);
 
+  bool onlyGuesses() const { return onlyGuesses_; }
   /// For an initializer of floats that a gradient could move.
   Verdict judge(Value stored) const;
 
@@ -45,7 +46,7 @@ class Recovery {
   void undoRepetition(ModelGraph& model, Value stored);
   void undoActivation(ModelGraph& model, Value stored);
 
-  bool isActive_ = false;
+  bool onlyGuesses_ = true;
   Origins origins_;
   /// The weights that are tied only because their values are equal.
   std::set<std::string> tiedByValues_;
