@@ -41,7 +41,7 @@ const ModelOp* includedActivation(Value output, const BuiltInLoss& loss) {
       !last->operand())
     return nullptr;
   const auto includesLast = [&](const BuiltInLoss& each) {
-    return std::ranges::count(each.includes, last->type()) > 0;
+    return std::ranges::count(each.includes, plainTypeOf(*last)) > 0;
   };
   require(includesLast(loss),
           "the model ends in {}, which does not suit {}; use the loss {}, or select '{}', the "

@@ -6,6 +6,7 @@
 #include "data/samples.hpp"
 #include "graph/ir/growth.hpp"
 #include "graph/onnx/names.hpp"
+#include "train/weights/stored_tensors.hpp"
 
 namespace abele::train {
 namespace {
@@ -137,9 +138,16 @@ void Network::addSources(popart::Ir& ir, const TensorTypes& inputs, const Weight
 }
 
 void Network::expand(Graph& graph, const ModelOp& op) const {
-  if (&op != bypassed_) return expandOp(graph, op, &shared_->part.tensors);
+  // The range in which probabilities are quantised would clip the scores that take their place.
+  const bool roundsBypassed =
+      bypassed_ != nullptr && isQuantization(op) && lastLayerOf(op.operand()) == bypassed_;
+  if (&op != bypassed_ && !roundsBypassed) return expandOp(graph, op, &shared_->part.tensors);
   const SettingsScope scope(settingsFor(graph, op.name(), op.str(), {}));
-  named(inputNamed(graph, op.operand()->id), op.result()->id);
+  const auto operand = [&](std::size_t i) {
+    return op.operand(i) ? inputNamed(graph, op.operand(i)->id) : Value();
+  };
+  named(isQLinear(op) ? dequantize(operand(0), operand(1), operand(2)) : operand(0),
+        op.result()->id);
 }
 
 void Network::expandInto(popart::Ir& ir, const TensorTypes& inputs, const Weights& weights) const {
