@@ -79,6 +79,13 @@ class Routine {
     return append(size_.bytesPerThread, elements, 1, Scratch::Place::PerThread);
   }
 
+  /// Lets `other` run in this routine's workspace, once all else has been reserved.
+  void makeRoomFor(const Routine& other) {
+    size_.sharedBytes = std::max(size_.sharedBytes, other.size_.sharedBytes);
+    size_.bytesPerThread = std::max(size_.bytesPerThread, other.size_.bytesPerThread);
+    size_.threads = std::max(size_.threads, other.size_.threads);
+  }
+
   /// From now on reservePacked keeps its buffers. Equal forms mean equal buffers.
   void keepPacking(std::size_t input, Shape form) { request_ = {input, std::move(form)}; }
 

@@ -19,7 +19,7 @@ std::unique_ptr<Routine<T>> planDirectWeightGradient(const ConvGeometry& geometr
 
 /// Winograd's F(4x4, 3x3) takes a quarter of the multiplications, for about twice the rounding
 /// error. It applies to plain 3x3 convolutions, and pays if channels and images are not too few.
-/// An infinity or NaN in an input spoils all of its tiles, not only its windows.
+/// An infinity or a NaN would spoil whole tiles, so the direct method redoes what is not finite.
 bool winogradPays(const ConvGeometry& geometry);
 std::unique_ptr<Routine<float>> planWinograd(program::Conv::Pass pass, const ConvGeometry& geometry,
                                              int threads);

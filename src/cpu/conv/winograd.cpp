@@ -3,6 +3,8 @@
 // transform, the products and the transform back while it is in cache.
 
 #include <algorithm>
+#include <atomic>
+#include <cmath>
 #include <utility>
 
 #include "cpu/conv/algorithms.hpp"
@@ -133,9 +135,13 @@ class WinogradCorrelation final : public Winograd {
         weightPlaneSize_(paddedStride(packedSize_)),
         tileRows_(offsetsOf({mostTiles()}, {rowStride_})),
         channels_(axisRange(0, geometry.inputs)),
-        packed_(reserve(taps * weightPlaneSize_)),
+        pixels_(
+            offsetsOf({outputSide, outputSide}, {inputTiles_.taps()[inputSide], geometry.inputs})),
+        directRows_(offsetsOf({outputSide * outputSide}, {columns_})),
+        direct_(reservePerThread(outputSide * outputSide * columns_, threads_)),
         planes_(reservePerThread((points + 1) * planeSize_, threads_)) {
     if (geometry.keepsWeights) keepPacking(1, {transposed ? 1 : 0, points});
+    packed_ = reservePacked(taps * weightPlaneSize_);
     weights_ = reservePacked(points * weightPlaneSize_);
   }
 
@@ -175,9 +181,10 @@ class WinogradCorrelation final : public Winograd {
     const Patches::Chunk chunk = inputTiles_.chunk(index);
     // Each product overwrites the plane that the one before it has read.
     float* const planes = arguments.buffer(planes_, thread);
-    spread(transforms_.input, inputTiles_, inputSide,
-           inputTiles_.load(arguments.inputs[0], chunk, arguments.buffer(buffers_, thread)),
-           chunk.windows, planes + planeSize_, planeSize_, rowStride_);
+    const float* const source =
+        inputTiles_.load(arguments.inputs[0], chunk, arguments.buffer(buffers_, thread));
+    spread(transforms_.input, inputTiles_, inputSide, source, chunk.windows, planes + planeSize_,
+           planeSize_, rowStride_);
     Product<float> product{.rows = chunk.windows,
                            .columns = columns_,
                            .depth = geometry_.inputs,
@@ -199,16 +206,55 @@ class WinogradCorrelation final : public Winograd {
     const std::int64_t height = geometry_.sweeps[0].positions;
     const std::int64_t width = geometry_.sweeps[1].positions;
     const std::int64_t channels = geometry_.outputs;
-    const float* tile = planes;
+    std::int64_t tile = 0;
     for (std::int64_t i = chunk.image; i < chunk.image + chunk.images; ++i) {
       const Matrix<float> image{arguments.output + i * height * width * channels, width * channels,
                                 channels};
       for (std::int64_t row = chunk.row; row < chunk.row + chunk.rows; ++row) {
         const std::int64_t y = row * outputSide;
-        for (std::int64_t x = 0; x < width; x += outputSide, tile += rowStride_) {
-          transforms_.output(acrossPlanes(tile, planeSize_), image.from(y, x), channels,
-                             std::min(outputSide, height - y), std::min(outputSide, width - x));
+        for (std::int64_t x = 0; x < width; x += outputSide, ++tile) {
+          const std::int64_t rows = std::min(outputSide, height - y);
+          const std::int64_t columns = std::min(outputSide, width - x);
+          if (!transforms_.output(acrossPlanes<const float>(planes + tile * rowStride_, planeSize_),
+                                  image.from(y, x), channels, rows, columns)) {
+            mend(image.from(y, x),
+                 correlateDirectly(arguments, source + inputTiles_.windows()[tile], thread), rows,
+                 columns);
+          }
         }
+      }
+    }
+  }
+
+  /// One tile's outputs, by the direct method.
+  Matrix<const float> correlateDirectly(const Arguments<float>& arguments, const float* tile,
+                                        int thread) const {
+    float* const outputs = arguments.buffer(direct_, thread);
+    for (std::int64_t tap = 0; tap < taps; ++tap) {
+      multiplier_.multiply(
+          {.rows = std::ssize(pixels_),
+           .columns = columns_,
+           .depth = geometry_.inputs,
+           .a = tile + inputTiles_.taps()[tap / kernelSide * inputSide + tap % kernelSide],
+           .aRows = pixels_.data(),
+           .aDepths = channels_.data(),
+           .b = {arguments.buffer(packed_) + tap * weightPlaneSize_, multiplier_.width,
+                 multiplier_.width * geometry_.inputs},
+           .c = outputs,
+           .cRows = directRows_.data(),
+           .accumulate = tap > 0});
+    }
+    return {outputs, outputSide * columns_, columns_};
+  }
+
+  /// Replaces the outputs that are not finite.
+  void mend(Matrix<float> tile, Matrix<const float> direct, std::int64_t rows,
+            std::int64_t columns) const {
+    for (std::int64_t y = 0; y < rows; ++y) {
+      for (std::int64_t x = 0; x < columns; ++x) {
+        float* const pixel = tile.from(y, x).data;
+        std::transform(pixel, pixel + geometry_.outputs, direct.from(y, x).data, pixel,
+                       [](float fast, float plain) { return std::isfinite(fast) ? fast : plain; });
       }
     }
   }
@@ -218,8 +264,8 @@ class WinogradCorrelation final : public Winograd {
   std::int64_t planeSize_;
   std::int64_t packedSize_;
   std::int64_t weightPlaneSize_;
-  Shape tileRows_, channels_;
-  Scratch packed_, planes_, weights_;
+  Shape tileRows_, channels_, pixels_, directRows_;
+  Scratch direct_, planes_, packed_, weights_;
 };
 
 /// Each thread sums the products of its own tiles, and transforms the sums back once.
@@ -239,11 +285,15 @@ class WinogradWeightGradient final : public Winograd {
         inputPlanes_(reservePerThread(points * inputPlaneSize_, sums_)),
         gradientPlanes_(reservePerThread(points * gradientPlaneSize_, sums_)),
         sumPlanes_(reservePerThread(points * sumPlaneSize_, sums_)),
-        partials_(reserve(taps * geometry.inputs * geometry.outputs, sums_ - 1)) {}
+        partials_(reserve(taps * geometry.inputs * geometry.outputs, sums_ - 1)),
+        direct_(planDirectWeightGradient<float>(geometry, threads)) {
+    makeRoomFor(*direct_);
+  }
 
   void run(const Arguments<float>& arguments) const override {
     const std::int64_t inputs = geometry_.inputs;
     const std::int64_t outputs = geometry_.outputs;
+    std::atomic<bool> isSpoilt = false;
     parallelFor(inputTiles_.chunks(), sums_, [&](std::int64_t begin, std::int64_t end, int thread) {
       // No transform writes the columns that only fill up a vector.
       if (columns_ != outputs) {
@@ -255,12 +305,18 @@ class WinogradWeightGradient final : public Winograd {
       float* const result =
           thread == 0 ? arguments.output : arguments.buffer(partials_, thread - 1);
       for (std::int64_t k = 0; k < inputs; ++k) {
-        transforms_.weightGradient(acrossPlanes(sums + k * columns_, sumPlaneSize_),
-                                   acrossPlanes(result + k * outputs, inputs * outputs, kernelSide),
-                                   outputs, kernelSide, kernelSide);
+        const bool isFinite = transforms_.weightGradient(
+            acrossPlanes(sums + k * columns_, sumPlaneSize_),
+            acrossPlanes(result + k * outputs, inputs * outputs, kernelSide), outputs, kernelSide,
+            kernelSide);
+        if (!isFinite) isSpoilt = true;
       }
     });
-    addPartialSums(arguments, partials_, sums_ - 1, taps * inputs * outputs, threads_);
+    if (isSpoilt) {
+      direct_->run(arguments);
+    } else {
+      addPartialSums(arguments, partials_, sums_ - 1, taps * inputs * outputs, threads_);
+    }
   }
 
  private:
@@ -302,6 +358,7 @@ class WinogradWeightGradient final : public Winograd {
   std::int64_t sumPlaneSize_;
   Shape channels_, tileRows_, sumRows_;
   Scratch gradientBuffers_, inputPlanes_, gradientPlanes_, sumPlanes_, partials_;
+  std::unique_ptr<Routine<float>> direct_;
 };
 
 }  // namespace

@@ -100,10 +100,11 @@ struct WeightGradient {
 
 /// Applies the matrix down the columns, and then along the rows.
 template <class Line>
-void transform(Matrix<const float> from, Matrix<float> to, std::int64_t channels, std::int64_t rows,
+bool transform(Matrix<const float> from, Matrix<float> to, std::int64_t channels, std::int64_t rows,
                std::int64_t columns) {
   const Tag d;
   constexpr std::int64_t lanes = hn::MaxLanes(Tag());
+  Vector probe = hn::Zero(d);
   for (std::int64_t next = 0; next < channels; next += lanes) {
     // The last vector may overlap the one before it.
     const std::int64_t channel = std::min(next, channels - lanes);
@@ -119,12 +120,15 @@ void transform(Matrix<const float> from, Matrix<float> to, std::int64_t channels
     }
     for (int i = 0; i < rows; ++i) {
       Line::apply(half[i], y);
+      // Between them, the two ends read the whole line. Zero times what is not finite is NaN.
+      if constexpr (Line::to < Line::from) probe = plus(probe, 0, hn::Add(y[0], y[Line::to - 1]));
       HWY_UNROLL(6)
       for (int j = 0; j < Line::to; ++j) {
         if (columns == Line::to || j < columns) hn::StoreU(y[j], d, to.from(i, j).data + channel);
       }
     }
   }
+  return hn::AllTrue(d, hn::Eq(probe, hn::Zero(d)));
 }
 
 WinogradTransforms winogradTransforms() {

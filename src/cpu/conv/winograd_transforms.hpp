@@ -14,7 +14,8 @@ namespace abele::cpu {
 struct WinogradTransforms {
   /// Maps one small square of pixels to another. A pixel is `channels` adjacent floats, which fill
   /// at least one vector. Only the first `rows` by `columns` pixels of `to` are written.
-  using Transform = void (*)(Matrix<const float> from, Matrix<float> to, std::int64_t channels,
+  /// A transform back, from 6, returns false if it has met an infinity or a NaN.
+  using Transform = bool (*)(Matrix<const float> from, Matrix<float> to, std::int64_t channels,
                              std::int64_t rows, std::int64_t columns);
 
   /// For the best instruction set that this CPU has.
