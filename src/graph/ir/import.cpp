@@ -1,6 +1,7 @@
 #include "graph/ir/import.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "core/error_context.hpp"
@@ -14,8 +15,29 @@ namespace {
 
 constexpr std::int64_t oldestOnnxOpset = 6;
 
+/// A later version of a domain may give any of its operators another meaning.
+constexpr auto newestKnownOpsets = std::to_array<std::pair<std::string_view, std::int64_t>>({
+    {onnxDomain, 29},
+    {"ai.onnx.ml", 5},
+    {"ai.onnx.preview", 1},
+    {"ai.onnx.preview.training", 1},
+    {"com.microsoft", 1},
+    {graphcoreDomain, 1},
+});
+
 std::string_view domainOf(const OnnxNode& node) {
   return node.domain.empty() ? onnxDomain : node.domain;
+}
+
+void requireKnown(const OnnxNode& node, std::int64_t opset) {
+  for (const auto& [domain, newest] : newestKnownOpsets) {
+    if (domain != domainOf(node) || opset <= newest) continue;
+    // A program may have registered an operator of its own for that version.
+    const Operator* definition = findOperator(domain, node.type, opset);
+    require(definition != nullptr && definition->since > newest,
+            "the model has opset {} of {}, and the newest that Abele knows is {}", opset, domain,
+            newest);
+  }
 }
 
 void requireUnreserved(const std::string& name) {
@@ -106,12 +128,15 @@ std::string describe(const OnnxNode& node) {
 
 std::int64_t opsetOf(const OnnxNode& node, const Opsets& opsets) {
   if (node.domain == ownDomain) return newestOpset;
-  if (domainOf(node) != onnxDomain)
-    return opsets.contains(node.domain) ? opsets.at(node.domain) : 1;
-  const auto found = opsets.find("");
-  require(found != opsets.end(), "the model does not say which version of ai.onnx it uses");
-  require(found->second >= oldestOnnxOpset, "the model has opset {}, and Abele needs {} or later",
-          found->second, oldestOnnxOpset);
+  const bool isOnnx = domainOf(node) == onnxDomain;
+  const auto found = opsets.find(isOnnx ? "" : node.domain);
+  if (found == opsets.end()) {
+    require(!isOnnx, "the model does not say which version of ai.onnx it uses");
+    return 1;
+  }
+  require(!isOnnx || found->second >= oldestOnnxOpset,
+          "the model has opset {}, and Abele needs {} or later", found->second, oldestOnnxOpset);
+  requireKnown(node, found->second);
   return found->second;
 }
 

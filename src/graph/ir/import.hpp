@@ -22,7 +22,7 @@ void importInitializer(popart::Graph& graph, const OnnxInitializer& initializer,
 /// The definition that serves the node, or null if Abele has none.
 const Operator* findOperator(const OnnxNode& node, const Opsets& opsets);
 
-/// The version of the node's domain that the model imports.
+/// The version of the node's domain that the model imports. Throws if it is too old or new.
 std::int64_t opsetOf(const OnnxNode& node, const Opsets& opsets);
 /// What errors and profiles call it, such as "node 'fc1' (Gemm)".
 std::string describe(const OnnxNode& node);
