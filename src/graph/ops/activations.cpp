@@ -71,6 +71,11 @@ TensorInfo alongAxis(const Node& n) {
   return n.input().info();
 }
 
+/// A row that is all masked has NaN for its softmax, which exporters then replace with zeros.
+Value unlessRowIsDiscarded(const Node& n, Value dy, Value dx) {
+  return unlessDiscarded(sum(abs(dy), {n.axis(-1)}), dx);
+}
+
 const Operator softmaxOperator{
     .name = "Softmax",
     .since = 13,
@@ -78,7 +83,7 @@ const Operator softmaxOperator{
     .gradient =
         [](const Node& n, Value dy) {
           const Value y = n.output();
-          return y * (dy - sum(dy * y, {n.axis(-1)}));
+          return unlessRowIsDiscarded(n, dy, y * (dy - sum(dy * y, {n.axis(-1)})));
         },
     .lower =
         [](const Node& n, Lowering& l) {
@@ -93,7 +98,7 @@ const Operator logSoftmaxOperator{
     .gradient =
         [](const Node& n, Value dy) {
           const Value total = sum(dy, {n.axis(-1)});
-          return dy - exp(n.output()) * total;
+          return unlessRowIsDiscarded(n, dy, dy - exp(n.output()) * total);
         },
     .lower =
         [](const Node& n, Lowering& l) {

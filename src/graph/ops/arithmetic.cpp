@@ -101,7 +101,8 @@ Operators arithmetic() {
              [](Value a, Value b, Value, Value dy) { return Values{dy * b, dy * a}; }),
       binary("Div", Numbers, _1 / _2,
              [](Value, Value b, Value y, Value dy) {
-               return Values{dy / b, -sumTo(dy * y, b.shape()) / b};
+               const Value total = sumTo(unlessDiscarded(dy, dy * y), b.shape());
+               return Values{unlessDiscarded(dy, dy / b), unlessDiscarded(total, -total / b)};
              }),
       binary("Power", Numbers, expr::Pow(_1, _2), powerGradient, ownDomain),
       binary(

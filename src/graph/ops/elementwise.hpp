@@ -23,6 +23,10 @@ poplar::Tensor mapInputs(Lowering& lowering, const Expr& formula);
 /// The lowering of an operator whose output is its first input.
 poplar::Tensor passOn(const Node& node, Lowering& lowering);
 
+/// `dx`, but 0 where `dy` is. A result that the model discards may be infinite or NaN, and its
+/// gradient of 0 times that would be NaN.
+inline Value unlessDiscarded(Value dy, Value dx) { return where(equal(dy, 0), 0, dx); }
+
 /// y = f(x), in which x is _1. Its gradient is a function of x, y and dy.
 Operator unary(std::string_view name, Takes takes, const Expr& formula,
                Value (*gradient)(Value x, Value y, Value dy) = nullptr);

@@ -13,9 +13,10 @@ Operators mathFunctions() {
   const Operator expm1 =
       unary("Expm1", Floats, expr::Expm1(_1), [](V, V y, V dy) { return dy * (y + 1); });
   return {
-      unary("Sqrt", Floats, expr::Sqrt(_1), [](V, V y, V dy) { return dy / (y * 2); }),
-      unary("Exp", Floats, expr::Exp(_1), [](V, V y, V dy) { return dy * y; }),
-      unary("Log", Floats, expr::Log(_1), [](V x, V, V dy) { return dy / x; }),
+      unary("Sqrt", Floats, expr::Sqrt(_1),
+            [](V, V y, V dy) { return unlessDiscarded(dy, dy / (y * 2)); }),
+      unary("Exp", Floats, expr::Exp(_1), [](V, V y, V dy) { return unlessDiscarded(dy, dy * y); }),
+      unary("Log", Floats, expr::Log(_1), [](V x, V, V dy) { return unlessDiscarded(dy, dy / x); }),
       unary("Sin", Floats, expr::Sin(_1), [](V x, V, V dy) { return dy * cos(x); }),
       unary("Cos", Floats, expr::Cos(_1), [](V x, V, V dy) { return -dy * sin(x); }),
       unary("Tan", Floats, expr::Tan(_1), [](V, V y, V dy) { return dy * (1 + y * y); }),

@@ -92,7 +92,16 @@ Value gemm(const Node& n) {
   return y + c * n.real("beta", 1);
 }
 
-/// By Gaussian elimination with partial pivoting, unrolled.
+/// Swaps the row or column of the largest size to the front, which may change the sign.
+void bringLargestFirst(Value& matrices, std::int64_t axis, Value sizes, Value& sign) {
+  const Value best = argMax(sizes, axis);
+  const Value line = iota(matrices.graph(), matrices.shape()[axis], axis, 3);
+  matrices = take(matrices, where(equal(line, 0), best, where(equal(line, best), 0, line)), axis);
+  sign = where(equal(best, 0), sign, -sign);
+}
+
+/// By Gaussian elimination, unrolled. With complete pivoting, a pivot is 0 only if all that is left
+/// is 0. So the gradient of these steps is the matrix of cofactors at any rank.
 Value determinant(const Node& n) {
   const Value x = n.input();
   requireFloat(x);
@@ -102,14 +111,12 @@ Value determinant(const Node& n) {
   Value result = filled(n.graph(), {rest.type(), {rest.shape()[0], 1, 1}}, 1);
   requireRoomForSteps(x.shape().back());
   for (std::int64_t size = x.shape().back(); size > 0; --size) {
-    const Value best = argMax(abs(slice(rest, 2, 0, 1)), 1);
-    const Value row = iota(n.graph(), size, 1, 3);
-    const Value order = where(equal(row, 0), best, where(equal(row, best), 0, row));
-    rest = take(rest, order, 1);
+    bringLargestFirst(rest, 1, maxOver(abs(rest), {2}), result);
+    bringLargestFirst(rest, 2, abs(slice(rest, 1, 0, 1)), result);
     const Value top = slice(rest, 1, 0, 1);
     const Value below = slice(rest, 1, 1, size);
     const Value pivot = slice(top, 2, 0, 1);
-    result = result * where(equal(best, 0), pivot, -pivot);
+    result = result * pivot;
     const Value factors = slice(below, 2, 0, 1) / where(equal(pivot, 0), 1, pivot);
     rest = slice(below, 2, 1, size) - factors * slice(top, 2, 1, size);
   }
