@@ -26,6 +26,12 @@ fs::file_status statusOf(const fs::path& path) {
   return fs::status(path, ignored);
 }
 
+/// Hugging Face's cache names a file there by the hash of its contents, and revisions share it.
+bool isCachedBlob(const fs::path& file) {
+  return file.parent_path().filename() == "blobs" &&
+         fs::is_directory(statusOf(file.parent_path() / "../snapshots"));
+}
+
 /// The file that a write to `path` should change. Unlike fs::canonical's, it need not exist yet.
 fs::path writableTarget(const std::string& path) {
   refuseUnless(!path.empty(), "write", path, ENOENT);
@@ -33,7 +39,11 @@ fs::path writableTarget(const std::string& path) {
   // Renaming would get past a file's own permissions. This also finds a loop of links.
   requireSuccess(::access(path.c_str(), W_OK) == 0 || errno == ENOENT, "write", path);
   fs::path target = path;
-  while (fs::is_symlink(target)) target = target.parent_path() / fs::read_symlink(target);
+  while (fs::is_symlink(target)) {
+    target = target.parent_path() / fs::read_symlink(target);
+    require(!isCachedBlob(target), "cannot write '{}': it is a link into Hugging Face's cache",
+            path);
+  }
   return target;
 }
 

@@ -27,11 +27,34 @@ std::optional<std::uint64_t> byteCount(const ExternalEntries& entries, const std
   return count;
 }
 
-fs::path fileWithin(const fs::path& folder, const std::string& location) {
+bool liesIn(const fs::path& folder, const fs::path& path) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
+/// The folder that a link points into. Empty if it is no link.
+fs::path folderLinkedTo(const fs::path& link) {
   std::error_code error;
-  fs::path file = fs::weakly_canonical(folder / location, error);
+  const fs::path target = fs::read_symlink(link, error);
+  return error ? fs::path() : fs::canonical((link.parent_path() / target).parent_path(), error);
+}
+
+/// In Hugging Face's cache, a model and its data are links into their repository's folder of blobs.
+/// A blob may in turn be a link into the folder that all repositories share.
+bool isCachedBeside(const fs::path& model, const fs::path& link, const fs::path& file) {
+  const fs::path blobs = folderLinkedTo(model);
+  return !blobs.empty() && folderLinkedTo(link) == blobs &&
+         (file.parent_path() == blobs || liesIn(blobs.parent_path().parent_path() / "blobs", file));
+}
+
+fs::path fileBeside(const fs::path& model, const std::string& location) {
+  const fs::path folder = fs::canonical(model.parent_path());
+  const fs::path entry = folder / location;
+  std::error_code error;
+  fs::path file = fs::weakly_canonical(entry, error);
   require(!error, "cannot read its external data '{}': {}", location, error.message());
-  const bool inside = std::ranges::mismatch(folder, file).in1 == folder.end();
+  const bool inside =
+      liesIn(folder, file) || (liesIn(folder, fs::canonical(entry.parent_path(), error)) &&
+                               isCachedBeside(model, entry, file));
   require(inside && fs::path(location).is_relative(),
           "its external data '{}' must be a relative path that stays in the model's folder, but "
           "leads to '{}'",
@@ -50,13 +73,13 @@ void FileRange::readInto(void* destination) const {
           file.string());
 }
 
-FileRange locateExternalData(const fs::path& folder, const ExternalEntries& entries,
+FileRange locateExternalData(const fs::path& model, const ExternalEntries& entries,
                              std::optional<std::uint64_t> size) {
   const auto location = entries.find("location");
   require(location != entries.end() && !location->second.empty() &&
               location->second.find('\0') == std::string::npos,
           "its external data has no valid location");
-  const fs::path file = fileWithin(fs::canonical(folder), location->second);
+  const fs::path file = fileBeside(model, location->second);
   const std::uint64_t fileSize = fs::file_size(file);
   const std::uint64_t offset = byteCount(entries, "offset").value_or(0);
   const std::uint64_t available = fileSize - std::min(offset, fileSize);

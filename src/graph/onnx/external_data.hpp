@@ -27,9 +27,9 @@ struct FileRange {
   void readInto(void* destination) const;
 };
 
-/// Throws if the entries lead out of `folder` or past the file's end, or disagree with `size`,
-/// which is what the tensor's type and shape call for, where that is known.
-FileRange locateExternalData(const std::filesystem::path& folder, const ExternalEntries& entries,
+/// Throws if the entries lead out of the folder of `model` or past the file's end, or disagree with
+/// `size`, which is what the tensor's type and shape call for, where that is known.
+FileRange locateExternalData(const std::filesystem::path& model, const ExternalEntries& entries,
                              std::optional<std::uint64_t> size);
 
 /// Gives an array when its turn comes to be written.

@@ -109,9 +109,9 @@ void requireParsed(bool parsed, const proto::ModelProto& message) {
 
 class Reader {
  public:
-  /// Without a folder, there can be no external data.
-  explicit Reader(std::optional<fs::path> folder, LiftedElements lifted = {})
-      : folder_(std::move(folder)), lifted_(std::move(lifted)) {}
+  /// Without the model's path, there can be no external data.
+  explicit Reader(std::optional<fs::path> path, LiftedElements lifted = {})
+      : path_(std::move(path)), lifted_(std::move(lifted)) {}
 
   OnnxModel takeModel(proto::ModelProto& message) {
     require(message.ir_version() > 0 && message.has_graph(),
@@ -271,12 +271,12 @@ class Reader {
   }
 
   FileRange takeRange(proto::TensorProto& message, std::optional<std::uint64_t> size) {
-    require(folder_.has_value(), "its data is external, so the model must be loaded by its path");
+    require(path_.has_value(), "its data is external, so the model must be loaded by its path");
     ExternalEntries entries;
     for (const auto& entry : message.external_data()) entries[entry.key()] = entry.value();
     message.clear_external_data();
     message.clear_data_location();
-    FileRange range = locateExternalData(*folder_, entries, size);
+    FileRange range = locateExternalData(*path_, entries, size);
     dataFiles_.insert(range.file);
     return range;
   }
@@ -322,7 +322,7 @@ class Reader {
     for (Message& message : messages) embed(message);
   }
 
-  std::optional<fs::path> folder_;
+  std::optional<fs::path> path_;
   LiftedElements lifted_;
   std::set<std::string> dataFiles_;
   std::uint64_t embedded_ = 0;
@@ -336,7 +336,7 @@ OnnxModel OnnxModel::load(const std::string& path) {
     proto::ModelProto message;
     LiftedElements lifted;
     requireParsed(parseModel(stream, message, lifted), message);
-    return Reader(fs::absolute(path).parent_path(), std::move(lifted)).takeModel(message);
+    return Reader(fs::absolute(path), std::move(lifted)).takeModel(message);
   });
 }
 
