@@ -5,7 +5,9 @@
 #include <future>
 #include <random>
 #include <thread>
+#include <type_traits>
 
+#include "core/element_types.hpp"
 #include "core/error.hpp"
 #include "core/shape.hpp"
 
@@ -66,13 +68,14 @@ Box randomPartOf(const Picture& picture, const Extent& size, Dice& dice) {
   return box;
 }
 
+template <class Element>
 struct Encoder {
   Pictures pictures;
   PictureFormat format;
   bool flip;
   bool crop;
 
-  void encode(std::int64_t sample, std::optional<Draw> draw, float* out) const {
+  void encode(std::int64_t sample, std::optional<Draw> draw, Element* out) const {
     Picture picture = withChannels(pictures.read(sample), format.channels());
     const auto [height, width] = format.size;
     std::optional<Dice> dice;
@@ -91,10 +94,10 @@ struct Encoder {
       const auto deviation = static_cast<float>(format.deviation[c]);
       for (std::int64_t y = 0; y < height; ++y) {
         const std::uint8_t* from = picture.at(y, 0) + c;
-        float* to = out + y * width * step + c * (format.channelsLast ? 1 : height * width);
+        Element* to = out + y * width * step + c * (format.channelsLast ? 1 : height * width);
         for (std::int64_t x = 0; x < width; ++x) {
-          const float pixel = from[(mirrors ? width - 1 - x : x) * channels];
-          to[x * step] = (pixel / 255 - mean) / deviation;
+          const Element pixel = from[(mirrors ? width - 1 - x : x) * channels];
+          to[x * step] = std::is_same_v<Element, float> ? (pixel / 255 - mean) / deviation : pixel;
         }
       }
     }
@@ -103,12 +106,12 @@ struct Encoder {
   Array operator()(Indices samples, std::optional<Draw> draw) const {
     const std::int64_t count = std::ssize(samples);
     const std::int64_t size = elementCount(format.sampleShape());
-    const Array inputs(DataType::FLOAT, {count, size});
+    const Array inputs(dataTypeOf<Element>(), {count, size});
     // Pictures that are already decoded are not worth a thread.
     const std::int64_t workers = pictures.shape ? 1 : decoderCount();
     const auto work = [&](std::int64_t first) {
       for (std::int64_t i = first; i < count; i += workers) {
-        encode(samples[i], draw, inputs.data<float>() + i * size);
+        encode(samples[i], draw, inputs.data<Element>() + i * size);
       }
     };
     std::vector<std::future<void>> others;
@@ -154,11 +157,12 @@ PictureFormat formatFor(const OnnxValue& input, const Pictures& pictures,
   }
   require(isChannelCount(channels),
           "pictures have 1 or 3 channels, and the model's input '{}' has {}", input.name, channels);
+  const bool normalises = channels == 3 && input.type != DataType::UINT8;
   return {.size = {height, width},
           .resize = {height, width},
           .channelsLast = channelsLast,
-          .mean = channels == 3 ? imageNetMean : std::vector{0.0},
-          .deviation = channels == 3 ? imageNetDeviation : std::vector{1.0}};
+          .mean = normalises ? imageNetMean : std::vector(channels, 0.0),
+          .deviation = normalises ? imageNetDeviation : std::vector(channels, 1.0)};
 }
 
 }  // namespace
@@ -221,15 +225,22 @@ PictureFormat chooseFormat(const Pictures& pictures, const DataOptions& options,
     for (std::size_t c = 0; c < values.size() && !given.empty(); ++c)
       values[c] = given[c % given.size()];
   };
+  require(input.type != DataType::UINT8 || (options.mean.empty() && options.deviation.empty()),
+          "--mean and --std make floats, and the model's input '{}' takes pixels as bytes",
+          input.name);
   set(format.mean, options.mean);
   set(format.deviation, options.deviation);
   format.check();
   return format;
 }
 
-Source inputsOf(const Pictures& pictures, const PictureFormat& format, const DataOptions& options) {
-  return {DataType::FLOAT, concatenated({pictures.count}, format.sampleShape()),
-          Encoder{pictures, format, options.flip, options.crop}, pictures.memory};
+Source inputsOf(const Pictures& pictures, const PictureFormat& format, const DataOptions& options,
+                bool asBytes) {
+  const auto sourceOf = [&]<class Element>(Element) {
+    return Source(dataTypeOf<Element>(), concatenated({pictures.count}, format.sampleShape()),
+                  Encoder<Element>{pictures, format, options.flip, options.crop}, pictures.memory);
+  };
+  return asBytes ? sourceOf(std::uint8_t{}) : sourceOf(float{});
 }
 
 }  // namespace abele::data

@@ -36,7 +36,8 @@ std::optional<Pictures> picturesIn(const Source& array, const std::optional<Pict
 PictureFormat chooseFormat(const Pictures& pictures, const DataOptions& options,
                            const std::optional<PictureFormat>& recorded, const OnnxValue& input);
 
-/// FLOAT. A draw brings the options' augmentation.
-Source inputsOf(const Pictures& pictures, const PictureFormat& format, const DataOptions& options);
+/// FLOAT, or with `asBytes` the pixels as they are. A draw brings the options' augmentation.
+Source inputsOf(const Pictures& pictures, const PictureFormat& format, const DataOptions& options,
+                bool asBytes = false);
 
 }  // namespace abele::data

@@ -163,15 +163,34 @@ void Preprocessor::addPictures(Dataset::Contents& contents) {
   } else if (contents.sources.contains(name)) {
     pictures = picturesIn(contents.sources.at(name), record_.pictures);
   }
-  if (!insists && (!pictures || !isFloat(input.type))) return;
+  const bool takesBytes = input.type == DataType::UINT8;
+  // Bytes need no conversion, unless the model records a size to bring them to.
+  const bool converts = isFloat(input.type) || (takesBytes && record_.pictures);
+  if (!insists && (!pictures || !converts)) return;
   if (!pictures) {
     fail("{} applies only to pictures, and {} has no array of them as bytes for the input '{}'",
          option, contents.description, input.name);
   }
-  require(isFloat(input.type), "pictures become floats, and the model's input '{}' is {}",
-          input.name, input.type);
+  require(isFloat(input.type) || takesBytes,
+          "pictures become floats or UINT8, and the model's input '{}' is {}", input.name,
+          input.type);
   record_.pictures = chooseFormat(*pictures, contents.options, record_.pictures, input);
-  contents.sources[name] = inputsOf(*pictures, *record_.pictures, contents.options);
+  contents.sources[name] = inputsOf(*pictures, *record_.pictures, contents.options, takesBytes);
+}
+
+void Preprocessor::lookUpLabels(Dataset::Contents& contents) const {
+  Source& source = contents.sources.at(labelsArray);
+  source.requireConvertible(DataType::INT64, fmt::format("the labels of {}", contents.description));
+  const Array labels = source.whole().as(DataType::INT64).clone();
+  for (std::int64_t& label : std::span(labels.data<std::int64_t>(), labels.size())) {
+    const auto found = positions_.find(label);
+    if (found == positions_.end() && label < 0) continue;  // The loss ignores or refuses it.
+    require(found != positions_.end(), "{} has the label {}, and the model's classes are {}",
+            contents.description, label, cited(record_.classes));
+    label = found->second;
+  }
+  source = Source(labels);
+  contents.classNames = record_.classes;
 }
 
 void Preprocessor::chooseClasses(const Dataset::Contents& contents) {

@@ -200,3 +200,13 @@ def test_a_resumed_run_augments_as_one_left_alone():
     assert "'flip'" in attempt(*words, *flags[1:], "--epochs", 8).stderr
     abele(*words, *flags, "--epochs", 8)
     assert Path("a.onnx").read_bytes() == expected
+
+
+@pytest.mark.parametrize(("sample", "axes"), [("5, 7, 3", (0, 1, 2)), ("3, 5, 7", (2, 0, 1))])
+def test_a_model_that_takes_bytes_gets_the_pixels(sample, axes):
+    noise(5, 9).save("a.png")
+    save_model(f"(uint8[N, {sample}] x) => (uint8[N, {sample}] y) {{ y = Identity(x) }}")
+    assert (run(data="a.png")["y"][0] == np.asarray(noise(5, 9))[:, 1:8].transpose(axes)).all()
+    assert "as bytes" in refusal(
+        "run", "model.onnx", "--data", "a.png", "--out", "b.npz", "--std", 1
+    )
