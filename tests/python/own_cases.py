@@ -406,3 +406,76 @@ add_opset6(
 )
 for name, gates in {"RNN": 1, "GRU": 3, "LSTM": 4}.items():
     add(name, *recurrent(gates), **BOTH_WAYS, opset=6, oracle=as_in_opset(7))
+
+# What scikit-learn's converter writes.
+LINEAR = {"coefficients": floats(24).tolist(), "intercepts": floats(3).tolist()}
+for transform in ["NONE", "LOGISTIC", "SOFTMAX"]:
+    add(
+        "ai.onnx.ml.LinearClassifier",
+        X[0],
+        classlabels_ints=[4, 2, 9],
+        post_transform=transform,
+        outputs=2,
+        **LINEAR,
+    )
+add("ai.onnx.ml.LinearRegressor", X[0], targets=3, **LINEAR)
+for norm in ["MAX", "L1", "L2"]:
+    add("ai.onnx.ml.Normalizer", X[0] + 2, norm=norm)
+add("ai.onnx.ml.Normalizer", ints([[0, 0], [3, -4]]), norm="L2")
+for x in [X[0], np.where(X[0] > 0, X[0], np.nan)]:
+    add(
+        "ai.onnx.ml.Imputer",
+        x,
+        imputed_value_floats=floats(8).tolist(),
+        replaced_value_float=np.nan,
+    )
+add("ai.onnx.ml.Imputer", longs([[1, -1]]), imputed_value_int64s=[5], replaced_value_int64=-1)
+add("ai.onnx.ml.OneHotEncoder", longs([[3], [5], [1]]), cats_int64s=[1, 3])
+add("ai.onnx.ml.OneHotEncoder", longs([[3], [1]]), cats_int64s=[1, 3], zeros=0)
+add("ai.onnx.ml.FeatureVectorizer", X[0], floats(3, 2), inputdimensions=[5, 3])
+add("ai.onnx.ml.ZipMap", X[0], classlabels_int64s=range(8), oracle=by_formula(lambda x: x))
+
+
+# ONNX Runtime's QOperator format.
+def coded(*shape):
+    return [codes(*shape), exactly(RANDOM.uniform(0.01, 0.03)), codes()]
+
+
+RESULT = [exactly(0.0271), np.array(99, np.uint8)]
+microsoft("QLinearAdd", *coded(2, 5), *coded(5), *RESULT)
+microsoft("QLinearMul", *coded(2, 5), *coded(5), RESULT[0])
+microsoft("QLinearLeakyRelu", *coded(2, 5), *RESULT, alpha=0.3)
+microsoft("QLinearSigmoid", *coded(2, 5), *RESULT)
+microsoft("QLinearWhere", floats(2, 5) > 0, *coded(2, 5), *coded(5), *RESULT)
+microsoft("QLinearConcat", *RESULT, *coded(2, 5), *coded(2, 3), axis=1)
+for last in [0, 1]:
+    microsoft("QLinearGlobalAveragePool", *coded(2, 3, 4, 5), *RESULT, channels_last=last)
+    microsoft(
+        "QLinearAveragePool",
+        *coded(2, 3, 4, 5),
+        *RESULT,
+        kernel_shape=[2, 3],
+        pads=[1, 0, 0, 1],
+        channels_last=last,
+    )
+for version in [11, 13]:
+    feeds = dict(
+        zip("abcde", [*coded(2, 3, 4), exactly(1 / 256), np.array(0, np.uint8)], strict=True)
+    )
+    body = f"y = com.microsoft.QLinearSoftmax<axis = 1, opset = {version}>(a, b, c, d, e)"
+    add_text("QLinearSoftmax", body, **feeds)
+BY_COLUMN = [codes(3, 5, below=128), exactly([0.01, 0.02, 0.03]), codes(3, below=128)]
+microsoft("QGemm", *coded(2, 5), *BY_COLUMN, ints([500, -900, 70]), transB=1, alpha=0.5)
+microsoft("QGemm", *coded(5, 2), *coded(5, 3), None, *RESULT, transA=1)
+LSTM_SCALES = [exactly([0.01]), codes(1, below=128), exactly([0.02]), codes(1, below=128)]
+microsoft(
+    "DynamicQuantizeLSTM",
+    X,
+    codes(1, 8, 8, below=128),
+    codes(1, 2, 8, below=128),
+    floats(1, 16),
+    *[None] * 4,
+    *LSTM_SCALES,
+    hidden_size=2,
+    outputs=3,
+)

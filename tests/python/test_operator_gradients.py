@@ -22,6 +22,7 @@ NOT_TRAINED = {
     "OneHot": (0, 1),
     "QAttention": (3, 4),
     "QEmbedLayerNormalization": range(8, 13),
+    "QGemm": (1, 4),
     "Range": (0, 1, 2),
     "Resize": (1, 2),
     "Upsample": (1,),
@@ -31,9 +32,10 @@ NOT_TRAINED = {
 # Their further outputs are statistics.
 ONLY_FIRST_OUTPUT = {"BatchNormalization", "LayerNormalization"}
 # Their results do not vary smoothly with their inputs.
-NOT_SMOOTH = {"BitCast", "DynamicQuantizeLinear"}
-# It gives FLOAT whatever it takes. It is linear, so a long step is exact.
-STEPS = {"Scaler": 1.0}
+NOT_SMOOTH = {"BitCast", "DynamicQuantizeLinear", "DynamicQuantizeLSTM"}
+# They give FLOAT whatever they take, so they need a long step. For a linear one, that is exact.
+STEPS = dict.fromkeys(["FeatureVectorizer", "LinearRegressor", "Scaler"], 1.0)
+STEPS |= dict.fromkeys(["LinearClassifier", "Normalizer"], 2e-3)
 
 
 def is_wide_float(array):

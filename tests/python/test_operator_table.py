@@ -90,7 +90,9 @@ def test_every_float_operator_has_its_gradient_checked():
     random = {"Bernoulli", "RandomNormalLike", "RandomUniformLike"}
     constant = {"EyeLike", "MelWeightMatrix", "Range"}
     discrete = {"BitCast", "DequantizeLinear", "DynamicQuantizeLinear", "QuantizeLinear"}
-    frozen = {"QEmbedLayerNormalization"}
+    discrete |= {"DynamicQuantizeLSTM", "OneHotEncoder"}
+    discrete |= {name for domain, name in REGISTRY if domain and name.startswith("QLinear")}
+    frozen = {"QEmbedLayerNormalization", "QGemm"}
     assert unchecked == random | constant | discrete | frozen
 
 

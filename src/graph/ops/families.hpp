@@ -22,6 +22,7 @@
   apply(graphcoreLosses);            \
   apply(gridSampling);               \
   apply(indexing);                   \
+  apply(linearModels);               \
   apply(logic);                      \
   apply(losses);                     \
   apply(lossScaling);                \
@@ -35,6 +36,7 @@
   apply(padding);                    \
   apply(pooling);                    \
   apply(quantization);               \
+  apply(quantizedLayers);            \
   apply(random);                     \
   apply(recurrent);                  \
   apply(reductions);                 \
@@ -53,6 +55,7 @@ namespace abele::ops {
 ABELE_FOR_EACH_FAMILY(ABELE_DECLARE_FAMILY);
 
 inline constexpr std::string_view microsoftDomain = "com.microsoft";
+inline constexpr std::string_view mlDomain = "ai.onnx.ml";
 
 /// An operator that is a formula in others, with one output or with several.
 Operator formula(std::string_view name, Operator::Count inputs, Value (*expansion)(const Node&));

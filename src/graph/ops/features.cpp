@@ -1,14 +1,13 @@
 // Operators that prepare a model's features.
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/ir/unrolling.hpp"
 #include "graph/ops/families.hpp"
 
 namespace abele::ops {
 namespace {
-
-constexpr std::string_view mlDomain = "ai.onnx.ml";
 
 template <class T>
 Value listOf(const Node& n, const std::vector<T>& values, DataType type) {
@@ -79,6 +78,48 @@ Value scaler(const Node& n) {
   return cast(centred * setting("scale"), DataType::FLOAT);
 }
 
+Value imputer(const Node& n) {
+  const Value x = n.input();
+  if (!isFloat(x.type())) {
+    const Value missing = listOf(n, Shape{n.integer("replaced_value_int64", 0)}, x.type());
+    return where(equal(x, missing), listOf(n, n.ints("imputed_value_int64s"), x.type()), x);
+  }
+  const double missing = n.real("replaced_value_float", 0);
+  return where(std::isnan(missing) ? isNaN(x) : equal(x, missing),
+               listOf(n, n.reals("imputed_value_floats"), x.type()), x);
+}
+
+/// A row whose norm is 0 stays as it is.
+Value normalizer(const Node& n) {
+  const std::string norm = n.oneOf("norm", {"MAX", "L1", "L2"}, "MAX");
+  const Value x = cast(n.input(), DataType::FLOAT);
+  const Value size = norm == "MAX" ? maxOver(x, {-1}) : sum(norm == "L1" ? abs(x) : x * x, {-1});
+  const Value divisor = where(equal(size, 0), 1, size);
+  return x / (norm == "L2" ? sqrt(divisor) : divisor);
+}
+
+Value oneHotEncoder(const Node& n) {
+  const Value x = unsqueeze(cast(n.input(), DataType::INT64), -1);
+  const Value hot =
+      cast(equal(x, listOf(n, n.ints("cats_int64s"), DataType::INT64)), DataType::FLOAT);
+  if (n.flag("zeros", true)) return hot;
+  // An unknown category is an error, which the index -1 raises.
+  const Value found = cast(sum(hot, {-1}), DataType::INT64) - 1;
+  return squeeze(takeClass(unsqueeze(hot, 0), unsqueeze(found, 0), 0), {0});
+}
+
+/// Each input is cut to its stated width, or filled up with zeros.
+Value featureVectorizer(const Node& n) {
+  const Shape widths = n.ints("inputdimensions");
+  Values parts = n.inputs();
+  require(widths.size() == parts.size(), "'inputdimensions' must have {} entries", parts.size());
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const Value rows = flatten(cast(parts[i], DataType::FLOAT), parts[i].rank() > 1 ? 1 : 0);
+    parts[i] = pad(rows, {0, 0, 0, widths[i] - rows.shape()[1]});
+  }
+  return concat(parts, 1);
+}
+
 }  // namespace
 
 Operators features() {
@@ -87,6 +128,14 @@ Operators features() {
       formula("ArrayFeatureExtractor", {2}, arrayFeatureExtractor).in(mlDomain),
       formula("Binarizer", {}, binarizer).in(mlDomain),
       formula("Scaler", {}, scaler).in(mlDomain),
+      formula("Imputer", {}, imputer).in(mlDomain),
+      formula("Normalizer", {}, normalizer).in(mlDomain),
+      formula("OneHotEncoder", {}, oneHotEncoder).in(mlDomain).with(&Operator::stopsGradients),
+      formula("FeatureVectorizer", {1, Operator::any}, featureVectorizer).in(mlDomain),
+      // In place of a map for each sample, it gives the row of that map's values.
+      formula("ZipMap", {}, [](const Node& n) { return n.input(); })
+          .in(mlDomain)
+          .with(&Operator::keepsElements),
   };
 }
 

@@ -142,7 +142,9 @@ Values maxPool(const Node& n) {
   const Value x = n.input();
   // Floats hold the 8-bit integers, which ONNX also allows, exactly.
   const DataType type = sizeOf(x.type()) == 1 ? DataType::FLOAT : x.type();
-  const Value y = cast(pool(PoolingType::MAX, cast(x, type), fullWindow(n)), x.type());
+  const Value maxima = pool(PoolingType::MAX, cast(x, type), fullWindow(n));
+  const Value y =
+      isFloat(x.type()) ? cast(maxima, x.type()) : quantizedFrom(cast(maxima, x.type()), maxima);
   if (n.outputCount() < 2) return y;
   const Value positions = positionsOfMaxima(x, y, fullWindow(n));
   return {y, n.flag("storage_order") ? columnMajor(positions, x.shape()) : positions};

@@ -63,8 +63,9 @@ struct Cell {
   Value weights;
   Value bias;
   Value peepholes;
+  Value (*factor)(Value);
 
-  Value project(Value h) const { return matMul(h, weights) + bias; }
+  Value project(Value h) const { return matMul(factor(h), weights) + bias; }
 };
 
 Values plainStep(const Cell& cell, Value x, const Values& state) {
@@ -110,6 +111,8 @@ struct Kind {
   std::int64_t states;
   Names activations;
   Values (*step)(const Cell&, Value x, const Values& state);
+  /// What becomes of the input and the state before they meet their weights.
+  Value (*factor)(Value) = [](Value x) { return x; };
 };
 
 /// Returns the outputs of all steps, and then the last states.
@@ -121,14 +124,14 @@ Values runDirection(const Node& n, const Kind& kind, Value x, std::int64_t direc
   const auto zeros = [&](const Shape& shape) { return filled(n.graph(), {x.type(), shape}, 0); };
   const std::int64_t width = n.input(2).shape()[2];
   const Values biases = splitEvenly(n.input(3) ? own(3) : zeros({2 * kind.gates * width}), -1, 2);
-  const Cell cell{n, activation, transpose(own(2), {1, 0}), biases[1], own(7)};
+  const Cell cell{n, activation, transpose(own(2), {1, 0}), biases[1], own(7), kind.factor};
   Values state;
   for (std::int64_t i = 0; i < kind.states; ++i) {
     state.push_back(n.input(5 + i) ? own(5 + i, n.flag("layout") ? 1 : 0)
                                    : zeros({x.shape()[1], width}));
   }
 
-  Values steps = unstack(matMul(x, transpose(own(1), {1, 0})) + biases[0], 0);
+  Values steps = unstack(matMul(kind.factor(x), transpose(own(1), {1, 0})) + biases[0], 0);
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const std::size_t t = backwards ? steps.size() - 1 - i : i;
     const Values next = kind.step(cell, steps[t], state);
@@ -186,6 +189,29 @@ Operator define(std::string_view name, int inputs, const Kind& kind) {
       .name = name, .inputs = {3, inputs}, .expand = [=](const Node& n) { return layer(n, kind); }};
 }
 
+Value roundedToBytes(Value x) {
+  const Values parts = quantizeDynamically(x);
+  return dequantize(parts[0], parts[1], parts[2]);
+}
+
+/// W and R are transposed. Their scales and zero points, from input 8 on, are for each direction,
+/// or for each of its columns.
+Values quantizedLstm(const Node& n) {
+  static const Operator rounding =
+      define("LSTM", 8, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstmStep, roundedToBytes});
+  Values inputs = n.inputs();
+  require(inputs.size() == 12 && n.input(8) && n.input(9) && n.input(10),
+          "W and R each need a scale and a zero point");
+  inputs.resize(8);
+  for (const std::size_t i : {1, 2}) {
+    const Value scale = n.input(6 + 2 * i);
+    const auto spread = [&](Value each) { return cast(flatten(each, 1), scale.type()); };
+    const Value codes = transpose(cast(inputs[i], scale.type()), {1, 0, 2});
+    inputs[i] = transpose((codes - spread(n.input(7 + 2 * i))) * spread(scale), {1, 2, 0});
+  }
+  return emit(n.graph(), rounding, inputs, n.attributes(), 3);
+}
+
 }  // namespace
 
 Operators recurrent() {
@@ -193,6 +219,9 @@ Operators recurrent() {
       define("RNN", 6, {1, 1, {"Tanh"}, plainStep}),
       define("GRU", 6, {3, 1, {"Sigmoid", "Tanh"}, gruStep}),
       define("LSTM", 8, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstmStep}),
+      formula("DynamicQuantizeLSTM", {3, 12}, quantizedLstm)
+          .in(microsoftDomain)
+          .withStatic({{8}, {10}}),
   };
 }
 

@@ -209,7 +209,7 @@ Value resize(const Node& n) {
                           : interpolated(n, widen(x), stretch, mode == "cubic");
     if (crops(n)) x = extrapolated(n, x, stretch);
   }
-  return cast(rounds ? round(x) : x, type);
+  return rounds ? quantizedFrom(cast(round(x), type), x) : cast(x, type);
 }
 
 Value subsample(const Node& n) {
