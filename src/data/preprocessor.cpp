@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <span>
 
 #include "core/error.hpp"
 #include "core/wording.hpp"
@@ -43,6 +44,21 @@ bool isNumberBelow(const std::string& name, std::int64_t limit) {
   return 0 <= number && number < limit && std::to_string(number) == name;
 }
 
+/// Empty unless all are whole numbers, and some differ from their position.
+std::map<std::int64_t, std::int64_t> positionsOf(const std::vector<std::string>& classes) {
+  std::map<std::int64_t, std::int64_t> positions;
+  bool differs = false;
+  for (std::int64_t i = 0; i < std::ssize(classes); ++i) {
+    std::int64_t number = 0;
+    std::from_chars(classes[i].data(), classes[i].data() + classes[i].size(), number);
+    if (std::to_string(number) != classes[i]) return {};
+    positions[number] = i;
+    differs |= number != i;
+  }
+  if (!differs) positions.clear();
+  return positions;
+}
+
 }  // namespace
 
 bool namesClasses(const Table& table, const std::vector<std::string>& targets,
@@ -69,6 +85,9 @@ Preprocessor::Preprocessor(std::vector<OnnxValue> inputs, const OnnxModel& model
   // Names for another number of classes are those of a head that has been replaced elsewhere.
   if (objective.hasNewHead || (classCount_ && classCount_ != std::ssize(record_.classes)))
     record_.classes.clear();
+  if (objective.hasNewHead || !isBuiltInLoss(loss_) || comparesQuantities(loss_)) return;
+  positions_ = positionsOf(objective.classes);
+  if (record_.classes.empty()) record_.classes = objective.classes;
 }
 
 Dataset Preprocessor::learnFrom(const Dataset& data) {
@@ -97,10 +116,13 @@ Dataset Preprocessor::prepare(const Dataset& data, Use use) {
     if (contents->folder && use != Use::Prediction) selectLabelled(*contents);
     addPictures(*contents);
   }
-  if (use != Use::Prediction && !contents->classNames.empty() &&
-      contents->sources.contains(labelsArray)) {
-    chooseClasses(*contents);
-    renumberLabels(*contents);
+  if (use != Use::Prediction && contents->sources.contains(labelsArray)) {
+    if (!contents->classNames.empty()) {
+      chooseClasses(*contents);
+      renumberLabels(*contents);
+    } else if (!positions_.empty()) {
+      lookUpLabels(*contents);
+    }
   }
   contents->options = {};
   contents->table = nullptr;

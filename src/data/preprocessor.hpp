@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,8 @@ struct Objective {
   std::string output;
   /// The classes that the model's metadata names are then those of the old head.
   bool hasNewHead = false;
+  /// The classes that the model's own operators list, if any do.
+  std::vector<std::string> classes;
 };
 
 /// Turns data of any kind into the arrays that a model takes, as the model's metadata says.
@@ -40,6 +43,7 @@ class Preprocessor {
   void addFeatures(Dataset::Contents& contents, Use use);
   void addTargets(Dataset::Contents& contents) const;
   void addPictures(Dataset::Contents& contents);
+  void lookUpLabels(Dataset::Contents& contents) const;
   void chooseClasses(const Dataset::Contents& contents);
   void renumberLabels(Dataset::Contents& contents) const;
   /// The one that a table or pictures go to.
@@ -50,6 +54,8 @@ class Preprocessor {
   std::string loss_;
   /// How many classes the model's output tells apart, if it says.
   std::optional<std::int64_t> classCount_;
+  /// The position of each of the model's own classes, if those are numbers that differ from it.
+  std::map<std::int64_t, std::int64_t> positions_;
   Preprocessing record_;
 };
 

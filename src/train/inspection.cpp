@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "models/inference_mode.hpp"
 #include "train/options/checks.hpp"
-#include "train/weights/choice.hpp"
 #include "train/weights/export_record.hpp"
+#include "train/weights/model.hpp"
 
 namespace abele {
 namespace {
@@ -29,7 +28,7 @@ std::string whyUnsupported(const ModelOp& op, const ModelGraph& model) {
 }  // namespace
 
 Inspection inspect(const OnnxModel& model, const TrainerOptions& options) {
-  ModelGraph graph(models::asItWasTrained(model), /*lifts=*/true);
+  ModelGraph graph = train::importForTraining(model, train::WeightRules::Evidence);
   Inspection inspection{model.opsets, graph.fedInputs()};
   for (const ModelOp* op : graph.ops()) {
     const std::string& domain = op->opid.domain;

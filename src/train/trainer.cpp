@@ -23,7 +23,7 @@
 #include "train/run/checkpoint.hpp"
 #include "train/run/run.hpp"
 #include "train/steps/finiteness.hpp"
-#include "train/weights/stored_tensors.hpp"
+#include "train/weights/classifiers.hpp"
 
 namespace abele {
 namespace {
@@ -167,7 +167,8 @@ class Trainer::State {
   train::Steps& steps = learner.steps;
   data::Preprocessor preprocessor{model.graph.fedInputs(),
                                   model.graph.outline(),
-                                  {options.loss, options.output, options.classes.has_value()}};
+                                  {options.loss, options.output, options.classes.has_value(),
+                                   train::classesListedIn(model.graph)}};
   train::Agreement agreement{steps};
   train::PastRuns past;
   std::optional<train::Fit> fit;
@@ -257,14 +258,12 @@ void Trainer::savePredictions(const Dataset& data, const std::string& path,
   if (rank() != 0) return;
   const ModelGraph& graph = state_->model.graph;
   const std::vector<std::string> names =
-      output.empty() ? outputNames(graph.outline()) : std::vector{output};
+      output.empty() ? train::outputsWithScores(graph) : std::vector{output};
   require(names.size() == 1, "a table shows one output, and the model has {}: {}; select one",
           names.size(), names);
   const Array values = predict(data, names).at(names.front());
   const Value result = graph.find(names.front());
-  const ModelOp* last = train::lastLayerOf(result);
-  const data::Output kind{result->id, graph.isOutput(result),
-                          last != nullptr && last->is({"Softmax", "Sigmoid"})};
+  const data::Output kind{result->id, graph.isOutput(result), train::holdsProbabilities(result)};
   const std::string text = data::predictionTable(data, values, kind, state_->preprocessor.record());
   writeFileAtomically(path, [&](std::ostream& stream) { stream << text; });
 }

@@ -26,6 +26,8 @@ struct Comparison {
   /// What errors call the labels, and a sample.
   std::string place;
   std::function<std::int64_t(std::int64_t)> numberOf;
+  /// The model ends in probabilities, in a way that has no scores to take in their place.
+  bool isProbabilities = false;
 
   Shape wholeOutput() const { return data::batchShape(output.shape, samples); }
   /// A sum over a batch would overflow in half precision.

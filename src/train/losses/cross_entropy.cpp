@@ -9,6 +9,8 @@ namespace {
 
 /// PyTorch's.
 constexpr std::int64_t defaultIgnoreIndex = -100;
+/// One that has rounded to 0 counts as this, whose logarithm and its gradient are finite.
+constexpr double leastProbability = 1e-30;
 
 Shape withoutAxis(Shape shape, std::int64_t axis) {
   shape.erase(shape.begin() + axis);
@@ -63,7 +65,9 @@ class CrossEntropy : public Loss {
     const Value labels = comparison_.labelsFor(output);
     Shape shape = scoreShape_;
     shape.front() = labels.shape().front();
-    const Value scores = reshape(cast(output, comparison_.lossType()), shape);
+    Value scores = reshape(cast(output, comparison_.lossType()), shape);
+    if (comparison_.isProbabilities)
+      scores = log(maximum(scores, scalarLike(scores, leastProbability)));
     // This comes first, so that the log probabilities can take the scores' memory.
     const Value predicted = argMax(scores, 1);
     const Values sumAndLogs = crossEntropySum(scores, labels, ignored_);

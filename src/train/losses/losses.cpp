@@ -10,6 +10,7 @@
 #include "data/contents.hpp"
 #include "graph/onnx/names.hpp"
 #include "train/losses/comparison.hpp"
+#include "train/weights/classifiers.hpp"
 #include "train/weights/stored_tensors.hpp"
 
 namespace abele::train {
@@ -108,6 +109,12 @@ std::unique_ptr<Loss> makeLoss(const Network& network, const TensorType& output,
           network.outputs().front(), output.type);
   const BuiltInLoss* builtIn = findBuiltIn(options.loss);
   if (builtIn == nullptr) return std::make_unique<ModelsOwnLoss>();
+  const bool isProbabilities =
+      network.bypassed() == nullptr &&
+      holdsProbabilities(network.model().graph.find(network.outputs().front()));
+  require(!isProbabilities || options.loss != data::binaryCrossEntropyName,
+          "'{}' has a probability for each class, which does not suit {}; use the loss {}",
+          network.outputs().front(), options.loss, data::crossEntropyName);
   return builtIn->make({.outputName = network.outputs().front(),
                         .labelsName = network.model().graph.unusedName("loss/labels"),
                         .sharesName = network.model().graph.unusedName("loss/shares"),
@@ -116,7 +123,8 @@ std::unique_ptr<Loss> makeLoss(const Network& network, const TensorType& output,
                         .labels = data::findArray(data, data::labelsArray,
                                                   fmt::format("which {} needs", options.loss)),
                         .place = data::placeOf(data, data::labelsArray),
-                        .numberOf = std::bind_front(&data::Samples::numberOf, samples)},
+                        .numberOf = std::bind_front(&data::Samples::numberOf, samples),
+                        .isProbabilities = isProbabilities},
                        options);
 }
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <ranges>
 
-#include "graph/onnx/names.hpp"
 #include "models/inference_mode.hpp"
+#include "train/weights/classifiers.hpp"
 #include "train/weights/head.hpp"
 #include "train/weights/patterns.hpp"
 #include "train/weights/recovery.hpp"
@@ -245,7 +245,7 @@ void ChosenWeights::requireTrainedIn(const ModelGraph& model, const std::string&
 std::string selectedOutput(const ModelGraph& model, const TrainerOptions& options,
                            std::string_view user) {
   if (!options.output.empty()) return options.output;
-  const std::vector<std::string> outputs = outputNames(model.outline());
+  const std::vector<std::string> outputs = outputsWithScores(model);
   require(outputs.size() == 1, "{} needs one output, and the model has {}: {}; select one", user,
           outputs.size(), outputs);
   return outputs.front();

@@ -4,11 +4,17 @@
 #include <utility>
 
 #include "models/inference_mode.hpp"
+#include "models/linear_weights.hpp"
 
 namespace abele::train {
 
+ModelGraph importForTraining(OnnxModel model, WeightRules rules) {
+  return ModelGraph(models::withLinearWeightsStored(models::asItWasTrained(std::move(model))),
+                    /*lifts=*/rules == WeightRules::Evidence);
+}
+
 Model::Model(OnnxModel given, const TrainerOptions& options, WeightRules rules)
-    : graph(models::asItWasTrained(std::move(given)), /*lifts=*/rules == WeightRules::Evidence),
+    : graph(importForTraining(std::move(given), rules)),
       choice(chooseWeights(graph, options, rules)) {
   handOverWeights();
 }

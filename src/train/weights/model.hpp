@@ -7,6 +7,9 @@
 
 namespace abele::train {
 
+/// With its layers as they were in training, and all that could be a weight as an initializer.
+ModelGraph importForTraining(OnnxModel model, WeightRules rules);
+
 /// A model that has been imported. Its floating-point initializers are in `parameters` alone.
 struct Model {
   /// As it stands, with nothing to train.
