@@ -129,6 +129,16 @@ def test_a_convolution_spoils_only_what_reads_the_odd_value(odd, where):
         assert_allclose(found[name], wanted, atol=2e-3, err_msg=name)
 
 
+def test_a_convolution_in_half_with_constant_weights_contains_a_nan():
+    graph = "(float16[N, 16, 32, 32] x) => (float16[N, 16, 30, 30] y) { y = Conv(x, w) }"
+    model = parse(graph, w=normal(16, 16, 3, 3).astype(np.float16))
+    trainer = abele.Trainer(model.SerializeToString())
+    x = normal(2, 16, 32, 32).astype(np.float16)
+    expected = trainer.predict(x)["y"]
+    x[1, 3, 13, 17] = expected[1, :, 11:14, 15:18] = np.nan
+    assert_allclose(trainer.predict(x)["y"], expected, rtol=2e-3, atol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("domain", "node"),
     [

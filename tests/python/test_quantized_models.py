@@ -92,11 +92,15 @@ def test_gradients_pass_through_views_and_pools_of_integers():
         turned = Transpose<perm = [0, 2, 1]>(q)
         first, second = Split<axis = 1>(turned)
         most = MaxPool<kernel_shape = [2]>(second)
-        flat = Flatten(most)
+        padded = Pad(most, pads)
+        swapped = Gather<axis = 1>(padded, order)
+        flat = Flatten(swapped)
         real = DequantizeLinear(flat, scale, zero)
         total = ReduceSum<keepdims = 0>(real)
     }"""
-    model = parse(graph, scale=np.float32(0.1), zero=np.int8(0))
+    model = parse(
+        graph, scale=np.float32(0.1), zero=np.int8(0), pads=[0, 1, 0, 0, 0, 1], order=[2, 0, 1]
+    )
     x = np.random.default_rng(0).permutation(24).reshape(3, 2, 4).astype(np.float32) / 3
     expected = (x == x.max(1, keepdims=True)) * [0, 0, 1, 1]
     trainer = abele.Trainer(model.SerializeToString(), loss="total")

@@ -130,6 +130,10 @@ inline Value tensorScatter(Value cache, Value update, Value starts) {
 
 // Quantization
 
+inline Value quantizeTo(DataType type, Value x, Value scale, Value zero) {
+  return call("QuantizeLinear", {x, scale, zero},
+              {{"output_dtype", static_cast<std::int64_t>(type)}});
+}
 inline Value dequantize(Value codes, Value scale, Value zero, std::int64_t axis = -1) {
   return call("DequantizeLinear", {codes, scale, zero}, {{"axis", axis}});
 }

@@ -14,8 +14,7 @@ Value decoded(const Node& n, std::size_t index, std::int64_t axis = -1) {
 /// By the scale at this input and the zero point behind it, or without one in the type of `like`.
 Value encoded(const Node& n, Value y, std::size_t scale, Value like) {
   const Value zero = n.input(scale + 1);
-  return call("QuantizeLinear", {y, n.input(scale), zero},
-              {{"output_dtype", static_cast<std::int64_t>((zero ? zero : like).type())}});
+  return quantizeTo((zero ? zero : like).type(), y, n.input(scale), zero);
 }
 
 Operator quantizedUnary(std::string_view name, std::string_view plain) {
@@ -51,7 +50,7 @@ Value quantizedWhere(const Node& n) {
 Value quantizedConcat(const Node& n) {
   Values parts;
   for (std::size_t i = 2; n.input(i); i += 3) parts.push_back(decoded(n, i));
-  return encoded(n, call("Concat", parts, n.attributes()), 0, n.input(2));
+  return encoded(n, concat(parts, n.integer("axis")), 0, n.input(2));
 }
 
 /// The bias is in steps of the two scales' product. Without a scale for it, the result is floats.

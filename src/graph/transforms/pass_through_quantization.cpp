@@ -2,7 +2,8 @@
 // joined to the real values that it was rounded from, by a term that is always zero.
 
 #include <algorithm>
-#include <ranges>
+#include <span>
+#include <unordered_map>
 
 #include "graph/ir/operator.hpp"
 #include "graph/ir/schedule.hpp"
@@ -11,48 +12,55 @@
 namespace abele {
 namespace {
 
-/// The same view of the real values as `codes` is of their integers.
-Value viewedAs(Value codes, Value real) {
-  const Op& view = *codes->getProducer();
-  const std::vector<popart::Tensor*>& outputs = view.output->slots;
-  const Values views =
-      emit(real.graph(), *view.definition, real, view.attributes, std::ssize(outputs));
-  return views[std::ranges::find(outputs, codes.get()) - outputs.begin()];
+/// What each quantised tensor was rounded from.
+using RealValues = std::unordered_map<const popart::Tensor*, Value>;
+
+/// How many of the op's first inputs it only moves the elements of.
+std::size_t inputsMovedBy(const Node& n) {
+  const Op& op = n.op();
+  if (op.opid.type == "Concat") return op.input->slots.size();
+  const bool moves = (op.definition->isView && op.definition->isPure()) || op.opid.type == "Take";
+  return moves && n.input() && n.input().type() == n.output().type() ? 1 : 0;
 }
 
-/// None if they are not known.
-Value realValuesOf(Value codes) {
-  Values views;
-  while (codes->hasProducer() && isInteger(codes.type())) {
-    const Op& op = *codes->getProducer();
-    if (op.opid.type == "Quantized") {
-      Value real = Node(op).input(1);
-      for (const Value view : std::views::reverse(views)) real = viewedAs(view, real);
-      return real;
-    }
-    if (op.definition->isView) {
-      views.push_back(codes);
-    } else if (op.opid.type != "Cast") {
-      break;
-    }
-    codes = Node(op).input();
-  }
-  return {};
+/// Moves the real values as the op moves their integers.
+void moveAlong(const Node& n, RealValues& reals) {
+  Values inputs = n.inputs();
+  const auto moved = std::span(inputs).first(inputsMovedBy(n));
+  const auto isKnown = [&](Value codes) { return reals.contains(codes.get()); };
+  const auto first = std::ranges::find_if(moved, isKnown);
+  if (first == moved.end()) return;
+  const DataType type = reals.at(first->get()).type();
+  for (Value& each : moved) each = cast(isKnown(each) ? reals.at(each.get()) : each, type);
+  const Values outputs =
+      emit(n.graph(), *n.op().definition, inputs, n.attributes(), n.outputCount());
+  for (std::int64_t i = 0; i < n.outputCount(); ++i) reals[n.output(i).get()] = outputs[i];
+}
+
+void join(const Node& conversion, Value real) {
+  const Value codes = conversion.input();
+  const DataType type = conversion.output().type();
+  const Value isSaturated = less(0.5, abs(real - cast(codes, real.type())));
+  const Value passed = where(isSaturated, 0, real);
+  replace(conversion.output(), cast(codes, type) + cast(passed - detach(passed), type));
 }
 
 }  // namespace
 
 void passThroughQuantization(Graph& graph) {
+  RealValues reals;
   for (const Op* op : schedule(graph)) {
-    if (op->opid.type != "Cast") continue;
     const Node n(*op);
-    const DataType type = n.output().type();
     const SettingsScope scope(op->settings);
-    const Value real = isFloat(type) ? realValuesOf(n.input()) : Value();
-    if (!real) continue;
-    const Value isSaturated = less(0.5, abs(real - cast(n.input(), real.type())));
-    const Value passed = where(isSaturated, 0, real);
-    replace(n.output(), cast(n.input(), type) + cast(passed - detach(passed), type));
+    if (op->opid.type == "Quantized") {
+      reals[n.output().get()] = n.input(1);
+    } else if (op->opid.type != "Cast") {
+      moveAlong(n, reals);
+    } else if (reals.contains(n.input().get())) {
+      const Value real = reals.at(n.input().get());
+      if (isInteger(n.output().type())) reals[n.output().get()] = real;
+      if (isFloat(n.output().type())) join(n, real);
+    }
   }
 }
 
