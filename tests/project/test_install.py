@@ -148,7 +148,9 @@ def test_a_project_that_fetches_abele_keeps_its_own_settings(tmp_path):
     commands = json.loads((build / "compile_commands.json").read_text())
     flags = {Path(each["file"]): set(shlex.split(each["command"])) for each in commands}
     ours, theirs = {"-O2", "-Wall", "-ffp-contract=off"}, {"-Werror", "-fvisibility=hidden"}
-    assert flags[next((ROOT / "src" / "cpu").glob("*.cpp"))] & (ours | theirs) == ours
+    assert (
+        flags[next(file for file in flags if file.match("src/cpu/*.cpp"))] & (ours | theirs) == ours
+    )
     assert flags[tmp_path / "main.cpp"] & (ours | theirs) == theirs
 
     assert "Total Tests: 0" in run("ctest", "--test-dir", build, "--show-only")

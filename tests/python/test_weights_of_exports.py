@@ -273,3 +273,15 @@ def test_inspect_says_what_exporting_has_destroyed():
     model.graph.node[0].input[2] = model.graph.initializer[1].name = "onnx::Conv_9"
     assert "do_constant_folding=False" in abele.inspect(model).losses[0]
     assert abele.inspect(parse(graph, w=normal(1, 1, 1), b=normal(1))).losses == []
+
+
+def test_the_steps_that_prepare_data_for_scikit_learn_stay():
+    graph = (
+        SIGNATURE
+        + """{
+        a = MatMul(x, transform_matrix) b = MatMul(a, coefficient) y = Add(b, intercepts)
+    }"""
+    )
+    model = parse(graph, transform_matrix=W, coefficient=V, intercepts=TENTHS)
+    model.producer_name = "skl2onnx"
+    assert changed(sgd(model), X, Y) == {"coefficient", "intercepts"}
