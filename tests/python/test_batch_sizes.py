@@ -22,6 +22,10 @@ STORED = {
     "rows": [-1, 8],
     "whole": [3, 2, 4],
     "parts": [1, 2],
+    "lengths": [2, 1, 2],
+    "pairs": [-1, 2, 8],
+    "groups": [4, -1, 8],
+    "cube": normal(3, 4, 4),
     "places": np.zeros((3, 1, 4), np.int64),
 }
 # Each makes y from h, with the batch size that it is fixed at.
@@ -35,6 +39,14 @@ FIXED = {
     "squeeze": ("s = Squeeze(h, zero) y = Unsqueeze(s, zero)", 1),
     "split": ("a, b = Split(h, parts) y = Concat<axis = 0>(b, a)", 3),
     "adjacency": ("f = Flatten(h) y = MatMul(square, f)", 3),
+    "einsum": ('y = Einsum<equation = "bti,bij->btj">(h, cube)', 3),
+    "lengths": ("y = ReverseSequence<batch_axis = 0, time_axis = 1>(h, lengths)", 3),
+    "branch": (
+        "c = Constant<value = bool {1}>() y = If(c) <"
+        " then_branch = a () => (float[3, 8] p) { p = Reshape(h, three) },"
+        " else_branch = b () => (float[3, 8] q) { q = Reshape(h, three) }>",
+        3,
+    ),
     "state": (
         "t = Transpose<perm = [1, 0, 2]>(h)"
         " all, last = RNN<hidden_size = 4>(t, cell, cell, , , state)"
@@ -79,6 +91,27 @@ def test_a_size_that_an_op_fixes_is_found(nodes, size, declares):
 @pytest.mark.parametrize("nodes", FREE)
 def test_a_model_that_works_at_any_size_runs_at_any(nodes, batch):
     assert steps_of_an_epoch(model(nodes, batch)) == 1
+
+
+@pytest.mark.parametrize("shape", ["pairs", "groups"])
+def test_a_model_that_takes_multiples_of_a_size_runs_at_the_one_that_is_asked_for(shape):
+    nodes = f"g = Reshape(h, {shape}) s = Softmax<axis = 0>(g) y = Reshape(s, rows)"
+    parsed = model(nodes, "N")
+    expected = onnx_runtime(parsed.SerializeToString(), x=X)
+    assert_allclose(abele.Trainer(parsed, batch=12).predict(X)["y"], expected, atol=1e-5)
+
+
+def test_a_batch_norm_sees_the_whole_batch_of_a_model_that_declares_one_sample():
+    def loss(batch):
+        graph = f"""(float[{batch}, 2, 4] x) => (float[{batch}, 2, 4] y) {{
+            h, m, v = BatchNormalization<training_mode = 1>(x, scale, bias, mean, variance)
+            y = Einsum<equation = "bci,ij->bcj">(h, w)
+        }}"""
+        norm = {name: np.ones(2, np.float32) for name in ["scale", "bias", "mean", "variance"]}
+        trainer = abele.Trainer(parse(graph, w=STORED["w"], **norm), loss="mse", batch=12)
+        return trainer.train(X, X)[0].training.loss
+
+    assert loss(1) == pytest.approx(loss("N"))
 
 
 def test_an_op_that_may_be_fixed_keeps_the_declared_size():

@@ -21,42 +21,35 @@ std::int64_t equalParts(std::int64_t count, std::int64_t size, bool noSmaller) {
   return parts;
 }
 
-/// The numbers of samples that a network runs on.
+/// How many elements lie before the first axis that differs. Absent if the shapes are equal.
+std::optional<std::int64_t> extentBeforeGrowth(const Shape& a, const Shape& b) {
+  if (a == b) return std::nullopt;
+  return elementCount({a.begin(), std::ranges::mismatch(a, b).in1});
+}
+
+/// The numbers of samples that a network runs on. Its operators are asked about each.
 class BatchSizes {
  public:
   BatchSizes(const Network& network, const Samples& samples, std::int64_t wanted, bool perSample)
-      : network_(network), samples_(samples), perSample_(perSample) {
-    // One sample is no basis for other numbers, since a Squeeze treats it unlike any of them.
-    native_ =
-        samples.declaredBatch.value_or(std::max<std::int64_t>(std::min(wanted, samples.count), 2));
-    isDeclaredFixed_ = samples.declaredBatch.has_value();
-    if (isDeclaredFixed_) return;
-    if (const std::optional<std::int64_t> fixed = comparedWith(native_ + 1).fixedAt) {
-      native_ = *fixed;
-      isDeclaredFixed_ = true;
-    }
+      : network_(network), samples_(samples), perSample_(perSample), native_(findNative(wanted)) {
+    if (at(native_).refusal) std::rethrow_exception(at(native_).refusal);
   }
 
   /// One that the network is made for.
   std::int64_t native() const { return native_; }
 
   bool accepts(std::int64_t size) const {
-    // What holds for one more sample holds for any number but 1.
-    const std::int64_t other = size == 1 ? 1 : native_ + 1;
-    return size == native_ ||
-           (comparedWith(other).second &&
-            std::ranges::all_of(network_.outputs(),
-                                [&](const std::string& output) { return scales(output, other); }));
+    const auto scalesToIt = [&](const std::string& output) { return scales(output, size); };
+    return size == native_ || (takes(size) && std::ranges::all_of(network_.outputs(), scalesToIt));
   }
 
   TensorType sampleType(const std::string& output) const {
-    const SizeComparison& larger = comparedWith(native_ + 1);
-    TensorType type = larger.first.at(output);
+    TensorType type = at(native_).outputs.at(output);
     require(perSample_ || elementCount(type.shape) == 1,
             "a loss must be one number, but '{}' is {}", output, type.shape);
     if (!perSample_) return type;
     const bool divides = !type.shape.empty() && type.shape.front() % native_ == 0;
-    require(divides && (!larger.second || scales(output, native_ + 1)),
+    require(divides && (!grows(output) || scales(output, native_ + 1)),
             "'{}' has the shape {} for {} samples, so they are not on its first axis; select "
             "another output, or name a scalar as the loss",
             output, type.shape, native_);
@@ -65,23 +58,49 @@ class BatchSizes {
   }
 
  private:
-  const SizeComparison& comparedWith(std::int64_t size) const {
-    return network_.compareSizes(inputTypes(samples_, native_), inputTypes(samples_, size), native_,
-                                 isDeclaredFixed_);
+  const Trial& at(std::int64_t size) const { return network_.trial(inputTypes(samples_, size)); }
+
+  /// An export whose inputs leave the size open may have one baked in, at the op that refuses.
+  std::int64_t findNative(std::int64_t wanted) const {
+    if (samples_.declaredBatch) return *samples_.declaredBatch;
+    // One sample is no basis for other numbers, since a Squeeze treats it unlike any of them.
+    const std::int64_t first = std::max<std::int64_t>(std::min(wanted, samples_.count), 2);
+    Shape baked = at(first).sizesAtRefusal;
+    std::erase(baked, 1);  // It comes last, since it also broadcasts to any size that is baked in.
+    for (const std::int64_t size : concatenated(concatenated({first}, baked), {wanted, 1})) {
+      if (0 < size && size <= std::max(first, largestBakedSize) && !at(size).refusal) return size;
+    }
+    return first;
+  }
+
+  /// A Reshape to [8, -1], exported for 8 samples, also takes 16 and then mixes them in pairs.
+  bool takes(std::int64_t size) const {
+    const auto keepsApart = [](const auto& a, const auto& b) {
+      return extentBeforeGrowth(a.first, b.first) == extentBeforeGrowth(a.second, b.second);
+    };
+    return !at(size).refusal &&
+           (!samples_.declaredBatch ||
+            std::ranges::equal(at(native_).reshapes, at(size).reshapes, keepsApart));
+  }
+
+  /// A Slice or a gather may cut any batch down to the size that the inputs declare.
+  bool grows(const std::string& output) const {
+    return takes(native_ + 1) && (!samples_.declaredBatch || at(native_ + 1).outputs.at(output) !=
+                                                                 at(native_).outputs.at(output));
   }
 
   bool scales(const std::string& output, std::int64_t size) const {
-    const SizeComparison& both = comparedWith(size);
-    Shape expected = both.first.at(output).shape;
+    Shape expected = at(native_).outputs.at(output).shape;
     if (perSample_ && !expected.empty()) expected.front() = expected.front() / native_ * size;
-    return both.second->at(output).shape == expected;
+    return at(size).outputs.at(output).shape == expected;
   }
+
+  static constexpr std::int64_t largestBakedSize = 1 << 16;
 
   const Network& network_;
   const Samples& samples_;
   bool perSample_;
   std::int64_t native_;
-  bool isDeclaredFixed_;
 };
 
 }  // namespace

@@ -1,10 +1,11 @@
 #include "train/steps/network.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "data/conversion.hpp"
 #include "data/samples.hpp"
-#include "graph/ir/growth.hpp"
+#include "graph/ir/evaluate.hpp"
 #include "graph/onnx/names.hpp"
 #include "train/weights/stored_tensors.hpp"
 
@@ -40,6 +41,31 @@ Values resultsNamed(const ModelGraph& graph, const std::vector<std::string>& nam
             fmt::join(outputNames(graph.outline()), "', '"));
   }
   return results;
+}
+
+/// A list of sizes may be a shape for the first operand's rows to fill, or parts to cut it into.
+Shape sizesGivenTo(const ModelOp& op, const Graph& graph) {
+  constexpr std::int64_t longestList = 8;
+  Shape sizes;
+  std::int64_t rowSize = 0;
+  for (const Value input : op.input->slots) {
+    if (!input || Graph::isAnonymous(input.get())) continue;
+    const Value given = graph.getTensors().find(input->id);
+    if (!given || given.size() == 0) continue;
+    if (given.rank() > 0 && rowSize == 0) rowSize = given.size() / given.shape().front();
+    if (!given->isConstant() || given.type() != DataType::INT64 || given.size() > longestList) {
+      sizes = concatenated(given.shape(), sizes);
+      continue;
+    }
+    const Shape list = evaluate(given)[0].toVector<std::int64_t>();
+    const double product = std::reduce(list.begin(), list.end(), 1.0, std::multiplies<double>());
+    const double total = std::reduce(list.begin(), list.end(), 0.0, std::plus<double>());
+    sizes.insert(sizes.begin(), {list.front(), given.rank() > 0 ? given.shape().front() : 1});
+    for (const double size : {product / std::max<std::int64_t>(rowSize, 1), total}) {
+      if (0 < size && size < 0x1p53) sizes.push_back(static_cast<std::int64_t>(size));
+    }
+  }
+  return sizes;
 }
 
 }  // namespace
@@ -155,49 +181,38 @@ void Network::expandInto(popart::Ir& ir, const TensorTypes& inputs, const Weight
   for (const ModelOp* op : shared_->part.ops) expand(ir.getMainGraph(), *op);
 }
 
-TensorTypes Network::outputTypes(const Graph& graph) const {
-  TensorTypes types;
-  for (const std::string& name : outputs_) {
-    const Value output = graph.getTensor(name);
-    types[name] = {output.type(), output.shape()};
-  }
-  return types;
+const Trial& Network::trial(const TensorTypes& inputs) const {
+  const std::pair key(constantsKey(), inputs);
+  const auto known = shared_->trials.find(key);
+  return known != shared_->trials.end() ? known->second : shared_->trials[key] = attempt(inputs);
 }
 
-const SizeComparison& Network::compareSizes(const TensorTypes& first, const TensorTypes& second,
-                                            std::int64_t samples, bool isDeclaredFixed) const {
-  const std::tuple key(constantsKey(), first, second, isDeclaredFixed);
-  if (const auto known = shared_->comparisons.find(key); known != shared_->comparisons.end())
-    return known->second;
-
-  const Weights weights = [&](const std::string& name) {
+Trial Network::attempt(const TensorTypes& inputs) const {
+  popart::Ir ir;
+  ir.setExecutionMode(popart::Ir::ExecutionMode::Inference);
+  addSources(ir, inputs, [&](const std::string& name) {
     return model_->choice.changing.contains(name) ? Array() : model_->valueOf(name);
-  };
-  std::array<popart::Ir, 2> irs;
-  for (popart::Ir& ir : irs) ir.setExecutionMode(popart::Ir::ExecutionMode::Inference);
-  addSources(irs[0], first, weights);
-  addSources(irs[1], second, weights);
-  Graph& a = irs[0].getMainGraph();
-  Graph& b = irs[1].getMainGraph();
+  });
+  Graph& graph = ir.getMainGraph();
+  const auto shaped = [&](Value value) -> Value { return graph.getTensor(value->id); };
 
-  SizeComparison result;
-  bool takesBoth = true;
+  Trial trial;
   for (const ModelOp* op : shared_->part.ops) {
-    if (op->isNested) continue;
-    if (takesBoth) {
-      const Growth growth = growthOf(*op, a, b, samples);
-      result.fixedAt = growth.fixedAt;
-      if (growth.fixedAt && !isDeclaredFixed) return shared_->comparisons[key] = result;
-      takesBoth = growth.isFree || !isDeclaredFixed;
+    try {
+      expand(graph, *op);
+    } catch (const InternalError&) {
+      throw;
+    } catch (const Error&) {
+      return {.refusal = std::current_exception(), .sizesAtRefusal = sizesGivenTo(*op, graph)};
     }
-    expand(a, *op);
-    if (!takesBoth) continue;
-    expand(b, *op);
-    takesBoth = !changesRank(*op, a, b) && !(isDeclaredFixed && mixesSamples(*op, a, b));
+    if (op->type() == "Reshape" && !op->isNested && dependsOn(op->result()))
+      trial.reshapes.emplace_back(shaped(op->operand()).shape(), shaped(op->result()).shape());
   }
-  result.first = outputTypes(a);
-  if (takesBoth) result.second = outputTypes(b);
-  return shared_->comparisons[key] = result;
+  for (const std::string& name : outputs_) {
+    const Value output = graph.getTensor(name);
+    trial.outputs[name] = {output.type(), output.shape()};
+  }
+  return trial;
 }
 
 }  // namespace abele::train

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
@@ -25,13 +26,16 @@ using TensorTypes = std::map<std::string, TensorType>;
 /// How batch norms and dropouts act.
 enum class Mode { Training, Inference, AsWritten };
 
-/// A network's outputs for two numbers of samples.
-struct SizeComparison {
-  /// Empty if the first number was only a guess, and an op is fixed at another.
-  TensorTypes first;
-  /// Absent unless the network is found to take the second number too.
-  std::optional<TensorTypes> second;
-  std::optional<std::int64_t> fixedAt;
+/// What comes of expanding a network for inputs of some types. Nothing is lowered or compiled.
+struct Trial {
+  /// Null unless an op does not take its operands.
+  std::exception_ptr refusal;
+  /// The sizes that this op was given: those of its operands' axes, and those that it holds.
+  Shape sizesAtRefusal;
+
+  TensorTypes outputs;
+  /// The shape before and after each Reshape of the file.
+  std::vector<std::pair<Shape, Shape>> reshapes;
 };
 
 /// The part of a model that computes some of its tensors, in one mode. Copies are cheap.
@@ -68,10 +72,8 @@ class Network {
   /// inputs too, unless the model has them.
   void expandInto(popart::Ir& ir, const TensorTypes& inputs, const Weights& weights) const;
 
-  /// Takes the inputs for `samples` samples, and for another number. If the model `isDeclaredFixed`
-  /// at the first number, it counts as taking the second only where each op is known to.
-  const SizeComparison& compareSizes(const TensorTypes& first, const TensorTypes& second,
-                                     std::int64_t samples, bool isDeclaredFixed) const;
+  /// Each is made once, for all copies of the network.
+  const Trial& trial(const TensorTypes& inputs) const;
 
   /// The types and the bytes of its constants.
   using ConstantsKey = std::map<std::string, std::pair<TensorType, std::string>>;
@@ -85,13 +87,13 @@ class Network {
     ModelPart part;
     TensorSet staticInputs;
     bool usesBatchStatistics = false;
-    std::map<std::tuple<ConstantsKey, TensorTypes, TensorTypes, bool>, SizeComparison> comparisons;
+    std::map<std::pair<ConstantsKey, TensorTypes>, Trial> trials;
   };
 
   ConstantsKey constantsKey() const;
   void addSources(popart::Ir& ir, const TensorTypes& inputs, const Weights& weights) const;
   void expand(Graph& graph, const ModelOp& op) const;
-  TensorTypes outputTypes(const Graph& graph) const;
+  Trial attempt(const TensorTypes& inputs) const;
 
   const Model* model_;
   std::vector<std::string> outputs_;
