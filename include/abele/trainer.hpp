@@ -68,6 +68,9 @@ struct TrainerOptions {
 
   /// Samples in a step. Unless set, 64, or the model's own size if it runs at no other.
   std::optional<std::int64_t> batchSize;
+  /// Such as "state=1", or "memory=none" for an input that every batch gets whole. Needed only
+  /// where neither the names of the model's axes nor its graph tell which axis holds the samples.
+  std::vector<std::string> sampleAxes;
   /// Decides the order of the samples, and dropout.
   std::uint64_t seed = 0;
   /// Unless set, one for each core.
@@ -102,8 +105,6 @@ struct MemoryPlan {
   bool recompute = false;
   /// A bound on the memory that is held at any one time.
   std::int64_t peakBytes = 0;
-  /// Whether a batch norm takes its statistics from fewer samples than it would with no budget.
-  bool changesBatchStatistics = false;
 };
 
 /// Means over all terms of the loss, so a short batch counts for less.

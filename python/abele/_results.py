@@ -57,7 +57,6 @@ class MemoryPlan:
     micro_batch_size: int
     recompute: bool
     peak_bytes: int
-    changes_batch_statistics: bool
 
 
 @dataclass(frozen=True)
@@ -117,7 +116,6 @@ def memory_plan_of(plan: _core._MemoryPlan) -> MemoryPlan:
         plan.microBatchSize,
         plan.recompute,
         plan.peakBytes,
-        plan.changesBatchStatistics,
     )
 
 

@@ -78,8 +78,7 @@ void bindTrainer(py::module_& module) {
       .ABELE_FIELD(MemoryPlan, microBatches)
       .ABELE_FIELD(MemoryPlan, microBatchSize)
       .ABELE_FIELD(MemoryPlan, recompute)
-      .ABELE_FIELD(MemoryPlan, peakBytes)
-      .ABELE_FIELD(MemoryPlan, changesBatchStatistics);
+      .ABELE_FIELD(MemoryPlan, peakBytes);
 
   py::class_<Metrics>(module, "_Metrics")
       .ABELE_FIELD(Metrics, loss)

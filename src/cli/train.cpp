@@ -109,12 +109,6 @@ void sayWhatTheBudgetChose(const MemoryPlan& plan, const TrainerOptions& options
              plan.microBatches, plan.microBatches == 1 ? "" : "es", plan.microBatchSize,
              plan.recompute ? "with" : "without", formatByteSize(plan.peakBytes),
              formatByteSize(*options.memoryBudget));
-  if (plan.changesBatchStatistics) {
-    fmt::print(
-        "batch norm takes its statistics from {} samples at a time, which changes the result; "
-        "--accumulate 1 forbids that\n",
-        plan.microBatchSize);
-  }
   std::fflush(stdout);
 }
 

@@ -1,6 +1,7 @@
 #include "data/samples.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <ranges>
 
@@ -10,6 +11,7 @@
 #include "core/wording.hpp"
 #include "data/contents.hpp"
 #include "graph/onnx/names.hpp"
+#include "poplar/internals.hpp"
 
 namespace abele::data {
 namespace {
@@ -84,19 +86,58 @@ void requireConsistentSymbols(const std::vector<OnnxValue>& inputs, const std::v
   }
 }
 
-std::optional<std::int64_t> declaredRows(const OnnxValue& input) {
-  return input.shape ? input.shape->front().size : std::nullopt;
+/// For an input whose samples are not first, the data must have the very shape.
+void requireShape(const OnnxValue& input, SampleAxis axis, const Shape& given,
+                  const std::string& place) {
+  require(axis.value_or(0) < std::ssize(given), "{} has the shape {}, and so no axis {}", place,
+          given, axis.value_or(0));
+  if (!input.shape) return;
+  bool fits = input.shape->size() == given.size();
+  for (std::int64_t i = 0; fits && i < std::ssize(given); ++i)
+    fits = i == axis || (*input.shape)[i].size.value_or(given[i]) == given[i];
+  require(fits, "{} has the shape {}, but the model's input is {}", place, given,
+          toString(*input.shape));
+}
+
+std::string arrayFor(const std::string& input, const Dataset& data, std::size_t inputCount) {
+  return inputCount == 1 && data.contents().sources.contains("") ? "" : input;
+}
+
+/// Until the samples are counted, its shape is that of all of them.
+Feed feedFor(const OnnxValue& input, SampleAxis axis, const Dataset& data,
+             const std::string& name) {
+  const Dataset::Contents& contents = data.contents();
+  const std::string place = placeOf(data, name);
+  Source source = findSource(data, name, "which is an input of the model");
+  const Source& whole = contents.sources.at(name);
+  if (axis != 0) {
+    source = whole;
+    requireShape(input, axis, source.shape(), place);
+  }
+  const Shape shape = axis != 0               ? source.shape()
+                      : source.rowCount() > 0 ? shapeFor(input, source.shape(), place)
+                                              : Shape{0};
+  require(!axis || shape[*axis] > 0, "{} has the shape {}, and so no samples", place,
+          source.shape());
+  require(axis != 0 || !contents.selection || contents.divides(whole),
+          "{} cannot be divided, since {} has {} rows and other arrays have {}", data.description(),
+          cited(input.name), whole.rowCount(), contents.total());
+  return {input.name, input.type == DataType::UNDEFINED ? source.type() : input.type, shape, source,
+          axis};
 }
 
 }  // namespace
 
-Shape batchShape(Shape sampleShape, std::int64_t size) {
-  sampleShape.front() = elementCount({sampleShape.front(), size});
+Shape batchShape(Shape sampleShape, std::int64_t size, std::int64_t axis) {
+  sampleShape[axis] = elementCount({sampleShape[axis], size});
   return sampleShape;
 }
 
 Array Feed::gather(const Batch& batch) const {
-  if (elementCount(sampleShape) == 0) return {type, batchShape(sampleShape, batch.size)};
+  const Shape shape = batchShape(shapeFor(batch.microSize()), batch.microBatches);
+  if (elementCount(sampleShape) == 0) return {type, shape};
+  if (!axis)
+    return source.read(Shape(batch.microBatches, 0), source.rowCount()).reshaped(shape).as(type);
   if (batch.size > std::ssize(batch.samples)) {
     const double bytesEach = static_cast<double>(elementCount(sampleShape)) * sizeOf(type);
     requireMemory((bytesEach + bytesPerSample) * static_cast<double>(batch.size),
@@ -105,34 +146,36 @@ Array Feed::gather(const Batch& batch) const {
   std::vector<std::int64_t> samples(batch.samples.begin(), batch.samples.end());
   samples.resize(batch.size, samples.front());
   const std::int64_t rowSize = elementCount(source.shape()) / source.rowCount();
-  return source.read(samples, elementCount(sampleShape) / rowSize, batch.draw)
-      .reshaped(batchShape(sampleShape, batch.size))
-      .as(type);
+  Array rows = source.read(samples, elementCount(sampleShape) / rowSize, batch.draw);
+  if (*axis > 0) {
+    Shape parts = concatenated({batch.microBatches}, rows.shape());
+    parts[1] /= batch.microBatches;
+    rows = permuted(rows.reshaped(parts), movingAxis(std::ssize(parts), 1, *axis + 1));
+  }
+  return rows.reshaped(shape).as(type);
 }
 
-Samples::Samples(const Dataset& data, const std::vector<OnnxValue>& inputs) : data_(data) {
+SampleLayout::SampleLayout(const Dataset& data, const std::vector<OnnxValue>& inputs,
+                           const SampleAxes& axes) {
   require(!inputs.empty(), "the model reads no input, so there is nothing to feed the data to");
-  const Dataset::Contents& contents = data.contents();
-  const bool unnamed = inputs.size() == 1 && contents.sources.contains("");
-  const auto arrayFor = [&](const std::string& input) { return unnamed ? "" : input; };
   for (const OnnxValue& input : inputs) {
-    const std::string name = arrayFor(input.name);
-    const std::string place = placeOf(data, name);
-    const Source source = findSource(data, name, "which is an input of the model");
-    const Shape shape = source.rowCount() > 0 ? shapeFor(input, source.shape(), place) : Shape{0};
-    require(shape.front() > 0, "{} has the shape {}, and so no samples", place, source.shape());
-    const Source& whole = contents.sources.at(name);
-    require(!contents.selection || contents.divides(whole),
-            "{} cannot be divided, since {} has {} rows and other arrays have {}",
-            data.description(), cited(input.name), whole.rowCount(), contents.total());
-    const DataType type = input.type == DataType::UNDEFINED ? source.type() : input.type;
-    // Until the samples are counted, the shape is that of all of them.
-    feeds.push_back({.name = input.name, .type = type, .sampleShape = shape, .source = source});
+    const SampleAxis axis = axes.contains(input.name) ? axes.at(input.name) : 0;
+    feeds.push_back(feedFor(input, axis, data, arrayFor(input.name, data, inputs.size())));
   }
   requireConsistentSymbols(inputs, feeds, data);
+  if (isOneSample()) {
+    declaredBatch = 1;
+    return;
+  }
 
   // The shortest array has a row for each sample. Others may have several, as flat tokens do.
-  const auto rowsOf = [](const Feed& feed) { return feed.sampleShape.front(); };
+  const auto rowsOf = [](const Feed& feed) {
+    return feed.axis ? feed.sampleShape[*feed.axis] : std::numeric_limits<std::int64_t>::max();
+  };
+  const auto declaredRows = [&](const Feed& feed) {
+    const OnnxValue& input = inputs[&feed - feeds.data()];
+    return input.shape && feed.axis ? (*input.shape)[*feed.axis].size : std::nullopt;
+  };
   const Feed& shortest = *std::ranges::min_element(feeds, {}, rowsOf);
   count = rowsOf(shortest);
   const auto isEmpty = [](const Feed& feed) { return elementCount(feed.sampleShape) == 0; };
@@ -140,24 +183,41 @@ Samples::Samples(const Dataset& data, const std::vector<OnnxValue>& inputs) : da
           "the {} samples of {} are all empty", count, data.description());
   requireMemory(bytesPerSample * static_cast<double>(count),
                 fmt::format("ordering the {} samples of {}", count, data.description()));
-  if (const auto rows = declaredRows(inputs[&shortest - feeds.data()]); rows > 0) {
-    declaredBatch = rows;
-  }
-  for (std::size_t i = 0; i < feeds.size(); ++i) {
-    Feed& feed = feeds[i];
+  if (const auto rows = declaredRows(shortest); rows > 0) declaredBatch = rows;
+  for (Feed& feed : feeds) {
+    if (!feed.axis) continue;
     const std::int64_t rows = rowsOf(feed);
-    const std::int64_t rowsPerSample = feed.sampleShape.front() /= count;
-    const std::optional<std::int64_t> declared = declaredRows(inputs[i]);
+    const std::int64_t rowsPerSample = feed.sampleShape[*feed.axis] /= count;
+    const std::optional<std::int64_t> declared = declaredRows(feed);
     require(rowsPerSample * count == rows &&
                 (!declared || !declaredBatch ||
                  *declared == elementCount({rowsPerSample, *declaredBatch})),
-            "in {}, '{}' has {} rows and '{}' has {}, so they do not hold the same samples",
+            "in {}, '{}' has {} rows and '{}' has {}, so they do not hold the same samples; if an "
+            "input has them on another axis, or has none, give --sample-axis",
             data.description(), shortest.name, count, feed.name, rows);
-    const std::string place = placeOf(data, arrayFor(feed.name));
-    require(feed.source.rowCount() % count == 0,
-            "{} has the shape {}, but there are {} samples, which belong on the first axis", place,
-            feed.source.shape(), count);
-    feed.source.requireConvertible(feed.type, place);
+    require(feed.axis != 0 || feed.source.rowCount() % count == 0,
+            "{} has the shape {}, but there are {} samples, which belong on the first axis",
+            placeOf(data, arrayFor(feed.name, data, inputs.size())), feed.source.shape(), count);
+  }
+}
+
+bool SampleLayout::isOneSample() const {
+  return std::ranges::none_of(feeds, [](const Feed& feed) { return feed.axis.has_value(); });
+}
+
+Samples::Samples(const Dataset& data, const std::vector<OnnxValue>& inputs, const SampleAxes& axes)
+    : SampleLayout(data, inputs, axes), data_(data) {
+  const auto isLater = [](const Feed& feed) { return feed.axis > 0; };
+  require(!data.contents().selection || (!isOneSample() && std::ranges::none_of(feeds, isLater)),
+          "{} cannot be divided, since the model does not take samples on the first axis; give "
+          "each part as data of its own",
+          data.description());
+  for (Feed& feed : feeds) {
+    feed.source.requireConvertible(feed.type,
+                                   placeOf(data, arrayFor(feed.name, data, inputs.size())));
+    if (!isLater(feed)) continue;
+    const Axes order = movingAxis(std::ssize(feed.sampleShape), feed.axis.value_or(0), 0);
+    feed.source = Source(permuted(feed.source.whole(), order));
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -26,7 +27,12 @@ struct Batch {
 };
 
 /// The shape of `size` samples, given that of one. A sample may have several rows.
-Shape batchShape(Shape sampleShape, std::int64_t size);
+Shape batchShape(Shape sampleShape, std::int64_t size, std::int64_t axis = 0);
+
+/// None for an input that has no samples, and is given whole to every batch.
+using SampleAxis = std::optional<std::int64_t>;
+/// By input. One that is not listed has its samples on axis 0.
+using SampleAxes = std::map<std::string, SampleAxis>;
 
 /// An array of the data, as the model wants it.
 struct Feed {
@@ -35,24 +41,37 @@ struct Feed {
   Shape sampleShape;
   /// Still in the data's type, which may be much smaller.
   Source source;
+  SampleAxis axis = 0;
 
+  Shape shapeFor(std::int64_t size) const {
+    return axis ? batchShape(sampleShape, size, *axis) : sampleShape;
+  }
+  /// The arrays of the micro-batches, one behind the other along the first axis.
   Array gather(const Batch& batch) const;
 };
 
-/// A data set, checked against a model's inputs.
-struct Samples {
-  Samples(const Dataset& data, const std::vector<OnnxValue>& inputs);
+/// How the shapes of a data set divide into samples for a model's inputs. No values are read.
+struct SampleLayout {
+  SampleLayout(const Dataset& data, const std::vector<OnnxValue>& inputs, const SampleAxes& axes);
+
+  /// Whether no input has an axis of samples, so that all the data counts as one.
+  bool isOneSample() const;
+
+  std::int64_t count = 1;
+  /// The batch size that the inputs declare, unless they leave it open.
+  std::optional<std::int64_t> declaredBatch;
+  std::vector<Feed> feeds;
+};
+
+/// A data set, checked against a model's inputs. The feeds' sources have the samples first.
+struct Samples : SampleLayout {
+  Samples(const Dataset& data, const std::vector<OnnxValue>& inputs, const SampleAxes& axes = {});
 
   /// Any thread may call this.
   Arrays gather(const Batch& batch) const;
 
   /// What errors call a sample: its place in the file, or in the data before any split.
   std::int64_t numberOf(std::int64_t sample) const;
-
-  std::int64_t count = 0;
-  /// The batch size that the inputs declare, unless they leave it open.
-  std::optional<std::int64_t> declaredBatch;
-  std::vector<Feed> feeds;
 
  private:
   Dataset data_;

@@ -9,6 +9,7 @@
 
 #include "abele/ranks.hpp"
 #include "core/files.hpp"
+#include "core/log.hpp"
 #include "data/conversion.hpp"
 #include "data/predictions.hpp"
 #include "data/preprocessor.hpp"
@@ -91,9 +92,13 @@ class Trainer::State {
       recipe.reset();
     }
     const Network& network = lossNetwork(mode);
-    return passOver(mode == Mode::Training ? preprocessor.learnFrom(given)
-                                           : preprocessor.inputsAndLabels(given),
-                    network, steps, batchSize);
+    LossPass pass = passOver(mode == Mode::Training ? preprocessor.learnFrom(given)
+                                                    : preprocessor.inputsAndLabels(given),
+                             network, steps, batchSize);
+    const std::string& warning = pass.batchingWarning();
+    if (!warning.empty() && !std::exchange(hasWarned_, true))
+      logAt(LogLevel::Warning, "{}", warning);
+    return pass;
   }
 
   static LossPass passOver(const Dataset& data, const Network& network, train::Steps& steps,
@@ -122,9 +127,7 @@ class Trainer::State {
 
   /// A choice stays, since the steps that are compiled follow it.
   void fitToBudget(const train::Workload& workload) {
-    const bool changedStatistics = fit && fit->plan.changesBatchStatistics;
     fit = train::fitToBudget(workload, fit ? train::Freedom{} : freedom_);
-    fit->plan.changesBatchStatistics |= changedStatistics;
   }
 
   std::optional<std::int64_t> inferenceBatchSize() const {
@@ -175,6 +178,7 @@ class Trainer::State {
 
  private:
   train::Freedom freedom_;
+  bool hasWarned_ = false;
   std::map<Mode, Network> lossNetworks_;
   std::map<std::vector<std::string>, Network> predictionNetworks_;
 };

@@ -104,7 +104,7 @@ def test_a_bad_output_path_is_refused_before_training(out):
         ("float[N, 3] y", "s = MatMul(x, w) y = Frobnicate(s)", "Frobnicate"),
         ("float[N, 4] y", "y = Relu(x)", "nothing to train"),
         ("float[N, 3] y, float[N, 3] z", "y = MatMul(x, w) z = Relu(y)", "select one"),
-        ("float[3, N] y", "s = MatMul(x, w) y = Transpose(s)", "not on its first axis"),
+        ("float[4, 3] y", "s = MatMul(x, w) y = Gemm<transA = 1>(x, s)", "none of its axes"),
     ],
 )
 def test_an_unsuitable_model(outputs, nodes, message):

@@ -119,7 +119,7 @@ def test_a_refusal_allocates_nothing_for_training():
     assert peak < 100
 
 
-def test_it_says_when_micro_batches_change_batch_norm():
+def test_a_batch_norm_keeps_its_whole_batch():
     save_model(
         """(float[N, 1, 256, 256] x) => (float[N, 16] y) {
             c = Conv(x, w)
@@ -131,9 +131,21 @@ def test_it_says_when_micro_batches_change_batch_norm():
         **dict.fromkeys(["scale", "bias", "mean", "var"], abs(normal(16))),
     )
     np.savez("data.npz", x=normal(8, 1, 256, 256), labels=np.arange(8))
-    assert "batch norm" not in train("--memory-budget", "1G")
-    text = train("--memory-budget", f"{smallest_budget()}M")
-    assert "batch norm takes its statistics from 2 samples" in text
+    assert "1 micro-batch of 8" in train("--memory-budget", f"{smallest_budget()}M")
+
+
+def test_a_loss_that_compares_samples_keeps_its_whole_batch():
+    save_model(
+        """(float[N, 1, 256, 256] x) => (float y) {
+            c = Conv(x, w) t = Tanh(c) p = GlobalAveragePool(t) h = Flatten(p)
+            s = Gemm<transB = 1>(h, h)
+            y = ReduceLogSumExp<keepdims = 0>(s)
+        }""",
+        w=normal(16, 1, 3, 3),
+    )
+    np.savez("data.npz", x=normal(8, 1, 256, 256))
+    budget = f"{smallest_budget('--loss', 'y')}M"
+    assert "1 micro-batch of 8" in train("--loss", "y", "--memory-budget", budget)
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,10 @@ struct Operator {
   /// It does something besides computing its outputs, so it is never pruned, folded or repeated.
   bool hasSideEffect = false;
 
+  /// For each axis of a primitive's input, the axis of the outputs that it becomes entry by entry,
+  /// or `noAxis` if the op works along it. Unless set, any element may depend on any other.
+  std::function<Axes(const Node&, std::size_t input)> keptAxes;
+
   bool isPure() const { return !modifiesInput && !hasSideEffect; }
 
   /// The definition, with one member changed.
@@ -113,6 +117,22 @@ inline TensorInfo likeInput(const Node& node) { return node.input().info(); }
 /// The same type, in another shape.
 inline TensorInfo inShape(const Node& node, const Shape& shape) {
   return {node.input().type(), shape};
+}
+
+inline constexpr std::int64_t noAxis = -1;
+/// The kept axes of an operator that keeps the rank, and works along these.
+inline Axes allAxesBut(const Node& node, const Axes& worked) {
+  Axes axes = axisRange(0, node.input().rank());
+  for (const std::int64_t axis : worked) axes[axis] = noAxis;
+  return axes;
+}
+/// Those of one that works along its attribute "axis", or else the last.
+inline Axes allButItsAxis(const Node& node, std::size_t /*input*/) {
+  return allAxesBut(node, {node.axis(-1)});
+}
+/// Those of one that works point by point, on inputs that may broadcast.
+inline Axes pointByPoint(const Node& node, std::size_t input) {
+  return axisRange(node.output().rank() - node.input(input).rank(), node.output().rank());
 }
 
 }  // namespace abele

@@ -52,6 +52,7 @@ Operator nonLinearity(std::string_view name, NonLinearityType (*type)(const Node
           [=](const Node& n, Lowering& l) {
             return popnn::nonLinearity(l.graph, type(n), l.inputs[0], l.program, l.name);
           },
+      .keptAxes = pointByPoint,
   };
 }
 
@@ -89,6 +90,7 @@ const Operator softmaxOperator{
         [](const Node& n, Lowering& l) {
           return poplibs::softmax(l.graph, l.inputs[0], n.axis(-1), l.program, l.name);
         },
+    .keptAxes = allButItsAxis,
 };
 
 const Operator logSoftmaxOperator{
@@ -104,6 +106,7 @@ const Operator logSoftmaxOperator{
         [](const Node& n, Lowering& l) {
           return poplibs::logSoftmax(l.graph, l.inputs[0], n.axis(-1), l.program, l.name);
         },
+    .keptAxes = allButItsAxis,
 };
 
 /// Before opset 13, a softmax runs over all the axes from `axis` on.

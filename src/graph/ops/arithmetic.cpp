@@ -55,6 +55,7 @@ const Operator clamp{
     .gradient = [](const Node& n, Value dy) { return where(equal(n.input(), n.output()), dy, 0); },
     .lower = [](const Node&,
                 Lowering& l) { return mapInputs(l, expr::Min(expr::Max(_1, _2), _3)); },
+    .keptAxes = pointByPoint,
 };
 
 Value clip(const Node& n) {

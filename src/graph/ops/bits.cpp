@@ -19,6 +19,7 @@ const Operator bitShift{
           if (isSigned(n.input().type())) return mapInputs(l, expr::ShrSE(_1, _2));
           return mapInputs(l, expr::Shr(_1, _2));
         },
+    .keptAxes = pointByPoint,
 };
 
 const Operator bitCast{
@@ -35,6 +36,7 @@ const Operator bitCast{
     .lower = [](const Node& n,
                 Lowering& l) { return l.tensor(l.view().reinterpret(n.output().type())); },
     .isView = true,
+    .keptAxes = pointByPoint,
 };
 
 }  // namespace

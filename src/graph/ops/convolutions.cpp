@@ -63,6 +63,11 @@ const Operator convolution{
           return isWeights ? poplibs::weightOrder(rank) : poplibs::activationOrder(rank);
         },
     .isProduct = true,
+    .keptAxes =
+        [](const Node& n, std::size_t input) {
+          const bool hasSamples = input == 0 && passOf(n) != Pass::WeightGradient;
+          return allAxesBut(n, axisRange(hasSamples ? 1 : 0, n.input().rank()));
+        },
 };
 
 Value conv(const Node& n) {

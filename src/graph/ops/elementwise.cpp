@@ -51,6 +51,7 @@ Operator unary(std::string_view name, Takes takes, const Expr& formula,
             return gradient != nullptr ? gradient(n.input(), n.output(), dy) : Value();
           },
       .lower = [=](const Node&, Lowering& l) { return mapInputs(l, formula); },
+      .keptAxes = pointByPoint,
   };
 }
 
@@ -69,6 +70,7 @@ Operator binary(std::string_view name, Takes takes, const Expr& formula,
           },
       .lower = [=](const Node&, Lowering& l) { return mapInputs(l, formula); },
       .broadcasts = true,
+      .keptAxes = pointByPoint,
   };
 }
 

@@ -45,6 +45,10 @@ const Operator takeOperator{
           return poplibs::gatherAlong(l.graph, l.inputs[0], l.inputs[1], n.axis(), {outOfRange(n)},
                                       l.program, l.name);
         },
+    .keptAxes =
+        [](const Node& n, std::size_t input) {
+          return input == 0 ? allButItsAxis(n, input) : pointByPoint(n, input);
+        },
 };
 
 /// The table, with each update added where Take would have read it.
@@ -71,6 +75,7 @@ const Operator addAtOperator{
                                 {program::Reducer::Add, outOfRange(n)}, l.program, l.name);
           return table;
         },
+    .keptAxes = allButItsAxis,
 };
 
 Value gather(const Node& n) {

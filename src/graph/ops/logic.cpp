@@ -45,6 +45,7 @@ const Operator select{
         },
     .lower = [](const Node&, Lowering& l) { return mapInputs(l, expr::Select(_2, _3, _1)); },
     .broadcasts = true,
+    .keptAxes = pointByPoint,
 };
 
 const Operator conversion{
@@ -56,6 +57,7 @@ const Operator conversion{
           return mapInputs(l, expr::Cast(_1, poplarType(n.output().type())));
         },
     .keepsElements = true,
+    .keptAxes = pointByPoint,
 };
 
 }  // namespace

@@ -50,6 +50,10 @@ const Operator batchedMatMul{
           return poplibs::batchedMatMul(l.graph, l.inputs[0], l.inputs[1], l.program, l.name);
         },
     .isProduct = true,
+    .keptAxes =
+        [](const Node& n, std::size_t input) {
+          return allAxesBut(n, {n.input().rank() - (input == 0 ? 1 : 2)});
+        },
 };
 
 /// As numpy.matmul. Integers go through double, which is exact while sums stay below 2^53.

@@ -74,6 +74,7 @@ const Operator whitenOperator{
               poplibs::whiten(l.graph, l.inputs[0], mean, scale, l.program, l.name), mean,
               variance};
         },
+    .keptAxes = [](const Node& n, std::size_t) { return allAxesBut(n, axesOf(n)); },
 };
 
 double epsilonOf(const Node& n) { return n.real("epsilon", 1e-5); }

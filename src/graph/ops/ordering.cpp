@@ -31,6 +31,7 @@ const Operator topK{
                             n.flag("largest", true), l.program, l.name);
           return Several<poplar::Tensor>{values, indices};
         },
+    .keptAxes = allButItsAxis,
 };
 
 const Operator cumSum{
@@ -54,6 +55,7 @@ const Operator cumSum{
                                         {n.flag("exclusive"), n.flag("reverse")}, l.program,
                                         l.name);
         },
+    .keptAxes = allButItsAxis,
 };
 
 }  // namespace

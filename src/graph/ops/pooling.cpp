@@ -57,6 +57,8 @@ const Operator poolOperator{
           return popnn::pooling::pool(l.graph, paramsOf(n, n.input().shape()), l.inputs[0],
                                       l.program, l.name);
         },
+    .keptAxes = [](const Node& n,
+                   std::size_t) { return allAxesBut(n, axisRange(2, n.input().rank())); },
 };
 
 const Operator poolGradient{

@@ -37,6 +37,7 @@ const Operator quantizedOperator{
     .infer = likeInput,
     .gradient = noGradient,
     .lower = passOn,
+    .keptAxes = pointByPoint,
 };
 
 /// The cast saturates.

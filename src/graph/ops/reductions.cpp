@@ -21,6 +21,14 @@ Shape resultShape(const Node& n, const Axes& axes) {
   return reducedShape(n.input().shape(), axes, n.flag("keepdims", true));
 }
 
+Axes unreducedAxes(const Node& n, std::size_t /*input*/) {
+  Axes axes = allAxesBut(n, reducedAxes(n));
+  if (n.flag("keepdims", true)) return axes;
+  std::int64_t next = 0;
+  for (std::int64_t& axis : axes) axis = axis == noAxis ? noAxis : next++;
+  return axes;
+}
+
 /// The gradient is given y and dy with the reduced axes kept.
 Operator primitive(std::string_view name, popops::Operation operation,
                    Value (*gradient)(Value x, const Axes& axes, Value y, Value dy)) {
@@ -42,6 +50,7 @@ Operator primitive(std::string_view name, popops::Operation operation,
                 l.graph, l.inputs[0], {axes.begin(), axes.end()}, operation, l.program, l.name);
             return l.tensor(viewOf(result).reshape(n.output().shape()));
           },
+      .keptAxes = unreducedAxes,
   };
 }
 

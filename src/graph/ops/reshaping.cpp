@@ -19,6 +19,7 @@ Operator identity(std::string_view name, std::string_view domain, bool passesGra
       .isView = true,
       .keepsElements = passesGradient,
       .stopsGradients = !passesGradient,
+      .keptAxes = pointByPoint,
   };
 }
 
@@ -120,6 +121,7 @@ const Operator transposeOperator{
                 Lowering& l) { return l.tensor(l.view().permute(permutationOf(n))); },
     .isView = true,
     .keepsElements = true,
+    .keptAxes = [](const Node& n, std::size_t) { return inversePermutation(permutationOf(n)); },
 };
 
 const Operator expandOperator{
@@ -134,6 +136,7 @@ const Operator expandOperator{
     .lower = [](const Node& n,
                 Lowering& l) { return l.tensor(l.view().broadcastTo(n.output().shape())); },
     .isView = true,
+    .keptAxes = pointByPoint,
 };
 
 Value tile(const Node& n) {

@@ -80,6 +80,7 @@ const Operator combineAt{
                                 l.name);
           return table;
         },
+    .keptAxes = allButItsAxis,
 };
 
 /// Along the other axes, the indices may be shorter than the data.

@@ -32,6 +32,7 @@ const Operator printTensor{
         },
     .isView = true,
     .hasSideEffect = true,
+    .keptAxes = pointByPoint,
 };
 
 // A remote buffer is a table with a row for each offset, which keeps its values between runs.

@@ -61,6 +61,15 @@ program::View sliced(const Node& n, program::View view) {
   return view;
 }
 
+/// Those along which the slice is not the whole, in order.
+Axes slicedAxes(const Node& n, const Shape& whole) {
+  Axes axes;
+  for (const Run& run : runsOf(n, whole)) {
+    if (run.count != whole[run.axis] || run.step < 0) axes.push_back(run.axis);
+  }
+  return axes;
+}
+
 const Operator sliceOperator{
     .name = "Slice",
     .inputs = {1, 5},
@@ -79,6 +88,8 @@ const Operator sliceOperator{
         },
     .lower = [](const Node& n, Lowering& l) { return l.tensor(sliced(n, l.view())); },
     .isView = true,
+    .keptAxes = [](const Node& n,
+                   std::size_t) { return allAxesBut(n, slicedAxes(n, n.input().shape())); },
 };
 
 /// Zeros of the given shape, but for the slice, which holds the input.
@@ -95,6 +106,8 @@ const Operator unslice{
                                               false, l.name));
           return whole;
         },
+    .keptAxes = [](const Node& n,
+                   std::size_t) { return allAxesBut(n, slicedAxes(n, n.output().shape())); },
 };
 
 Shape splitSizes(const Node& n) {
@@ -145,6 +158,7 @@ const Operator splitOperator{
           return parts;
         },
     .isView = true,
+    .keptAxes = [](const Node& n, std::size_t) { return allAxesBut(n, {n.axis(0)}); },
 };
 
 TensorInfo concatenation(const Node& n) {
@@ -190,6 +204,7 @@ const Operator concatOperator{
           return split(dy, n.axis(), sizes);
         },
     .lower = lowerConcat,
+    .keptAxes = allButItsAxis,
 };
 
 Value triangle(const Node& n) {

@@ -102,9 +102,10 @@ Network networkForLoss(const Model& model, const TrainerOptions& options, Mode m
   return {model, {output}, mode, includedActivation(model.graph.find(output), *builtIn)};
 }
 
-std::unique_ptr<Loss> makeLoss(const Network& network, const TensorType& output,
+std::unique_ptr<Loss> makeLoss(const Network& network, const OutputLayout& layout,
                                const Dataset& data, const data::Samples& samples,
                                const TrainerOptions& options) {
+  const TensorType output = layout.sampleType();
   require(isFloat(output.type), "a loss needs floating-point values, but '{}' is {}",
           network.outputs().front(), output.type);
   const BuiltInLoss* builtIn = findBuiltIn(options.loss);
@@ -115,13 +116,14 @@ std::unique_ptr<Loss> makeLoss(const Network& network, const TensorType& output,
   require(!isProbabilities || options.loss != data::binaryCrossEntropyName,
           "'{}' has a probability for each class, which does not suit {}; use the loss {}",
           network.outputs().front(), options.loss, data::crossEntropyName);
+  const Array labels =
+      data::findArray(data, data::labelsArray, fmt::format("which {} needs", options.loss));
   return builtIn->make({.outputName = network.outputs().front(),
                         .labelsName = network.model().graph.unusedName("loss/labels"),
                         .sharesName = network.model().graph.unusedName("loss/shares"),
                         .output = output,
                         .samples = samples.count,
-                        .labels = data::findArray(data, data::labelsArray,
-                                                  fmt::format("which {} needs", options.loss)),
+                        .labels = layout.samplesFirst(labels, samples.count),
                         .place = data::placeOf(data, data::labelsArray),
                         .numberOf = std::bind_front(&data::Samples::numberOf, samples),
                         .isProbabilities = isProbabilities},

@@ -8,7 +8,7 @@
 #include "abele/trainer.hpp"
 #include "data/loss_names.hpp"
 #include "data/samples.hpp"
-#include "train/steps/network.hpp"
+#include "train/steps/output_layout.hpp"
 
 namespace abele::train {
 
@@ -49,8 +49,8 @@ class Loss {
 /// if an option does not suit the loss.
 Network networkForLoss(const Model& model, const TrainerOptions& options, Mode mode);
 
-/// `output` is the type of the network's output for one sample. Throws if the labels do not fit it.
-std::unique_ptr<Loss> makeLoss(const Network& network, const TensorType& output,
+/// Throws if the labels do not fit the network's output.
+std::unique_ptr<Loss> makeLoss(const Network& network, const OutputLayout& layout,
                                const Dataset& data, const data::Samples& samples,
                                const TrainerOptions& options);
 

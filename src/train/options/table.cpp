@@ -68,6 +68,9 @@ std::vector<Section> sectionsOf(AllOptions& values) {
       {"loss", &model.loss, Free, "What it will be trained with", "NAME"}}},
     {Batches, "Options", {
       {"batch", &trainer.batchSize, Derived, "Samples in a step [64, or the model's fixed size]"},
+      {"sample-axis", &trainer.sampleAxes, Free,
+       "An input's axis of samples, as in state=1 or\nmemory=none; may be repeated [the model's]",
+       "NAME=AXIS"},
       {"threads", &trainer.threads, Free, "Threads to use [one for each core]"}}},
     {Data, "Options", {
       {"labels", &data.labels, Free,

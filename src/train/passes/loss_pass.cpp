@@ -11,6 +11,7 @@
 #include "data/shuffle.hpp"
 #include "popart/tensornames.hpp"
 #include "train/steps/divergence.hpp"
+#include "train/steps/sample_axes.hpp"
 
 namespace abele::train {
 
@@ -41,9 +42,9 @@ LossPass::LossPass(Steps& steps, Network network, const Dataset& data,
     : steps_(steps),
       network_(std::move(network)),
       part_(network_.mode() == Mode::Training),
-      samples_(data, network_.inputs()),
+      samples_(samplesFor(network_, data, options, !data::isBuiltInLoss(options.loss))),
       batching_(batchingFor(network_, samples_, options)),
-      loss_(makeLoss(network_, batching_.sampleType(network_.outputs().front()), data, samples_,
+      loss_(makeLoss(network_, batching_.layoutOf(network_.outputs().front()), data, samples_,
                      options)) {
   if (network_.mode() == Mode::Training) steps.beginTraining();
 }
@@ -212,7 +213,10 @@ Arrays LossPass::gatherPart(const Batch& batch) const {
 }
 
 StepRequest LossPass::requestFor(TensorTypes inputs, std::int64_t microBatches) const {
-  return {network_, std::move(inputs), microBatches, std::bind_front(&Loss::of, loss_.get())};
+  const auto loss = [this](Value output) {
+    return loss_->of(batching_.layoutOf(network_.outputs().front()).samplesFirst(output));
+  };
+  return {network_, std::move(inputs), microBatches, loss};
 }
 
 CompiledStep& LossPass::stepFor(const Batch& batch, const Arrays& inputs) const {

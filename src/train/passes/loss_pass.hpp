@@ -51,6 +51,7 @@ class LossPass {
   std::int64_t batchSize() const { return batching_.batchSize(); }
   std::int64_t microBatches() const { return batching_.microBatches(); }
   std::int64_t microBatchSize() const { return batching_.microBatchSize(); }
+  const std::string& batchingWarning() const { return batching_.warning(); }
   std::int64_t stepsFor(std::int64_t samples) const {
     return (samples + batchSize() - 1) / batchSize();
   }

@@ -119,7 +119,6 @@ class Planner : Workload {
   explicit Planner(const Workload& workload)
       : Workload(workload),
         given_(steps.options()),
-        givenSize_(training.microBatchSize()),
         constants_(constantsOf(model)),
         weightBytes_(model),
         fixedBytes_(programBytes + (rankCount() > 1 ? mpiBytes : 0) +
@@ -149,13 +148,14 @@ class Planner : Workload {
   }
 
  private:
-  /// The least for each smaller size of micro-batch. A batch norm needs two samples.
+  /// The least for each smaller size of micro-batch. There are none if a batch norm needs the
+  /// batch.
   Shape accumulationsAbove(std::int64_t fewest) const {
+    if (training.network().usesBatchStatistics()) return {};
     const std::int64_t each =
         ceilDiv(training.batchSize(), std::int64_t{given_.replicas} * rankCount());
-    const std::int64_t smallest = training.network().usesBatchStatistics() ? 2 : 1;
     Shape counts;
-    for (std::int64_t size = ceilDiv(each, fewest) - 1; size >= smallest; --size) {
+    for (std::int64_t size = ceilDiv(each, fewest) - 1; size >= 1; --size) {
       const std::int64_t count = ceilDiv(each, size);
       if (counts.empty() || counts.back() != count) counts.push_back(count);
     }
@@ -220,13 +220,13 @@ class Planner : Workload {
       if (accumulation == given_.accumulation.value_or(1)) throw;
       return std::nullopt;
     }
+    if (accumulation != given_.accumulation.value_or(1) && !training.batchingWarning().empty())
+      return std::nullopt;
     Candidate candidate;
     candidate.accumulation = accumulation;
     candidate.plan = {.microBatches = training.microBatches(),
                       .microBatchSize = training.microBatchSize(),
-                      .recompute = recompute,
-                      .changesBatchStatistics = training.microBatchSize() < givenSize_ &&
-                                                training.network().usesBatchStatistics()};
+                      .recompute = recompute};
     try {
       measure(candidate);
     } catch (const OutOfMemory&) {
@@ -284,8 +284,6 @@ class Planner : Workload {
   }
 
   const TrainerOptions given_;
-  /// Of a micro-batch.
-  std::int64_t givenSize_;
   StoredBytes constants_;
   WeightBytes weightBytes_;
   std::int64_t fixedBytes_;

@@ -1,6 +1,7 @@
 #include "train/steps/batching.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/error.hpp"
 #include "core/shape.hpp"
@@ -31,34 +32,91 @@ std::optional<std::int64_t> extentBeforeGrowth(const Shape& a, const Shape& b) {
 class BatchSizes {
  public:
   BatchSizes(const Network& network, const Samples& samples, std::int64_t wanted, bool perSample)
-      : network_(network), samples_(samples), perSample_(perSample), native_(findNative(wanted)) {
+      : network_(network),
+        samples_(samples),
+        perSample_(perSample),
+        native_(findNative(wanted)),
+        followed_(native_) {
     if (at(native_).refusal) std::rethrow_exception(at(native_).refusal);
+    const std::int64_t largest = std::min(wanted, samples.count);
+    if (largest > native_ && takes(largest)) followed_ = largest;
+    for (const std::string& output : network.outputs()) layouts_[output] = findLayout(output);
   }
 
   /// One that the network is made for.
   std::int64_t native() const { return native_; }
 
   bool accepts(std::int64_t size) const {
-    const auto scalesToIt = [&](const std::string& output) { return scales(output, size); };
+    const auto scalesToIt = [&](const std::string& output) {
+      return scales(output, layouts_.at(output), size);
+    };
     return size == native_ || (takes(size) && std::ranges::all_of(network_.outputs(), scalesToIt));
   }
 
-  TensorType sampleType(const std::string& output) const {
-    TensorType type = at(native_).outputs.at(output);
-    require(perSample_ || elementCount(type.shape) == 1,
-            "a loss must be one number, but '{}' is {}", output, type.shape);
-    if (!perSample_) return type;
-    const bool divides = !type.shape.empty() && type.shape.front() % native_ == 0;
-    require(divides && (!grows(output) || scales(output, native_ + 1)),
-            "'{}' has the shape {} for {} samples, so they are not on its first axis; select "
-            "another output, or name a scalar as the loss",
-            output, type.shape, native_);
-    type.shape.front() /= native_;
-    return type;
+  const std::map<std::string, OutputLayout>& layouts() const { return layouts_; }
+
+  /// The node at which samples meet, if some output depends on several.
+  std::optional<std::string> meeting() const {
+    if (samples_.isOneSample()) return "the inputs, which are one whole";
+    for (const auto& [output, flow] : at(followed_).flows) {
+      if (flow.samplesMeet()) return flow.meeting;
+    }
+    return std::nullopt;
+  }
+
+  /// Whether the loss is the mean of a term for each sample, and so the mean of any equal parts'.
+  /// Then the factors of its sums go down as the number of samples goes up.
+  bool isMean(std::int64_t part) const {
+    const std::int64_t other = part > 1 && part != followed_ ? part : followed_ + 1;
+    if (!takes(other)) return false;
+    const SampleFlow& a = at(followed_).flows.begin()->second;
+    const SampleFlow& b = at(other).flows.begin()->second;
+    const auto goesDown = [&](double x, double y) {
+      const double total = x * static_cast<double>(followed_);
+      return std::abs(total - y * static_cast<double>(other)) <= 1e-5 * total;
+    };
+    return a.kind == SampleFlow::Kind::Summed && b.kind == a.kind &&
+           std::ranges::equal(a.factors, b.factors, goesDown);
   }
 
  private:
-  const Trial& at(std::int64_t size) const { return network_.trial(inputTypes(samples_, size)); }
+  const Trial& at(std::int64_t size) const { return network_.trial(samples_, size); }
+
+  OutputLayout findLayout(const std::string& output) const {
+    OutputLayout layout{at(followed_).outputs.at(output)};
+    Shape& shape = layout.single.shape;
+    require(perSample_ || elementCount(shape) == 1, "a loss must be one number, but '{}' is {}",
+            output, shape);
+    if (!perSample_) return layout;
+    const std::int64_t stride = at(followed_).flows.at(output).stride;
+    const std::optional<std::int64_t> traced = axisOfSamples(shape, stride, followed_);
+    layout.axis = traced ? *traced : guessAxis(output);
+    const Shape whole = shape;
+    const bool divides = !shape.empty() && shape[layout.axis] % followed_ == 0;
+    if (divides) shape[layout.axis] /= followed_;
+    require(divides && scales(output, layout, native_) &&
+                (traced || !takes(native_ + 1) || scales(output, layout, native_ + 1)),
+            "'{}' has the shape {} for {} samples, so none of its axes holds them; select another "
+            "output, or name a scalar as the loss",
+            output, whole, followed_);
+    const std::int64_t runs = traced ? elementCount(shape) / stride
+                                     : elementCount(pick(shape, axisRange(0, layout.axis)));
+    layout.runs = std::max<std::int64_t>(runs, 1);
+    return layout;
+  }
+
+  /// Where the samples cannot be followed: the axis that grows with them, or else the inputs'.
+  std::int64_t guessAxis(const std::string& output) const {
+    const Shape& shape = at(followed_).outputs.at(output).shape;
+    const std::int64_t other = followed_ == native_ ? native_ + 1 : native_;
+    std::int64_t axis = samples_.feeds.front().axis.value_or(0);
+    if (takes(other)) {
+      axis = std::ranges::mismatch(shape, at(other).outputs.at(output).shape).in1 - shape.begin();
+    } else if (axis < std::ssize(shape) && shape[axis] != followed_) {
+      axis = 0;
+    }
+    return axis < std::ssize(shape) ? axis : 0;
+  }
 
   /// An export whose inputs leave the size open may have one baked in, at the op that refuses.
   std::int64_t findNative(std::int64_t wanted) const {
@@ -78,21 +136,22 @@ class BatchSizes {
     const auto keepsApart = [](const auto& a, const auto& b) {
       return extentBeforeGrowth(a.first, b.first) == extentBeforeGrowth(a.second, b.second);
     };
-    return !at(size).refusal &&
+    return !samples_.isOneSample() && !at(size).refusal &&
+           (picksAmongSamples(native_) || !picksAmongSamples(std::max<std::int64_t>(size, 2))) &&
            (!samples_.declaredBatch ||
             std::ranges::equal(at(native_).reshapes, at(size).reshapes, keepsApart));
   }
 
-  /// A Slice or a gather may cut any batch down to the size that the inputs declare.
-  bool grows(const std::string& output) const {
-    return takes(native_ + 1) && (!samples_.declaredBatch || at(native_ + 1).outputs.at(output) !=
-                                                                 at(native_).outputs.at(output));
+  /// Indices that the export made for its own size may fit others too, and then pick wrongly.
+  bool picksAmongSamples(std::int64_t size) const {
+    return std::ranges::any_of(at(size).flows, [](const auto& output) {
+      return output.second.cause != SampleFlow::Cause::Arithmetic;
+    });
   }
 
-  bool scales(const std::string& output, std::int64_t size) const {
-    Shape expected = at(native_).outputs.at(output).shape;
-    if (perSample_ && !expected.empty()) expected.front() = expected.front() / native_ * size;
-    return at(size).outputs.at(output).shape == expected;
+  bool scales(const std::string& output, const OutputLayout& layout, std::int64_t size) const {
+    return at(size).outputs.at(output).shape ==
+           (perSample_ ? layout.shapeFor(size) : layout.single.shape);
   }
 
   static constexpr std::int64_t largestBakedSize = 1 << 16;
@@ -101,31 +160,41 @@ class BatchSizes {
   const Samples& samples_;
   bool perSample_;
   std::int64_t native_;
+  /// The one at which the samples are followed through the graph.
+  std::int64_t followed_;
+  std::map<std::string, OutputLayout> layouts_;
 };
 
 }  // namespace
-
-TensorTypes inputTypes(const Samples& samples, std::int64_t size) {
-  TensorTypes inputs;
-  for (const data::Feed& feed : samples.feeds)
-    inputs[feed.name] = {feed.type, data::batchShape(feed.sampleShape, size)};
-  return inputs;
-}
 
 Batching::Batching(const Network& network, const Samples& samples,
                    std::optional<std::int64_t> wanted, Outputs outputs, std::int64_t microBatches) {
   const bool perSample = outputs == Outputs::PerSample;
   const bool usesStatistics = network.usesBatchStatistics();
-  const bool mayPad = perSample && !usesStatistics;
-  const std::string_view harmed = perSample ? "its batch norm's statistics" : "its own loss";
+  const bool infers = network.mode() == Mode::Inference;
   std::int64_t limit = wanted.value_or(defaults::batchSize);
-  const BatchSizes sizes(network, samples, largestPart(limit, microBatches), perSample);
+  const BatchSizes sizes(network, samples, limit, perSample);
   const std::int64_t native = sizes.native();
-  for (const auto& output : network.outputs()) sampleTypes_[output] = sizes.sampleType(output);
+  layouts_ = sizes.layouts();
 
-  const bool mayChoose = !wanted || network.mode() == Mode::Inference;
-  if (mayChoose && !sizes.accepts(largestPart(std::min(limit, samples.count), microBatches))) {
-    limit = native * microBatches;
+  const std::optional<std::string> meeting = sizes.meeting();
+  const bool mayPad = perSample && !usesStatistics && !meeting;
+  const std::string harmed = !perSample ? "its own loss"
+                             : meeting  ? "the other samples' results, which meet at " + *meeting
+                                        : "its batch norm's statistics";
+  const std::int64_t asked = microBatches;
+  const auto staysWhole = [&](std::int64_t part) {
+    return meeting && (perSample || !sizes.isMean(part));
+  };
+  if (asked > 1 && staysWhole(largestPart(std::min(limit, samples.count), asked))) microBatches = 1;
+
+  if (!wanted || infers) {
+    // Samples that meet must be those that the file declares, or in inference all that are given.
+    const bool outputsMix = perSample && meeting;
+    if (outputsMix && infers && !wanted) limit = samples.count;
+    if ((outputsMix && samples.declaredBatch) ||
+        !sizes.accepts(largestPart(std::min(limit, samples.count), microBatches)))
+      limit = native * (microBatches < asked && sizes.accepts(native * asked) ? 1 : asked);
   }
   full_ = std::min(limit, samples.count);
   require(limit >= microBatches,
@@ -158,6 +227,14 @@ Batching::Batching(const Network& network, const Samples& samples,
   };
   fullForm_ = formOf(full_);
   if (samples.count % full_ != 0) lastForm_ = formOf(samples.count % full_);
+
+  if (fullForm_.microBatches == 1 ? microBatches < asked : perSample && meeting) {
+    warning_ = fmt::format(
+        "the samples of a batch depend on each other, at {}, so {}", meeting.value_or(""),
+        fullForm_.microBatches == 1
+            ? "each batch runs whole, whatever --accumulate, --replicas, --pipeline and ranks ask"
+            : fmt::format("they meet in the groups of {} that the model is fixed at", native));
+  }
 }
 
 std::vector<Batch> Batching::split(std::span<const std::int64_t> order) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -8,24 +9,22 @@
 
 #include "data/samples.hpp"
 #include "train/steps/network.hpp"
+#include "train/steps/output_layout.hpp"
 
 namespace abele::train {
 
 using data::Batch;
 using data::Samples;
 
-/// Of a batch of this size.
-TensorTypes inputTypes(const Samples& samples, std::int64_t size);
-
 /// Cuts samples into batches that a network can run exactly.
 ///
 /// Exporters often fix the batch size, in the inputs or deep in the graph. A batch runs at its own
 /// size if the network takes that and keeps its samples apart. If not, it runs as
 /// micro-batches of the network's size. The last is padded, provided that padding cannot change the
-/// result.
+/// result. A batch whose samples depend on each other is not divided further than the file demands.
 class Batching {
  public:
-  /// Whether the outputs have samples on the first axis, or are one number for the whole batch.
+  /// Whether the outputs have an axis of samples, or are one number for the whole batch.
   enum class Outputs { PerSample, Reduced };
 
   /// In training, batches have the wanted size or this throws. In inference it is only a wish.
@@ -38,15 +37,19 @@ class Batching {
   std::int64_t microBatches() const { return fullForm_.microBatches; }
   std::int64_t microBatchSize() const { return fullForm_.microSize(); }
 
-  /// An output's type, for a batch of one.
-  const TensorType& sampleType(const std::string& output) const { return sampleTypes_.at(output); }
+  /// If the batch is not divided as was asked since its samples depend on each other, or a fixed
+  /// size divides it all the same, this says so.
+  const std::string& warning() const { return warning_; }
+
+  const OutputLayout& layoutOf(const std::string& output) const { return layouts_.at(output); }
 
  private:
   std::int64_t full_ = 0;
   /// How the network runs a full batch, and a short last one. These list no samples.
   Batch fullForm_{};
   Batch lastForm_{};
-  TensorTypes sampleTypes_;
+  std::map<std::string, OutputLayout> layouts_;
+  std::string warning_;
 };
 
 }  // namespace abele::train

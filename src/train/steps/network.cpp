@@ -70,6 +70,12 @@ Shape sizesGivenTo(const ModelOp& op, const Graph& graph) {
 
 }  // namespace
 
+TensorTypes inputTypes(const data::SampleLayout& samples, std::int64_t size) {
+  TensorTypes inputs;
+  for (const data::Feed& feed : samples.feeds) inputs[feed.name] = {feed.type, feed.shapeFor(size)};
+  return inputs;
+}
+
 Network::Network(const Model& model, std::vector<std::string> outputs, Mode mode,
                  const ModelOp* bypassed)
     : model_(&model), outputs_(std::move(outputs)), mode_(mode), bypassed_(bypassed) {
@@ -181,19 +187,26 @@ void Network::expandInto(popart::Ir& ir, const TensorTypes& inputs, const Weight
   for (const ModelOp* op : shared_->part.ops) expand(ir.getMainGraph(), *op);
 }
 
-const Trial& Network::trial(const TensorTypes& inputs) const {
-  const std::pair key(constantsKey(), inputs);
-  const auto known = shared_->trials.find(key);
-  return known != shared_->trials.end() ? known->second : shared_->trials[key] = attempt(inputs);
+const Trial& Network::trial(const data::SampleLayout& samples, std::int64_t size) const {
+  const TensorTypes inputs = inputTypes(samples, size);
+  InputAxes axes;
+  for (const data::Feed& feed : samples.feeds) {
+    if (feed.axis && size > 1) axes[feed.name] = *feed.axis;
+  }
+  const std::tuple key(constantsKey(), inputs, axes, size);
+  if (const auto known = shared_->trials.find(key); known != shared_->trials.end())
+    return known->second;
+  return shared_->trials[key] = attempt(inputs, axes, size);
 }
 
-Trial Network::attempt(const TensorTypes& inputs) const {
+Trial Network::attempt(const TensorTypes& inputs, const InputAxes& axes, std::int64_t size) const {
   popart::Ir ir;
   ir.setExecutionMode(popart::Ir::ExecutionMode::Inference);
   addSources(ir, inputs, [&](const std::string& name) {
     return model_->choice.changing.contains(name) ? Array() : model_->valueOf(name);
   });
   Graph& graph = ir.getMainGraph();
+  ir.layerModes.allEvaluate = true;
   const auto shaped = [&](Value value) -> Value { return graph.getTensor(value->id); };
 
   Trial trial;
@@ -208,9 +221,12 @@ Trial Network::attempt(const TensorTypes& inputs) const {
     if (op->type() == "Reshape" && !op->isNested && dependsOn(op->result()))
       trial.reshapes.emplace_back(shaped(op->operand()).shape(), shaped(op->result()).shape());
   }
-  for (const std::string& name : outputs_) {
-    const Value output = graph.getTensor(name);
-    trial.outputs[name] = {output.type(), output.shape()};
+  Values results;
+  for (const std::string& name : outputs_) results.push_back(graph.getTensor(name));
+  const std::vector<SampleFlow> flows = followSamples(graph, size, axes, results);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    trial.outputs[outputs_[i]] = {results[i].type(), results[i].shape()};
+    trial.flows[outputs_[i]] = flows[i];
   }
   return trial;
 }

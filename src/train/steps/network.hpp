@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "abele/dataset.hpp"
+#include "data/samples.hpp"
+#include "graph/ir/sample_flow.hpp"
 #include "train/weights/model.hpp"
 
 namespace abele::train {
@@ -23,10 +25,13 @@ struct TensorType {
 
 using TensorTypes = std::map<std::string, TensorType>;
 
+/// Of a batch of this size.
+TensorTypes inputTypes(const data::SampleLayout& samples, std::int64_t size);
+
 /// How batch norms and dropouts act.
 enum class Mode { Training, Inference, AsWritten };
 
-/// What comes of expanding a network for inputs of some types. Nothing is lowered or compiled.
+/// What comes of expanding a network for a number of samples. Nothing is lowered or compiled.
 struct Trial {
   /// Null unless an op does not take its operands.
   std::exception_ptr refusal;
@@ -34,6 +39,8 @@ struct Trial {
   Shape sizesAtRefusal;
 
   TensorTypes outputs;
+  /// By output, but for what batch norms do in training. One sample leaves no trace.
+  std::map<std::string, SampleFlow> flows;
   /// The shape before and after each Reshape of the file.
   std::vector<std::pair<Shape, Shape>> reshapes;
 };
@@ -52,7 +59,7 @@ class Network {
   std::vector<OnnxValue> inputs() const;
   bool dependsOn(Value tensor) const { return shared_->part.tensors.contains(tensor.get()); }
   const ModelOp* bypassed() const { return bypassed_; }
-  /// Whether some op makes the samples of a batch depend on each other.
+  /// Whether some batch norm takes its statistics from the batch.
   bool usesBatchStatistics() const { return shared_->usesBatchStatistics; }
 
   /// Whether some op must know the input's value, as a Reshape must its second. An input of two or
@@ -73,7 +80,7 @@ class Network {
   void expandInto(popart::Ir& ir, const TensorTypes& inputs, const Weights& weights) const;
 
   /// Each is made once, for all copies of the network.
-  const Trial& trial(const TensorTypes& inputs) const;
+  const Trial& trial(const data::SampleLayout& samples, std::int64_t size) const;
 
   /// The types and the bytes of its constants.
   using ConstantsKey = std::map<std::string, std::pair<TensorType, std::string>>;
@@ -82,18 +89,20 @@ class Network {
   Key key() const { return {outputs_, mode_, bypassed_ != nullptr, constantsKey()}; }
 
  private:
+  using InputAxes = std::map<std::string, std::int64_t>;
+
   /// What all copies have in common.
   struct Shared {
     ModelPart part;
     TensorSet staticInputs;
     bool usesBatchStatistics = false;
-    std::map<std::pair<ConstantsKey, TensorTypes>, Trial> trials;
+    std::map<std::tuple<ConstantsKey, TensorTypes, InputAxes, std::int64_t>, Trial> trials;
   };
 
   ConstantsKey constantsKey() const;
   void addSources(popart::Ir& ir, const TensorTypes& inputs, const Weights& weights) const;
   void expand(Graph& graph, const ModelOp& op) const;
-  Trial attempt(const TensorTypes& inputs) const;
+  Trial attempt(const TensorTypes& inputs, const InputAxes& axes, std::int64_t size) const;
 
   const Model* model_;
   std::vector<std::string> outputs_;
