@@ -1,5 +1,7 @@
 #include "graph/lowering/executable.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -71,14 +73,17 @@ Executable::Executable(popart::Ir& ir, Parameters& parameters,
   for (const auto& [id, entry] : fresh) bytes += entry.info.nbytes();
   requireMemory(static_cast<double>(bytes),
                 "a step of this model, with its weights and their state,");
+  constexpr std::int64_t trimmedBytes = 1 << 16;
   for (auto& [id, entry] : fresh) {
     Parameters& holder = holderOf(id);
-    const Array first = holder.contains(id)                        ? holder.read(id)
-                        : id == popart::reservedRandomSeedPrefix() ? initialRandomState(holder.seed)
-                                                                   : ir.getTensor(id)->data;
+    Array first = holder.contains(id)                        ? holder.read(id)
+                  : id == popart::reservedRandomSeedPrefix() ? initialRandomState(holder.seed)
+                                                             : ir.getTensor(id)->data;
     const DataType type = entry.info.dataType();
     holder.adopt(id, std::move(entry));
-    holder.write(id, first.as(type));
+    holder.write(id, std::exchange(first, {}).as(type));
+    // Otherwise malloc may keep all the given weights beside their copies.
+    if (holder.at(id).info.nbytes() >= trimmedBytes) ::malloc_trim(0);
   }
 }
 

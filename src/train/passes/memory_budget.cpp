@@ -267,8 +267,10 @@ class Planner : Workload {
       lasting += bytesPerSample * pass->sampleCount();
       if (pass == &training) candidate.profileBytes = lasting + parameters.ownedBytes();
     }
-    // The given weights are let go before any step touches the arena.
-    const std::int64_t given = std::max(givenBytes - constants_.total(), std::int64_t{0});
+    // Each given weight is let go as it is copied, before any step touches the arena.
+    const std::int64_t given =
+        std::max<std::int64_t>(givenBytes - constants_.total() - weightBytes_.changing, 0) +
+        weightBytes_.copied;
     passing += std::max(largest.temporaryBytes + largest.scratchBytes, given);
     candidate.plan.peakBytes =
         fixedBytes_ + constants_.total() + lasting + parameters.ownedBytes() + passing;
