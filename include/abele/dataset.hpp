@@ -62,7 +62,7 @@ struct DataOptions {
 /// Samples for a model: arrays, the rows of a table, or pictures. It never changes, and copies are
 /// cheap. Large files and pictures are read a batch at a time, and must stay in place meanwhile.
 ///
-/// Arrays are named after the model's inputs, with samples on the first axis. A built-in loss also
+/// Arrays are named after the model's inputs, and have the axes of those. A built-in loss also
 /// reads the array "labels". Other arrays are not looked at. An array with the empty name feeds a
 /// model that has one input.
 class Dataset {
@@ -76,7 +76,7 @@ class Dataset {
 
   /// The number of samples. For arrays, the rows of the largest or of "labels", if that has fewer.
   std::int64_t size() const;
-  /// These samples, in this order. No data is copied.
+  /// These samples, in this order, along the first axis. No data is copied.
   Dataset subset(const std::vector<std::int64_t>& samples) const;
   /// The samples to train on, and the `fraction` of them that is held out. Each class is divided in
   /// that proportion.
