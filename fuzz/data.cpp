@@ -62,7 +62,8 @@ void trainOn(const Dataset& data, const OnnxModel& model, const TrainerOptions& 
   const data::Samples samples(prepared, model.graph.fedInputs());
   forEachBatch(samples, [&](const data::Batch& batch) { samples.gather(batch); });
   const Shape output = {1, options.loss == data::crossEntropyName ? classes : 1};
-  const auto loss = train::makeLoss(network, {DataType::FLOAT, output}, prepared, samples, options);
+  const auto loss =
+      train::makeLoss(network, {{DataType::FLOAT, output}}, prepared, samples, options);
   forEachBatch(samples, [&](const data::Batch& batch) { loss->gather(batch); });
 }
 

@@ -96,7 +96,7 @@ struct Encoder {
         const std::uint8_t* from = picture.at(y, 0) + c;
         Element* to = out + y * width * step + c * (format.channelsLast ? 1 : height * width);
         for (std::int64_t x = 0; x < width; ++x) {
-          const Element pixel = from[(mirrors ? width - 1 - x : x) * channels];
+          const float pixel = from[(mirrors ? width - 1 - x : x) * channels];
           to[x * step] = std::is_same_v<Element, float> ? (pixel / 255 - mean) / deviation : pixel;
         }
       }

@@ -75,9 +75,12 @@ class Trainer::State {
         "how many to accumulate, and choose a batch that leaves enough samples in each");
   }
 
-  std::unique_ptr<State> remadeBy(train::WeightRules rules) const {
-    auto other = std::make_unique<State>(recipe.value(), rules);
-    Arrays weights = recipe.value().weightsSet;
+  std::unique_ptr<State> remadeFor(const train::RunChoices& choices) const {
+    Recipe given = recipe.value();
+    if (options.memoryBudget && freedom_.accumulate)
+      given.options.accumulation = choices.accumulation;
+    auto other = std::make_unique<State>(given, choices.rules);
+    Arrays& weights = given.weightsSet;
     std::erase_if(weights,
                   [&](const auto& each) { return !other->model.parameters.contains(each.first); });
     other->learner.setWeights(weights);
@@ -204,8 +207,8 @@ std::vector<Progress> Trainer::train(const TrainerData& data, const RunOptions& 
   train::checkRunOptions(run, whole != nullptr, validation.has_value());
   require(whole != nullptr || !state_->options.memoryBudget, budgetNeedsWholeData);
   if (run.resume && state_->recipe && std::filesystem::exists(run.checkpoint)) {
-    const train::WeightRules rules = train::rulesOfCheckpoint(run.checkpoint);
-    if (rules != state_->model.choice.rules) state_ = state_->remadeBy(rules);
+    const train::RunChoices choices = train::choicesInCheckpoint(run.checkpoint);
+    if (choices.rules != state_->model.choice.rules) state_ = state_->remadeFor(choices);
   }
   train::DataPasses training = state_->passesOver(data, Mode::Training, run);
   std::optional<train::DataPasses> validating;

@@ -27,7 +27,7 @@ def test_version_and_help():
 def test_a_pipe_gets_plain_lines():
     epoch = rf"epoch \d/2  {FIGURES}  val [\d.]+ [\d.]+%  [\d.]+ samples/s\n"
     text = train("--epochs", 2, "--batch", 4, "--val", "data.npz")
-    assert re.fullmatch(rf"({epoch}){{2}}wrote trained.onnx\n", text)
+    assert re.fullmatch(rf"training 2 weights.+\n({epoch}){{2}}wrote trained.onnx\n", text)
 
 
 @pytest.mark.parametrize(("columns", "has_bar"), [(80, True), (40, False)])

@@ -179,3 +179,52 @@ def test_gradients_follow_a_scalar_input():
     for t in [1, 2, 1]:
         gradient = trainer.gradients({"x": x, "t": np.array(t, np.float32)})["w"]
         assert_allclose(gradient, t * x.T @ np.ones((3, 4)), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "m = ReduceMean<keepdims = 0>(e) share = Div(penalty, n) loss = Add(m, share)",
+        "s = ReduceSum<keepdims = 0>(e) both = Add(s, penalty) loss = Div(both, n)",
+        "places = Range(zero, n, one) t = Transpose(e) p = Mul(t, places) "
+        "loss = ReduceMean<keepdims = 0>(p)",
+    ],
+)
+def test_a_loss_that_reads_the_size_of_the_batch_is_not_divided(ending):
+    graph = f"""(float[N, 4] x) => (float loss) {{
+        h = MatMul(x, w) e = Abs(h) v = Abs(w) penalty = ReduceSum<keepdims = 0>(v)
+        shape = Shape(x) count = Gather(shape, first) n = Cast<to = 1>(count) {ending}
+    }}"""
+    model = parse(graph, w=W, first=0, zero=np.float32(0), one=np.float32(1))
+    whole = trained(model, normal(8, 4), "loss")
+    assert_allclose(trained(model, normal(8, 4), "loss", accumulate=2), whole, atol=1e-5)
+
+
+def test_labels_that_name_other_samples_stay_right():
+    graph = """(float[4, 4] x) => (float[4, 4] y) {
+        h = MatMul(x, w) pairs = Gemm<transB = 1>(h, x) y = Reshape(pairs, square)
+    }"""
+    x, labels = normal(8, 4), np.arange(8) % 4
+    scores = np.vstack([part @ W @ part.T for part in np.split(x, 2)])
+    expected = np.mean(np.log(np.exp(scores).sum(axis=1)) - scores[np.arange(8), labels])
+    epochs = abele.Trainer(parse(graph, w=W, square=[4, 4]), lr=1e-12).train(x, labels, epochs=3)
+    assert [each.training.loss for each in epochs] == pytest.approx([expected] * 3, rel=1e-5)
+
+
+def test_a_mask_as_long_as_a_fixed_batch_is_not_shuffled():
+    graph = """(float[4, 4] x, float[4, 4] k) => (float[4, 4] y) {
+        h = MatMul(x, w) y = MatMul(h, k)
+    }"""
+    data = {"x": normal(4, 4, 1)[..., 0], "k": W.T.copy(), "labels": np.eye(4, dtype="f")}
+    stated = trained(parse(graph, w=W), data, sample_axis=["k=none"])
+    assert_allclose(trained(parse(graph, w=W), data), stated, atol=1e-6)
+
+
+def test_dynamic_quantisation_runs_a_bounded_number_of_samples():
+    graph = """(float[N, 4] x) => (float[N, 4] y) {
+        q, scale, zero = DynamicQuantizeLinear(x) y = DequantizeLinear(q, scale, zero)
+    }"""
+    model, x = parse(graph), normal(300, 4)
+    x[-1] *= 100
+    first = onnx_runtime(model.SerializeToString(), x=x[:256])
+    assert_allclose(abele.Trainer(model).predict(x)["y"][:256], first, atol=1e-5)

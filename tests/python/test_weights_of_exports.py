@@ -181,6 +181,39 @@ def test_no_gradient_passes_where_the_framework_detached():
     assert_steps_as(model, lambda x, w: (x @ w) * (x @ V), [W])
 
 
+def test_a_padding_row_is_remembered_once_a_tied_layer_has_moved_it():
+    table, y = normal(5, 3), normal(4, 2, 5)
+    table[2] = 0
+    whole = sgd(parse(LANGUAGE_MODEL, e=table, val_7=table.T))
+    whole.train_batch(IDS, y)
+    again = sgd(whole.model())
+    for trainer in (whole, again):
+        trainer.train_batch(IDS, y)
+    assert_allclose(again.weights()["e"], whole.weights()["e"], atol=1e-6)
+
+
+def test_a_norm_trains_if_its_call_did():
+    model = dynamo(
+        f"{SIGNATURE} {{ y = BatchNormalization(x, g, s, mean, var) }}",
+        ["g", "s"],
+        ["_native_batch_norm_legit_functional(%x, %p_g, %p_s, %b_mean, %b_var, True, 0.1, 1e-05)"],
+        buffers=["mean", "var"],
+        **{"g": normal(3), "s": TENTHS, "mean": np.zeros(3, "f"), "var": np.ones(3, "f")},
+    )
+    trainer = sgd(model)
+    loss = trainer.train_batch(X, Y).loss
+    normalised = (X - X.mean(axis=0)) / np.sqrt(X.var(axis=0) + 1e-5)
+    assert loss == pytest.approx(np.mean((normalised * normal(3) + 0.1 - Y) ** 2), rel=1e-5)
+    assert_allclose(trainer.weights()["mean"], 0.1 * X.mean(axis=0), atol=1e-6)
+
+
+def test_matrices_that_may_be_copies_in_two_towers_are_reported():
+    graph = f"{SIGNATURE} {{ val_2 = Identity(val_1) h = MatMul(x, val_1) y = MatMul(h, val_2) }}"
+    for other, is_in_doubt in [("left_1", False), ("right", True)]:
+        model = traced(graph, ["Identity_0", "/left/MatMul", f"/{other}/MatMul"], val_1=W)
+        assert bool(described(model)["val_1"].doubt) == is_in_doubt
+
+
 def test_a_folded_temperature_trains_as_its_logarithm():
     model = dynamo(
         f"{SIGNATURE} {{ y = Mul(x, exp) }}",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -110,7 +111,49 @@ class SampleFollower {
       if (agreed.value_or(*stride) != *stride) return mixedAt(node);
       agreed = stride;
     }
-    return {Apart, agreed.value_or(0)};
+    const SampleFlow apart{Apart, agreed.value_or(0)};
+    // Integers may be offsets that keep each sample's indices to its own rows.
+    for (std::size_t i = 0; i < node.inputs().size() && !isInteger(output.type()); ++i) {
+      if (variesByPlace(node, i, apart.stride, output)) return mixedAt(node);
+    }
+    return apart;
+  }
+
+  /// Whether a constant input treats a sample by its place in the batch, as arange(n) does.
+  bool variesByPlace(const Node& node, std::size_t index, std::int64_t stride, Value output) {
+    const Value input = node.input(index);
+    const std::optional<std::int64_t> axis = axisOfSamples(output.shape(), stride, count_);
+    if (!input || !input->isConstant() || !axis) return false;
+    const Axes kept = node.op().definition->keptAxes(node, index);
+    const std::int64_t own = std::ranges::find(kept, *axis) - kept.begin();
+    if (own >= input.rank() || input.shape()[own] != output.shape()[*axis]) return false;
+
+    const std::int64_t run =
+        stride / rowMajorStrides(output.shape())[*axis] * rowMajorStrides(input.shape())[own];
+    const auto [known, isNew] = varies_.try_emplace({input.get(), run});
+    if (!isNew) return known->second;
+    const Array values = evaluate(input)[0];
+    const std::size_t each = run * sizeOf(values.type());
+    for (std::size_t at = 0; at < values.byteSize(); at += each * count_)
+      known->second |=
+          std::memcmp(values.bytes() + at, values.bytes() + at + each, each * (count_ - 1)) != 0;
+    return known->second;
+  }
+
+  /// Adds the single numbers that a value without samples is computed from.
+  static void addNumbersIn(Value value, std::vector<double>& numbers) {
+    std::unordered_set<const popart::Tensor*> seen;
+    numbers.push_back(0);  // So that a term without any shows too.
+    for (Values pending = value; !pending.empty();) {
+      const Value next = pending.back();
+      pending.pop_back();
+      if (!next || !seen.insert(next.get()).second) continue;
+      if (next->isConstant()) {
+        if (next.size() == 1) numbers.push_back(evaluate(next)[0].toVector<double>().front());
+      } else if (next->hasProducer()) {
+        std::ranges::copy(Node(*next->getProducer()).inputs(), std::back_inserter(pending));
+      }
+    }
   }
 
   /// The stride in the output of samples that have this one in an input.
@@ -195,10 +238,16 @@ class SampleFollower {
     if (is({"Add", "Sub"}) && first.kind != Apart && second.kind != Apart) {
       sums.factors.clear();
       std::ranges::set_union(first.factors, second.factors, std::back_inserter(sums.factors));
+      sums.otherNumbers = first.otherNumbers;
+      std::ranges::copy(second.otherNumbers, std::back_inserter(sums.otherNumbers));
+      if (first.kind == Absent || second.kind == Absent)
+        addNumbersIn(node.input(first.kind == Absent ? 0 : 1), sums.otherNumbers);
       return sums;
     }
     if (is({"Mul", "Div"}) && (second.kind == Absent || (first.kind == Absent && is({"Mul"})))) {
       const Value other = node.input(second.kind == Absent ? 1 : 0);
+      if (!other->isConstant() || !sums.otherNumbers.empty())
+        addNumbersIn(other, sums.otherNumbers);
       if (!other->isConstant() || other.size() == 0) return sums;
       const double scale = std::abs(evaluate(other)[0].toVector<double>().front());
       for (double& factor : sums.factors) factor = is({"Mul"}) ? factor * scale : factor / scale;
@@ -210,6 +259,7 @@ class SampleFollower {
   std::int64_t count_;
   OwnIndices ownIndices_;
   std::unordered_map<const popart::Tensor*, SampleFlow> flows_;
+  std::map<std::pair<const popart::Tensor*, std::int64_t>, bool> varies_;
 };
 
 }  // namespace

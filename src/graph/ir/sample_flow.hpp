@@ -35,6 +35,8 @@ struct SampleFlow {
   std::int64_t stride = 0;
   /// If summed, the constants that its sums are multiplied by, ascending.
   std::vector<double> factors = {};
+  /// If summed, the numbers that went into its terms and factors that depend on no sample.
+  std::vector<double> otherNumbers = {};
   /// The node at which samples first meet.
   std::string meeting = {};
   Cause cause = Cause::Arithmetic;

@@ -1,3 +1,4 @@
+#include <map>
 #include <unordered_map>
 
 #include "graph/ir/operator.hpp"
@@ -27,8 +28,8 @@ void widenHalves(Graph& graph, const std::vector<TensorId>& kept) {
     if (tensor->data) tensor->data = tensor->data.as(DataType::FLOAT);
   }
   if (narrow.empty()) return;
-  std::vector<std::pair<TensorId, DataType>> results;
-  for (const TensorId& id : kept) results.emplace_back(id, Value(graph.getTensor(id)).type());
+  std::map<TensorId, DataType> results;
+  for (const TensorId& id : kept) results[id] = Value(graph.getTensor(id)).type();
 
   std::unordered_map<const popart::Tensor*, Value> widened;
   for (Op* op : schedule(graph)) {

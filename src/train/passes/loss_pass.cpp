@@ -100,7 +100,8 @@ Metrics LossPass::runInOrder(const Metrics& done, const Listener& listener) cons
 std::vector<Batch> LossPass::batchesOf(std::int64_t epoch, std::int64_t done,
                                        std::vector<std::int64_t>& order) const {
   const data::Draw draw{steps_.options().seed, static_cast<std::uint64_t>(epoch)};
-  order = data::shuffled(samples_.count, draw);
+  order =
+      batching_.keepsOrder() ? axisRange(0, samples_.count) : data::shuffled(samples_.count, draw);
   std::vector<Batch> batches = batching_.split(std::span(order).subspan(done));
   for (Batch& batch : batches) batch.draw = draw;
   return batches;

@@ -81,6 +81,8 @@ StoredBytes constantsOf(const Model& model) {
 struct WeightBytes {
   /// Of all that training changes.
   std::int64_t changing = 0;
+  /// Of the same, with 16-bit ones as the floats that they train as.
+  std::int64_t trained = 0;
   /// Checkpoints and saving copy one tensor at a time.
   std::int64_t copied = 0;
 
@@ -92,6 +94,7 @@ struct WeightBytes {
         largestMerged = std::max(largestMerged, bytes);
       if (!model.choice.changing.contains(weight->id)) continue;
       changing += bytes;
+      trained += sizeOf(weight.type()) == 2 ? 2 * bytes : bytes;
       // One of 16 bits is checked as floats.
       copied = std::max(copied, sizeOf(weight.type()) == 2 ? 3 * bytes : bytes);
     }
@@ -243,7 +246,7 @@ class Planner : Workload {
     Parameters parameters = model.parameters;
 
     Forecast largest;
-    std::int64_t lasting = weightBytes_.copied + (keepsBest ? weightBytes_.changing : 0);
+    std::int64_t lasting = weightBytes_.copied + (keepsBest ? weightBytes_.trained : 0);
     std::int64_t passing = 0;
 
     for (const LossPass* pass : {&training, validation}) {

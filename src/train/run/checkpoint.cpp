@@ -1,5 +1,6 @@
 #include "train/run/checkpoint.hpp"
 
+#include <charconv>
 #include <cmath>
 #include <limits>
 #include <set>
@@ -164,15 +165,19 @@ std::set<std::string> namesAfter(const std::string& prefix, const RecordReader& 
   return names;
 }
 
+/// Empty if it is not in use.
+std::string readSetting(const RecordReader& file, const std::string& name) {
+  if (!file.records().contains(settingPrefix + name)) return {};
+  const Array bytes = file.read(settingPrefix + name, DataType::UINT8, 1);
+  return {reinterpret_cast<const char*>(bytes.bytes()), bytes.byteSize()};
+}
+
 void checkSettings(const RecordReader& file, const std::vector<Setting>& settings,
                    bool allowChanges) {
   std::set<std::string> stored = namesAfter(settingPrefix, file);
   for (const auto& [name, value, kind] : settings) {
-    std::string old;
-    if (stored.erase(name) != 0) {
-      const Array bytes = file.read(settingPrefix + name, DataType::UINT8, 1);
-      old.assign(reinterpret_cast<const char*>(bytes.bytes()), bytes.byteSize());
-    }
+    stored.erase(name);
+    const std::string old = readSetting(file, name);
     if (old == value || (kind == Setting::Adjustable && allowChanges)) continue;
     require(name != "model", "it is of another model, or of other starting weights");
     require(kind != Setting::Digest, "it was made with other {}",
@@ -228,13 +233,17 @@ void Checkpoint::save(const RunState& state, const Learner& learner) const {
   });
 }
 
-WeightRules rulesOfCheckpoint(const std::string& path) {
+RunChoices choicesInCheckpoint(const std::string& path) {
   return reading(path, [](const RecordReader& file) {
     const std::int64_t number =
         file.records().contains(rulesRecord) ? readCount(file, rulesRecord) : 1;
     require(1 <= number && number <= static_cast<int>(WeightRules::Evidence),
             "it chose its weights by rules number {}, which this Abele lacks", number);
-    return static_cast<WeightRules>(number);
+    const std::string text = readSetting(file, "accumulate");
+    std::int64_t accumulation = 1;
+    std::from_chars(text.data(), text.data() + text.size(), accumulation);
+    return RunChoices{static_cast<WeightRules>(number),
+                      accumulation > 1 ? std::optional(accumulation) : std::nullopt};
   });
 }
 

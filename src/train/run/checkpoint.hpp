@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,8 +23,14 @@ struct RunState {
   std::int64_t logBytes = 0;
 };
 
-/// Those that the run in this file chose its weights by.
-WeightRules rulesOfCheckpoint(const std::string& path);
+/// What a run was not told but chose, and must choose again to go on.
+struct RunChoices {
+  WeightRules rules = WeightRules::Evidence;
+  /// If it has a batch norm, whose statistics depend on this.
+  std::optional<std::int64_t> accumulation;
+};
+
+RunChoices choicesInCheckpoint(const std::string& path);
 
 /// The file that a run is saved in. docs/checkpoint-format.md lists its records.
 class Checkpoint {

@@ -40,14 +40,14 @@ StartingState::StartingState(const Steps& steps)
 }
 
 void StartingState::restore() const {
-  std::rewind(file_.get());
+  constexpr const char* failure = "cannot read back the weights that the run started from";
+  require(std::fseek(file_.get(), 0, SEEK_SET) == 0, failure);
   for (const std::string& name : steps_.state()) {
     const Array& values = steps_.parameters().at(name).storage;
     if (zeros_.contains(name)) {
       std::fill_n(values.bytes(), values.byteSize(), std::byte{0});
     } else {
-      require(std::fread(values.bytes(), values.byteSize(), 1, file_.get()) == 1,
-              "cannot read back the weights that the run started from");
+      require(std::fread(values.bytes(), values.byteSize(), 1, file_.get()) == 1, failure);
     }
   }
 }

@@ -10,6 +10,10 @@
 namespace abele::train {
 namespace {
 
+/// The samples that share a range change only each other's rounding, which is not worth more
+/// memory.
+constexpr std::int64_t mostSamplesInOneRange = 256;
+
 /// Unlike ceilDiv, it takes the largest count, which stands for all samples.
 std::int64_t largestPart(std::int64_t count, std::int64_t parts) { return (count - 1) / parts + 1; }
 
@@ -64,6 +68,17 @@ class BatchSizes {
     return std::nullopt;
   }
 
+  bool sharesRange() const { return at(followed_).sharesRange; }
+
+  /// Whether an output has two axes as long as the batch, as the scores of all pairs have. Where
+  /// the network takes other sizes, findLayout has shown that to be chance.
+  bool scoresPairs() const {
+    return meeting() && !sharesRange() && !takes(native_ + 1) &&
+           std::ranges::any_of(at(followed_).outputs, [&](const auto& output) {
+             return std::ranges::count(output.second.shape, followed_) > 1;
+           });
+  }
+
   /// Whether the loss is the mean of a term for each sample, and so the mean of any equal parts'.
   /// Then the factors of its sums go down as the number of samples goes up.
   bool isMean(std::int64_t part) const {
@@ -76,7 +91,7 @@ class BatchSizes {
       return std::abs(total - y * static_cast<double>(other)) <= 1e-5 * total;
     };
     return a.kind == SampleFlow::Kind::Summed && b.kind == a.kind &&
-           std::ranges::equal(a.factors, b.factors, goesDown);
+           a.otherNumbers == b.otherNumbers && std::ranges::equal(a.factors, b.factors, goesDown);
   }
 
  private:
@@ -176,6 +191,7 @@ Batching::Batching(const Network& network, const Samples& samples,
   const BatchSizes sizes(network, samples, limit, perSample);
   const std::int64_t native = sizes.native();
   layouts_ = sizes.layouts();
+  keepsOrder_ = sizes.scoresPairs();
 
   const std::optional<std::string> meeting = sizes.meeting();
   const bool mayPad = perSample && !usesStatistics && !meeting;
@@ -191,7 +207,8 @@ Batching::Batching(const Network& network, const Samples& samples,
   if (!wanted || infers) {
     // Samples that meet must be those that the file declares, or in inference all that are given.
     const bool outputsMix = perSample && meeting;
-    if (outputsMix && infers && !wanted) limit = samples.count;
+    if (outputsMix && infers && !wanted)
+      limit = sizes.sharesRange() ? mostSamplesInOneRange : samples.count;
     if ((outputsMix && samples.declaredBatch) ||
         !sizes.accepts(largestPart(std::min(limit, samples.count), microBatches)))
       limit = native * (microBatches < asked && sizes.accepts(native * asked) ? 1 : asked);
@@ -230,7 +247,10 @@ Batching::Batching(const Network& network, const Samples& samples,
 
   if (fullForm_.microBatches == 1 ? microBatches < asked : perSample && meeting) {
     warning_ = fmt::format(
-        "the samples of a batch depend on each other, at {}, so {}", meeting.value_or(""),
+        "{}, at {}, so {}",
+        perSample ? "the samples of a batch depend on each other"
+                  : "the loss is no plain mean over the samples",
+        meeting.value_or(""),
         fullForm_.microBatches == 1
             ? "each batch runs whole, whatever --accumulate, --replicas, --pipeline and ranks ask"
             : fmt::format("they meet in the groups of {} that the model is fixed at", native));

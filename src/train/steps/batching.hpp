@@ -41,6 +41,9 @@ class Batching {
   /// size divides it all the same, this says so.
   const std::string& warning() const { return warning_; }
 
+  /// Whether shuffling would make the labels wrong, since they may name other samples' places.
+  bool keepsOrder() const { return keepsOrder_; }
+
   const OutputLayout& layoutOf(const std::string& output) const { return layouts_.at(output); }
 
  private:
@@ -50,6 +53,7 @@ class Batching {
   Batch lastForm_{};
   std::map<std::string, OutputLayout> layouts_;
   std::string warning_;
+  bool keepsOrder_ = false;
 };
 
 }  // namespace abele::train

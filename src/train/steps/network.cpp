@@ -227,6 +227,9 @@ Trial Network::attempt(const TensorTypes& inputs, const InputAxes& axes, std::in
   for (std::size_t i = 0; i < results.size(); ++i) {
     trial.outputs[outputs_[i]] = {results[i].type(), results[i].shape()};
     trial.flows[outputs_[i]] = flows[i];
+    trial.sharesRange |= std::ranges::any_of(shared_->part.ops, [&](const ModelOp* op) {
+      return op->type().starts_with("DynamicQuantize") && op->str() == flows[i].meeting;
+    });
   }
   return trial;
 }

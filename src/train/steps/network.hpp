@@ -41,6 +41,8 @@ struct Trial {
   TensorTypes outputs;
   /// By output, but for what batch norms do in training. One sample leaves no trace.
   std::map<std::string, SampleFlow> flows;
+  /// Whether they first meet in the range of a dynamic quantisation.
+  bool sharesRange = false;
   /// The shape before and after each Reshape of the file.
   std::vector<std::pair<Shape, Shape>> reshapes;
 };

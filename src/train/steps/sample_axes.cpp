@@ -64,8 +64,12 @@ class AxisSearch {
         batch_(options.batchSize) {}
 
   SampleAxes choose(bool hasOwnLoss) const {
+    // The data of a run that goes on by guesses has been cut along its first axes.
+    const bool takesFirst = network_.model().choice.rules == WeightRules::Guesses;
     SampleAxes usual = stated_;
-    for (const OnnxValue& input : inputs_) usual.emplace(input.name, namedAxis(input).value_or(0));
+    for (const OnnxValue& input : inputs_)
+      usual.emplace(input.name, takesFirst ? 0 : namedAxis(input).value_or(0));
+    if (takesFirst) return usual;
     const std::vector<SampleAxes> others = alternativesTo(usual);
     if (others.empty() && inputs_.size() == 1) return usual;
     const Verdict first = judge(usual);
@@ -194,8 +198,7 @@ class AxisSearch {
       if (!samples.symbol.empty() && own.symbol == samples.symbol) return {axis};
       if (axis < 2 && own.size == samples.size) axes.emplace_back(axis);
     }
-    // A first axis that is fixed at the batch's size is no accident.
-    if (!samples.size || dimensionOf(input, 0).size != samples.size) axes.emplace_back();
+    axes.emplace_back();
     return axes;
   }
 

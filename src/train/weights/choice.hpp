@@ -22,7 +22,9 @@ inline constexpr std::string_view inConstantNode = "in a Constant node";
 /// How weights are told from other tensors. A checkpoint goes on by the rules that it was made by,
 /// and stores their number.
 enum class WeightRules : std::uint8_t {
-  /// By uses and values alone, in the graph as the file has it and in the file's types.
+  /// By uses and values alone, in the graph as the file has it and in the file's types. Samples are
+  /// on
+  /// the first axis, and a running variance is biased.
   Guesses = 1,
   /// By all the evidence, once what exporting did is undone. 16-bit weights train as floats.
   Evidence = 2,

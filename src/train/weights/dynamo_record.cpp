@@ -127,6 +127,7 @@ class DynamoRecord : public ExportRecord {
 
   bool isDetached(const Use& use) const override {
     const Call* call = find(*use.op);
+    if (call != nullptr && call->function == "detach") return true;
     if (call == nullptr || std::ranges::none_of(call->tensors, isDetachment)) return false;
     const ModelOp* maker = makerOf(use.operand());
     const Call* source = maker != nullptr ? find(*maker) : nullptr;
@@ -144,6 +145,12 @@ class DynamoRecord : public ExportRecord {
            std::ranges::none_of(call->tensors, isUnaccounted);
   }
 
+  bool wasTraining(const ModelOp& norm) const override {
+    const Call* call = find(norm);
+    return call != nullptr && call->mentions("batch_norm") && call->arguments.size() > 5 &&
+           call->arguments[5] == "True";
+  }
+
   std::optional<std::int64_t> paddingRowOf(const ModelOp& lookup) const override {
     const Call* call = find(lookup);
     if (call == nullptr) return std::nullopt;
@@ -159,11 +166,13 @@ class DynamoRecord : public ExportRecord {
     std::set<std::string> foldedNorms;
     std::set<std::string> droppedBiases;
     std::set<std::string> read = kept_;
+    std::set<std::string> detachments;
     bool mayHaveDropped = false;
     for (const auto& [text, call] : calls_) {
       const auto has = [&](auto predicate) { return std::ranges::any_of(call.ops, predicate); };
       for (const std::string& tensor : call.tensors) {
         read.insert({storedAs(tensor), nameInModule(call, tensor)});
+        if (isDetachment(tensor)) detachments.insert(tensor);
         mayHaveDropped |=
             isGone(tensor) && (tensor.starts_with("clone") || tensor.starts_with("dropout"));
       }
@@ -194,8 +203,15 @@ class DynamoRecord : public ExportRecord {
         " came from arithmetic on a parameter, and will train in its place. Export with "
         "optimize=False");
     add(missing, "parameter",
-        " left no trace: unused, tied to another, or dropped as a factor of 1 or a term of 0. "
-        "Export with optimize=False");
+        " cannot be found: unused, tied to another, merged with an equal one, or dropped as a "
+        "factor of 1 or a term of 0. Export with optimize=False");
+    // They are numbered as they are called: "detach", "detach_1" and so on.
+    for (std::size_t n = 0; n < detachments.size(); ++n) {
+      if (detachments.contains(n == 0 ? "detach" : fmt::format("detach_{}", n))) continue;
+      sentences.emplace_back(
+          "A call of detach() is gone, so gradients may pass there. Export with optimize=False");
+      break;
+    }
     const auto dropsOut = [](const ModelOp* op) { return op->type() == "Dropout"; };
     if (mayHaveDropped && std::ranges::none_of(model_.ops(), dropsOut))
       sentences.emplace_back(dropoutIsGone + std::string("Export after model.train()"));

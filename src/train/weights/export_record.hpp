@@ -28,6 +28,9 @@ struct Origin {
   std::string call;
   /// Whether it was computed from one parameter, and from nothing else.
   bool isSoleSource = false;
+  /// The module that reads it, if another may read a copy that the file does not tell from it.
+  std::string reader;
+  bool mayBeCopies = false;
 };
 
 /// This one is of a file that records nothing.
@@ -46,6 +49,8 @@ class ExportRecord {
   virtual std::string aliasAt(const Use& /*use*/) const { return {}; }
   /// Whether the framework passed no gradient to this operand.
   virtual bool isDetached(const Use& /*use*/) const { return false; }
+  /// Whether a batch norm that is written in inference mode was training.
+  virtual bool wasTraining(const ModelOp& /*norm*/) const { return false; }
   /// For the lookup of an embedding: its padding row, or -1 if it had none.
   virtual std::optional<std::int64_t> paddingRowOf(const ModelOp& /*lookup*/) const { return {}; }
   /// A sentence for each thing that exporting has destroyed, with the option that keeps it.

@@ -152,7 +152,7 @@ std::string_view kindOfFixedValue(Value stored) {
   if (isMask(value)) return "a mask";
   if (isSinusoidal(value)) return "a position table";
 
-  if (!readers.empty() && std::ranges::all_of(readers, standardises)) return "a mean or a divisor";
+  if (!readers.empty() && std::ranges::all_of(readers, standardises)) return meanOrDivisor;
   return {};
 }
 

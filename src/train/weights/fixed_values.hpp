@@ -9,6 +9,7 @@
 namespace abele::train {
 
 inline constexpr std::string_view initialState = "an initial state";
+inline constexpr std::string_view meanOrDivisor = "a mean or a divisor";
 inline constexpr std::string_view singleNumber = "a single number";
 
 /// Whether the operator is made to take a learnt weight.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 
 #include "train/weights/fixed_values.hpp"
@@ -9,6 +10,9 @@
 
 namespace abele::train {
 namespace {
+
+constexpr std::int64_t firstOpsetWithExpand = 8;
+constexpr std::int64_t firstOpsetWithTrainingMode = 14;
 
 constexpr std::string_view mayBeBuffer = "is trained, but may be a buffer; --freeze leaves it";
 constexpr std::string_view mayBeParameter =
@@ -23,18 +27,37 @@ bool mentionsAny(const std::string& name, std::initializer_list<const char*> wor
 
 bool passesValuesOn(const ModelOp& op) { return keepsElements(op) || op.is({"Expand", "Tile"}); }
 
-void stopGradients(const ModelGraph& model, const ExportRecord& record) {
+/// An embedding starts with random rows, but for zeros in that of its padding. A last layer that is
+/// tied to it then changes that row, so the model's metadata remembers which it was.
+std::optional<std::int64_t> guessPaddingRow(Value table, ModelGraph& model) {
+  const std::string key = "abele.padding_row." + table->id;
+  std::map<std::string, std::string>& metadata = model.outline().metadata;
+  if (const auto known = metadata.find(key); known != metadata.end()) {
+    std::int64_t row = -1;
+    std::from_chars(known->second.data(), known->second.data() + known->second.size(), row);
+    return row;
+  }
+  if (table.shape()[1] == 1 || !looksLearnt(table->data)) return std::nullopt;
+  const std::optional<std::int64_t> row = onlyRowOfZeros(table->data);
+  if (row) metadata[key] = std::to_string(*row);
+  return row;
+}
+
+/// What the framework's calls did in training, and their nodes do not say.
+void restoreCalls(ModelGraph& model, const ExportRecord& record) {
   for (ModelOp* op : model.ops()) {
     if (op->isNested) continue;
     for (std::size_t i = 0; i < op->operandCount; ++i) {
       if (op->operand(i) && record.isDetached({op, i})) op->detached.push_back(i);
     }
+    if (op->type() == "BatchNormalization" && op->opid.version >= firstOpsetWithTrainingMode &&
+        record.wasTraining(*op))
+      op->attributes["training_mode"] = std::int64_t{1};
     if (op->type() != "Gather" || op->attributeOr<std::int64_t>("axis", 0) != 0) continue;
     const Value table = sourceOf(op->operand(), isIdentity);
     if (!table || !isFloat(table.type()) || table.rank() != 2 || table.size() == 0) continue;
-    // An embedding starts with random rows, but for zeros in that of its padding.
     std::optional<std::int64_t> row = record.paddingRowOf(*op);
-    if (!row && table.shape()[1] > 1 && looksLearnt(table->data)) row = onlyRowOfZeros(table->data);
+    if (!row) row = guessPaddingRow(table, model);
     if (row >= 0) op->paddingRow = row;
   }
 }
@@ -56,7 +79,7 @@ constexpr auto foldedActivations = std::to_array<Activation>({
 
 Recovery::Recovery(ModelGraph& model) : onlyGuesses_(false) {
   const std::unique_ptr<ExportRecord> record = readRecord(model);
-  stopGradients(model, *record);
+  restoreCalls(model, *record);
   origins_ = separateMerged(model, *record);
   for (const Value weight : weightsOf(model)) undoActivation(model, weight);
   for (const Value stored : Values(model.initializers())) {
@@ -65,7 +88,7 @@ Recovery::Recovery(ModelGraph& model) : onlyGuesses_(false) {
   for (const Value kept : joinCopies(model, weightsOf(model), origins_)) {
     const auto looksUp = [](const Use& use) { return use.op->type() == "Gather"; };
     if (originOf(kept).kind != Origin::Parameter && std::ranges::none_of(usesOf(kept), looksUp))
-      tiedByValues_.insert(kept->id);
+      origins_[kept->id].mayBeCopies = true;
   }
 }
 
@@ -101,9 +124,13 @@ Verdict Recovery::judge(Value stored) const {
   }
 
   const std::string_view guess = kindOfFixedValue(stored);
-  if (guess == singleNumber && isNamed && !mentionsAny(name, {"eps", "mask", "mean", "std"}))
-    return {{}, byStructure, mayBeBuffer};
-  if (!guess.empty()) return {guess, byStructure};
+  const bool soundsFixed = mentionsAny(name, {"eps", "mask", "mean", "std", "var"});
+  if (guess == singleNumber && isNamed && !soundsFixed) return {{}, byStructure, mayBeBuffer};
+  // PyTorch's older exporter gives such a name to what it works out from parameters or buffers.
+  const bool mayBeLearnt = guess == singleNumber
+                               ? name.starts_with("onnx::")
+                               : guess == meanOrDivisor && isNamed && !soundsFixed;
+  if (!guess.empty()) return {guess, byStructure, mayBeLearnt ? mayBeParameter : ""};
   if (!mentionsAny(name, {"weight", "bias"}) && isRegular(stored->data)) {
     const auto filters = [](const Use& use) { return use.op->is({"Conv", "ConvTranspose"}); };
     const bool isFixed = !isNamed || mentionsAny(name, {"grid", "anchor", "coord"}) ||
@@ -111,7 +138,7 @@ Verdict Recovery::judge(Value stored) const {
     return isFixed ? Verdict{"a regular pattern", byStructure, isNamed ? mayBeParameter : ""}
                    : Verdict{{}, byStructure, mayBeBuffer};
   }
-  return {{}, byStructure, tiedByValues_.contains(name) ? mayBeCopies : ""};
+  return {{}, byStructure, originOf(stored).mayBeCopies ? mayBeCopies : ""};
 }
 
 void Recovery::unfold(ModelGraph& model, Value stored, const std::string& type, const Array& source,
@@ -140,7 +167,6 @@ void Recovery::undoActivation(ModelGraph& model, Value stored) {
 
 /// At a fixed batch an exporter stores a class token, or a learnt state, once for each sample.
 void Recovery::undoRepetition(ModelGraph& model, Value stored) {
-  constexpr std::int64_t firstOpsetWithExpand = 8;
   const Origin origin = originOf(stored);
   const bool mayBeFolded =
       !origin.isIntact && (origin.kind == Origin::Parameter || origin.kind == Origin::Unknown);

@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,8 +47,6 @@ class Recovery {
 
   bool onlyGuesses_ = true;
   Origins origins_;
-  /// The weights that are tied only because their values are equal.
-  std::set<std::string> tiedByValues_;
 };
 
 }  // namespace abele::train

@@ -36,10 +36,14 @@ void identifyLayer(const ModelOp& start, Origin& origin) {
 std::vector<Origin> originsAt(Value stored, const std::vector<Use>& uses,
                               const ExportRecord& record) {
   std::vector<Origin> origins;
+  origins.reserve(uses.size());
   for (const Use& use : uses) origins.push_back(record.originAt(stored, use, uses.size() > 1));
   if (uses.size() < 2) return origins;
 
-  const bool isLearnt = looksLearnt(stored->data);
+  // Fresh layers start from one number, and a recurrent layer's bias from one for each gate.
+  const bool isGated = uses.front().op->is({"RNN", "GRU", "LSTM"});
+  const bool isLearnt = looksLearnt(stored->data) ||
+                        (!isGated && !repeatsAlong(stored->data.reshaped({stored.size()}), 0));
   const auto firstOwned =
       std::ranges::find_if(origins, [](const Origin& each) { return each.owner.has_value(); });
   const std::string commonOwner = firstOwned == origins.end() ? "" : firstOwned->owner.value_or("");
@@ -60,7 +64,7 @@ std::vector<Origin> originsAt(Value stored, const std::vector<Use>& uses,
       // The calls of a layer read the same tensors in the same order. A square reads its own twice.
       const bool isSquare = use.op->type() == "Mul" && use.op->operand(0) == use.op->operand(1);
       const std::string place = fmt::format(" {} {} ", use.op->type(), use.input);
-      key += isSquare ? "" : place + std::to_string(seen[origin.call + place]++);
+      if (!isSquare) key += fmt::format("{}{}", place, seen[origin.call + place]++);
     }
     origin.owner = use.isRunningStatistic() ? fmt::format("{} {}", key, use.input) : key;
   }
@@ -68,7 +72,7 @@ std::vector<Origin> originsAt(Value stored, const std::vector<Use>& uses,
 }
 
 bool hasSameBytes(const Array& a, const Array& b) {
-  return std::memcmp(a.bytes(), b.bytes(), a.byteSize()) == 0;
+  return a.bytes() == b.bytes() || std::memcmp(a.bytes(), b.bytes(), a.byteSize()) == 0;
 }
 
 bool isTransposeOf(const Array& a, const Array& b) {
@@ -99,8 +103,11 @@ bool mayBeOne(const Origin& a, const Origin& b, bool isTransposed) {
 
 /// Returns whether `copy` was a copy.
 bool join(ModelGraph& model, Value kept, Value copy, const Origins& origins) {
+  const Origin& a = origins.at(kept->id);
+  const Origin& b = origins.at(copy->id);
+  if (!mayBeOne(a, b, /*isTransposed=*/true)) return false;  // That saves comparing them.
   const bool isTransposed = !hasSameBytes(kept->data, copy->data);
-  if (!mayBeOne(origins.at(kept->id), origins.at(copy->id), isTransposed)) return false;
+  if (!mayBeOne(a, b, isTransposed)) return false;
   if (isTransposed && !isTransposeOf(kept->data, copy->data)) return false;
 
   model.otherNames[kept->id].merge(model.otherNames[copy->id]);
@@ -142,7 +149,8 @@ Origins separateMerged(ModelGraph& model, const ExportRecord& record) {
   Origins origins;
   for (const auto& [use, origin] : readings) {
     const std::string& name = sourceOf(use.operand(), isIdentity)->id;
-    origins.emplace(name, origin);
+    Origin& first = origins.try_emplace(name, origin).first->second;
+    first.mayBeCopies |= first.reader != origin.reader;
     model.otherNames[name].insert(origin.names.begin(), origin.names.end());
     model.otherNames[name].insert(record.aliasAt(use));
   }

@@ -83,6 +83,7 @@ class TracingRecord : public ExportRecord {
     if (isNamed && (isLearnt || !isSimplified_)) {
       origin.owner = read->id;
     } else if (isLearnt) {
+      origin.reader = module;
       // Each call folds a matrix anew, so equal ones are one parameter unless layers were copied.
       origin.owner = !copiesModules_ ? placesInLists(module) : module.empty() ? read->id : module;
     } else if (!module.empty()) {
@@ -96,13 +97,18 @@ class TracingRecord : public ExportRecord {
     constexpr std::string_view remedy =
         "Export with training=TrainingMode.TRAINING and do_constant_folding=False";
     std::vector<std::string> folded;
-    bool wasTraining = false;
+    std::vector<std::string> embeddings;
+    bool keepsModes = false;
     for (const ModelOp* op : model_.ops()) {
-      wasTraining |=
+      keepsModes |=
           op->type() == "Dropout" ||
           models::isTrainingBatchNorm(op->type(), op->attributes, op->output->slots.size());
       if (op->type() == "Conv" && op->operand(2) && op->operand(2)->id.starts_with("onnx::Conv"))
         folded.push_back(op->label);
+      const Value table = op->type() == "Gather" ? op->operand() : Value();
+      if (table && table->id.ends_with("weight") && table.rank() == 2 &&
+          !onlyRowOfZeros(table->data))
+        embeddings.push_back(table->id);
     }
     std::vector<std::string> sentences;
     if (!folded.empty()) {
@@ -110,7 +116,11 @@ class TracingRecord : public ExportRecord {
           fmt::format("{} had a batch norm, which is folded into the weights and cannot train. {}",
                       listed(folded, "layer"), remedy));
     }
-    if (!wasTraining) sentences.push_back(dropoutIsGone + std::string(remedy));
+    if (!embeddings.empty()) {
+      sentences.push_back(listed(embeddings, "embedding") +
+                          " may have had a padding row, which will train. Export with dynamo=True");
+    }
+    if (!keepsModes) sentences.push_back(dropoutIsGone + std::string(remedy));
     return sentences;
   }
 
@@ -122,8 +132,8 @@ class TracingRecord : public ExportRecord {
       const std::size_t last = part.find_last_not_of(digits);
       const bool isNumbered =
           last != std::string::npos && last + 1 < part.size() && part[last] == '_';
-      const std::string first = module + part.substr(0, last) + "/";
-      module = isNumbered && scopes_.contains(first) ? first : module + part + "/";
+      const std::string first = fmt::format("{}{}/", module, part.substr(0, last));
+      module = isNumbered && scopes_.contains(first) ? first : fmt::format("{}{}/", module, part);
     }
     return module;
   }

@@ -37,6 +37,17 @@ void expectError(const Action& action, const std::string& part) {
   EXPECT_THAT(action, ThrowsMessage<Error>(HasSubstr(part)));
 }
 
+TEST(Session, ItsStateCanBeReadAndWritten) {
+  const auto session = prepared(training(product(), {1, {"y"}}));
+  ASSERT_EQ(session->getStateIds(), std::vector<TensorId>{"w"});
+  session->writeVariable("w", floats({7}));
+  session->releaseTemporaries();
+  run(*session, {{"x", floats({2})}});
+  EXPECT_EQ(session->readVariable("w").toVector<float>(), Floats{5});
+  expectError([&] { session->readVariable("x"); }, "no variable 'x'");
+  expectError([&] { session->takeProfile(); }, "debug.instrument");
+}
+
 TEST(Session, EachKindOfAnchorReturnsItsValues) {
   const auto anchored = [](const AnchorReturnType& type) {
     const auto session =
