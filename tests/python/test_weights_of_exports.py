@@ -181,6 +181,18 @@ def test_no_gradient_passes_where_the_framework_detached():
     assert_steps_as(model, lambda x, w: (x @ w) * (x @ V), [W])
 
 
+def test_a_layer_on_a_detached_input_trains():
+    layer = "linear(%detach, %p_v)"
+    model = dynamo(
+        f"{SIGNATURE} {{ h = MatMul(x, w) t = Transpose(v) y = MatMul(h, t) }}",
+        ["w", "v"],
+        ["mm(%x, %p_w)", layer, layer],
+        w=W,
+        v=V,
+    )
+    assert_steps_as(model, lambda x, v: x @ W @ v.T, [V])
+
+
 def test_a_padding_row_is_remembered_once_a_tied_layer_has_moved_it():
     table, y = normal(5, 3), normal(4, 2, 5)
     table[2] = 0

@@ -131,7 +131,9 @@ class DynamoRecord : public ExportRecord {
     if (call == nullptr || std::ranges::none_of(call->tensors, isDetachment)) return false;
     const ModelOp* maker = makerOf(use.operand());
     const Call* source = maker != nullptr ? find(*maker) : nullptr;
-    if (source == call) return false;
+    // A node that prepares a layer's weight has that first, where the call has its input.
+    if (source == call || (call->ops.size() > 1 && use.input == 0 && use.operand()->data))
+      return false;
     if (call->ops.size() == 1 || call->isLayer()) return isDetachment(argumentAt(use, *call));
 
     // Among several nodes an argument has no place, but it is the detached one if it is no other.
