@@ -21,8 +21,10 @@ endfunction()
 # sources in each folder are compiled together, and no two of them may define the same private name.
 # -DABELE_UNITY=OFF compiles each file alone.
 function(abele_unite target)
-  set(most_in_a_unit 16)
+  set(most_in_a_unit 30)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${ABELE_UNITY} UNITY_BUILD_MODE GROUP)
+  # GCC would spend a tenth of its time on collecting garbage, to save a few hundred megabytes.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=600000>)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     # Highway includes such a file again for each instruction set.

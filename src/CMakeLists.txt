@@ -29,6 +29,6 @@ add_subdirectory(popc)
 add_subdirectory(mpi)
 
 # These layers build programs and run none. Optimising them further only makes Abele slow to build.
-foreach(layer poplar poplibs graph popart models train)
+foreach(layer poplar poplibs graph popart models train command)
   target_compile_options(abele_${layer} PRIVATE $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O1>)
 endforeach()

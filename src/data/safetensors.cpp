@@ -15,9 +15,9 @@ namespace abele::data {
 namespace {
 
 /// The format's own limit.
-constexpr std::uint64_t longestHeader = 100'000'000;
+constexpr std::uint64_t longestJson = 100'000'000;
 
-const std::map<std::string, DataType> types = {
+const std::map<std::string, DataType> typesByName = {
     {"BOOL", DataType::BOOL},   {"U8", DataType::UINT8},      {"I8", DataType::INT8},
     {"U16", DataType::UINT16},  {"I16", DataType::INT16},     {"U32", DataType::UINT32},
     {"I32", DataType::INT32},   {"U64", DataType::UINT64},    {"I64", DataType::INT64},
@@ -37,7 +37,7 @@ void readArrays(const std::shared_ptr<const File>& file, Dataset::Contents& cont
   std::uint64_t length = 0;
   require(file->size() >= sizeof(length), "its header is cut short");
   file->read(0, {reinterpret_cast<char*>(&length), sizeof(length)});
-  require(length <= std::min(longestHeader, file->size() - sizeof(length)),
+  require(length <= std::min(longestJson, file->size() - sizeof(length)),
           "its header claims to be {} bytes long", length);
   const std::uint64_t start = sizeof(length) + length;
   requireMemory(static_cast<double>(length), "its header");
@@ -51,9 +51,9 @@ void readArrays(const std::shared_ptr<const File>& file, Dataset::Contents& cont
   for (const auto& [name, entry] : header.get_ref<const nlohmann::json::object_t&>()) {
     if (name == "__metadata__") continue;
     const auto type = entry.at("dtype").get<std::string>();
-    require(types.contains(type), "{} has the type {}, which Abele does not read", cited(name),
-            cited(type));
-    const ArrayFormat format{types.at(type), sizesOf(entry.at("shape"))};
+    require(typesByName.contains(type), "{} has the type {}, which Abele does not read",
+            cited(name), cited(type));
+    const ArrayFormat format{typesByName.at(type), sizesOf(entry.at("shape"))};
     const Shape range = sizesOf(entry.at("data_offsets"));
     require(range.size() == 2, "{} has {} offsets, and not 2", cited(name), range.size());
     require(0 <= range[0] && range[0] <= range[1] && range[1] <= file->size() - start,

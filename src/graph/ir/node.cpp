@@ -72,7 +72,11 @@ std::vector<double> Node::reals(std::string_view name,
 }
 
 Array Node::array(std::string_view name) const {
-  return read<Array>(attributes(), name, std::nullopt, "a tensor");
+  const auto found = attributes().find(name);
+  require(found != attributes().end(), "'{}' is required", name);
+  const auto* tensor = std::get_if<Array>(&found->second);
+  require(tensor != nullptr, "'{}' must be a tensor", name);
+  return *tensor;
 }
 
 std::string Node::oneOf(std::string_view name, std::initializer_list<std::string_view> choices,

@@ -22,7 +22,7 @@ const Operator bitShift{
     .keptAxes = pointByPoint,
 };
 
-const Operator bitCast{
+const Operator reinterpretation{
     .name = "BitCast",
     .infer =
         [](const Node& n) {
@@ -49,7 +49,7 @@ Operators bits() {
       binary("BitwiseOr", Integers, _1 | _2),
       binary("BitwiseXor", Integers, _1 ^ _2),
       bitShift,
-      bitCast,
+      reinterpretation,
   };
 }
 

@@ -167,7 +167,7 @@ Values selfAttention(const Node& n, Value x, Value weights, Value mask, Value pa
   return {results[0], stack({results[1], results[2]}, 0)};
 }
 
-Values attention(const Node& n) {
+Values fusedAttention(const Node& n) {
   return selfAttention(n, n.input(0), n.input(1), n.input(3), n.input(4), n.input(5));
 }
 
@@ -196,7 +196,7 @@ Values multiHeadAttention(const Node& n) {
 }
 
 /// A list of one position is that of every sample's first token.
-Value rotaryEmbedding(const Node& n) {
+Value fusedRotation(const Node& n) {
   const Value x = n.input();
   const Value cos = n.input(2);
   require(x.rank() >= 3 && cos.rank() == 2 && cos.shape()[1] > 0,
@@ -300,8 +300,8 @@ Operators microsoft() {
       formula("EmbedLayerNormalization", {1, 9}, embedLayerNormalization),
       formula("FusedGemm", {2, 3}, fusedGemm),
       formula("FusedConv", {2, 4}, fusedConv),
-      formula("RotaryEmbedding", {4}, rotaryEmbedding),
-      formula("Attention", {2, 7}, attention),
+      formula("RotaryEmbedding", {4}, fusedRotation),
+      formula("Attention", {2, 7}, fusedAttention),
       formula("MultiHeadAttention", {1, 10}, multiHeadAttention),
       formula("GroupQueryAttention", {1, 17}, groupQueryAttention)
           .withStatic({{6, "total_sequence_length"}}),
