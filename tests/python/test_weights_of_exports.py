@@ -62,6 +62,12 @@ def test_the_record_tells_parameters_from_buffers_and_constants():
     assert described(model, train="filter")["filter"].evidence == "the options"
 
 
+def test_a_new_head_trains_in_the_place_of_a_buffer():
+    graph = f"{SIGNATURE} {{ y = MatMul(x, classes) }}"
+    model = dynamo(graph, [], ["mm(%x, %b_classes)"], buffers=["classes"], classes=W)
+    assert described(model, classes=5)["classes"].trained
+
+
 def two_layers(export):
     graph = (
         SIGNATURE

@@ -190,7 +190,7 @@ Names statisticsOfFrozenNorms(const ModelGraph& model, const ChosenWeights& chos
 ChosenWeights chooseWeights(ModelGraph& model, TrainerOptions options, WeightRules rules) {
   promoteConstants(model, options);
   if (rules == WeightRules::Guesses) untieRunningStatistics(model);
-  const Recovery recovery = rules == WeightRules::Guesses ? Recovery() : Recovery(model);
+  Recovery recovery = rules == WeightRules::Guesses ? Recovery() : Recovery(model);
   untieChosen(model, options, recovery);
 
   // New weights are trained whatever else is, and LoRA trains no other unless it is asked to.
@@ -200,6 +200,7 @@ ChosenWeights chooseWeights(ModelGraph& model, TrainerOptions options, WeightRul
     require(static_cast<bool>(model.find(output)),
             "cannot replace the model's head: no layer computes '{}'", output);
     fresh = replaceHead(model, model.find(output), *options.classes, options.seed);
+    for (const Value weight : fresh) recovery.forget(weight);
   }
   ChosenWeights chosen{.rules = rules, .adapters = Adapters(model, options, recovery)};
   if (options.loraRank || !options.train.empty()) {

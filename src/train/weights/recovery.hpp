@@ -35,6 +35,8 @@ class Recovery {
   bool onlyGuesses() const { return onlyGuesses_; }
   /// For an initializer of floats that a gradient could move.
   Verdict judge(Value stored) const;
+  /// What the file recorded under its name is not about this new tensor.
+  void forget(Value fresh) { origins_.erase(fresh->id); }
 
  private:
   Origin originOf(Value stored) const;
