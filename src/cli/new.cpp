@@ -5,7 +5,7 @@
 #include "cli/output_files.hpp"
 #include "core/error.hpp"
 #include "core/wording.hpp"
-#include "models/inference_mode.hpp"
+#include "graph/onnx/names.hpp"
 
 namespace abele::cli {
 namespace {

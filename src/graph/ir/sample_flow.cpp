@@ -111,7 +111,7 @@ class SampleFollower {
       if (agreed.value_or(*stride) != *stride) return mixedAt(node);
       agreed = stride;
     }
-    const SampleFlow apart{Apart, agreed.value_or(0)};
+    SampleFlow apart{Apart, agreed.value_or(0)};
     // Integers may be offsets that keep each sample's indices to its own rows.
     for (std::size_t i = 0; i < node.inputs().size() && !isInteger(output.type()); ++i) {
       if (variesByPlace(node, i, apart.stride, output)) return mixedAt(node);
