@@ -55,11 +55,13 @@ def test_outputs_are_onnx_runtimes(name, scratch):
 def test_gradients_are_pytorchs(name):
     gradients = abele.Trainer(FOLDER / f"{name}.onnx").gradients(FOLDER / f"{name}.npz")
 
-    def take(term):
+    def take(terms):
+        """Of the copies of one parameter, just one is a weight."""
+        (term,) = (each for each in terms.split(" + ") if each.removesuffix(".T") in gradients)
         return gradients.pop(term[:-2]).T if term.endswith(".T") else gradients.pop(term)
 
     errors = {
-        terms: error(sum(map(take, terms.split(" + "))), expected)
+        terms: error(take(terms), expected)
         for terms, expected in np.load(FOLDER / f"{name}.gradients.npz").items()
     }
     worst = max(errors, key=errors.get)

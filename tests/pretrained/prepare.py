@@ -94,7 +94,7 @@ def with_gradients(source):
 def gradients_by_initializer(parameters, path):
     """Exporters rename weights, so each is found by its values.
 
-    One that they copy, as GPT-2's embedding, has the key "a + b.T", which its gradient equals.
+    One that they copy, as GPT-2's embedding, has the key "a + b.T".
     """
     initializers = {
         each.name: onnx.numpy_helper.to_array(each) for each in onnx.load(path).graph.initializer
