@@ -300,6 +300,7 @@ BLUR = np.tile(np.outer([1, 2, 1], [1, 2, 1]).astype("f") / 16, (4, 1, 1, 1))
         ("eps", "Add", np.float32(1e-5), False, False),
         ("val_3", "Mul", np.float32(0.07), False, False),
         ("val_3", "Add", GRID, False, False),
+        ("features", "MatMul", normal(4, 4), True, True),
         ("filt", "Conv", BLUR, False, True),
         ("weight", "Conv", BLUR, True, False),
     ],

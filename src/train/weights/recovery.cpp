@@ -138,7 +138,10 @@ Verdict Recovery::judge(Value stored) const {
     return isFixed ? Verdict{"a regular pattern", byStructure, isNamed ? mayBeParameter : ""}
                    : Verdict{{}, byStructure, mayBeBuffer};
   }
-  return {{}, byStructure, originOf(stored).mayBeCopies ? mayBeCopies : ""};
+  if (originOf(stored).mayBeCopies) return {{}, byStructure, mayBeCopies};
+  const bool soundsLearnt =
+      mentionsAny(name, {"weight", "bias", "token", "emb", "gamma", "beta", "scale", "proj"});
+  return {{}, byStructure, isNamed && !soundsLearnt ? mayBeBuffer : ""};
 }
 
 void Recovery::unfold(ModelGraph& model, Value stored, const std::string& type, const Array& source,
