@@ -232,7 +232,8 @@ class Trainer {
   /// Sets those that are named, and keeps the optimizer's state. An error sets none.
   void setWeights(const Arrays& weights);
 
-  /// The given model with the current weights, in inference mode. Adapters are merged into them.
+  /// The given model with the current weights, in inference mode. Adapters are merged into them,
+  /// or written as nodes beside a quantised or 16-bit matrix.
   /// Its metadata records the loss, and the class names and preprocessing taken from the data.
   OnnxModel model() const;
   /// Writes model(). The file is never left half-written.

@@ -33,7 +33,7 @@ enum class WeightRules : std::uint8_t {
 struct ChosenWeights {
   WeightRules rules = WeightRules::Evidence;
   std::vector<WeightInfo> weights;
-  /// Those that the model has been given, and that saving merges.
+  /// Those that the model has been given.
   Adapters adapters;
   std::set<std::string> trained;
   /// Those, and the running statistics that training updates.
