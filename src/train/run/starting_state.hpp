@@ -1,10 +1,10 @@
 #pragma once
 
-#include <cstdio>
 #include <memory>
 #include <set>
 #include <string>
 
+#include "data/file.hpp"
 #include "train/steps/steps.hpp"
 
 namespace abele::train {
@@ -16,15 +16,14 @@ class StartingState {
   explicit StartingState(const Steps& steps);
 
   /// False if there was no room for the file.
-  bool isWhole() const { return isWhole_; }
+  bool isWhole() const { return file_ != nullptr; }
   void restore() const;
 
  private:
   const Steps& steps_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  std::shared_ptr<data::File> file_;
   /// These are not in the file. An optimizer's state starts so.
   std::set<std::string> zeros_;
-  bool isWhole_ = file_ != nullptr;
 };
 
 }  // namespace abele::train
