@@ -25,6 +25,7 @@ foreach(layer IN LISTS folders ITEMS testing)
 endforeach()
 
 add_subdirectory(examples)
+add_subdirectory(faults)
 add_subdirectory(launched)
 
 set(test_cache ${CMAKE_CURRENT_BINARY_DIR}/cache)

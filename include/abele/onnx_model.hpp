@@ -88,6 +88,8 @@ struct OnnxModel {
 
   /// The files that `load` read external data from. `save` never writes over them.
   std::vector<std::string> dataFiles;
+  /// The file that `load` read. A Trainer writes nothing over it but a model.
+  std::string file;
 
   /// The largest message that protobuf reads.
   static constexpr std::size_t protobufLimit = (std::size_t{1} << 31) - 1;
@@ -99,8 +101,8 @@ struct OnnxModel {
   static OnnxModel parse(std::string_view bytes);
   /// PopART's functions take either. A model holds control characters, and a path does not.
   static OnnxModel fromBytesOrPath(const std::string& bytesOrPath);
-  /// Replaces the file in one step: it is never left half-written. A model of more than `limit`
-  /// bytes has its large tensors put beside it, in `path` + ".data" unless that is a source.
+  /// The old model or the new one is whole at every moment. A model of more than `limit` bytes has
+  /// its large tensors put beside it, in `path` + ".data" unless that is a source.
   void save(const std::string& path, std::size_t limit = protobufLimit) const;
   /// Throws if the model is past protobuf's limit.
   std::string serialize() const;

@@ -34,10 +34,12 @@ struct RunOptions {
   Monitor monitor = Monitor::Loss;
 
   /// A file for all that the run needs to go on. It is written after each epoch, every
-  /// `checkpointMinutes`, and when an observer stops the run. Meanwhile SIGINT and SIGTERM are held
-  /// back until the step has ended and the file is written, and then take their usual course.
+  /// `checkpointMinutes`, and when an observer or an exception ends the run. Meanwhile signals such
+  /// as SIGINT are held back until the step has ended and the file is written, and then take their
+  /// usual course.
   std::string checkpoint;
-  double checkpointMinutes = 5;
+  /// Unless set, 5. The checkpoint beside `out` then keeps a pace of its own.
+  std::optional<double> checkpointMinutes;
   /// Goes on from the checkpoint, if there is one. Without this, an existing file is refused.
   bool resume = false;
   /// Resumes even if the learning rate, its schedule, weight decay, clipping or patience differ.
@@ -45,6 +47,11 @@ struct RunOptions {
 
   /// A file that gets a line of JSON for each step and each epoch.
   std::string log;
+
+  /// Where the model is saved when the run ends. Until then, unless `checkpoint` names another, a
+  /// run on data that is given whole keeps a checkpoint beside it. The same run goes on from that
+  /// unasked, and another one starts afresh. Both log a warning.
+  std::string out;
 };
 
 }  // namespace abele

@@ -169,8 +169,9 @@ class Divergence : public Error {
 ///
 /// The model is compiled when a call first needs it, once for each shape of batch. A call checks
 /// all its data before it changes a weight, and throws an Error for what is wrong. Nothing is
-/// printed, but for one warning as a signal interrupts a run. Use a Trainer from one thread at a
-/// time.
+/// printed but warnings. No call writes over a file that the Trainer has read, or has written for
+/// another purpose, except that a saved model may replace the given one. Use a Trainer from one
+/// thread at a time.
 class Trainer {
  public:
   /// Called after each step, and may call the Trainer. Returning false stops training.
@@ -236,7 +237,8 @@ class Trainer {
   /// or written as nodes beside a quantised or 16-bit matrix.
   /// Its metadata records the loss, and the class names and preprocessing taken from the data.
   OnnxModel model() const;
-  /// Writes model(). The file is never left half-written.
+  /// Writes model(). The file is never left half-written. If a trained model cannot be written
+  /// there, the error says where it has been put instead.
   void save(const std::string& path) const;
   /// Writes one page of HTML on the last call of `train`, which had this data. Unless that
   /// diverged, it evaluates the validation data, or else the training data, and calls `profile`.

@@ -102,6 +102,9 @@ class Trainer:
 
         `val` is data to evaluate after each epoch. A checkpoint needs data that is given whole, and
         the cosine schedule needs that or an iterable that has a length.
+
+        With `out` the model is saved at the end. Until then a checkpoint is kept beside it, from
+        which the same call goes on after a crash.
         """
         run = _core._Options("Run", options)
         epochs = options.get("epochs") or 1

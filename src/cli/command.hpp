@@ -39,11 +39,14 @@ struct Command {
   std::string* configPath = nullptr;
   /// Otherwise, under a launcher, rank 0 runs it alone.
   bool usesAllRanks = false;
+  /// Otherwise its result is what it prints, and it fails if that is lost.
+  bool writesResult = false;
 
   /// The help merges equal headings, and lists them in the order of their first use.
   void add(const std::string& heading, std::vector<Flag> group);
   /// Adds a flag for each option of the table that is on these topics.
   void add(train::AllOptions& values, const std::vector<OptionTopic>& topics);
+  Flag& flag(const std::string& flagName);
 };
 
 /// In the order of the help. commands.cpp lists them.

@@ -1,5 +1,7 @@
 #include "cli/command.hpp"
 
+#include <algorithm>
+
 namespace abele::cli {
 
 void Command::add(const std::string& heading, std::vector<Flag> group) {
@@ -10,6 +12,10 @@ void Command::add(train::AllOptions& values, const std::vector<OptionTopic>& top
   for (const train::Option& option : optionsOf(values, topics)) {
     add(option.heading, {{"--" + option.name, option.field, option.help, option.value}});
   }
+}
+
+Flag& Command::flag(const std::string& flagName) {
+  return *std::ranges::find(flags, flagName, &Flag::name);
 }
 
 // Each is in a file of its own.

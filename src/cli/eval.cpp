@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "cli/model_arguments.hpp"
+#include "cli/output.hpp"
 #include "cli/progress_display.hpp"
 #include "core/error.hpp"
 #include "data/loss_names.hpp"
@@ -25,8 +26,7 @@ void evaluate(const EvalArguments& arguments) {
       "--min-accuracy applies only to cross-entropy and binary-cross-entropy, and the loss is '{}'",
       loss);
   const Metrics metrics = trainer.evaluate(arguments.loadData());
-  fmt::print("{}  {} samples  {}\n", describeQuality(metrics), metrics.samples,
-             describeSpeed(metrics));
+  say("{}  {} samples  {}\n", describeQuality(metrics), metrics.samples, describeSpeed(metrics));
   // The margin is for rounding, and far less than one sample.
   if (least && 100 * *metrics.accuracy < *least - 1e-9) fail("the accuracy is below {}%", *least);
 }

@@ -5,6 +5,7 @@
 
 #include "abele/inspection.hpp"
 #include "cli/model_arguments.hpp"
+#include "cli/output.hpp"
 #include "core/error.hpp"
 #include "core/wording.hpp"
 #include "graph/onnx/names.hpp"
@@ -17,7 +18,7 @@ using Row = std::vector<std::string>;
 
 void printTable(const std::string& heading, const std::vector<Row>& rows) {
   if (rows.empty()) return;
-  fmt::print("\n{}\n", heading);
+  say("\n{}\n", heading);
   std::vector<std::size_t> widths(rows.front().size());
   for (const Row& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
@@ -25,7 +26,7 @@ void printTable(const std::string& heading, const std::vector<Row>& rows) {
   for (const Row& row : rows) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i) line += fmt::format("  {:{}}", row[i], widths[i]);
-    fmt::print("{}\n", printable(line.substr(0, line.find_last_not_of(' ') + 1)));
+    say("{}\n", printable(line.substr(0, line.find_last_not_of(' ') + 1)));
   }
 }
 
@@ -56,7 +57,7 @@ void printWeights(const std::vector<WeightInfo>& weights, bool trained) {
                     weight.aliases.empty() ? "" : "also " + weight.aliases.front()});
     if (trained) rows.back().erase(rows.back().begin() + 3);
   }
-  if (trained && rows.empty()) fmt::print("\nNothing would be trained\n");
+  if (trained && rows.empty()) say("\nNothing would be trained\n");
   printTable(fmt::format("{}: {}, {}", trained ? "Trained" : "Not trained",
                          counted(std::ssize(rows), "tensor"), counted(numbers, "number")),
              rows);
@@ -98,7 +99,7 @@ void printOperators(const Inspection& inspection) {
   for (const auto& [name, type, domain, reason] : inspection.unsupported) {
     rows.push_back({name, domain.empty() ? type : fmt::format("{}.{}", domain, type), reason});
   }
-  if (rows.empty()) fmt::print("\nAbele has all these operators\n");
+  if (rows.empty()) say("\nAbele has all these operators\n");
   printTable("Unsupported: " + counted(std::ssize(rows), "node"), rows);
 }
 
@@ -108,7 +109,7 @@ void print(const Inspection& inspection) {
   for (const auto& [domain, version] : inspection.opsets) {
     opsets.push_back(fmt::format("{} {}", domain.empty() ? "ai.onnx" : printable(domain), version));
   }
-  fmt::print("Opsets: {}\n", fmt::join(opsets, ", "));
+  say("Opsets: {}\n", fmt::join(opsets, ", "));
   printValues("Inputs", inspection.inputs);
   printValues("Outputs", inspection.outputs);
   printWeights(inspection.weights, true);

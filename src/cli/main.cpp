@@ -5,6 +5,7 @@
 #include <charconv>
 #include <iostream>
 #include <limits>
+#include <sstream>
 #include <type_traits>
 
 #include "abele/ranks.hpp"
@@ -25,10 +26,21 @@ std::string refuseComma(const std::string& number) {
   return "'" + number + "' has a comma; write decimals with a point";
 }
 
+/// CLI11 would read 010 as octal.
+std::string withoutLeadingZeros(std::string number) {
+  const std::size_t first = std::min(number.find_first_not_of(" \t+-"), number.size());
+  while (first + 1 < number.size() && number[first] == '0' && '0' <= number[first + 1] &&
+         number[first + 1] <= '9') {
+    number.erase(first, 1);
+  }
+  return number;
+}
+
 template <class Value>
 CLI::Option* addOption(CLI::App& app, const Flag& flag, Value* target) {
   CLI::Option* option = app.add_option(flag.name, *target, flag.help)->allow_extra_args(false);
-  return std::is_convertible_v<double, Value> ? option->check(refuseComma) : option;
+  if (!std::is_convertible_v<double, Value>) return option;
+  return option->check(refuseComma)->transform(withoutLeadingZeros);
 }
 
 CLI::Option* addOption(CLI::App& app, const Flag& flag, bool* target) {
@@ -112,7 +124,11 @@ std::optional<int> parse(CLI::App& app, int count, char** words) {
     app.parse(count, words);
     return std::nullopt;
   } catch (const CLI::Success& request) {
-    return app.exit(request);
+    std::ostringstream text;
+    app.exit(request, text);
+    sayText(text.str());
+    requireAllSaid();
+    return EXIT_SUCCESS;
   } catch (const CLI::ParseError& error) {
     reportError(std::string(error.what()) + "; see --help");
     return usageStatus;
@@ -132,6 +148,7 @@ int runCommandLine(int count, char** words) {
       *command.configPath = app.get_config_ptr()->as<std::string>();
     }
     if (command.usesAllRanks || rank() == 0) command.run();
+    if (!command.writesResult) requireAllSaid();
     return EXIT_SUCCESS;
   }
   overview.set_version_flag("--version", "abele " + std::string(version()));
@@ -150,6 +167,7 @@ int runCommandLine(int count, char** words) {
 }  // namespace abele::cli
 
 int main(int count, char** words) {
+  abele::cli::guardStreams();
   try {
     abele::cli::joinRanks();
     return abele::cli::runCommandLine(count, words);

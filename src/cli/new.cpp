@@ -2,9 +2,11 @@
 
 #include "abele/new_model.hpp"
 #include "cli/command.hpp"
+#include "cli/output.hpp"
 #include "cli/output_files.hpp"
 #include "core/error.hpp"
 #include "core/wording.hpp"
+#include "data/files_read.hpp"
 #include "graph/onnx/names.hpp"
 
 namespace abele::cli {
@@ -22,19 +24,21 @@ std::string describe(const OnnxValue& value) {
 }
 
 void make(const NewArguments& arguments) {
-  checkOutput("--out", arguments.out, {arguments.data, arguments.options.data.labels});
   std::optional<Dataset> data;
   if (!arguments.data.empty()) data = Dataset::load(arguments.data, arguments.options.data);
   require(
       data || (arguments.options.data.targets.empty() && arguments.options.data.imageSize.empty()),
       "--target and --image-size need --data");
+  UsedFiles used;
+  if (data) data::addFilesOf(*data, used);
+  checkOutput(used, "--out", arguments.out);
   const OnnxModel model = newModel(arguments.kind, arguments.options.newModel, data);
   ignoreInterrupts();
   model.save(arguments.out);
   std::int64_t weights = 0;
   for (const OnnxInitializer& each : model.graph.initializers) weights += each.value.size();
-  fmt::print("{} -> {}  {} weights\nwrote {}\n", describe(model.graph.inputs.front()),
-             describe(model.graph.outputs.front()), weights, arguments.out);
+  say("{} -> {}  {} weights\nwrote {}\n", describe(model.graph.inputs.front()),
+      describe(model.graph.outputs.front()), weights, arguments.out);
 }
 
 }  // namespace
@@ -43,6 +47,7 @@ Command newCommand() {
   const auto arguments = std::make_shared<NewArguments>();
   Command command{"new", "Write an untrained MLP or convolutional net",
                   [arguments] { make(*arguments); }};
+  command.writesResult = true;
   command.add("Options",
               {{"kind", train::modelKindField(arguments->kind), "mlp or convnet", "NAME", true},
                {"--out", &arguments->out, "Where to write the model", "FILE", true},

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <string>
-#include <vector>
+
+#include "core/used_files.hpp"
 
 namespace abele::cli {
 
 /// Finds out before the work is done whether its result, which `flag` names, can be kept.
-void checkOutput(const std::string& flag, const std::string& path,
-                 const std::vector<std::string>& mustSurvive);
+void checkOutput(UsedFiles& used, const std::string& flag, const std::string& path,
+                 UsedFiles::Content content = UsedFiles::Content::Other);
 
 /// Until now an interrupt ends the program, which has written nothing. From here it would leave a
 /// temporary file behind, and the program is about to end anyway.

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "cli/model_arguments.hpp"
+#include "cli/output.hpp"
 #include "core/error.hpp"
 #include "core/wording.hpp"
 
@@ -43,14 +44,13 @@ void printRows(std::string_view heading, std::vector<ProfileRow> rows, std::size
   double total = 0;
   for (const ProfileRow& row : rows) total += row.seconds;
   std::ranges::stable_sort(rows, std::greater(), &ProfileRow::seconds);
-  fmt::print("\n{:>9} {:>6} {:>13} {:>8}  {}\n", "ms", "share", "speed   ", "of peak", heading);
+  say("\n{:>9} {:>6} {:>13} {:>8}  {}\n", "ms", "share", "speed   ", "of peak", heading);
   for (std::size_t i = 0; i < std::min(most, rows.size()); ++i) {
     const ProfileRow& row = rows[i];
-    fmt::print("{:9.3f} {:5.1f}% {:>13} {:7.0f}%  {}\n", 1e3 * row.seconds,
-               100 * row.seconds / total, row.speed(), 100 * row.floor / row.seconds,
-               printable(row.label));
+    say("{:9.3f} {:5.1f}% {:>13} {:7.0f}%  {}\n", 1e3 * row.seconds, 100 * row.seconds / total,
+        row.speed(), 100 * row.floor / row.seconds, printable(row.label));
   }
-  if (rows.size() > most) fmt::print("and {} more; --top 0 lists all\n", rows.size() - most);
+  if (rows.size() > most) say("and {} more; --top 0 lists all\n", rows.size() - most);
 }
 
 void printTimes(const Profile& profile, const MachinePeak& peak, std::size_t top) {
@@ -70,9 +70,9 @@ void printTimes(const Profile& profile, const MachinePeak& peak, std::size_t top
 
 void printMemory(const MemorySummary& memory) {
   const auto line = [](std::string_view what, std::int64_t bytes) {
-    fmt::print("{:9.1f}  {}\n", static_cast<double>(bytes) / (1 << 20), what);
+    say("{:9.1f}  {}\n", static_cast<double>(bytes) / (1 << 20), what);
   };
-  fmt::print("\n{:>9}  memory\n", "MiB");
+  say("\n{:>9}  memory\n", "MiB");
   line("weights", memory.weightBytes);
   line("optimizer state", memory.optimizerBytes);
   line("activations", memory.persistentBytes + memory.temporaryBytes);
@@ -89,12 +89,11 @@ void profile(const ProfileArguments& arguments) {
   const MachinePeak peak(arguments.options.trainer.threads.value_or(0));
   constexpr double cached = 1 << 20;
   constexpr double uncached = 1 << 30;
-  fmt::print("one batch of {} takes {:.3f} ms, in {} steps\n",
-             arguments.inference ? "inference" : "training", 1e3 * profile.seconds,
-             profile.steps.size());
-  fmt::print("peak on {}: {:.0f} GFLOP/s; copies {:.0f} GB/s in cache, {:.0f} in memory\n",
-             counted(peak.threads(), "thread"), peak.operationsPerSecond() / 1e9,
-             peak.bytesPerSecond(cached) / 1e9, peak.bytesPerSecond(uncached) / 1e9);
+  say("one batch of {} takes {:.3f} ms, in {} steps\n",
+      arguments.inference ? "inference" : "training", 1e3 * profile.seconds, profile.steps.size());
+  say("peak on {}: {:.0f} GFLOP/s; copies {:.0f} GB/s in cache, {:.0f} in memory\n",
+      counted(peak.threads(), "thread"), peak.operationsPerSecond() / 1e9,
+      peak.bytesPerSecond(cached) / 1e9, peak.bytesPerSecond(uncached) / 1e9);
   printTimes(profile, peak, arguments.top);
   printMemory(profile.memory);
 }

@@ -7,8 +7,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <iostream>
 #include <string_view>
+
+#include "cli/output.hpp"
 
 namespace abele::cli {
 namespace {
@@ -92,7 +93,7 @@ ProgressDisplay::ProgressDisplay()
     : onTerminal_(isTerminal()), lastShown_(onTerminal_ ? Clock::time_point() : Clock::now()) {}
 
 ProgressDisplay::~ProgressDisplay() {
-  if (onTerminal_) std::cout << eraseLine << std::flush;
+  if (onTerminal_) sayText(eraseLine);
 }
 
 void ProgressDisplay::show(const Progress& progress) {
@@ -100,9 +101,8 @@ void ProgressDisplay::show(const Progress& progress) {
   if (!progress.endsEpoch() && now - lastShown_ < (onTerminal_ ? 100ms : 30s)) return;
   lastShown_ = now;
   const bool drawsBar = onTerminal_ && !progress.endsEpoch();
-  std::cout << (onTerminal_ ? eraseLine : "")
-            << (drawsBar ? barLine(progress, terminalColumns()) : plainLine(progress))
-            << std::flush;
+  say("{}{}", onTerminal_ ? eraseLine : "",
+      drawsBar ? barLine(progress, terminalColumns()) : plainLine(progress));
 }
 
 }  // namespace abele::cli

@@ -1,10 +1,13 @@
 #include <memory>
 
 #include "cli/model_arguments.hpp"
+#include "cli/output.hpp"
 #include "cli/output_files.hpp"
 #include "core/error.hpp"
 #include "core/wording.hpp"
 #include "data/file.hpp"
+#include "data/files_read.hpp"
+#include "graph/onnx/saving.hpp"
 
 namespace abele::cli {
 namespace {
@@ -14,33 +17,33 @@ struct RunArguments : ModelArguments {
   std::vector<std::string> outputs;
 };
 
-void saveArrays(Trainer& trainer, const RunArguments& arguments) {
-  const Arrays outputs = trainer.predict(arguments.loadData(), arguments.outputs);
+void saveArrays(Trainer& trainer, const Dataset& data, const RunArguments& arguments) {
+  const Arrays outputs = trainer.predict(data, arguments.outputs);
   ignoreInterrupts();
   saveNpz(arguments.out, outputs);
   for (const auto& [name, array] : outputs) {
-    fmt::print("{}  {} {}\n", printable(name), array.type(), array.shape());
+    say("{}  {} {}\n", printable(name), array.type(), array.shape());
   }
 }
 
-void saveTable(Trainer& trainer, const RunArguments& arguments) {
+void saveTable(Trainer& trainer, const Dataset& data, const RunArguments& arguments) {
   const std::vector<std::string>& outputs = arguments.outputs;
   require(outputs.size() <= 1, "a table shows one output, and {} are selected", outputs.size());
-  trainer.savePredictions(arguments.loadData(), arguments.out,
-                          outputs.empty() ? "" : outputs.front());
+  trainer.savePredictions(data, arguments.out, outputs.empty() ? "" : outputs.front());
 }
 
 void run(const RunArguments& arguments) {
   const OnnxModel model = OnnxModel::load(arguments.model);
   Trainer trainer(model, arguments.options.trainer);
-  checkOutput("--out", arguments.out, model.dataFiles);
-  checkOutput("--out", arguments.out,
-              {arguments.model, arguments.data, arguments.options.data.labels});
+  const Dataset data = arguments.loadData();
+  UsedFiles used = filesOf(model);
+  data::addFilesOf(data, used);
+  checkOutput(used, "--out", arguments.out);
   const std::string format = data::extensionOf(arguments.out);
   require(format == ".npz" || format == ".csv" || format.empty(),
           "--out must be an .npz or a .csv file, and is '{}'", arguments.out);
-  (format == ".csv" ? saveTable : saveArrays)(trainer, arguments);
-  fmt::print("wrote {}\n", arguments.out);
+  (format == ".csv" ? saveTable : saveArrays)(trainer, data, arguments);
+  say("wrote {}\n", arguments.out);
 }
 
 }  // namespace
@@ -49,6 +52,7 @@ Command runCommand() {
   const auto arguments = std::make_shared<RunArguments>();
   Command command{"run", "Run a model on data, and save its outputs",
                   [arguments] { run(*arguments); }};
+  command.writesResult = true;
   arguments->addTo(command);
   command.add("Options",
               {{"--out", &arguments->out,

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstdio>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -8,13 +7,15 @@
 #include "abele/inspection.hpp"
 #include "abele/ranks.hpp"
 #include "cli/model_arguments.hpp"
+#include "cli/output.hpp"
 #include "cli/output_files.hpp"
 #include "cli/progress_display.hpp"
 #include "core/byte_size.hpp"
 #include "core/error.hpp"
-#include "core/files.hpp"
 #include "core/wording.hpp"
-#include "train/run/held_signals.hpp"
+#include "data/files_read.hpp"
+#include "graph/onnx/saving.hpp"
+#include "train/run/run_files.hpp"
 #include "train/weights/choice.hpp"
 
 namespace abele::cli {
@@ -24,7 +25,6 @@ struct TrainArguments : ModelArguments {
   std::string val;
   std::string valLabels;
   std::optional<double> valSplit;
-  std::string out;
   std::string report;
   std::string config;
 };
@@ -42,25 +42,19 @@ std::pair<Dataset, std::optional<Dataset>> loadTrainingData(const TrainArguments
                                               .encoding = arguments.options.data.encoding})};
 }
 
-/// Finds out before the work is done whether its results can be kept.
-void checkOutputs(const TrainArguments& arguments, const std::vector<std::string>& modelData) {
-  namespace fs = std::filesystem;
-  std::map<fs::path, std::string> flags;
-  const auto check = [&](const std::string& flag, const std::string& path) {
-    // The trained model may take the given one's place.
-    checkOutput(flag, path,
-                {arguments.data, arguments.options.data.labels, arguments.val, arguments.valLabels,
-                 arguments.config, flag == "--out" ? "" : arguments.model});
-    checkOutput(flag, path, modelData);
-    if (fs::is_other(path)) return;
-    const auto [other, isNew] = flags.emplace(fs::weakly_canonical(fs::absolute(path)), flag);
-    require(isNew, "{} and {} are both '{}'", other->second, flag, path);
-  };
-  check("--out", arguments.out);
+/// The Trainer would refuse the same, but it knows of no config file and not yet of the report.
+void checkOutputs(const TrainArguments& arguments, UsedFiles used, const Dataset& data,
+                  const std::optional<Dataset>& validation) {
+  used.addInput(arguments.config);
+  data::addFilesOf(data, used);
+  if (validation) data::addFilesOf(*validation, used);
   const RunOptions& run = arguments.options.run;
-  if (!run.checkpoint.empty()) check("--checkpoint", run.checkpoint);
-  if (!run.log.empty()) check("--log", run.log);
-  if (!arguments.report.empty()) check("--report", arguments.report);
+  checkOutput(used, "--out", run.out, UsedFiles::Content::Model);
+  for (const auto& [flag, path] :
+       {std::pair("--checkpoint", train::checkpointOf(run)), std::pair("--log", run.log),
+        std::pair("--report", arguments.report)}) {
+    if (!path.empty()) checkOutput(used, flag, path);
+  }
 }
 
 /// What is trained, and where that is a guess.
@@ -78,8 +72,7 @@ void printWeightNotes(const std::vector<WeightInfo>& weights) {
   };
   if (std::ranges::none_of(weights, &WeightInfo::trained)) return;
   const auto held = std::ranges::count(weights, train::inConstantNode, &WeightInfo::reason);
-  fmt::print(
-      "training {}, and leaving {}{}\n", tally(true), tally(false),
+  say("training {}, and leaving {}{}\n", tally(true), tally(false),
       held > 0 ? fmt::format("; --train-constants trains the {} in Constant nodes", held) : "");
 
   std::map<std::string, std::vector<std::string>> doubts;
@@ -87,56 +80,50 @@ void printWeightNotes(const std::vector<WeightInfo>& weights) {
     if (!weight.doubt.empty()) doubts[weight.doubt].push_back(weight.name);
   }
   for (const auto& [doubt, names] : doubts)
-    fmt::print("the file cannot tell: {}{} {}\n", names.size() > 1 ? "each of " : "", cited(names),
-               doubt);
-  std::fflush(stdout);
+    say("the file cannot tell: {}{} {}\n", names.size() > 1 ? "each of " : "", cited(names), doubt);
 }
 
 void sayHowItEnded(const std::vector<Progress>& epochs, const RunOptions& run) {
   if (std::ssize(epochs) < run.epochs) {
-    fmt::print("stopped early: {} with no better validation {}\n",
-               *run.patience == 1 ? "an epoch" : fmt::format("{} epochs", *run.patience),
-               run.monitor == Monitor::Loss ? "loss" : "accuracy");
+    say("stopped early: {} with no better validation {}\n",
+        *run.patience == 1 ? "an epoch" : fmt::format("{} epochs", *run.patience),
+        run.monitor == Monitor::Loss ? "loss" : "accuracy");
   }
   const auto best = std::ranges::find_if(epochs.rbegin(), epochs.rend(), &Progress::best);
   if (run.keepBest && best != epochs.rend()) {
-    fmt::print("kept epoch {}: validation {}\n", best->epoch, describeQuality(*best->validation));
+    say("kept epoch {}: validation {}\n", best->epoch, describeQuality(*best->validation));
   }
 }
 
 void sayWhatTheBudgetChose(const MemoryPlan& plan, const TrainerOptions& options) {
-  fmt::print("{} micro-batch{} of {}, {} recomputation: at most {} of the memory budget of {}\n",
-             plan.microBatches, plan.microBatches == 1 ? "" : "es", plan.microBatchSize,
-             plan.recompute ? "with" : "without", formatByteSize(plan.peakBytes),
-             formatByteSize(*options.memoryBudget));
-  std::fflush(stdout);
+  say("{} micro-batch{} of {}, {} recomputation: at most {} of the memory budget of {}\n",
+      plan.microBatches, plan.microBatches == 1 ? "" : "es", plan.microBatchSize,
+      plan.recompute ? "with" : "without", formatByteSize(plan.peakBytes),
+      formatByteSize(*options.memoryBudget));
 }
 
 void runTraining(const TrainArguments& arguments) {
   const RunOptions& run = arguments.options.run;
   OnnxModel model = OnnxModel::load(arguments.model);
-  const std::vector<std::string> modelData = model.dataFiles;
+  UsedFiles modelFiles = filesOf(model);
   Trainer trainer(std::move(model), arguments.options.trainer);
-  if (rank() == 0) checkOutputs(arguments, modelData);
-  // A checkpoint has a say in what is trained.
-  const bool resumes = run.resume && std::filesystem::exists(run.checkpoint);
-  if (!resumes) printWeightNotes(trainer.weightInfo());
   const auto loaded = loadTrainingData(arguments);
   const Dataset& data = loaded.first;
   const std::optional<Dataset>& validation = loaded.second;
+  if (rank() == 0) checkOutputs(arguments, std::move(modelFiles), data, validation);
+  // A checkpoint has a say in what is trained.
+  const std::string checkpoint = train::checkpointOf(run);
+  const bool resumes = run.resume && std::filesystem::exists(checkpoint);
+  if (!resumes) printWeightNotes(trainer.weightInfo());
   const auto report = [&] {
     if (arguments.report.empty()) return;
     trainer.saveReport(arguments.report, data, validation);
-    fmt::print("wrote {}\n", arguments.report);
+    say("wrote {}\n", arguments.report);
   };
 
-  if (run.resume && !run.checkpoint.empty() && rank() == 0) {
-    fmt::print(fmt::runtime(resumes ? "resuming from {}\n"
-                                    : "starting from the beginning, as there is no {} yet\n"),
-               run.checkpoint);
-    std::fflush(stdout);
-    removeAbandonedWrites(arguments.out);
-  }
+  if (resumes) say("resuming from {}\n", checkpoint);
+  if (run.resume && !resumes && !checkpoint.empty())
+    say("starting from the beginning, as there is no {} yet\n", checkpoint);
   try {
     ProgressDisplay display;
     bool isFirstStep = true;
@@ -154,12 +141,7 @@ void runTraining(const TrainArguments& arguments) {
     report();
     throw;
   }
-  {
-    const train::HeldSignals held;
-    trainer.save(arguments.out);
-    fmt::print("wrote {}\n", arguments.out);
-    std::fflush(stdout);
-  }
+  say("wrote {}\n", run.out);
   report();
 }
 
@@ -171,15 +153,15 @@ Command trainCommand() {
                   [arguments] { runTraining(*arguments); }};
   command.configPath = &arguments->config;
   command.usesAllRanks = true;
+  command.writesResult = true;
   arguments->addTo(command);
-  command.add("Options",
-              {{"--out", &arguments->out, "Where to write the trained model", "FILE", true},
-               {"--val", &arguments->val, "Data to evaluate after each epoch", "PATH"},
-               {"--val-labels", &arguments->valLabels, "As --labels, for --val", "FILE"},
-               {"--val-split", &arguments->valSplit,
-                "Hold out this fraction of the data, in place of --val"}});
+  command.add("Options", {{"--val", &arguments->val, "Data to evaluate after each epoch", "PATH"},
+                          {"--val-labels", &arguments->valLabels, "As --labels, for --val", "FILE"},
+                          {"--val-split", &arguments->valSplit,
+                           "Hold out this fraction of the data, in place of --val"}});
   using enum OptionTopic;
   command.add(arguments->options, {Augmentation, Loss, Weights, Update, Training, Run});
+  command.flag("--out").required = true;
   command.add("Checkpoints and reports",
               {{"--report", &arguments->report, "Write a page of HTML on the run", "FILE"}});
   return command;

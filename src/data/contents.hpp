@@ -22,6 +22,8 @@ inline const std::string labelsArray = "labels";
 struct Dataset::Contents {
   std::string description;
   DataOptions options;
+  /// The absolute paths that were read, but for those of a folder's pictures.
+  std::vector<std::string> files = {};
 
   std::map<std::string, data::Source> sources;
   /// For an array of a type that cannot be read, the error that using it gives.

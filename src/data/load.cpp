@@ -102,7 +102,11 @@ Dataset Dataset::load(const std::string& path, const DataOptions& options) {
       if (labels.empty()) labels = labelsBeside(path);
       break;
   }
-  if (!labels.empty()) readLabels(labels, contents);
+  contents.files.push_back(fs::absolute(path));
+  if (!labels.empty()) {
+    readLabels(labels, contents);
+    contents.files.push_back(fs::absolute(labels));
+  }
   if (contents.sources.contains("") && labels.empty()) {
     contents.refusals[data::labelsArray] =
         fmt::format("'{}' is one array, and has no labels; name their file with --labels", path);

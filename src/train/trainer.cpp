@@ -11,6 +11,7 @@
 #include "core/files.hpp"
 #include "core/log.hpp"
 #include "data/conversion.hpp"
+#include "data/files_read.hpp"
 #include "data/predictions.hpp"
 #include "data/preprocessor.hpp"
 #include "graph/onnx/names.hpp"
@@ -22,7 +23,9 @@
 #include "train/report/report.hpp"
 #include "train/run/agreement.hpp"
 #include "train/run/checkpoint.hpp"
+#include "train/run/rescue.hpp"
 #include "train/run/run.hpp"
+#include "train/run/run_files.hpp"
 #include "train/steps/finiteness.hpp"
 #include "train/weights/classifiers.hpp"
 
@@ -61,6 +64,7 @@ class Trainer::State {
   State(Recipe given, train::WeightRules rules)
       : options(train::settled(given.options, given.model)),
         givenBytes(train::bytesOf(given.model)),
+        files(filesOf(given.model)),
         learner(given.model, options, rules),
         recipe(std::move(given)),
         freedom_{.accumulate = !recipe->options.accumulation, .recompute = true} {
@@ -80,6 +84,7 @@ class Trainer::State {
     if (options.memoryBudget && freedom_.accumulate)
       given.options.accumulation = choices.accumulation;
     auto other = std::make_unique<State>(given, choices.rules);
+    other->files = files;
     Arrays& weights = given.weightsSet;
     std::erase_if(weights,
                   [&](const auto& each) { return !other->model.parameters.contains(each.first); });
@@ -90,6 +95,7 @@ class Trainer::State {
   }
 
   LossPass lossPass(Mode mode, const Dataset& given, std::optional<std::int64_t> batchSize) {
+    data::addFilesOf(given, files);
     if (mode == Mode::Training) {
       learner.beforeTraining();
       recipe.reset();
@@ -128,6 +134,18 @@ class Trainer::State {
     return {data, prepare, waits};
   }
 
+  Dataset inputsOf(const Dataset& given) {
+    data::addFilesOf(given, files);
+    return preprocessor.inputs(given);
+  }
+
+  /// Notes those that are known before any batch is asked for.
+  void addFilesOf(const TrainerData& data, const std::optional<TrainerData>& validation) {
+    for (const TrainerData* each : {&data, validation ? &*validation : nullptr}) {
+      if (const auto* whole = std::get_if<Dataset>(each)) data::addFilesOf(*whole, files);
+    }
+  }
+
   /// A choice stays, since the steps that are compiled follow it.
   void fitToBudget(const train::Workload& workload) {
     fit = train::fitToBudget(workload, fit ? train::Freedom{} : freedom_);
@@ -139,6 +157,7 @@ class Trainer::State {
 
   /// Of the first batch, on a copy of the weights that train.
   Profile profile(const Dataset& given, std::optional<std::int64_t> batchSize) {
+    data::addFilesOf(given, files);
     Parameters copy = model.lendWeights();
     train::Steps timed = steps.timedOn(copy);
     const Network& network = lossNetwork(Mode::Training);
@@ -166,6 +185,8 @@ class Trainer::State {
 
   const TrainerOptions options;
   const std::int64_t givenBytes;
+  /// All that any call has read or written.
+  UsedFiles files;
   train::Learner learner;
   /// Until training begins, since a checkpoint may ask for other rules. It holds the given weights.
   std::optional<Recipe> recipe;
@@ -206,8 +227,10 @@ std::vector<Progress> Trainer::train(const TrainerData& data, const RunOptions& 
   const Dataset* whole = std::get_if<Dataset>(&data);
   train::checkRunOptions(run, whole != nullptr, validation.has_value());
   require(whole != nullptr || !state_->options.memoryBudget, budgetNeedsWholeData);
-  if (run.resume && state_->recipe && std::filesystem::exists(run.checkpoint)) {
-    const train::RunChoices choices = train::choicesInCheckpoint(run.checkpoint);
+  state_->addFilesOf(data, validation);
+  train::RunFiles claimed(run, whole != nullptr, state_->files);
+  if (run.resume && state_->recipe && std::filesystem::exists(train::checkpointOf(run))) {
+    const train::RunChoices choices = train::choicesInCheckpoint(train::checkpointOf(run));
     if (choices.rules != state_->model.choice.rules) state_ = state_->remadeFor(choices);
   }
   train::DataPasses training = state_->passesOver(data, Mode::Training, run);
@@ -229,9 +252,9 @@ std::vector<Progress> Trainer::train(const TrainerData& data, const RunOptions& 
     training.whole()->compile();
     if (heldOut != nullptr) heldOut->compile();
   }
-  train::carryOut(
-      {state_->learner, dataOptions, training, validating ? &*validating : nullptr, run, observer},
-      state_->past);
+  train::carryOut({state_->learner, dataOptions, training, validating ? &*validating : nullptr, run,
+                   observer, claimed, [&] { save(run.out); }},
+                  state_->past);
   return state_->past.history.epochs;
 }
 
@@ -255,7 +278,7 @@ Metrics Trainer::evaluate(const Dataset& data) {
 
 Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& outputs) {
   const Network& network = state_->predictionNetwork(outputs);
-  const Dataset inputs = state_->preprocessor.inputs(data);
+  const Dataset inputs = state_->inputsOf(data);
   return train::predict(state_->steps, network.specialisedFor(inputs), inputs,
                         state_->inferenceBatchSize());
 }
@@ -263,6 +286,9 @@ Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& out
 void Trainer::savePredictions(const Dataset& data, const std::string& path,
                               const std::string& output) {
   if (rank() != 0) return;
+  data::addFilesOf(data, state_->files);
+  state_->files.addOutput("the predictions", path);
+  requireWritable(path);
   const ModelGraph& graph = state_->model.graph;
   const std::vector<std::string> names =
       output.empty() ? train::outputsWithScores(graph) : std::vector{output};
@@ -276,7 +302,7 @@ void Trainer::savePredictions(const Dataset& data, const std::string& path,
 }
 
 Arrays Trainer::inputsFor(const Dataset& data) const {
-  const data::Samples samples(state_->preprocessor.inputs(data), state_->model.graph.fedInputs());
+  const data::Samples samples(state_->inputsOf(data), state_->model.graph.fedInputs());
   return samples.gather({axisRange(0, samples.count), samples.count});
 }
 
@@ -296,7 +322,7 @@ Profile Trainer::profilePrediction(const Dataset& data) {
   Parameters borrowed = state_->model.lendWeights();
   train::Steps timed = state_->steps.timedOn(borrowed);
   const Network& network = state_->predictionNetwork({});
-  const Dataset inputs = state_->preprocessor.inputs(data);
+  const Dataset inputs = state_->inputsOf(data);
   return train::profilePrediction(timed, network.specialisedFor(inputs), inputs,
                                   state_->options.batchSize);
 }
@@ -359,13 +385,26 @@ void Trainer::save(const std::string& path) const {
   const auto valueOf = [&](const OnnxInitializer& each) {
     return isFloat(each.value.type()) ? own.merged(each.name) : each.value;
   };
-  saveWithValues(data::withPreprocessing(outline, state_->preprocessor.record()), valueOf, path);
+  const OnnxModel complete = data::withPreprocessing(outline, state_->preprocessor.record());
+  const auto write = [&](const std::string& place) {
+    saveWithValues(complete, valueOf, place, state_->files);
+  };
+  state_->files.addOutput("the model", path, UsedFiles::Content::Model);
+  try {
+    write(path);
+  } catch (const Error& error) {
+    const std::string other = state_->steps.trains() ? train::writeElsewhere(path, write) : "";
+    if (other.empty()) throw;
+    fail("{}; the model is saved as '{}' instead", error.what(), other);
+  }
 }
 
 void Trainer::saveReport(const std::string& path, const TrainerData& data,
                          const std::optional<TrainerData>& validation) {
   require(!state_->past.settings.empty(), "there is nothing to report on before a call of train");
   if (rank() != 0) return;
+  state_->addFilesOf(data, validation);
+  state_->files.addOutput("the report", path);
   requireWritable(path);
   train::Report report{state_->past, train::descriptionOf(data)};
   if (state_->past.failure.empty()) {

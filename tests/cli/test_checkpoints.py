@@ -1,15 +1,12 @@
 """A run that is cut off anywhere and resumed writes the bytes of one that was left alone."""
 
-import fcntl
 import json
-import math
 import random
 import resource
 import shutil
 import signal
 import struct
 import subprocess
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +18,6 @@ from command import (
     abele,
     attempt,
     folder_contents,
-    normal,
     refusal,
     save_data,
     save_model,
@@ -29,6 +25,7 @@ from command import (
     weights,
 )
 from PIL import Image
+from runs import HEADER, cut_off, read_records, record, result, save_network, sealed, write_records
 
 SAVE = ["--checkpoint", "run.ckpt"]
 RESUME = [*SAVE, "--resume"]
@@ -47,51 +44,6 @@ VARIANTS = {
 
 
 pytestmark = pytest.mark.usefixtures("_good_files")
-
-
-def save_network():
-    """It has all kinds of state: a batch norm's statistics, and dropout's random numbers."""
-    save_model(
-        """(float[N, 4] x) => (float[N, 3] y) {
-            h = MatMul(x, w1)
-            n, m, v = BatchNormalization<training_mode = 1>(h, scale, bias, mean, variance)
-            r = Relu(n)
-            d = Dropout(r, ratio, training)
-            y = MatMul(d, w2)
-        }""",
-        w1=normal(4, 16),
-        w2=normal(16, 3),
-        **dict.fromkeys(["scale", "variance"], np.ones(16, np.float32)),
-        **dict.fromkeys(["bias", "mean"], np.zeros(16, np.float32)),
-        ratio=np.float32(0.3),
-        training=True,
-    )
-    save_data(204)
-    np.savez("val.npz", x=normal(20, 4), labels=np.arange(20) % 3)
-
-
-def result():
-    return Path("trained.onnx").read_bytes()
-
-
-def cut_off(flags, step, how, command=TRAIN):
-    """Sends a signal soon after a step. The pipe is small, so the run cannot get far ahead."""
-    with subprocess.Popen(
-        ["abele", *map(str, command + flags), "--log", "/dev/stdout"],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        bufsize=0,
-        # A test run in the background inherits an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, 4096)
-        next(
-            line for line in process.stdout if line[:1] == b"{" and json.loads(line)["step"] >= step
-        )
-        process.send_signal(how)
-        _, errors = process.communicate(timeout=60)
-    assert process.returncode == -how
-    return errors.decode()
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -133,7 +85,7 @@ def test_fine_tuning_on_augmented_pictures_ends_the_same():
     assert result() == alone
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1])
 def test_an_interrupt_saves_the_step_in_progress(how):
     save_data(8000)
     said = cut_off(["--batch", 8, *SAVE], 5, how)
@@ -192,7 +144,7 @@ def test_changes_can_be_allowed():
 
 
 def test_what_else_is_refused():
-    assert "needs the path of a checkpoint" in refusal(*TRAIN, "--resume")
+    assert "needs the path of a checkpoint" in refusal(*TRAIN[:-1], "/dev/null", "--resume")
     assert "--out and --checkpoint are both" in refusal(*TRAIN, "--checkpoint", "./trained.onnx")
     assert "'model.onnx', which is an input" in refusal(*TRAIN, "--checkpoint", "model.onnx")
     assert "'nowhere/c'" in refusal(*TRAIN, "--checkpoint", "nowhere/c")
@@ -230,39 +182,6 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole():
 
 
 # The format, as docs/checkpoint-format.md gives it.
-
-HEADER = b"\x89AbeleCkpt\r\n" + struct.pack("<I", 1)
-TYPES = {1: "<f4", 2: "u1", 7: "<i8", 11: "<f8", 13: "<u8"}
-
-
-def read_records():
-    data = Path("run.ckpt").read_bytes()
-    assert data == sealed(HEADER + data[16:-4])
-    records, at = {}, 16
-    while at < len(data) - 4:
-        (length,) = struct.unpack_from("<I", data, at)
-        name, kind, rank = struct.unpack_from(f"<{length}sII", data, at + 4)
-        shape = struct.unpack_from(f"<{rank}q", data, at + 12 + length)
-        at += 12 + length + 8 * rank
-        array = np.frombuffer(data, TYPES[kind], math.prod(shape), at).reshape(shape)
-        records[name.decode()] = array
-        at += array.nbytes
-    return records
-
-
-def record(name, kind, shape, elements=b""):
-    layout = f"<I{len(name)}sII{len(shape)}q"
-    return struct.pack(layout, len(name), name.encode(), kind, len(shape), *shape) + elements
-
-
-def sealed(data):
-    return data + struct.pack("<I", zlib.crc32(data))
-
-
-def write_records(records):
-    kinds = {np.dtype(dtype): kind for kind, dtype in TYPES.items()}
-    parts = [record(name, kinds[a.dtype], a.shape, a.tobytes()) for name, a in records.items()]
-    Path("run.ckpt").write_bytes(sealed(HEADER + b"".join(parts)))
 
 
 def test_the_file_is_as_documented():

@@ -39,6 +39,10 @@ def test_a_truncated_file(name, length):
     assert f"'{name}'" in refusal(*TRAIN)
 
 
+def test_a_leading_zero_does_not_make_a_number_octal():
+    assert "epoch 10/10" in abele(*TRAIN, "--epochs", "010", "--seed", "09", "--batch", "08")
+
+
 def test_a_changed_byte_in_the_data():
     data = Path("data.npz").read_bytes()
     Path("data.npz").write_bytes(data.replace(X.tobytes()[:4], bytes(4)))

@@ -58,16 +58,20 @@ def outcome_in_python(name, options):
     given = {each: options if each == name else {} for each in CALLS}
     try:
         trainer = Trainer("model.onnx", **given["Trainer"])
-        trainer.train(Dataset.load("data.npz", **given["Data"]), **given["Run"])
+        trainer.train(Dataset.load("data.npz", **given["Data"]), out="trained.onnx", **given["Run"])
     except Error as error:
         return str(error)
-    trainer.save("trained.onnx")
     return left_behind()
 
 
 @pytest.mark.parametrize(
     ("name", "keyword"),
-    [pytest.param(name, each, id=each.name) for name in CALLS for each in keywords_of(name)],
+    [
+        pytest.param(name, each, id=each.name)
+        for name in CALLS
+        for each in keywords_of(name)
+        if each.name != "out"
+    ],
 )
 def test_flag_config_and_keyword_do_the_same(name, keyword):
     flag = flag_of(keyword.name)

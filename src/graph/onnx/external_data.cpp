@@ -15,6 +15,7 @@ namespace fs = std::filesystem;
 
 /// ONNX asks for offsets on page boundaries, so that a reader can map the file.
 constexpr std::int64_t pageSize = 4096;
+constexpr const char* interimInfix = ".data-while-saving-";
 
 std::optional<std::uint64_t> byteCount(const ExternalEntries& entries, const std::string& key) {
   const auto entry = entries.find(key);
@@ -93,15 +94,30 @@ FileRange locateExternalData(const fs::path& model, const ExternalEntries& entri
   return {file, offset, length};
 }
 
-DataFile::DataFile(const std::string& modelPath, const std::vector<std::string>& sources)
-    : path_(modelPath + ".data") {
-  const auto isSource = [&](const std::string& source) {
-    std::error_code missing;
-    return fs::equivalent(source, path_, missing);
-  };
+std::string dataPathFor(const std::string& modelPath, const UsedFiles& used) {
+  std::string path = modelPath + ".data";
   // Writing through a link could put the data where no reader will follow.
-  for (int n = 1; fs::is_symlink(path_) || std::ranges::any_of(sources, isSource); ++n) {
-    path_ = fmt::format("{}.{}.data", modelPath, n);
+  for (int n = 1; fs::is_symlink(path) || used.contains(path); ++n) {
+    path = fmt::format("{}.{}.data", modelPath, n);
+  }
+  return path;
+}
+
+std::string interimDataPathFor(const std::string& modelPath) {
+  for (int n = 1;; ++n) {
+    std::string path = fmt::format("{}{}{}", modelPath, interimInfix, n);
+    if (!fs::exists(fs::symlink_status(path))) return path;
+  }
+}
+
+void removeInterimData(const std::string& modelPath, const UsedFiles& used) {
+  if (isStream(modelPath)) return;
+  const fs::path stem = fs::absolute(modelPath + interimInfix);
+  std::error_code ignored;  // What stays behind only takes room.
+  for (fs::directory_iterator entry(stem.parent_path(), ignored), end; entry != end;
+       entry.increment(ignored)) {
+    const std::string path = entry->path();
+    if (path.starts_with(stem.string()) && !used.contains(path)) fs::remove(path, ignored);
   }
 }
 

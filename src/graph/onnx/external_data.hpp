@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "abele/array.hpp"
+#include "core/used_files.hpp"
 
 namespace abele {
 
@@ -32,14 +33,20 @@ struct FileRange {
 FileRange locateExternalData(const std::filesystem::path& model, const ExternalEntries& entries,
                              std::optional<std::uint64_t> size);
 
+/// The name of a model's data file, which is none of `used`.
+std::string dataPathFor(const std::string& modelPath, const UsedFiles& used);
+/// A new name, for while that file is being replaced.
+std::string interimDataPathFor(const std::string& modelPath);
+/// Removes the files of such names, once the model at that path needs none of them.
+void removeInterimData(const std::string& modelPath, const UsedFiles& used);
+
 /// Gives an array when its turn comes to be written.
 using Elements = std::function<Array()>;
 
 /// Collects the arrays for the data file of a model that is being saved.
 class DataFile {
  public:
-  /// Chooses a name beside the model that is none of `sources`.
-  DataFile(const std::string& modelPath, const std::vector<std::string>& sources);
+  explicit DataFile(std::filesystem::path path) : path_(std::move(path)) {}
 
   const std::filesystem::path& path() const { return path_; }
   ExternalEntries add(std::size_t size, Elements elements);

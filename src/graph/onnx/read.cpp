@@ -137,6 +137,7 @@ class Reader {
     }
     model.rest = message.SerializeAsString();
     model.dataFiles.assign(dataFiles_.begin(), dataFiles_.end());
+    model.file = path_.value_or("");
     return model;
   }
 

@@ -266,27 +266,14 @@ void write(std::ostream& stream, const Encoding& encoding) {
   encoding.emit([&](std::string_view bytes) { stream << bytes; });
 }
 
-}  // namespace
-
-void saveWithValues(const OnnxModel& model, const CurrentValue& valueOf, const std::string& path,
-                    std::size_t limit) {
-  for (const std::string& source : model.dataFiles) {
-    std::error_code missing;
-    require(!std::filesystem::equivalent(path, source, missing),
-            "cannot write '{}': the model's external data was read from it", path);
-  }
-  if (const Encoding whole = Writer(valueOf).encode(model);
-      whole.size() <= std::min(limit, OnnxModel::protobufLimit)) {
-    writeFileAtomically(path, [&](std::ostream& stream) { write(stream, whole); });
-    return;
-  }
-  DataFile dataFile(path, model.dataFiles);
+/// The data file is in place before the model that names it.
+void writePair(const OnnxModel& model, const CurrentValue& valueOf, const std::string& path,
+               DataFile dataFile) {
   const Encoding remainder = Writer(valueOf, &dataFile).encode(model);
   require(remainder.size() <= OnnxModel::protobufLimit,
           "cannot write '{}': without its large tensors the model still has {} bytes, and protobuf "
           "allows 2 GB",
           path, remainder.size());
-  // Both files are written in full before either replaces an older one.
   writeFileAtomically(path, [&](std::ostream& stream) {
     write(stream, remainder);
     if (!stream.flush()) return;
@@ -294,8 +281,39 @@ void saveWithValues(const OnnxModel& model, const CurrentValue& valueOf, const s
   });
 }
 
+}  // namespace
+
+UsedFiles filesOf(const OnnxModel& model) {
+  UsedFiles files;
+  files.addModel(model.file);
+  for (const std::string& source : model.dataFiles)
+    files.addInput(source, "the model's external data was read from it");
+  return files;
+}
+
+void saveWithValues(const OnnxModel& model, const CurrentValue& valueOf, const std::string& path,
+                    const UsedFiles& used, std::size_t limit) {
+  if (const Encoding whole = Writer(valueOf).encode(model);
+      whole.size() <= std::min(limit, OnnxModel::protobufLimit)) {
+    writeFileAtomically(path, [&](std::ostream& stream) { write(stream, whole); });
+  } else {
+    const std::string dataPath = dataPathFor(path, used);
+    // Two files cannot be replaced at once. So the old model first gives way to a new one whose
+    // data has another name. A second link would spare a write, but ONNX refuses data that has one.
+    if (std::filesystem::exists(path) && std::filesystem::exists(dataPath)) {
+      writePair(model, valueOf, path, DataFile(interimDataPathFor(path)));
+      std::error_code ignored;  // This only makes room.
+      std::filesystem::remove(dataPath, ignored);
+    }
+    writePair(model, valueOf, path, DataFile(dataPath));
+  }
+  removeInterimData(path, used);
+}
+
 void OnnxModel::save(const std::string& path, std::size_t limit) const {
-  saveWithValues(*this, &OnnxInitializer::value, path, limit);
+  UsedFiles used = filesOf(*this);
+  used.addOutput("the model", path, UsedFiles::Content::Model);
+  saveWithValues(*this, &OnnxInitializer::value, path, used, limit);
 }
 
 std::string OnnxModel::serialize() const {

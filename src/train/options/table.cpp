@@ -162,6 +162,9 @@ std::vector<Section> sectionsOf(AllOptions& values) {
       {"decay-factor", &run.decayFactor, Adjustable, "What step multiplies it by [0.1]", "",
        run.schedule == Step ? storedText(run.decayFactor.value_or(defaults::decayFactor)) : ""}}},
     {Run, "Options", {
+      {"out", &run.out, Agreed,
+       "Where to write the trained model; until then a\ncheckpoint is kept beside it", "FILE",
+       run.out.empty() ? "" : "a file"},
       // With another schedule, a longer run starts as a shorter one does.
       {"epochs", &run.epochs, Adjustable, "Passes over the data", "",
        run.schedule == Cosine ? storedText(&run.epochs) : ""}}},
@@ -173,9 +176,10 @@ std::vector<Section> sectionsOf(AllOptions& values) {
        Fixed, "What makes an epoch best: loss or accuracy", "NAME"}}},
     {Run, "Checkpoints and reports", {
       {"checkpoint", &run.checkpoint, Agreed,
-       "Save the run after each epoch, every few\nminutes, and on Ctrl-C or SIGTERM", "FILE",
+       "A checkpoint that stays, and is also written\nafter each epoch", "FILE",
        run.checkpoint.empty() ? "" : "a file"},
-      {"checkpoint-minutes", &run.checkpointMinutes, Free, "The longest time between checkpoints"},
+      {"checkpoint-minutes", &run.checkpointMinutes, Free, 
+       "The longest time between checkpoints [5]"},
       {"resume", &run.resume, Agreed, "Go on from the checkpoint, if there is one"},
       {"allow-changes", &run.allowChanges, Free,
        "Resume with another learning rate, schedule,\nweight decay, clipping or patience"},

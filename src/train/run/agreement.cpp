@@ -58,6 +58,10 @@ void Agreement::check(std::string_view activity, const LossPass& pass, const Dat
   compare(activity, settings);
 }
 
+bool onAnyRank(std::string_view activity, bool holds) {
+  return ranks::Job::current().any(activity, holds);
+}
+
 void requireSameStep(std::int64_t step, const std::string& checkpoint) {
   const auto steps = ranks::Job::current().gather("resuming", fmt::to_string(step));
   for (std::size_t rank = 1; rank < steps.size(); ++rank) {

@@ -25,6 +25,10 @@ class Agreement {
   std::string modelDigest_;
 };
 
+/// Each choice that depends on more than the metrics goes through this, so that the ranks stay in
+/// step. `activity` is as above.
+bool onAnyRank(std::string_view activity, bool holds);
+
 /// Throws on all ranks unless their checkpoints have brought them to the same step.
 void requireSameStep(std::int64_t step, const std::string& checkpoint);
 

@@ -7,7 +7,6 @@
 
 #include "core/error_context.hpp"
 #include "core/wording.hpp"
-#include "train/run/records.hpp"
 
 namespace abele::train {
 namespace {
@@ -165,11 +164,19 @@ std::set<std::string> namesAfter(const std::string& prefix, const RecordReader& 
   return names;
 }
 
-/// Empty if it is not in use.
-std::string readSetting(const RecordReader& file, const std::string& name) {
-  if (!file.records().contains(settingPrefix + name)) return {};
-  const Array bytes = file.read(settingPrefix + name, DataType::UINT8, 1);
+/// Empty text has no record.
+void writeText(const RecordSink& write, const std::string& name, const std::string& text) {
+  if (!text.empty()) write(name, Array::copyOf(DataType::UINT8, {std::ssize(text)}, text.data()));
+}
+
+std::string readText(const RecordReader& file, const std::string& name) {
+  if (!file.records().contains(name)) return {};
+  const Array bytes = file.read(name, DataType::UINT8, 1);
   return {reinterpret_cast<const char*>(bytes.bytes()), bytes.byteSize()};
+}
+
+std::string readSetting(const RecordReader& file, const std::string& name) {
+  return readText(file, settingPrefix + name);
 }
 
 void checkSettings(const RecordReader& file, const std::vector<Setting>& settings,
@@ -181,7 +188,7 @@ void checkSettings(const RecordReader& file, const std::vector<Setting>& setting
     if (old == value || (kind == Setting::Adjustable && allowChanges)) continue;
     require(name != "model", "it is of another model, or of other starting weights");
     require(kind != Setting::Digest, "it was made with other {}",
-            name == "val" ? "validation data" : "training data");
+            name.ends_with("val") ? "validation data" : "training data");
     const auto shown = [](const std::string& text) {
       return text.empty() ? "unset" : fmt::format("{:?}", text.substr(0, 200));
     };
@@ -215,15 +222,14 @@ auto reading(const std::string& path, const Read& read) {
 
 }  // namespace
 
-void Checkpoint::save(const RunState& state, const Learner& learner) const {
-  writeRecords(options_.checkpoint, [&](const RecordSink& write) {
-    for (const auto& [name, value, kind] : settings_) {
-      if (value.empty()) continue;
-      write(settingPrefix + name,
-            Array::copyOf(DataType::UINT8, {std::ssize(value)}, value.data()));
-    }
+void Checkpoint::save(const std::string& path, const std::vector<Setting>& settings,
+                      const RunState& state, const Learner& learner) {
+  writeRecords(path, [&](const RecordSink& write) {
+    for (const auto& [name, value, kind] : settings) writeText(write, settingPrefix + name, value);
+    writeText(write, "start", state.startDigest);
     write("earlier-epochs", Array::of<std::int64_t>({}, {state.earlierEpochs}));
-    write("log-bytes", Array::of<std::int64_t>({}, {state.logBytes}));
+    write("log-bytes", Array::of<std::int64_t>({}, {state.log.bytes}));
+    write("log-checksum", Array::of<std::int64_t>({}, {state.log.checksum.value_or(0)}));
     write(rulesRecord,
           Array::of<std::int64_t>({}, {static_cast<std::int64_t>(learner.model.choice.rules)}));
     writeHistory(write, state.history);
@@ -247,25 +253,47 @@ RunChoices choicesInCheckpoint(const std::string& path) {
   });
 }
 
-RunState Checkpoint::load(Learner& learner) const {
-  return reading(options_.checkpoint, [&](const RecordReader& file) {
-    checkSettings(file, settings_, options_.allowChanges);
-    RunState state{.earlierEpochs = readCount(file, "earlier-epochs"),
-                   .history = readHistory(file, options_, training_, validation_),
-                   .logBytes = readCount(file, "log-bytes")};
-    Parameters& parameters = learner.model.parameters;
-    const std::vector<std::string>& tensors = learner.steps.state();
-    const bool hasBest = options_.keepBest && state.history.bestEpoch() != 0;
-    const std::vector best = hasBest ? learner.changingWeights() : std::vector<std::string>();
-    checkTensors(file, statePrefix, tensors, parameters);
-    checkTensors(file, bestPrefix, best, parameters);
+double secondsInCheckpoint(const std::string& path) {
+  return reading(path, [](const RecordReader& file) {
+    TableReader curve(file, "history/curve", pointWidth);
+    double seconds = 0;
+    for (std::int64_t i = 0; i < curve.rows(); ++i) seconds += curve.point().metrics.seconds;
+    return seconds;
+  });
+}
 
+RunState Checkpoint::check(const RecordReader& file, const Learner& learner) const {
+  const bool isBrief = !readSetting(file, RunIdentity::briefName).empty();
+  checkSettings(file, isBrief ? identity_.brief() : identity_.full(), options_.allowChanges);
+  RunState state{.earlierEpochs = readCount(file, "earlier-epochs"),
+                 .history = readHistory(file, options_, training_, validation_),
+                 .log = {readCount(file, "log-bytes")},
+                 .startDigest = readText(file, "start")};
+  if (file.records().contains("log-checksum")) state.log.checksum = readCount(file, "log-checksum");
+  const bool hasBest = options_.keepBest && state.history.bestEpoch() != 0;
+  const Parameters& parameters = learner.model.parameters;
+  checkTensors(file, statePrefix, learner.steps.state(), parameters);
+  checkTensors(file, bestPrefix, hasBest ? learner.changingWeights() : std::vector<std::string>(),
+               parameters);
+  return state;
+}
+
+RunState Checkpoint::check(const std::string& path, const Learner& learner) const {
+  return reading(path, [&](const RecordReader& file) { return check(file, learner); });
+}
+
+RunState Checkpoint::load(const std::string& path, Learner& learner) const {
+  return reading(path, [&](const RecordReader& file) {
+    RunState state = check(file, learner);
+    Parameters& parameters = learner.model.parameters;
     const auto read = [&](const std::string& prefix, const std::string& name) {
       const TensorInfo& tensor = parameters.at(name).info;
       return file.read(prefix + name, tensor.dataType(), tensor.rank());
     };
-    for (const std::string& name : best) state.bestWeights[name] = read(bestPrefix, name);
-    for (const std::string& name : tensors) parameters.write(name, read(statePrefix, name));
+    for (const std::string& name : namesAfter(bestPrefix, file))
+      state.bestWeights[name] = read(bestPrefix, name);
+    for (const std::string& name : learner.steps.state())
+      parameters.write(name, read(statePrefix, name));
     return state;
   });
 }

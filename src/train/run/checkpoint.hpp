@@ -9,6 +9,8 @@
 #include "train/run/digests.hpp"
 #include "train/run/history.hpp"
 #include "train/run/learner.hpp"
+#include "train/run/records.hpp"
+#include "train/run/run_log.hpp"
 
 namespace abele::train {
 
@@ -19,8 +21,9 @@ struct RunState {
   History history;
   /// Those that training changes, if the best epoch is kept and there is one.
   Arrays bestWeights;
-  /// How long the log was.
-  std::int64_t logBytes = 0;
+  LogMark log;
+  /// Of the model as the run found it, if that is not as it was given, and the run wants to know.
+  std::string startDigest;
 };
 
 /// What a run was not told but chose, and must choose again to go on.
@@ -32,24 +35,29 @@ struct RunChoices {
 
 RunChoices choicesInCheckpoint(const std::string& path);
 
-/// The file that a run is saved in. docs/checkpoint-format.md lists its records.
+/// The time that the steps which it holds have taken.
+double secondsInCheckpoint(const std::string& path);
+
+/// How one run is saved in a file. docs/checkpoint-format.md lists the records.
 class Checkpoint {
  public:
-  Checkpoint(const RunOptions& options, std::vector<Setting> settings, const LossPass& training,
+  Checkpoint(const RunOptions& options, RunIdentity& identity, const LossPass& training,
              const DataPasses* validation)
-      : options_(options),
-        settings_(std::move(settings)),
-        training_(training),
-        validation_(validation) {}
+      : options_(options), identity_(identity), training_(training), validation_(validation) {}
 
-  /// If this fails, the file is as it was.
-  void save(const RunState& state, const Learner& learner) const;
-  /// Changes nothing unless the file is whole, and is of this run.
-  RunState load(Learner& learner) const;
+  /// `settings` are one of the identity's two lists. If this fails, the file is as it was.
+  static void save(const std::string& path, const std::vector<Setting>& settings,
+                   const RunState& state, const Learner& learner);
+  /// Throws unless the file is whole, and is of this run. It leaves out the best weights.
+  RunState check(const std::string& path, const Learner& learner) const;
+  /// Changes nothing unless `check` would pass.
+  RunState load(const std::string& path, Learner& learner) const;
 
  private:
+  RunState check(const RecordReader& file, const Learner& learner) const;
+
   const RunOptions& options_;
-  std::vector<Setting> settings_;
+  RunIdentity& identity_;
   const LossPass& training_;
   /// May be null.
   const DataPasses* validation_;

@@ -1,6 +1,7 @@
 #include "train/run/digests.hpp"
 
 #include <algorithm>
+#include <chrono>
 
 #include "core/error.hpp"
 #include "models/inference_mode.hpp"
@@ -57,6 +58,30 @@ class Digester {
   Checksum checksum_;
 };
 
+/// Of the inputs and of the labels, each from every so many samples.
+std::string digestOfEvery(const LossPass& pass, std::int64_t inputStride,
+                          std::int64_t labelStride) {
+  Digester digest;
+  const std::int64_t count = pass.sampleCount();
+  for (std::int64_t sample = 0; sample < count; sample += inputStride) {
+    for (const auto& [name, array] : pass.inputsOf(sample)) digest.addAll(array);
+  }
+  for (std::int64_t sample = 0; sample < count; sample += labelStride)
+    digest.addAll(pass.labelsOf(sample));
+  return digest.text();
+}
+
+std::int64_t fullStride(const LossPass& pass) {
+  std::int64_t bytesEach = 0;
+  for (const auto& [name, array] : pass.inputsOf(0)) bytesEach += array.byteSize();
+  return (pass.sampleCount() * bytesEach >> 28) + 1;
+}
+
+/// At most 64 samples, and under 1% of them.
+std::int64_t briefStride(const LossPass& pass) {
+  return std::max<std::int64_t>(128, pass.sampleCount() / 64 + 1);
+}
+
 }  // namespace
 
 std::string digestOf(const Model& model) {
@@ -71,35 +96,46 @@ std::string digestOf(const Model& model) {
   return digest.text();
 }
 
-std::string digestOf(const LossPass& pass) {
-  Digester digest;
-  std::int64_t bytesEach = 0;
-  for (const auto& [name, array] : pass.inputsOf(0)) bytesEach += array.byteSize();
-  const std::int64_t count = pass.sampleCount();
-  const std::int64_t stride = (count * bytesEach >> 28) + 1;
-  for (std::int64_t sample = 0; sample < count; sample += stride) {
-    for (const auto& [name, array] : pass.inputsOf(sample)) digest.addAll(array);
-  }
-  for (std::int64_t sample = 0; sample < count; ++sample) digest.addAll(pass.labelsOf(sample));
-  return digest.text();
-}
+std::string digestOf(const LossPass& pass) { return digestOfEvery(pass, fullStride(pass), 1); }
 
-std::vector<Setting> withDigests(std::vector<Setting> settings, const std::string& modelDigest,
-                                 const TrainerOptions& trainer, const LossPass& training,
-                                 const LossPass* validation) {
-  using enum Setting::Kind;
+RunIdentity::RunIdentity(std::vector<Setting> settings, const std::string& modelDigest,
+                         const TrainerOptions& trainer, const LossPass& training,
+                         const LossPass* validation)
+    : common_(std::move(settings)), training_(training), validation_(validation) {
   const Model& model = training.network().model();
   const bool usesBatchStatistics = std::ranges::any_of(
       model.graph.ops(), [&](const ModelOp* op) { return model.choice.usesBatchStatistics(*op); });
   // Options may edit the model and shape the data, so those come first, and get the blame.
-  settings.insert(
-      settings.end(),
-      {{"model", modelDigest, Digest},
+  common_.insert(
+      common_.end(),
+      {{"model", modelDigest, Setting::Digest},
        {"accumulate", usesBatchStatistics ? fmt::to_string(trainer.accumulation.value_or(1)) : ""},
-       {"samples", fmt::to_string(training.sampleCount())},
-       {"data", digestOf(training), Digest},
-       {"val", validation != nullptr ? digestOf(*validation) : "", Digest}});
-  return settings;
+       {"samples", fmt::to_string(training.sampleCount())}});
+}
+
+const std::vector<Setting>& RunIdentity::full() {
+  if (!full_.empty()) return full_;
+  std::vector<Setting> all = common_;
+  all.push_back({"data", digestOf(training_), Setting::Digest});
+  all.push_back({"val", validation_ != nullptr ? digestOf(*validation_) : "", Setting::Digest});
+  return full_ = std::move(all);
+}
+
+const std::vector<Setting>& RunIdentity::brief() {
+  if (!brief_.empty()) return brief_;
+  const auto glanceAt = [&](const LossPass& pass) {
+    const std::int64_t stride = briefStride(pass);
+    const double ratio = static_cast<double>(stride) / static_cast<double>(fullStride(pass));
+    const auto start = std::chrono::steady_clock::now();
+    std::string digest = digestOfEvery(pass, stride, stride);
+    estimate_ +=
+        ratio * std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return digest;
+  };
+  std::vector<Setting> all = common_;
+  all.push_back({briefName, glanceAt(training_), Setting::Digest});
+  all.push_back({"few-val", validation_ != nullptr ? glanceAt(*validation_) : "", Setting::Digest});
+  return brief_ = std::move(all);
 }
 
 }  // namespace abele::train

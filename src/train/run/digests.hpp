@@ -17,9 +17,31 @@ std::string digestOf(const Model& model);
 /// resuming does not take as long as an epoch.
 std::string digestOf(const LossPass& pass);
 
-/// Adds the settings that come from reading the model and the data.
-std::vector<Setting> withDigests(std::vector<Setting> settings, const std::string& modelDigest,
-                                 const TrainerOptions& trainer, const LossPass& training,
-                                 const LossPass* validation);
+/// What tells one run from another: its options, and what comes from reading the model and the
+/// data.
+class RunIdentity {
+ public:
+  /// `validation` may be null.
+  RunIdentity(std::vector<Setting> settings, const std::string& modelDigest,
+              const TrainerOptions& trainer, const LossPass& training, const LossPass* validation);
+
+  /// The first call of each reads the data.
+  const std::vector<Setting>& full();
+  /// Of only a few samples, and so cheap enough to have ready in case the data goes away.
+  const std::vector<Setting>& brief();
+  /// About how long `full` will take, to judge by `brief`.
+  double secondsForFull() const { return full_.empty() ? estimate_ : 0; }
+
+  /// A setting that only `brief` has.
+  static constexpr const char* briefName = "few-data";
+
+ private:
+  std::vector<Setting> common_;
+  const LossPass& training_;
+  const LossPass* validation_;
+  std::vector<Setting> full_;
+  std::vector<Setting> brief_;
+  double estimate_ = 0;
+};
 
 }  // namespace abele::train

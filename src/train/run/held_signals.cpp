@@ -1,29 +1,91 @@
 #include "train/run/held_signals.hpp"
 
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
 #include <mutex>
+#include <utility>
 
 namespace abele::train {
 namespace {
 
 struct Held {
   int signal;
+  /// Otherwise a program that handles it has some other use for it, and it is left alone.
+  bool meansEnd = false;
   struct sigaction before = {};
+  /// The process that it has come to, or 0.
+  std::atomic<pid_t> notedIn = 0;
 };
-
-std::atomic<int> noted = 0;
 
 std::mutex guard;
 int holders = 0;
-std::array<Held, 2> held = {{{SIGINT}, {SIGTERM}}};
+// Schedulers and resource limits end a job with the later ones. SIGQUIT still ends it at once.
+std::array<Held, 8> held = {{{SIGINT, true},
+                             {SIGTERM, true},
+                             {SIGHUP, true},
+                             {SIGPIPE},
+                             {SIGUSR1},
+                             {SIGUSR2},
+                             {SIGALRM},
+                             {SIGXCPU}}};
+
+void note(int signal) {
+  for (Held& each : held) {
+    if (each.signal == signal) each.notedIn = ::getpid();
+  }
+}
+
+bool isAnyNoted() {
+  return std::ranges::any_of(held, [](const Held& each) { return each.notedIn != 0; });
+}
+
+void installHandlers() {
+  struct sigaction noting = {};
+  noting.sa_handler = note;
+  noting.sa_flags = SA_RESTART;
+  for (Held& each : held) {
+    ::sigaction(each.signal, nullptr, &each.before);
+    const auto handler = each.before.sa_handler;
+    if (handler == SIG_DFL || (each.meansEnd && handler != SIG_IGN))
+      ::sigaction(each.signal, &noting, nullptr);
+  }
+}
+
+/// Puts the handlers back, gives up the guard, and raises what has come to this process.
+void passOn(std::unique_lock<std::mutex> lock) {
+  sigset_t due;
+  ::sigemptyset(&due);
+  for (Held& each : held) {
+    struct sigaction now = {};
+    ::sigaction(each.signal, nullptr, &now);
+    // The program may have set another since.
+    if (now.sa_handler == note) ::sigaction(each.signal, &each.before, nullptr);
+    if (each.notedIn.exchange(0) == ::getpid()) ::sigaddset(&due, each.signal);
+  }
+  lock.unlock();
+  for (const Held& each : held) {
+    if (::sigismember(&due, each.signal) == 1) std::raise(each.signal);
+  }
+}
+
+void releaseInChildren() {
+  ::pthread_atfork([] { guard.lock(); }, [] { guard.unlock(); },
+                   [] {
+                     holders = 0;
+                     passOn(std::unique_lock(guard, std::adopt_lock));
+                   });
+}
 
 }  // namespace
 
 bool HeldSignals::waiting() {
-  hold();
-  return holds_ && noted != 0;
+  if (holder_ == 0) hold();
+  return holder_ != 0 && isAnyNoted();
 }
 
 void HeldSignals::letPass() {
@@ -32,29 +94,18 @@ void HeldSignals::letPass() {
 }
 
 void HeldSignals::hold() {
-  if (holds_) return;
-  const std::lock_guard lock(guard);
-  if (noted != 0) return;  // It has passed this one, and waits for another.
-  holds_ = true;
-  if (holders++ > 0) return;
-  struct sigaction note = {};
-  note.sa_handler = [](int signal) { noted = signal; };
-  note.sa_flags = SA_RESTART;
-  for (auto& [signal, before] : held) {
-    ::sigaction(signal, nullptr, &before);
-    if (before.sa_handler != SIG_IGN) ::sigaction(signal, &note, nullptr);
-  }
+  static std::once_flag once;
+  std::call_once(once, releaseInChildren);
+  const std::scoped_lock lock(guard);
+  if (isAnyNoted()) return;  // It has passed this one, and waits for another.
+  holder_ = ::getpid();
+  if (holders++ == 0) installHandlers();
 }
 
 void HeldSignals::release() {
-  if (!holds_) return;
-  holds_ = false;
+  if (std::exchange(holder_, 0) != ::getpid()) return;
   std::unique_lock lock(guard);
-  if (--holders > 0) return;
-  for (const auto& [signal, before] : held) ::sigaction(signal, &before, nullptr);
-  const int signal = noted.exchange(0);
-  lock.unlock();
-  if (signal != 0) std::raise(signal);
+  if (--holders == 0) passOn(std::move(lock));
 }
 
 }  // namespace abele::train

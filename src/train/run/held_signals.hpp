@@ -1,9 +1,12 @@
 #pragma once
 
+#include <sys/types.h>
+
 namespace abele::train {
 
-/// While one lives, SIGINT and SIGTERM are only noted, so that a run can be saved first. A signal
-/// that the program ignores stays ignored. With several, a signal waits until each has let it pass.
+/// While one lives, the signals that ask a program to end are only noted, so that a run can be
+/// saved first. A signal that the program ignores stays ignored. With several, a signal waits until
+/// each has let it pass. A forked child holds none.
 class HeldSignals {
  public:
   HeldSignals() { hold(); }
@@ -20,7 +23,8 @@ class HeldSignals {
   void hold();
   void release();
 
-  bool holds_ = false;
+  /// The process in which it holds them, or 0.
+  pid_t holder_ = 0;
 };
 
 }  // namespace abele::train

@@ -10,10 +10,13 @@
 namespace abele::train {
 
 void Learner::beforeTraining() {
-  if (!givenDigest_.empty()) return;
+  mayHaveChanged_ = !givenDigest_.empty();
+  if (mayHaveChanged_) return;
   givenDigest_ = digestOf(model);
   for (const std::string& weight : model.choice.changing) noteWhetherFinite(weight);
 }
+
+std::string Learner::digestIfChanged() const { return mayHaveChanged_ ? digestOf(model) : ""; }
 
 void Learner::noteWhetherFinite(const std::string& weight) {
   givenNotFinite_.erase(weight);

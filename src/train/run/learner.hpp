@@ -20,6 +20,8 @@ class Learner {
   void beforeTraining();
   /// Of the model with those values.
   const std::string& givenDigest() const { return givenDigest_; }
+  /// Of the model as it is now, if an earlier call may have changed it. Else empty.
+  std::string digestIfChanged() const;
 
   /// The trained weights and running statistics among Steps::state.
   std::vector<std::string> changingWeights() const;
@@ -37,6 +39,7 @@ class Learner {
   void noteWhetherFinite(const std::string& weight);
 
   std::string givenDigest_;
+  bool mayHaveChanged_ = false;
   std::set<std::string> givenNotFinite_;
 };
 

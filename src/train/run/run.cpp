@@ -6,14 +6,10 @@
 
 #include "abele/ranks.hpp"
 #include "core/error.hpp"
-#include "core/files.hpp"
-#include "core/log.hpp"
 #include "core/wording.hpp"
 #include "popart/tensornames.hpp"
-#include "runtime/ranks/job.hpp"
 #include "train/run/agreement.hpp"
-#include "train/run/checkpoint.hpp"
-#include "train/run/held_signals.hpp"
+#include "train/run/keeper.hpp"
 #include "train/run/run_log.hpp"
 #include "train/run/schedule.hpp"
 #include "train/run/starting_state.hpp"
@@ -26,12 +22,6 @@ using Clock = std::chrono::steady_clock;
 
 /// How long a failing run may go on, to find the cause.
 constexpr auto longestReplay = std::chrono::minutes(1);
-
-/// Each choice that depends on more than the metrics goes through this, so that the ranks stay in
-/// step.
-bool onAnyRank(std::string_view topic, bool holds) {
-  return ranks::Job::current().any(topic, holds);
-}
 
 class Run : RunPlan {
  public:
@@ -49,22 +39,12 @@ class Run : RunPlan {
             "the loss '{}' has no accuracy to monitor", loss);
     const std::vector<Setting> settings = settingsOf(steps_.options(), options, dataOptions,
                                                      whole_ != nullptr ? whole_->batchSize() : 0);
-    if (!options.checkpoint.empty()) {
-      checkpoint_.emplace(options,
-                          withDigests(settings, learner.givenDigest(), steps_.options(), *whole_,
-                                      validation != nullptr ? validation->whole() : nullptr),
-                          *whole_, validation);
-      if (rank() == 0) removeAbandonedWrites(options.checkpoint);
-      if (options.resume && std::filesystem::exists(options.checkpoint)) {
-        state_ = checkpoint_->load(learner);
-        savedStep_ = history().steps;
-      }
-      requireSameStep(history().steps, options.checkpoint);
-    }
-    if (rank() == 0) log_ = RunLog(options.log, state_.logBytes);
+    if (whole_ != nullptr && !checkpointOf(options).empty())
+      keeper_.emplace(plan, settings, state_, log_).resume();
+    if (rank() == 0) log_ = RunLog(options.log, state_.log);
     past_ = {.epochsBegun = state_.earlierEpochs, .settings = settings};
-    if (checkpoint_) signals_.emplace();
-    if (whole_ != nullptr && !savedStep_ && state_.earlierEpochs == 0) start_.emplace(steps_);
+    firstStep_ = history().steps;
+    if (whole_ != nullptr && !savedStep() && state_.earlierEpochs == 0) start_.emplace(steps_);
   }
 
   Run(const Run&) = delete;
@@ -80,17 +60,26 @@ class Run : RunPlan {
     try {
       bool goOn = true;
       while (goOn && epochsDone() < options.epochs && !outOfPatience()) goOn = trainEpoch();
-      if (savedStep_ != history().steps) save();
+      learner.requireFiniteWeights();
+      if (keeper_) keeper_->saveIfAsked();
       const bool allDone = epochsDone() == options.epochs;
       logEnd(allDone ? "finished" : outOfPatience() ? "patience" : "stopped");
     } catch (const Diverged& diverged) {
       logEnd("diverged");
-      signals_.reset();
+      if (keeper_) keeper_->giveUp();
       past_.failure = explain(diverged);
       throw Divergence(past_.failure);
+    } catch (...) {
+      restoreRandomState();
+      if (keeper_) keeper_->saveBeforeEnd("stopped");
+      throw;
     }
     for (const auto& [name, weight] : state_.bestWeights) parameters_.write(name, weight);
     if (options.keepBest) past_.keptEpoch = history().bestEpoch();
+    if (options.out.empty()) return;
+    const HeldSignals held;
+    saveModel();
+    if (keeper_) keeper_->finish();
   }
 
  private:
@@ -107,15 +96,17 @@ class Run : RunPlan {
   bool trainEpoch() {
     bool goOn = true;
     const auto afterStep = [&](const Metrics& totals, const Metrics& batch) {
+      noteRandomState();
       history().epochSoFar = totals;
       history().addStep(batch, rates_.at(history().steps, epochsDone()), lossScale_);
       const Progress now = progress();
       log_.step(now, batch);
       if (!now.endsEpoch()) goOn = tell(now);
       prepareStep(history().steps, epochsDone());
-      if (Clock::now() - savedTime_ > longestReplay) start_.reset();
+      if (savedStep() || Clock::now() - started_ > longestReplay) start_.reset();
       return goOn;
     };
+    noteRandomState();
     prepareStep(history().steps, epochsDone());
     training.run(currentEpoch(), history().epochSoFar, afterStep);
     if (!goOn) return false;
@@ -125,7 +116,7 @@ class Run : RunPlan {
 
   bool tell(const Progress& progress) {
     const bool goOn = !onAnyRank("asking its observer", observer && !observer(progress));
-    saveIfDue();
+    if (keeper_) keeper_->saveIfDue();
     return goOn;
   }
 
@@ -150,6 +141,7 @@ class Run : RunPlan {
     Progress report = progress();
     report.samplesPerEpoch = report.training.samples;
     if (validation != nullptr) report.validation = validate();
+    noteRandomState();
     history().addEpoch(report, options.monitor);
     history().epochSoFar = {};
     if (options.keepBest && history().epochs.back().best) {
@@ -157,54 +149,36 @@ class Run : RunPlan {
         state_.bestWeights[name] = parameters_.copyOf(name);
     }
     log_.epoch(history().epochs.back());
-    if (checkpoint_) save();
+    if (keeper_) keeper_->saveIfAsked();
   }
 
   /// A signal does not wait for this to end. The run is saved as it was before.
   Metrics validate() {
-    const std::string random = popart::reservedRandomSeedPrefix();
-    const Array before = parameters_.contains(random) ? parameters_.copyOf(random) : Array();
     for (;;) {
       bool isCut = false;
       const Metrics totals = validation->run(std::nullopt, {}, [&](const Metrics&, const Metrics&) {
         // Batches might not come a second time.
-        isCut = validation->whole() != nullptr && signalWaits();
+        isCut = validation->whole() != nullptr && keeper_ && keeper_->signalWaits();
         return !isCut;
       });
       if (!isCut || totals.samples == validation->whole()->sampleCount()) return totals;
-      if (before) parameters_.write(random, before);
-      saveIfDue();
+      restoreRandomState();
+      keeper_->saveIfDue();
     }
   }
 
-  bool signalWaits() { return signals_ && onAnyRank("looking for a signal", signals_->waiting()); }
+  // Work that is cut short may have drawn numbers, which it must draw again when it is repeated.
 
-  void saveIfDue() {
-    if (!checkpoint_) return;
-    const bool interrupted = signalWaits();
-    const std::chrono::duration<double, std::ratio<60>> minutes = Clock::now() - savedTime_;
-    const bool due =
-        interrupted || onAnyRank("reading the clock", minutes.count() >= options.checkpointMinutes);
-    if (due && savedStep_ != history().steps) save();
-    if (!interrupted) return;
-    if (rank() == 0) {
-      logAt(LogLevel::Warning, "interrupted after step {}, which '{}' holds for resuming",
-            history().steps, options.checkpoint);
-    }
-    // When one rank ends, the launcher ends the others. So none may end before rank 0 has saved.
-    ranks::Job::current().gather("waiting for the checkpoint", "");
-    signals_->letPass();
+  void noteRandomState() {
+    if (keeper_ && parameters_.contains(randomName_)) random_ = parameters_.copyOf(randomName_);
   }
 
-  /// A loss is measured before its update, so only the weights show what the last update did.
-  void save() {
-    learner.requireFiniteWeights();
-    if (!checkpoint_) return;
-    state_.logBytes = log_.bytes();
-    if (rank() == 0) checkpoint_->save(state_, learner);
-    start_.reset();
-    savedStep_ = history().steps;
-    savedTime_ = Clock::now();
+  void restoreRandomState() {
+    if (random_) parameters_.write(randomName_, random_);
+  }
+
+  std::optional<std::int64_t> savedStep() const {
+    return keeper_ ? keeper_->savedStep() : std::nullopt;
   }
 
   void logEnd(std::string_view reason) { log_.end(reason, history().steps, history().bestEpoch()); }
@@ -217,8 +191,8 @@ class Run : RunPlan {
       message += fmt::format("; in step {}, {}", steps, cause);
     }
     message += fmt::format("; {}", divergenceAdvice);
-    if (savedStep_) {
-      message += fmt::format("; '{}' holds the run after step {}", options.checkpoint, *savedStep_);
+    if (const auto saved = savedStep()) {
+      message += fmt::format("; '{}' holds the run after step {}", keeper_->path(), *saved);
     }
     return message;
   }
@@ -227,13 +201,15 @@ class Run : RunPlan {
   /// them back from the checkpoint or from the start, and watches that step's backward pass.
   std::string replay() {
     const std::int64_t last = history().steps - 1;
-    std::int64_t step = savedStep_.value_or(0);
+    std::int64_t step = savedStep().value_or(0);
     const bool canRepeat =
-        savedStep_ ? std::filesystem::exists(options.checkpoint) : start_ && start_->isWhole();
-    const bool isTooLong = Clock::now() - savedTime_ > longestReplay;
+        savedStep() ? std::filesystem::exists(keeper_->path()) : start_ && start_->isWhole();
+    const auto timeEach =
+        (Clock::now() - started_) / std::max<std::int64_t>(last + 1 - firstStep_, 1);
+    const bool isTooLong = timeEach * (last - step) > longestReplay;
     if (onAnyRank("looking for a cause", !canRepeat || step > last || isTooLong)) return "";
-    if (savedStep_) {
-      checkpoint_->load(learner);
+    if (savedStep()) {
+      keeper_->reload();
     } else {
       start_->restore();
     }
@@ -268,10 +244,11 @@ class Run : RunPlan {
   /// Of the step in progress.
   std::optional<double> lossScale_;
   RunLog log_;
-  std::optional<Checkpoint> checkpoint_;
-  std::optional<std::int64_t> savedStep_;
-  Clock::time_point savedTime_ = Clock::now();
-  std::optional<HeldSignals> signals_;
+  std::optional<Keeper> keeper_;
+  const std::string randomName_ = popart::reservedRandomSeedPrefix();
+  Array random_;
+  Clock::time_point started_ = Clock::now();
+  std::int64_t firstStep_ = 0;
   /// While a replay could start from it.
   std::optional<StartingState> start_;
 };
@@ -285,22 +262,15 @@ void checkRunOptions(const RunOptions& options, bool isWhole, bool validates) {
           options.patience.value_or(1));
   const bool compares = options.patience || options.keepBest || options.monitor != Monitor::Loss;
   require(validates || !compares, "stopping early and keeping the best epoch need validation data");
-  require(options.checkpointMinutes >= 0,
+  require(options.checkpointMinutes.value_or(0) >= 0,
           "the minutes between checkpoints must be at least 0, and are {}",
-          options.checkpointMinutes);
+          options.checkpointMinutes.value_or(0));
   require(options.resume || !options.allowChanges, "allowing changes applies only to resuming");
-  require(!options.resume || !options.checkpoint.empty(),
+  require(!options.resume || !checkpointOf(options).empty(),
           "resuming needs the path of a checkpoint");
   require(
-      isWhole || options.checkpoint.empty(),
+      isWhole || (options.checkpoint.empty() && !options.resume),
       "a checkpoint needs data that is given whole, since a place among batches cannot be saved");
-  if (rank() != 0) return;  // It writes nothing.
-  if (!options.log.empty()) requireWritable(options.log);
-  if (options.checkpoint.empty()) return;
-  requireWritable(options.checkpoint);
-  require(options.resume || !std::filesystem::exists(options.checkpoint),
-          "the checkpoint '{}' exists; resume from it, or remove it to start again",
-          options.checkpoint);
 }
 
 void carryOut(const RunPlan& plan, PastRuns& past) { Run(plan, past).go(); }

@@ -7,6 +7,7 @@
 #include "train/passes/data_passes.hpp"
 #include "train/run/history.hpp"
 #include "train/run/learner.hpp"
+#include "train/run/run_files.hpp"
 
 namespace abele::train {
 
@@ -18,6 +19,9 @@ struct RunPlan {
   const DataPasses* validation;
   const RunOptions& options;
   const Trainer::Observer& observer;
+  RunFiles& files;
+  /// Writes the model to the options' `out`.
+  std::function<void()> saveModel;
 };
 
 /// What a Trainer remembers of its runs.

@@ -1,11 +1,16 @@
 #include "train/run/run_log.hpp"
 
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
 #include <cmath>
 #include <filesystem>
-#include <system_error>
+#include <fstream>
 
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "core/log.hpp"
 
 namespace abele::train {
 namespace {
@@ -24,18 +29,40 @@ std::string opening(std::string_view event, const Progress& progress, const Metr
 
 }  // namespace
 
-RunLog::RunLog(const std::string& path, std::int64_t kept) : path_(path), bytes_(kept) {
+RunLog::RunLog(const std::string& path, const LogMark& mark) : path_(path) {
   if (path.empty()) return;
-  std::error_code irregular;
-  const auto size = static_cast<std::int64_t>(std::filesystem::file_size(path, irregular));
-  bytes_ = irregular ? 0 : std::min(size, kept);
-  if (!irregular) std::filesystem::resize_file(path, bytes_);
-  file_.open(path, std::ios::binary | std::ios::app);
-  write("");
+  const bool hasLines = std::filesystem::is_regular_file(path) && !std::filesystem::is_empty(path);
+  if (hasLines && mark.bytes > 0 && !takeUp(mark))
+    logAt(LogLevel::Warning, "'{}' is not the log of the run so far, so it begins anew", path);
+  file_.reset(std::fopen(path.c_str(), "ae"));
+  requireSuccess(file_ && (!hasLines || ::ftruncate(::fileno(file_.get()), bytes_) == 0), "write",
+                 path);
+}
+
+bool RunLog::takeUp(const LogMark& mark) {
+  std::ifstream file = openFile(path_);
+  Checksum checksum;
+  std::array<char, 1 << 16> block;
+  char last = 0;
+  for (std::int64_t left = mark.bytes; left > 0; left -= file.gcount()) {
+    if (!file.read(block.data(), std::min(left, std::ssize(block)))) return false;
+    checksum.add(block.data(), file.gcount());
+    last = block[file.gcount() - 1];
+  }
+  if (last != '\n' || mark.checksum.value_or(checksum.value()) != checksum.value()) return false;
+  bytes_ = mark.bytes;
+  checksum_ = checksum;
+  return true;
+}
+
+LogMark RunLog::mark() const {
+  // If this fails, so does the checksum, after a power cut.
+  if (file_) ::fdatasync(::fileno(file_.get()));
+  return {bytes_, checksum_.value()};
 }
 
 void RunLog::step(const Progress& progress, const Metrics& batch) {
-  if (!path_.empty()) write(opening("step", progress, batch) + "}\n");
+  if (file_) write(opening("step", progress, batch) + "}\n");
 }
 
 void RunLog::epoch(const Progress& progress) {
@@ -54,10 +81,16 @@ void RunLog::end(std::string_view reason, std::int64_t step, int bestEpoch) {
 }
 
 void RunLog::write(const std::string& line) {
-  if (path_.empty()) return;
-  file_ << line << std::flush;
-  requireSuccess(file_.good(), "write", path_);
+  if (!file_) return;
+  const bool isWritten =
+      std::fputs(line.c_str(), file_.get()) >= 0 && std::fflush(file_.get()) == 0;
+  if (!isWritten && errno == EPIPE) {
+    file_.reset();  // Its reader has seen enough.
+    return;
+  }
+  requireSuccess(isWritten, "write", path_);
   bytes_ += std::ssize(line);
+  checksum_.add(line.data(), line.size());
 }
 
 }  // namespace abele::train
