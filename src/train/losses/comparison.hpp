@@ -28,6 +28,7 @@ struct Comparison {
   std::function<std::int64_t(std::int64_t)> numberOf;
   /// The model ends in probabilities, in a way that has no scores to take in their place.
   bool isProbabilities = false;
+  bool trains = false;
 
   Shape wholeOutput() const { return data::batchShape(output.shape, samples); }
   /// A sum over a batch would overflow in half precision.

@@ -70,6 +70,7 @@ class CrossEntropy : public Loss {
       scores = log(maximum(scores, scalarLike(scores, leastProbability)));
     // This comes first, so that the log probabilities can take the scores' memory.
     const Value predicted = argMax(scores, 1);
+    const Value odds = hasOdds() ? slice(scores, 1, 1, 2) - slice(scores, 1, 0, 1) : Value();
     const Values sumAndLogs = crossEntropySum(scores, labels, ignored_);
     Value total = sumAndLogs[0];
     if (smoothing_ > 0) {
@@ -79,7 +80,8 @@ class CrossEntropy : public Loss {
       const Value spread = sumAll(where(isIgnored, 0, means));
       total = total * (1 - smoothing_) - spread * smoothing_;
     }
-    return {total * comparison_.sharesFor(output), predicted};
+    const Value loss = total * comparison_.sharesFor(output);
+    return odds ? Values{loss, predicted, odds} : Values{loss, predicted};
   }
 
   Arrays gather(const Batch& batch) const override {
@@ -101,17 +103,24 @@ class CrossEntropy : public Loss {
 
   std::int64_t classCount() const override { return scoreShape_[1]; }
 
-  std::vector<Guess> guesses(const Batch& batch, const std::vector<Array>& outputs) const override {
+  std::int64_t columnCount() const override { return 1; }
+
+  void tellOutcomes(const Batch& batch, const std::vector<Array>& results,
+                    const OutcomeSink& sink) const override {
     const std::vector<std::int64_t> labels = labelsOf(batch.samples);
-    const std::int64_t* predicted = outputs[1].data<std::int64_t>();
-    std::vector<Guess> guesses;
+    const std::int64_t* predicted = results[1].data<std::int64_t>();
+    const std::vector<double> odds =
+        hasOdds() ? results[2].toVector<double>() : std::vector<double>();
     for (std::size_t i = 0; i < labels.size(); ++i) {
-      if (labels[i] != ignored_) guesses.push_back({labels[i], predicted[i]});
+      if (labels[i] == ignored_) continue;
+      sink({static_cast<double>(labels[i]), static_cast<double>(predicted[i]),
+            odds.empty() ? 0 : odds[i]});
     }
-    return guesses;
   }
 
  private:
+  bool hasOdds() const { return classCount() == 2 && !comparison_.trains; }
+
   std::vector<std::int64_t> labelsOf(std::span<const std::int64_t> samples) const {
     return labels_.gather({samples, std::ssize(samples)}).toVector<std::int64_t>();
   }

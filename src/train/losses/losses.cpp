@@ -78,8 +78,9 @@ Metrics Loss::measure(const Batch& batch, const std::vector<Array>& outputs) con
                   .samples = std::ssize(batch.samples),
                   .terms = terms(batch)};
   if (classCount() > 0) {
-    const auto right = std::ranges::count_if(
-        guesses(batch, outputs), [](const Guess& each) { return each.label == each.predicted; });
+    std::int64_t right = 0;
+    tellOutcomes(batch, outputs,
+                 [&](const Outcome& each) { right += each.label == each.predicted ? 1 : 0; });
     metrics.accuracy = static_cast<double>(right) / std::max<std::int64_t>(metrics.terms, 1);
   }
   return metrics;
@@ -126,7 +127,8 @@ std::unique_ptr<Loss> makeLoss(const Network& network, const OutputLayout& layou
                         .labels = layout.samplesFirst(labels, samples.count),
                         .place = data::placeOf(data, data::labelsArray),
                         .numberOf = std::bind_front(&data::Samples::numberOf, samples),
-                        .isProbabilities = isProbabilities},
+                        .isProbabilities = isProbabilities,
+                        .trains = network.mode() == Mode::Training},
                        options);
 }
 

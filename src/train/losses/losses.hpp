@@ -8,17 +8,12 @@
 #include "abele/trainer.hpp"
 #include "data/loss_names.hpp"
 #include "data/samples.hpp"
+#include "train/losses/outcome.hpp"
 #include "train/steps/output_layout.hpp"
 
 namespace abele::train {
 
 using data::Batch;
-
-/// A label, and the class that the model gave the highest score.
-struct Guess {
-  std::int64_t label;
-  std::int64_t predicted;
-};
 
 /// What is minimised, over one data set. It is a mean of terms, such as one for each label.
 class Loss {
@@ -36,10 +31,11 @@ class Loss {
 
   /// 0 if the labels are not classes.
   virtual std::int64_t classCount() const { return 0; }
-  /// One for each term if the labels are classes, from the results of `of`.
-  virtual std::vector<Guess> guesses(const Batch&, const std::vector<Array>& /*outputs*/) const {
-    return {};
-  }
+  /// How many columns its outcomes have. 0 if it has no outcomes.
+  virtual std::int64_t columnCount() const { return 0; }
+  /// One for each term, from the results of `of`. Quantities have them only in inference mode.
+  virtual void tellOutcomes(const Batch&, const std::vector<Array>& /*results*/,
+                            const OutcomeSink&) const {}
 
   /// The metrics of one batch, but for the time.
   Metrics measure(const Batch& batch, const std::vector<Array>& outputs) const;

@@ -27,7 +27,7 @@ class PointwiseLoss : public Loss {
     const Value labels = comparison_.labelsFor(output);
     const Value values = reshape(cast(output, labels.type()), labels.shape());
     const Value loss = sumAll(formula_(values, labels) * comparison_.sharesFor(output));
-    return classCount() > 0 ? Values{loss, less(0, values)} : loss;
+    return classCount() > 0 || !comparison_.trains ? Values{loss, values} : loss;
   }
 
   /// Each sample has a share of its own, and padding has none.
@@ -42,6 +42,20 @@ class PointwiseLoss : public Loss {
 
   std::int64_t terms(const Batch& batch) const override {
     return std::ssize(batch.samples) * width_;
+  }
+
+  std::int64_t columnCount() const override {
+    const Shape& shape = comparison_.output.shape;
+    return shape.size() > 1 ? shape.back() : 1;
+  }
+
+  void tellOutcomes(const Batch& batch, const std::vector<Array>& results,
+                    const OutcomeSink& sink) const override {
+    const std::vector<double> labels = labelsOf(batch.samples);
+    const std::vector<double> values = results[1].toVector<double>();
+    const std::int64_t columns = columnCount();
+    for (std::int64_t i = 0; i < std::ssize(labels); ++i)
+      sink({labels[i], values[i], 0, static_cast<std::int32_t>(i % columns)});
   }
 
  protected:
@@ -76,14 +90,18 @@ class BinaryCrossEntropy : public PointwiseLoss {
 
   std::int64_t classCount() const override { return 2; }
 
-  std::vector<Guess> guesses(const Batch& batch, const std::vector<Array>& outputs) const override {
-    const std::vector<double> labels = labelsOf(batch.samples);
-    const std::vector<std::int64_t> predicted = outputs[1].toVector<std::int64_t>();
-    std::vector<Guess> guesses(labels.size());
-    for (std::size_t i = 0; i < labels.size(); ++i) {
-      guesses[i] = {labels[i] > 0.5 ? 1 : 0, predicted[i]};
-    }
-    return guesses;
+  /// The scores of a sample that has several axes, as a mask has, all answer one question.
+  std::int64_t columnCount() const override {
+    const Shape& shape = comparison().output.shape;
+    const std::int64_t width = elementCount(shape);
+    return std::find(shape.begin() + 1, shape.end(), width) != shape.end() ? width : 1;
+  }
+
+  void tellOutcomes(const Batch& batch, const std::vector<Array>& results,
+                    const OutcomeSink& sink) const override {
+    PointwiseLoss::tellOutcomes(batch, results, [&](const Outcome& raw) {
+      sink({raw.label > 0.5 ? 1. : 0., raw.predicted > 0 ? 1. : 0., raw.predicted, raw.column});
+    });
   }
 };
 

@@ -30,14 +30,16 @@ std::optional<std::int64_t> DataPasses::stepCount() const {
 }
 
 Metrics DataPasses::run(std::optional<std::int64_t> epoch, Metrics done,
-                        const LossPass::Listener& listener) const {
+                        const LossPass::Listener& listener, const OutcomeSink& sink) const {
   if (whole_)
-    return epoch ? whole_->runEpoch(*epoch, done, listener) : whole_->runInOrder(done, listener);
+    return epoch ? whole_->runEpoch(*epoch, done, listener)
+                 : whole_->runInOrder(done, listener, sink);
   bool goesOn = true;
+  const LossPass::Listener listen = [&](const Metrics& totals, const Metrics& batch) {
+    return goesOn = listener(totals, batch);
+  };
   forEachPart(data_, [&](const Dataset& part) {
-    done = prepare_(part).runInOrder(done, [&](const Metrics& totals, const Metrics& batch) {
-      return goesOn = listener(totals, batch);
-    });
+    done = prepare_(part).runInOrder(done, listener ? listen : nullptr, sink);
     return goesOn;
   });
   require(done.samples > 0, "{} has no batches", descriptionOf(data_));

@@ -28,8 +28,9 @@ class DataPasses {
   std::optional<std::int64_t> stepCount() const;
 
   /// As LossPass::runEpoch. Batches are taken as they come, and so is all data with no epoch.
-  Metrics run(std::optional<std::int64_t> epoch, Metrics done,
-              const LossPass::Listener& listener) const;
+  /// A sink is as for LossPass::runInOrder.
+  Metrics run(std::optional<std::int64_t> epoch, Metrics done, const LossPass::Listener& listener,
+              const OutcomeSink& sink = nullptr) const;
 
  private:
   const TrainerData& data_;

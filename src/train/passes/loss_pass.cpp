@@ -91,10 +91,11 @@ Metrics LossPass::runEpoch(std::int64_t epoch, const Metrics& done,
   return run(batchesOf(epoch, done.samples, order), done, listener);
 }
 
-Metrics LossPass::runInOrder(const Metrics& done, const Listener& listener) const {
+Metrics LossPass::runInOrder(const Metrics& done, const Listener& listener,
+                             const OutcomeSink& sink) const {
   compile();
   const std::vector<std::int64_t> order = axisRange(0, samples_.count);
-  return run(batching_.split(order), done, listener);
+  return run(batching_.split(order), done, listener, sink);
 }
 
 std::vector<Batch> LossPass::batchesOf(std::int64_t epoch, std::int64_t done,
@@ -107,18 +108,21 @@ std::vector<Batch> LossPass::batchesOf(std::int64_t epoch, std::int64_t done,
   return batches;
 }
 
-Metrics LossPass::run(std::span<const Batch> batches, Metrics totals,
-                      const Listener& listener) const {
+Metrics LossPass::run(std::span<const Batch> batches, Metrics totals, const Listener& listener,
+                      const OutcomeSink& sink) const {
   using Clock = std::chrono::steady_clock;
   Turns turns(batches, /*shared=*/network_.mode() == Mode::Inference);
   data::ReadAhead reader(turns.own().size(),
                          [&](std::size_t i) { return gatherPart(turns.own()[i]); });
+  const auto measure = [&](const Batch& own, const OutcomeSink& ownSink) {
+    const Arrays inputs = reader.next();
+    const std::vector<Array> results = part_.joined(stepFor(own, inputs).run(inputs), own);
+    if (ownSink) loss_->tellOutcomes(own, results, ownSink);
+    return loss_->measure(own, results);
+  };
   for (const Batch& batch : batches) {
     const Clock::time_point start = Clock::now();
-    Metrics metrics = turns.next([&](const Batch& own) {
-      const Arrays inputs = reader.next();
-      return loss_->measure(own, part_.joined(stepFor(own, inputs).run(inputs), own));
-    });
+    Metrics metrics = turns.next(measure, sink);
     const bool trains = network_.mode() == Mode::Training;
     if (trains ? !std::isfinite(metrics.loss) : listener && std::isnan(metrics.loss))
       diverge(batch, metrics.loss);
@@ -154,14 +158,12 @@ std::string LossPass::watchBackward(std::int64_t epoch, std::int64_t done) const
       .clause;
 }
 
-void LossPass::countGuesses(Confusion& counts) const {
-  if (classCount() == 0) return;
+void LossPass::tellOutcomes(const OutcomeSink& sink) const {
+  if (columnCount() == 0) return;
   const std::vector<std::int64_t> order = axisRange(0, samples_.count);
   for (const Batch& batch : batching_.split(order)) {
     const Arrays inputs = gather(batch);
-    for (const Guess& guess : loss_->guesses(batch, stepFor(batch, inputs).run(inputs))) {
-      ++counts[{guess.label, guess.predicted}];
-    }
+    loss_->tellOutcomes(batch, stepFor(batch, inputs).run(inputs), sink);
   }
 }
 

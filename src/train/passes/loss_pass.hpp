@@ -57,6 +57,8 @@ class LossPass {
   }
   /// 0 if the labels are not classes.
   std::int64_t classCount() const { return loss_->classCount(); }
+  /// How many columns the outcomes have. 0 if the loss has no outcomes.
+  std::int64_t columnCount() const { return loss_->columnCount(); }
 
   /// As the model gets them, with any augmentation drawn in one fixed way.
   Arrays inputsOf(std::int64_t sample) const {
@@ -72,12 +74,14 @@ class LossPass {
   /// In the order of that epoch, after the samples that `done` counts.
   Metrics runEpoch(std::int64_t epoch, const Metrics& done, const Listener& listener) const;
   /// Adds to `done`. In inference mode a loss that is NaN throws too, if there is a listener.
-  Metrics runInOrder(const Metrics& done = {}, const Listener& listener = nullptr) const;
+  /// A sink is for inference mode. If one rank has one, all must, and each gets every outcome.
+  Metrics runInOrder(const Metrics& done = {}, const Listener& listener = nullptr,
+                     const OutcomeSink& sink = nullptr) const;
 
   /// Takes the step of that epoch that follows `done` samples, and says what made the first NaN.
   std::string watchBackward(std::int64_t epoch, std::int64_t done) const;
-  /// Adds to the counts.
-  void countGuesses(Confusion& counts) const;
+  /// Of all samples, on this rank alone. For inference mode.
+  void tellOutcomes(const OutcomeSink& sink) const;
   /// Of the first batch. The steps must be timed.
   Profile profile() const;
   /// Of the loss over all samples at once. With no tensors named, the trained weights are taken.
@@ -87,7 +91,8 @@ class LossPass {
   /// Refers to `order`.
   std::vector<Batch> batchesOf(std::int64_t epoch, std::int64_t done,
                                std::vector<std::int64_t>& order) const;
-  Metrics run(std::span<const Batch> batches, Metrics totals, const Listener& listener) const;
+  Metrics run(std::span<const Batch> batches, Metrics totals, const Listener& listener,
+              const OutcomeSink& sink = nullptr) const;
   [[noreturn]] void diverge(const Batch& batch, double loss) const;
   /// Visits this rank's part of the first batch, and of the last if it is shorter, with the types
   /// of a micro-batch.

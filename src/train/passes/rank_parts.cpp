@@ -3,12 +3,36 @@
 #include <algorithm>
 #include <cstring>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 #include "abele/ranks.hpp"
 #include "runtime/ranks/job.hpp"
 
 namespace abele::train {
+namespace {
+
+template <class T>
+void pack(std::string& message, const T& value) {
+  static_assert(std::is_trivially_copyable_v<T>);
+  message.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+template <class T>
+void unpack(std::string_view& message, T& value) {
+  std::memcpy(&value, message.data(), sizeof value);
+  message.remove_prefix(sizeof value);
+}
+
+/// Those that measuring one batch sets.
+void forEachField(Metrics& metrics, const auto& visit) {
+  visit(metrics.loss);
+  visit(metrics.accuracy);
+  visit(metrics.samples);
+  visit(metrics.terms);
+}
+
+}  // namespace
 
 RankPart::RankPart(bool divides) {
   if (!divides) return;
@@ -63,19 +87,22 @@ Turns::Turns(std::span<const Batch> batches, bool shared) : ranks_(shared ? rank
   }
 }
 
-Metrics Turns::next(const std::function<Metrics(const Batch&)>& measure) {
-  static_assert(std::is_trivially_copyable_v<Metrics>);
-  if (ranks_ == 1) return measure(own_[done_++]);
+Metrics Turns::next(const Measure& measure, const OutcomeSink& sink) {
+  if (ranks_ == 1) return measure(own_[done_++], sink);
   if (done_ % ranks_ == 0) {
     const std::size_t round = done_ / ranks_;
-    const Metrics own = round < own_.size() ? measure(own_[round]) : Metrics();
-    round_.clear();
-    for (const std::string& bytes : ranks::Job::current().gather(
-             "measuring a batch", {reinterpret_cast<const char*>(&own), sizeof own})) {
-      std::memcpy(&round_.emplace_back(), bytes.data(), sizeof own);
-    }
+    std::string outcomes;
+    const OutcomeSink keep = [&](const Outcome& each) { pack(outcomes, each); };
+    Metrics own = round < own_.size() ? measure(own_[round], sink ? keep : nullptr) : Metrics();
+    std::string message;
+    forEachField(own, [&](const auto& field) { pack(message, field); });
+    round_ = ranks::Job::current().gather("measuring a batch", message + outcomes);
   }
-  return round_[done_++ % ranks_];
+  std::string_view message = round_[done_++ % ranks_];
+  Metrics metrics;
+  forEachField(metrics, [&](auto& field) { unpack(message, field); });
+  for (Outcome outcome{}; !message.empty(); sink(outcome)) unpack(message, outcome);
+  return metrics;
 }
 
 }  // namespace abele::train

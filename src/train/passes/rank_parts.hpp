@@ -4,10 +4,12 @@
 
 #include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "abele/trainer.hpp"
 #include "data/samples.hpp"
+#include "train/losses/outcome.hpp"
 
 namespace abele::train {
 
@@ -41,15 +43,17 @@ class Turns {
   Turns(std::span<const Batch> batches, bool shared);
 
   std::span<const Batch> own() const { return own_; }
-  /// The metrics of the next batch, whoever measured it. All ranks must call it.
-  Metrics next(const std::function<Metrics(const Batch&)>& measure);
+  using Measure = std::function<Metrics(const Batch&, const OutcomeSink&)>;
+  /// The metrics of the next batch, whoever measured it, and its outcomes if there is a sink. All
+  /// ranks must call it.
+  Metrics next(const Measure& measure, const OutcomeSink& sink);
 
  private:
   std::size_t ranks_ = 1;
   std::vector<Batch> own_;
   std::size_t done_ = 0;
-  /// By rank.
-  std::vector<Metrics> round_;
+  /// What each rank has sent.
+  std::vector<std::string> round_;
 };
 
 }  // namespace abele::train
