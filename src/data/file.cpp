@@ -26,7 +26,23 @@ fs::path temporaryFolder() {
   return folder;
 }
 
+FileStamp stampOf(const struct stat& status) {
+  const auto nanoseconds = [](const timespec& time) {
+    return static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
+  };
+  return {
+      static_cast<std::uint64_t>(status.st_size),
+      nanoseconds(status.st_mtim),
+      nanoseconds(status.st_ctim),
+      {static_cast<std::uint32_t>(status.st_nlink), status.st_mode, status.st_uid, status.st_gid}};
+}
+
 }  // namespace
+
+bool FileStamp::showsWriteSince(const FileStamp& earlier, bool hasMoved) const {
+  return size != earlier.size || writeTime != earlier.writeTime ||
+         (changeTime != earlier.changeTime && attributes == earlier.attributes && !hasMoved);
+}
 
 File::File(std::string path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
 
@@ -36,7 +52,7 @@ File::File(const std::string& path)
   struct stat status{};
   requireSuccess(descriptor_ >= 0 && ::fstat(descriptor_, &status) == 0, "read", path);
   require(S_ISREG(status.st_mode), "cannot read '{}': it is not a regular file", path);
-  size_ = status.st_size;
+  stamp_ = stampOf(status);
 }
 
 std::shared_ptr<File> File::temporary(std::uint64_t size) {
@@ -45,7 +61,9 @@ std::shared_ptr<File> File::temporary(std::uint64_t size) {
   const int descriptor = ::mkostemp(path.data(), O_CLOEXEC);
   requireSuccess(descriptor >= 0, "write", path);
   ::unlink(path.c_str());
-  return std::shared_ptr<File>(new File(path, descriptor));
+  std::shared_ptr<File> file(new File(path, descriptor));
+  file->isTemporary_ = true;
+  return file;
 }
 
 File::~File() {
@@ -57,30 +75,50 @@ void File::read(std::uint64_t offset, std::span<char> buffer) const {
     const ssize_t count =
         ::pread(descriptor_, buffer.data(), buffer.size(), static_cast<off_t>(offset));
     requireSuccess(count >= 0, "read", path_);
-    require(count > 0, "cannot read '{}': it has become shorter since it was opened", path_);
+    if (count == 0) break;
     offset += count;
     buffer = buffer.subspan(count);
   }
+  // A write sets the times before it changes a byte, so this vouches for all that has been read.
+  requireUnchanged();
+  require(buffer.empty(), "cannot read '{}': it ends too soon", path_);
+}
+
+void File::requireUnchanged() const {
+  if (isTemporary_) return;
+  struct stat status{};
+  requireSuccess(::fstat(descriptor_, &status) == 0, "read", path_);
+  const FileStamp now = stampOf(status);
+  if (!now.showsWriteSince(stamp_)) return;
+  struct stat named{};
+  const bool hasMoved = ::stat(path_.c_str(), &named) != 0 || named.st_ino != status.st_ino;
+  require(!now.showsWriteSince(stamp_, hasMoved), "'{}' has changed since it was opened", path_);
+}
+
+int File::duplicate() const {
+  const int copy = ::fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);
+  requireSuccess(copy >= 0, "read", path_);
+  return copy;
 }
 
 std::string File::bytesAt(std::uint64_t offset, std::size_t count) const {
-  std::string bytes(std::min<std::uint64_t>(count, size_ - std::min(offset, size_)), '\0');
+  std::string bytes(std::min<std::uint64_t>(count, size() - std::min(offset, size())), '\0');
   read(offset, bytes);
   return bytes;
 }
 
 std::shared_ptr<const char> File::map() const {
-  if (size_ == 0) return nullptr;
-  void* start = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor_, 0);
+  if (size() == 0) return nullptr;
+  void* start = ::mmap(nullptr, size(), PROT_READ, MAP_PRIVATE, descriptor_, 0);
   requireSuccess(start != MAP_FAILED, "read", path_);
-  return {static_cast<char*>(start), [size = size_](char* bytes) { ::munmap(bytes, size); }};
+  return {static_cast<char*>(start), [size = size()](char* bytes) { ::munmap(bytes, size); }};
 }
 
 void File::append(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
     requireSuccess(count >= 0, "write", path_);
-    size_ += count;
+    stamp_.size += count;
     bytes.remove_prefix(count);
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -10,7 +11,21 @@
 
 namespace abele::data {
 
-/// An open regular file, which any thread may read at any place.
+/// What the file system says of a file at one moment.
+struct FileStamp {
+  std::uint64_t size = 0;
+  /// In nanoseconds. A program can set the first back, but not the second.
+  std::uint64_t writeTime = 0;
+  std::uint64_t changeTime = 0;
+  /// Its links, mode, owner and group. A change to one moves `changeTime` too.
+  std::array<std::uint32_t, 4> attributes{};
+
+  /// Whether the bytes may differ. If the file `hasMoved`, that accounts for its `changeTime`.
+  bool showsWriteSince(const FileStamp& earlier, bool hasMoved = false) const;
+};
+
+/// An open regular file, which any thread may read at any place. All reads see the bytes that it
+/// had when it was opened, or throw. So it may be renamed, replaced or removed, but not written to.
 class File {
  public:
   explicit File(const std::string& path);
@@ -20,7 +35,9 @@ class File {
   File& operator=(const File&) = delete;
   ~File();
 
-  std::uint64_t size() const { return size_; }
+  std::uint64_t size() const { return stamp_.size; }
+  /// As it was opened.
+  const FileStamp& stamp() const { return stamp_; }
   /// Throws unless the file fills the buffer.
   void read(std::uint64_t offset, std::span<char> buffer) const;
   /// Fewer than `count` bytes where the file ends.
@@ -29,12 +46,17 @@ class File {
   std::shared_ptr<const char> map() const;
   void append(std::string_view bytes);
 
+  /// A new descriptor, for a library that reads by itself. Call requireUnchanged once it has.
+  int duplicate() const;
+  void requireUnchanged() const;
+
  private:
   File(std::string path, int descriptor);
 
   std::string path_;
   int descriptor_;
-  std::uint64_t size_ = 0;
+  FileStamp stamp_;
+  bool isTemporary_ = false;
 };
 
 /// Runs `work`, and names the file in its errors.

@@ -45,11 +45,13 @@ std::size_t inflateInto(std::span<char> buffer, gzFile stream) {
 Source readIdx(const std::string& path) {
   const auto file = std::make_shared<const File>(path);
   return whileReading(path, [&] {
-    const std::unique_ptr<gzFile_s, decltype(&gzclose)> stream(gzopen(path.c_str(), "rbe"),
+    const std::unique_ptr<gzFile_s, decltype(&gzclose)> stream(gzdopen(file->duplicate(), "rb"),
                                                                gzclose);
-    require(stream != nullptr, "it cannot be opened");
+    if (stream == nullptr) throw std::bad_alloc();
     const ByteReader read = [&](std::span<char> buffer) {
-      return inflateInto(buffer, stream.get());
+      const std::size_t count = inflateInto(buffer, stream.get());
+      file->requireUnchanged();
+      return count;
     };
     const ArrayFormat format = readHeader(read);
     if (gzdirect(stream.get()) != 0) {

@@ -1,5 +1,6 @@
 // An .npz file is a zip archive of .npy files.
 
+#include <unistd.h>
 #include <zip.h>
 
 #include <array>
@@ -21,9 +22,10 @@ constexpr std::string_view suffix = ".npy";
 
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
-Archive openArchive(const std::string& path) {
-  int code = 0;
-  Archive archive(zip_open(path.c_str(), ZIP_RDONLY, &code), zip_discard);
+Archive openArchive(const data::File& file, const std::string& path) {
+  const int descriptor = file.duplicate();
+  Archive archive(zip_fdopen(descriptor, 0, nullptr), zip_discard);
+  if (archive == nullptr) ::close(descriptor);
   require(archive != nullptr, "cannot read '{}': it is not an .npz file, or is cut short", path);
   return archive;
 }
@@ -117,7 +119,7 @@ data::Source readElements(zip_t* archive, const ArrayMember& member,
 
 void data::readNpz(const std::string& path, Dataset::Contents& contents) {
   const auto file = std::make_shared<const File>(path);
-  const Archive archive = openArchive(path);
+  const Archive archive = openArchive(*file, path);
   std::string name;
   const auto part = [&] { return fmt::format("cannot read {} in '{}'", cited(name), path); };
 
@@ -151,6 +153,7 @@ void data::readNpz(const std::string& path, Dataset::Contents& contents) {
                   contents);
     });
   }
+  file->requireUnchanged();
 }
 
 Arrays loadNpz(const std::string& path) {
