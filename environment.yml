@@ -21,6 +21,7 @@ dependencies:
   - liblzma-devel # The pkg-config file of elfutils asks for it.
   - libonnx
   - libpng
+  - libwebp-base
   - libprotobuf
   - libutf8proc
   - libzip

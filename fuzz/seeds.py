@@ -76,6 +76,13 @@ def csv() -> Iterator[bytes]:
     yield b"a|b|c\r$1,000.5|x|3.0\r-2|X|3\r1.234|x|n/a\rTotal||\r"
 
 
+def bmp(bits: int, compression: int, table: bytes, rows: bytes) -> bytes:
+    """Of 3 x 5 pixels. The table is a palette, or masks."""
+    start = 54 + len(table)
+    header = struct.pack("<I4xIIiiHHI12xI4x", 0, start, 40, 5, 3, 1, bits, compression, 4)
+    return b"BM" + header + table + rows
+
+
 def picture() -> Iterator[bytes]:
     colour = Image.fromarray(np.arange(9 * 11 * 3).astype("u1").reshape(9, 11, 3))
     exif = Image.Exif()
@@ -89,6 +96,17 @@ def picture() -> Iterator[bytes]:
     for mode in ["L", "RGB", "CMYK"]:
         yield written(colour.convert(mode).save, "JPEG", optimize=True, exif=exif)
         yield written(colour.convert(mode).save, "JPEG", progressive=True)
+    for lossless in (False, True):
+        yield written(colour.save, "WebP", lossless=lossless)
+        clear = Image.merge("RGBA", [*colour.split(), colour.convert("L")])
+        yield written(clear.save, "WebP", lossless=lossless, exif=exif)
+        yield written(clear.save, "WebP", lossless=lossless, save_all=True, append_images=[colour])
+    for mode in ["1", "P", "RGB", "RGBA"]:
+        yield written(colour.convert(mode).save, "BMP")
+    runs = bytes([2, 1, 0, 3, 1, 0, 1, 0, 0, 0, 0, 2, 1, 1, 4, 1, 0, 1])
+    yield bmp(8, 1, bytes(range(16)), runs)
+    yield bmp(4, 2, bytes(range(16)), runs)
+    yield bmp(16, 6, struct.pack("<4I", 0xF00, 0xF0, 0xF, 0xF000), bytes(range(36)))
 
 
 def metadata() -> Iterator[bytes]:
@@ -101,7 +119,9 @@ def metadata() -> Iterator[bytes]:
         {"loss": "binary-cross-entropy", "classes": ["a", "b"], "table": table},
         {"loss": "mse", "table": table},
         {"classes": ["c", "b", "a"], "pictures": colour},
-        {"loss": "l1", "pictures": grey},
+        {"loss": "l1", "pictures": grey | {"interpolation": "bicubic"}},
+        {"array": {"pixels": "bytes", "shape": [4, 4, 3]}},
+        {"array": {"pixels": "fractions", "shape": [63]}},
     ]
     for record in records:
         yield json.dumps({"version": 1} | record, separators=(",", ":")).encode()

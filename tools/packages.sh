@@ -3,7 +3,7 @@
 
 product_packages=(g++ cmake ninja-build ccache pkg-config libonnx-dev libprotobuf-dev
   protobuf-compiler libhwy-dev libfmt-dev libspdlog-dev libcli11-dev libzip-dev libdw-dev
-  libxxhash-dev nlohmann-json3-dev zlib1g-dev libjpeg-dev libpng-dev libexif-dev
+  libxxhash-dev nlohmann-json3-dev zlib1g-dev libjpeg-dev libpng-dev libwebp-dev libexif-dev
   libutf8proc-dev libtomlplusplus-dev libopenmpi-dev openmpi-bin)
 python_packages=("${product_packages[@]}" python3-venv python3-dev)
 run_packages=("${python_packages[@]}" libboost-test-dev libboost-program-options-dev)

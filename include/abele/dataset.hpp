@@ -22,6 +22,9 @@ Arrays loadNpz(const std::string& path);
 /// Replaces the file in one step. NumPy has no bfloat16, so that is written as float.
 void saveNpz(const std::string& path, const Arrays& arrays);
 
+/// The filter that scales pictures. Each is Pillow's of that name.
+enum class Interpolation { Bilinear, Bicubic };
+
 /// How to read data. An option for another kind of data is refused. What is left unset comes from
 /// the model's metadata, if training has put it there. docs/data.md has the details.
 struct DataOptions {
@@ -57,6 +60,8 @@ struct DataOptions {
   bool flip = false;
   /// In training, shows a random part of each picture.
   bool crop = false;
+  /// Unless set, bilinear.
+  std::optional<Interpolation> interpolation;
 };
 
 /// Samples for a model: arrays, the rows of a table, or pictures. It never changes, and copies are
@@ -70,8 +75,11 @@ class Dataset {
   /// Shares the arrays' elements. Errors call the data by `description`.
   explicit Dataset(Arrays arrays, std::string description = "the data");
 
-  /// Reads .npz, .npy, safetensors, IDX, CSV or TSV, or a folder of JPEG and PNG files that has a
-  /// folder for each class. Logs a warning for what it passes over, such as a title or stray files.
+  /// Reads .npz, .npy, safetensors, IDX, CSV or TSV, or a folder of pictures that has a folder for
+  /// each class. Logs a warning for what it passes over, such as a title or stray files.
+  ///
+  /// A folder of splits, such as train, val and test, has the samples of its training split. A
+  /// Trainer validates, evaluates and predicts on the others: see docs/pictures.md.
   static Dataset load(const std::string& path, const DataOptions& options = {});
 
   /// The number of samples. For arrays, the rows of the largest or of "labels", if that has fewer.

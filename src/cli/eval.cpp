@@ -25,7 +25,7 @@ void evaluate(const EvalArguments& arguments) {
       !least || loss == data::crossEntropyName || loss == data::binaryCrossEntropyName,
       "--min-accuracy applies only to cross-entropy and binary-cross-entropy, and the loss is '{}'",
       loss);
-  const Metrics metrics = trainer.evaluate(arguments.loadData());
+  const Metrics metrics = trainer.evaluate(arguments.loadData(data::Purpose::Evaluation));
   say("{}  {} samples  {}\n", describeQuality(metrics), metrics.samples, describeSpeed(metrics));
   // The margin is for rounding, and far less than one sample.
   if (least && 100 * *metrics.accuracy < *least - 1e-9) fail("the accuracy is below {}%", *least);

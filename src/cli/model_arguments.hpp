@@ -3,6 +3,7 @@
 #include <string>
 
 #include "cli/command.hpp"
+#include "data/splits.hpp"
 
 namespace abele::cli {
 
@@ -23,6 +24,9 @@ struct ModelArguments {
   }
 
   Dataset loadData() const { return Dataset::load(data, options.data); }
+  Dataset loadData(data::Purpose purpose) const {
+    return data::loadFor(purpose, data, options.data);
+  }
 };
 
 }  // namespace abele::cli

@@ -35,7 +35,7 @@ void saveTable(Trainer& trainer, const Dataset& data, const RunArguments& argume
 void run(const RunArguments& arguments) {
   const OnnxModel model = OnnxModel::load(arguments.model);
   Trainer trainer(model, arguments.options.trainer);
-  const Dataset data = arguments.loadData();
+  const Dataset data = arguments.loadData(data::Purpose::Prediction);
   UsedFiles used = filesOf(model);
   data::addFilesOf(data, used);
   checkOutput(used, "--out", arguments.out);

@@ -34,8 +34,10 @@ std::pair<Dataset, std::optional<Dataset>> loadTrainingData(const TrainArguments
   require(arguments.val.empty() || !arguments.valSplit, "give --val or --val-split, not both");
   require(arguments.valLabels.empty() || !arguments.val.empty(), "--val-labels needs --val");
   const Dataset data = arguments.loadData();
-  if (arguments.valSplit) return data.split(*arguments.valSplit, arguments.options.trainer.seed);
-  if (arguments.val.empty()) return {data, std::nullopt};
+  if (arguments.valSplit)
+    return data::partFor(data, data::Purpose::Training)
+        .split(*arguments.valSplit, arguments.options.trainer.seed);
+  if (arguments.val.empty()) return {data, data::ownValidation(data)};
   // All else is settled by the data that is trained on.
   return {data, Dataset::load(arguments.val, {.labels = arguments.valLabels,
                                               .decimalMark = arguments.options.data.decimalMark,
@@ -47,7 +49,7 @@ void checkOutputs(const TrainArguments& arguments, UsedFiles used, const Dataset
                   const std::optional<Dataset>& validation) {
   used.addInput(arguments.config);
   data::addFilesOf(data, used);
-  if (validation) data::addFilesOf(*validation, used);
+  if (validation) data::addFilesOf(data::partFor(*validation, data::Purpose::Validation), used);
   const RunOptions& run = arguments.options.run;
   checkOutput(used, "--out", run.out, UsedFiles::Content::Model);
   for (const auto& [flag, path] :

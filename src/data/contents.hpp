@@ -12,6 +12,7 @@
 namespace abele {
 
 namespace data {
+class Splits;
 class Table;
 struct PictureFolder;
 
@@ -35,6 +36,8 @@ struct Dataset::Contents {
   /// A Preprocessor turns these into sources.
   std::shared_ptr<const data::Table> table;
   std::shared_ptr<const data::PictureFolder> folder;
+  /// Of a folder that holds splits. All else here is of the first of them.
+  std::shared_ptr<const data::Splits> splits;
 
   /// Of a subset: its samples, among all.
   std::optional<std::vector<std::int64_t>> selection;

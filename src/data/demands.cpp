@@ -44,9 +44,15 @@ void requireClasses(const Dataset& data, const std::vector<std::string>& names) 
       data.description(), names.size());
 }
 
-OutputDemand quantitiesIn(const Array& labels, std::int64_t samples) {
+OutputDemand quantitiesIn(const Array& labels, const Dataset& data) {
+  const std::int64_t samples = data.size();
   const std::int64_t width = labels.size() / samples;
   const std::vector<double> values = labels.toVector<double>();
+  for (std::int64_t i = 0; i < samples * width; ++i) {
+    if (std::isfinite(values[i])) continue;
+    fail("{} has {} in sample {}, and labels must be finite", placeOf(data, labelsArray),
+         std::isnan(values[i]) ? "a NaN" : "an infinity", data.contents().samples()[i / width]);
+  }
   OutputDemand demand{width};
   for (std::int64_t column = 0; column < width; ++column) {
     double sum = 0;
@@ -65,7 +71,7 @@ OutputDemand quantitiesIn(const Array& labels, std::int64_t samples) {
 
 }  // namespace
 
-InputDemand demandedInput(const Dataset& data, const Shape& shape) {
+InputDemand demandedInput(const Dataset& data, const Shape& shape, bool convolves) {
   const Dataset::Contents& contents = data.contents();
   const std::string name = contents.table || contents.folder ? "" : onlyArray(contents);
   if (!shape.empty()) return {name, shape};
@@ -75,7 +81,8 @@ InputDemand demandedInput(const Dataset& data, const Shape& shape) {
   if (contents.folder)
     return {name, shapeOfPictures(picturesIn(contents.folder), contents.options)};
   const Source& source = contents.sources.at(name);
-  if (contents.holdsPixels || !firstPictureOption(contents.options).empty()) {
+  if (contents.holdsPixels || (convolves && source.shape().size() == 4) ||
+      !firstPictureOption(contents.options).empty()) {
     if (const std::optional<Pictures> pictures = picturesIn(source, std::nullopt)) {
       return {name, shapeOfPictures(*pictures, contents.options)};
     }
@@ -116,7 +123,7 @@ OutputDemand demandedOutput(const Dataset& data, const std::string& loss,
     Source(labels).requireConvertible(DataType::INT32, placeOf(data, labelsArray));
     return {std::ranges::max(labels.toVector<std::int64_t>()) + 1};
   }
-  OutputDemand demand = quantitiesIn(labels, data.size());
+  OutputDemand demand = quantitiesIn(labels, data);
   require(width.value_or(demand.width) == demand.width,
           "{} has {} quantities to predict, and not {}", data.description(), demand.width,
           width.value_or(0));

@@ -18,8 +18,9 @@ struct InputDemand {
   Shape shape;
 };
 
-/// `shape` overrides the data's, unless it is empty.
-InputDemand demandedInput(const Dataset& data, const Shape& shape);
+/// `shape` overrides the data's, unless it is empty. For a model that `convolves`, bytes with their
+/// channels last are pictures.
+InputDemand demandedInput(const Dataset& data, const Shape& shape, bool convolves = false);
 
 struct OutputDemand {
   std::int64_t width;

@@ -12,6 +12,7 @@
 #include "data/bounds.hpp"
 #include "data/file.hpp"
 #include "data/picture_files.hpp"
+#include "data/splits.hpp"
 #include "data/text.hpp"
 
 namespace abele::data {
@@ -20,12 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 
 using Paths = std::vector<std::string>;
-
-/// Systems and tools leave these, and some are named as pictures.
-bool isHidden(const fs::path& path) {
-  const std::string name = path.filename();
-  return name.starts_with('.') || name == "__MACOSX";
-}
 
 bool holds(const fs::path& outer, const fs::path& inner) {
   const fs::path start = fs::canonical(outer);
@@ -46,7 +41,7 @@ struct Listing {
       const fs::path& path = entry.path();
       if (isHidden(path)) continue;
       if (!entry.is_directory()) {
-        (isNamedAsPicture(path) ? pictures[className] : strays).push_back(path);
+        (isPicture(path) ? pictures[className] : strays).push_back(path);
       } else if (className.empty()) {
         require(!holds(path, folder), "cannot read '{}': it is a link to a folder that holds it",
                 path.string());
@@ -85,22 +80,49 @@ std::string summaryOf(const Paths& strays) {
   return fmt::to_string(fmt::join(kinds, ", "));
 }
 
+void decodeAll(const PictureFolder& folder, Indices samples,
+               const std::function<void()>& interruptCheck) {
+  while (!samples.empty()) {
+    if (interruptCheck) interruptCheck();
+    const std::int64_t count = std::min(std::ssize(samples), 16 * decoderCount());
+    shareAmong(decoderCount(), count, [&](std::int64_t i) {
+      folder.read(samples[i]);
+      folder.isSound[samples[i]] = true;
+    });
+    samples = samples.subspan(count);
+  }
+}
+
 }  // namespace
 
+bool isHidden(const std::string& path) {
+  const std::string name = fs::path(path).filename();
+  return name.starts_with('.') || name == "__MACOSX";
+}
+
+Picture PictureFolder::read(std::int64_t index) const {
+  return readPicture(paths[index], stamps[index]);
+}
+
 std::size_t PictureFolder::memoryHeld() const {
-  std::size_t bytes = largest * decoderCount();
+  std::size_t bytes = largest * decoderCount() + stamps.capacity() * sizeof(FileStamp);
   for (const std::string& path : paths) bytes += sizeof(std::string) + path.capacity();
   return bytes;
 }
 
 void readFolder(const std::string& path, Dataset::Contents& contents) {
+  if (const std::shared_ptr<const Splits> splits = Splits::in(path, contents.options)) {
+    contents = splits->first().contents();
+    contents.splits = splits;
+    return;
+  }
   Listing listing = list(path);
   auto& pictures = listing.pictures;
   const Paths& strays = listing.strays;
-  require(!pictures.empty(), "'{}' holds no JPEG or PNG files{}", path,
+  require(!pictures.empty(), "'{}' holds no {} files{}", path, pictureFormats,
           strays.empty() ? "" : ", only " + summaryOf(strays));
   if (!strays.empty()) {
-    logAt(LogLevel::Warning, "passed over what is not JPEG or PNG: {}", summaryOf(strays));
+    logAt(LogLevel::Warning, "passed over what is not {}: {}", pictureFormats, summaryOf(strays));
   }
 
   const auto folder = std::make_shared<PictureFolder>();
@@ -108,10 +130,14 @@ void readFolder(const std::string& path, Dataset::Contents& contents) {
   const auto add = [&](Paths& paths, std::int64_t label) {
     std::ranges::sort(paths);
     for (std::string& each : paths) {
-      if (const std::size_t bytes = checkPicture(each); bytes > folder->largest) {
-        requireMemory(static_cast<double>(bytes), fmt::format("decoding '{}'", each));
-        folder->largest = bytes;
+      const auto [stamp, memory, hasEnd] = checkPicture(each);
+      if (memory > folder->largest) {
+        requireMemory(static_cast<double>(memory), fmt::format("decoding '{}'", each));
+        folder->largest = memory;
       }
+      // Some cameras put a film behind the end, so only decoding tells whether it is cut short.
+      if (!hasEnd) readPicture(each, stamp);
+      folder->stamps.push_back(stamp);
       folder->paths.push_back(std::move(each));
       labels.push_back(label);
     }
@@ -128,6 +154,7 @@ void readFolder(const std::string& path, Dataset::Contents& contents) {
   sortNames(names);
   for (std::int64_t label = 0; label < std::ssize(names); ++label)
     add(pictures[names[label]], label);
+  folder->isSound = std::vector<std::atomic<bool>>(labels.size());
   contents.folder = folder;
   if (names.empty()) {
     contents.refusals[labelsArray] =
@@ -155,9 +182,41 @@ void selectLabelled(Dataset::Contents& contents) {
   contents.select(labelled);
 }
 
+void findDamagedPictures(const std::vector<const Dataset*>& sets, int passes,
+                         const std::function<void()>& interruptCheck) {
+  struct Work {
+    const PictureFolder* folder;
+    std::vector<std::int64_t> samples;
+    double bytes;
+  };
+  std::vector<Work> works;
+  double bytesInRun = 0;
+  for (const Dataset* data : sets) {
+    if (data == nullptr || !data->contents().folder) continue;
+    Work& work = works.emplace_back(Work{data->contents().folder.get(), {}, 0});
+    for (const std::int64_t sample : data->contents().samples()) {
+      const auto bytes = static_cast<double>(work.folder->stamps[sample].size);
+      bytesInRun += passes * bytes;
+      if (sample < work.folder->loose || work.folder->isSound[sample]) continue;
+      work.samples.push_back(sample);
+      work.bytes += bytes;
+    }
+  }
+  // A decoder takes a few seconds for the first, and up to a minute for the second.
+  constexpr double leastBytes = 64 << 20;
+  constexpr double mostBytesEach = 1 << 30;
+  double allowance =
+      std::clamp(bytesInRun / 20, leastBytes, mostBytesEach * static_cast<double>(decoderCount()));
+  for (const Work& work : works) {
+    if (work.bytes > allowance) continue;
+    allowance -= work.bytes;
+    decodeAll(*work.folder, work.samples, interruptCheck);
+  }
+}
+
 Pictures picturesIn(const std::shared_ptr<const PictureFolder>& folder) {
   return {.count = std::ssize(folder->paths),
-          .read = [folder](std::int64_t index) { return readPicture(folder->paths[index]); },
+          .read = [folder](std::int64_t index) { return folder->read(index); },
           .memory = folder->memoryHeld()};
 }
 

@@ -22,7 +22,7 @@ Format formatOf(const std::string& path) {
       {".csv", Format::Table}, {".tsv", Format::Table}, {".tab", Format::Table},
       {".txt", Format::Table}};
   std::error_code ignored;  // Whatever is wrong with the path, opening it will say.
-  if (fs::is_directory(path, ignored) || data::isNamedAsPicture(path)) return Format::Pictures;
+  if (fs::is_directory(path, ignored) || data::isPicture(path)) return Format::Pictures;
   const std::string extension = data::extensionOf(path);
   if (byExtension.contains(extension)) return byExtension.at(extension);
 
@@ -33,7 +33,7 @@ Format formatOf(const std::string& path) {
           "'{}' is a workbook; save its sheet as CSV", path);
   fail(
       "cannot tell what '{}' holds; data is .npz, .npy, .safetensors, IDX, .csv, .tsv, or a folder "
-      "of JPEG and PNG files",
+      "of pictures",
       path);
 }
 

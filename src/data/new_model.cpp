@@ -7,6 +7,7 @@
 #include "data/demands.hpp"
 #include "data/loss_names.hpp"
 #include "data/preprocessing.hpp"
+#include "data/splits.hpp"
 #include "models/new_network.hpp"
 
 namespace abele {
@@ -20,7 +21,8 @@ void requireSizes(std::string_view what, const std::vector<std::int64_t>& sizes)
 }  // namespace
 
 OnnxModel newModel(ModelKind kind, const NewModelOptions& options,
-                   const std::optional<Dataset>& data) {
+                   const std::optional<Dataset>& given) {
+  const auto data = given ? std::optional(data::partFor(*given, data::Purpose::Training)) : given;
   require(data || (!options.input.empty() && options.outputs),
           "a new model needs --input and --outputs, or --data to take them from");
   require(data::isBuiltInLoss(options.loss), "a new model needs a built-in loss, and '{}' is none",
@@ -28,9 +30,9 @@ OnnxModel newModel(ModelKind kind, const NewModelOptions& options,
   const data::OutputDemand output = data
                                         ? data::demandedOutput(*data, options.loss, options.outputs)
                                         : data::OutputDemand{options.outputs.value_or(0)};
-  auto [input, shape] =
-      data ? data::demandedInput(*data, options.input) : data::InputDemand{.shape = options.input};
   const bool convolves = kind == ModelKind::ConvNet;
+  auto [input, shape] = data ? data::demandedInput(*data, options.input, convolves)
+                             : data::InputDemand{.shape = options.input};
   if (convolves && shape.size() == 2) shape = concatenated({1}, shape);
   require(!convolves || shape.size() == 3,
           "a convolutional net's input is the channels, the height and the width, and not {}; give "

@@ -23,10 +23,26 @@ struct Taps {
   std::int64_t end() const { return first + std::ssize(weights); }
 };
 
-/// A triangle around each new pixel's centre, which widens as the picture shrinks.
-std::vector<Taps> tapsAlong(std::int64_t size, double start, double length, std::int64_t count) {
+/// The weight of a pixel, by its distance from a new pixel's centre.
+struct Filter {
+  double radius;
+  double (*weightAt)(double distance);
+};
+
+double triangleAt(double x) { return std::max(1 - x, 0.0); }
+
+/// Keys's cubic with a = -1/2, also known as Catmull and Rom's.
+double cubicAt(double x) {
+  if (x >= 2) return 0;
+  return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : -0.5 * (x - 1) * (x - 2) * (x - 2);
+}
+
+/// The filter widens as the picture shrinks.
+std::vector<Taps> tapsAlong(const Filter& filter, std::int64_t size, double start, double length,
+                            std::int64_t count) {
   const double step = length / static_cast<double>(count);
-  const double reach = std::max(step, 1.0);
+  const double unit = std::max(step, 1.0);
+  const double reach = filter.radius * unit;
   std::vector<Taps> all(count);
   std::vector<double> heights;
   for (std::int64_t i = 0; i < count; ++i) {
@@ -35,8 +51,7 @@ std::vector<Taps> tapsAlong(std::int64_t size, double start, double length, std:
     const auto end = std::clamp<std::int64_t>(std::llround(centre + reach), all[i].first + 1, size);
     heights.clear();
     for (std::int64_t at = all[i].first; at < end; ++at) {
-      heights.push_back(
-          std::max(1 - std::abs(static_cast<double>(at) + 0.5 - centre) / reach, 0.0));
+      heights.push_back(filter.weightAt(std::abs(static_cast<double>(at) + 0.5 - centre) / unit));
     }
     const double sum = std::accumulate(heights.begin(), heights.end(), 0.0);
     for (const double height : heights) {
@@ -55,8 +70,7 @@ void blend(const std::uint8_t* from, std::int64_t stride, const Taps& taps, std:
   for (std::int64_t i = 0; i < count; ++i) {
     std::int32_t sum = 1 << (weightBits - 1);
     for (std::int64_t k = 0; k < length; ++k) sum += weights[k] * from[k * stride + i];
-    sum >>= weightBits;
-    to[i] = sum < 255 ? sum : 255;
+    to[i] = std::clamp(sum >> weightBits, 0, 255);
   }
 }
 
@@ -115,9 +129,12 @@ Picture upright(Picture picture, int orientation) {
   return result;
 }
 
-Picture resized(const Picture& picture, const Box& box, std::int64_t height, std::int64_t width) {
-  const std::vector<Taps> across = tapsAlong(picture.width, box.left, box.width, width);
-  const std::vector<Taps> down = tapsAlong(picture.height, box.top, box.height, height);
+Picture resized(const Picture& picture, const Box& box, std::int64_t height, std::int64_t width,
+                Interpolation interpolation) {
+  const Filter filter =
+      interpolation == Interpolation::Bicubic ? Filter{2, cubicAt} : Filter{1, triangleAt};
+  const std::vector<Taps> across = tapsAlong(filter, picture.width, box.left, box.width, width);
+  const std::vector<Taps> down = tapsAlong(filter, picture.height, box.top, box.height, height);
   const std::int64_t top = down.front().first;
   const std::int64_t channels = picture.channels;
 

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "abele/dataset.hpp"
+
 namespace abele::data {
 
 /// Rows of pixels, each of one byte for grey or of three for red, green and blue.
@@ -39,7 +41,8 @@ struct Box {
   double width;
 };
 
-/// Scales a part of a picture with an antialiased bilinear filter, as Pillow does.
-Picture resized(const Picture& picture, const Box& box, std::int64_t height, std::int64_t width);
+/// Scales a part of a picture with antialiasing, as Pillow does.
+Picture resized(const Picture& picture, const Box& box, std::int64_t height, std::int64_t width,
+                Interpolation interpolation);
 
 }  // namespace abele::data

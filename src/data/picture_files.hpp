@@ -1,21 +1,33 @@
-// JPEG and PNG files, which their contents tell apart. Errors name the file.
+// Files of pictures, which their contents tell apart. Errors name the file.
 
 #pragma once
 
 #include <cstddef>
 #include <string>
+#include <string_view>
 
+#include "data/file.hpp"
 #include "data/picture.hpp"
 
 namespace abele::data {
 
-/// Whether the name ends as that of a JPEG or PNG file does.
-bool isNamedAsPicture(const std::string& path);
+inline constexpr std::string_view pictureFormats = "JPEG, PNG, WebP or BMP";
 
-/// Checks the header, and returns about the most bytes that reading the picture will take.
-std::size_t checkPicture(const std::string& path);
+/// Whether the name ends as that of a picture does, or has no extension and the file starts as one.
+bool isPicture(const std::string& path);
 
-/// Upright, with 8 bits in each of its 1 to 4 channels.
-Picture readPicture(const std::string& path);
+struct CheckedPicture {
+  FileStamp stamp;
+  /// About the most bytes that reading it will take.
+  std::size_t memory;
+  /// Whether the mark that ends a picture is at or near the end of the file.
+  bool hasEnd;
+};
+
+/// Reads only the header and the last bytes.
+CheckedPicture checkPicture(const std::string& path);
+
+/// Upright, with 8 bits in each of its 1 to 4 channels. Throws if it has changed since its check.
+Picture readPicture(const std::string& path, const FileStamp& checked);
 
 }  // namespace abele::data

@@ -21,8 +21,6 @@ const std::vector<double> imageNetDeviation = {0.229, 0.224, 0.225};
 constexpr double leastArea = 0.5;
 constexpr double mostStretch = 4.0 / 3;
 
-bool isChannelCount(std::int64_t size) { return size == 1 || size == 3; }
-
 /// Numbers from 0 to 1 that depend on nothing but the draw and the sample.
 class Dice {
  public:
@@ -81,10 +79,11 @@ struct Encoder {
     std::optional<Dice> dice;
     if (draw && (flip || crop)) dice.emplace(*draw, sample);
     const bool mirrors = dice && dice->roll() < 0.5 && flip;
-    if (dice && crop) {
-      picture = resized(picture, randomPartOf(picture, format.size, *dice), height, width);
-    } else if (picture.height != height || picture.width != width || format.resize != format.size) {
-      picture = resized(picture, centreOf(picture, format), height, width);
+    const bool crops = dice && crop;
+    if (crops || picture.height != height || picture.width != width ||
+        format.resize != format.size) {
+      const Box box = crops ? randomPartOf(picture, format.size, *dice) : centreOf(picture, format);
+      picture = resized(picture, box, height, width, format.interpolation);
     }
 
     const std::int64_t channels = picture.channels;
@@ -92,12 +91,15 @@ struct Encoder {
     for (std::int64_t c = 0; c < channels; ++c) {
       const auto mean = static_cast<float>(format.mean[c]);
       const auto deviation = static_cast<float>(format.deviation[c]);
+      // Dividing by 255 and back again would round.
+      const bool scales =
+          std::is_same_v<Element, float> && (mean != 0 || format.deviation[c] != byteDeviation);
       for (std::int64_t y = 0; y < height; ++y) {
         const std::uint8_t* from = picture.at(y, 0) + c;
         Element* to = out + y * width * step + c * (format.channelsLast ? 1 : height * width);
         for (std::int64_t x = 0; x < width; ++x) {
           const float pixel = from[(mirrors ? width - 1 - x : x) * channels];
-          to[x * step] = std::is_same_v<Element, float> ? (pixel / 255 - mean) / deviation : pixel;
+          to[x * step] = scales ? (pixel / 255 - mean) / deviation : pixel;
         }
       }
     }
@@ -108,17 +110,9 @@ struct Encoder {
     const std::int64_t size = elementCount(format.sampleShape());
     const Array inputs(dataTypeOf<Element>(), {count, size});
     // Pictures that are already decoded are not worth a thread.
-    const std::int64_t workers = pictures.shape ? 1 : decoderCount();
-    const auto work = [&](std::int64_t first) {
-      for (std::int64_t i = first; i < count; i += workers) {
-        encode(samples[i], draw, inputs.data<Element>() + i * size);
-      }
-    };
-    std::vector<std::future<void>> others;
-    for (std::int64_t i = 1; i < workers; ++i)
-      others.push_back(std::async(std::launch::async, work, i));
-    work(0);
-    for (std::future<void>& other : others) other.get();
+    shareAmong(pictures.shape ? 1 : decoderCount(), count, [&](std::int64_t i) {
+      encode(samples[i], draw, inputs.data<Element>() + i * size);
+    });
     return inputs;
   }
 };
@@ -170,6 +164,7 @@ PictureFormat formatFor(const OnnxValue& input, const Pictures& pictures,
 std::string_view firstPictureOption(const DataOptions& options) {
   if (!options.imageSize.empty()) return "--image-size";
   if (!options.resize.empty()) return "--resize";
+  if (options.interpolation) return "--interpolation";
   if (!options.mean.empty()) return "--mean";
   if (!options.deviation.empty()) return "--std";
   if (options.flip) return "--flip";
@@ -178,6 +173,18 @@ std::string_view firstPictureOption(const DataOptions& options) {
 
 std::int64_t decoderCount() {
   return std::clamp<std::int64_t>(std::thread::hardware_concurrency() / 4, 1, 8);
+}
+
+void shareAmong(std::int64_t workers, std::int64_t count,
+                const std::function<void(std::int64_t)>& work) {
+  const auto share = [&](std::int64_t first) {
+    for (std::int64_t i = first; i < count; i += workers) work(i);
+  };
+  std::vector<std::future<void>> others;
+  for (std::int64_t i = 1; i < std::min(workers, count); ++i)
+    others.push_back(std::async(std::launch::async, share, i));
+  share(0);
+  for (std::future<void>& other : others) other.get();
 }
 
 std::optional<Pictures> picturesIn(const Source& array,
@@ -189,7 +196,9 @@ std::optional<Pictures> picturesIn(const Source& array,
   }
   if (shape.size() == 3) shape.push_back(1);
   if (shape.size() != 4) return std::nullopt;
-  const bool planar = isChannelCount(shape[1]) && !isChannelCount(shape[3]);
+  const bool planar = format && shape == concatenated({shape[0]}, format->sampleShape())
+                          ? !format->channelsLast
+                          : isChannelCount(shape[1]) && !isChannelCount(shape[3]);
   if (planar) std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
   if (!isChannelCount(shape[3])) return std::nullopt;
 
@@ -218,6 +227,7 @@ PictureFormat chooseFormat(const Pictures& pictures, const DataOptions& options,
   require(!options.imageSize.empty() || (format.size[0] > 0 && format.size[1] > 0),
           "the model's input '{}' leaves the size of pictures open; give --image-size", input.name);
   if (!options.resize.empty()) format.resize = extentOf(options.resize);
+  format.interpolation = options.interpolation.value_or(format.interpolation);
   const auto set = [](std::vector<double>& values, const std::vector<double>& given) {
     require(given.size() <= 1 || given.size() == values.size(),
             "the model takes pictures of {} channels, so their mean or std cannot be {}",

@@ -27,6 +27,14 @@ std::string_view firstPictureOption(const DataOptions& options);
 
 /// How many pictures are decoded at once.
 std::int64_t decoderCount();
+/// Calls `work` with each index below `count`, on that many threads.
+void shareAmong(std::int64_t workers, std::int64_t count,
+                const std::function<void(std::int64_t)>& work);
+
+/// The std that undoes the division by 255, and so leaves pixels from 0 to 255.
+inline constexpr double byteDeviation = 1.0 / 255;
+
+constexpr bool isChannelCount(std::int64_t size) { return size == 1 || size == 3; }
 
 /// The pictures in an array of bytes: [N, H, W], [N, C, H, W] or [N, H, W, C]. Flat rows must have
 /// the format's size and layout. Absent for any other array.

@@ -89,7 +89,8 @@ Part<Values> meaning(DataType type, std::int64_t width, const Output& output,
     return {withNames({"predicted"}, classes, "probability of"), [=](const Values& values) {
               Values each = chances(values);
               if (isBinary) each.insert(each.begin(), 1 - each.front());
-              return withNumbers({classes[std::ranges::max_element(each) - each.begin()]}, each);
+              const auto best = std::ranges::max_element(each);
+              return withNumbers({std::isnan(*best) ? "" : classes[best - each.begin()]}, each);
             }};
   }
   const Record targets = preprocessing.table.value_or(TableFormat()).targets;

@@ -20,6 +20,17 @@ using Names = std::vector<std::string>;
 constexpr auto key = "abele.data";
 constexpr int version = 1;
 
+/// In the order of their enumerations.
+const Names interpolationNames = {"bilinear", "bicubic"};
+const Names pixelScaleNames = {"bytes", "fractions", "unknown"};
+
+template <class Enumeration>
+Enumeration parseChoice(const std::string& word, const Names& names) {
+  const auto found = std::ranges::find(names, word);
+  require(found != names.end(), "{} is not one of {}", cited(word), cited(names));
+  return static_cast<Enumeration>(found - names.begin());
+}
+
 Names distinctNames(const Json& object, const char* member) {
   Names names = object.value(member, Names());
   require(std::set(names.begin(), names.end()).size() == names.size(), "its {} repeat a name",
@@ -52,8 +63,17 @@ PictureFormat parsePictures(const Json& json) {
   PictureFormat pictures{extentOf(json.at("size")), extentOf(json.at("resize")), layout == "HWC",
                          json.at("mean").get<std::vector<double>>(),
                          json.at("std").get<std::vector<double>>()};
+  pictures.interpolation =
+      parseChoice<Interpolation>(json.value("interpolation", "bilinear"), interpolationNames);
   pictures.check();
   return pictures;
+}
+
+TrainedArray parseTrainedArray(const Json& json) {
+  for (const Json& size : json.at("shape"))
+    require(size.is_number_unsigned(), "the shape of its array must be whole numbers");
+  return {parseChoice<PixelScale>(json.at("pixels").get<std::string>(), pixelScaleNames),
+          json.at("shape").get<Shape>()};
 }
 
 Preprocessing parse(const std::string& text) try {
@@ -66,6 +86,7 @@ Preprocessing parse(const std::string& text) try {
   Preprocessing preprocessing{json.value("loss", ""), distinctNames(json, "classes")};
   if (json.contains("table")) preprocessing.table = parseTable(json.at("table"));
   if (json.contains("pictures")) preprocessing.pictures = parsePictures(json.at("pictures"));
+  if (json.contains("array")) preprocessing.array = parseTrainedArray(json.at("array"));
   return preprocessing;
 } catch (const Json::exception& error) {
   fail("it is malformed ({})", printable(std::string_view(error.what()).substr(0, 200)));
@@ -85,7 +106,12 @@ Json toJson(const PictureFormat& pictures) {
           {"resize", pictures.resize},
           {"layout", pictures.channelsLast ? "HWC" : "CHW"},
           {"mean", pictures.mean},
-          {"std", pictures.deviation}};
+          {"std", pictures.deviation},
+          {"interpolation", interpolationNames[static_cast<int>(pictures.interpolation)]}};
+}
+
+Json toJson(const TrainedArray& array) {
+  return {{"pixels", pixelScaleNames[static_cast<int>(array.pixels)]}, {"shape", array.shape}};
 }
 
 }  // namespace
@@ -122,14 +148,15 @@ Preprocessing preprocessingOf(const OnnxModel& model) {
 }
 
 OnnxModel withPreprocessing(OnnxModel model, const Preprocessing& preprocessing) {
-  const auto& [loss, classes, table, pictures] = preprocessing;
+  const auto& [loss, classes, table, pictures, array] = preprocessing;
   model.metadata.erase(key);
   const bool isUsualLoss = loss.empty() || loss == crossEntropyName;
-  if (isUsualLoss && classes.empty() && !table && !pictures) return model;
+  if (isUsualLoss && classes.empty() && !table && !pictures && !array) return model;
   Json json = {{"version", version}, {"loss", loss}};
   if (!classes.empty()) json["classes"] = classes;
   if (table) json["table"] = toJson(*table);
   if (pictures) json["pictures"] = toJson(*pictures);
+  if (array) json["array"] = toJson(*array);
   model.metadata[key] = json.dump(-1, ' ', false, Json::error_handler_t::replace);
   return model;
 }

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "abele/dataset.hpp"
 #include "abele/onnx_model.hpp"
 
 namespace abele::data {
@@ -41,11 +42,22 @@ struct PictureFormat {
   /// One for each channel, for pixels from 0 to 1.
   std::vector<double> mean;
   std::vector<double> deviation;
+  Interpolation interpolation = Interpolation::Bilinear;
 
   std::int64_t channels() const { return std::ssize(mean); }
   Shape sampleShape() const;
   /// Throws if no picture can be brought to this form.
   void check() const;
+};
+
+/// What an array held: pixels from 0 to 255, those divided by 255, or other numbers.
+enum class PixelScale { Bytes, Fractions, Unknown };
+
+/// An array that could have been pictures, and that training fed to the model as it was.
+struct TrainedArray {
+  PixelScale pixels;
+  /// Of one sample.
+  Shape shape;
 };
 
 struct Preprocessing {
@@ -54,6 +66,7 @@ struct Preprocessing {
   std::vector<std::string> classes;
   std::optional<TableFormat> table;
   std::optional<PictureFormat> pictures;
+  std::optional<TrainedArray> array;
 };
 
 /// Empty if the model records none. Throws if the record is malformed, or of a later version.

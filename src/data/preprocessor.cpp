@@ -114,7 +114,8 @@ Dataset Preprocessor::prepare(const Dataset& data, Use use) {
     if (use != Use::Prediction) addTargets(*contents);
   } else {
     if (contents->folder && use != Use::Prediction) selectLabelled(*contents);
-    addPictures(*contents);
+    if (inputs_.size() == 1 || mustBePictures(*contents))
+      pictures_.feed(*contents, onlyInput(*contents), record_, use == Use::Training);
   }
   if (use != Use::Prediction && contents->sources.contains(labelsArray)) {
     if (!contents->classNames.empty()) {
@@ -171,33 +172,6 @@ void Preprocessor::addTargets(Dataset::Contents& contents) const {
   } else {
     contents.sources[labelsArray] = Source(targetValues(*contents.table, targets));
   }
-}
-
-void Preprocessor::addPictures(Dataset::Contents& contents) {
-  const std::string_view option = firstPictureOption(contents.options);
-  const bool insists = contents.folder || !option.empty();
-  if (!insists && (inputs_.size() != 1 || (!contents.holdsPixels && !record_.pictures))) return;
-  const OnnxValue& input = onlyInput(contents);
-  const std::string name = contents.sources.contains("") ? "" : input.name;
-  std::optional<Pictures> pictures;
-  if (contents.folder) {
-    pictures = picturesIn(contents.folder);
-  } else if (contents.sources.contains(name)) {
-    pictures = picturesIn(contents.sources.at(name), record_.pictures);
-  }
-  const bool takesBytes = input.type == DataType::UINT8;
-  // Bytes need no conversion, unless the model records a size to bring them to.
-  const bool converts = isFloat(input.type) || (takesBytes && record_.pictures);
-  if (!insists && (!pictures || !converts)) return;
-  if (!pictures) {
-    fail("{} applies only to pictures, and {} has no array of them as bytes for the input '{}'",
-         option, contents.description, input.name);
-  }
-  require(isFloat(input.type) || takesBytes,
-          "pictures become floats or UINT8, and the model's input '{}' is {}", input.name,
-          input.type);
-  record_.pictures = chooseFormat(*pictures, contents.options, record_.pictures, input);
-  contents.sources[name] = inputsOf(*pictures, *record_.pictures, contents.options, takesBytes);
 }
 
 void Preprocessor::lookUpLabels(Dataset::Contents& contents) const {

@@ -8,6 +8,7 @@
 
 #include "abele/onnx_model.hpp"
 #include "data/contents.hpp"
+#include "data/picture_feeder.hpp"
 #include "data/preprocessing.hpp"
 
 namespace abele::data {
@@ -42,7 +43,6 @@ class Preprocessor {
   Dataset prepare(const Dataset& data, Use use);
   void addFeatures(Dataset::Contents& contents, Use use);
   void addTargets(Dataset::Contents& contents) const;
-  void addPictures(Dataset::Contents& contents);
   void lookUpLabels(Dataset::Contents& contents) const;
   void chooseClasses(const Dataset::Contents& contents);
   void renumberLabels(Dataset::Contents& contents) const;
@@ -57,6 +57,7 @@ class Preprocessor {
   /// The position of each of the model's own classes, if those are numbers that differ from it.
   std::map<std::int64_t, std::int64_t> positions_;
   Preprocessing record_;
+  PictureFeeder pictures_;
 };
 
 /// Whether this loss takes these targets as names of classes, or else as numbers.

@@ -122,8 +122,9 @@ Feed feedFor(const OnnxValue& input, SampleAxis axis, const Dataset& data,
   require(axis != 0 || !contents.selection || contents.divides(whole),
           "{} cannot be divided, since {} has {} rows and other arrays have {}", data.description(),
           cited(input.name), whole.rowCount(), contents.total());
-  return {input.name, input.type == DataType::UNDEFINED ? source.type() : input.type, shape, source,
-          axis};
+  return {input.name, input.type == DataType::UNDEFINED ? source.type() : input.type,
+          shape,      source,
+          axis,       place};
 }
 
 }  // namespace
@@ -197,7 +198,7 @@ SampleLayout::SampleLayout(const Dataset& data, const std::vector<OnnxValue>& in
             data.description(), shortest.name, count, feed.name, rows);
     require(feed.axis != 0 || feed.source.rowCount() % count == 0,
             "{} has the shape {}, but there are {} samples, which belong on the first axis",
-            placeOf(data, arrayFor(feed.name, data, inputs.size())), feed.source.shape(), count);
+            feed.place, feed.source.shape(), count);
   }
 }
 
@@ -213,8 +214,7 @@ Samples::Samples(const Dataset& data, const std::vector<OnnxValue>& inputs, cons
           "each part as data of its own",
           data.description());
   for (Feed& feed : feeds) {
-    feed.source.requireConvertible(feed.type,
-                                   placeOf(data, arrayFor(feed.name, data, inputs.size())));
+    feed.source.requireConvertible(feed.type, feed.place);
     if (!isLater(feed)) continue;
     const Axes order = movingAxis(std::ssize(feed.sampleShape), feed.axis.value_or(0), 0);
     feed.source = Source(permuted(feed.source.whole(), order));

@@ -42,6 +42,8 @@ struct Feed {
   /// Still in the data's type, which may be much smaller.
   Source source;
   SampleAxis axis = 0;
+  /// What errors call the array.
+  std::string place = {};
 
   Shape shapeFor(std::int64_t size) const {
     return axis ? batchShape(sampleShape, size, *axis) : sampleShape;

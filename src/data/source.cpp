@@ -36,10 +36,17 @@ Source::Source(Array array)
       shape_(array.shape()),
       reader_([array](Indices rows, std::optional<Draw>) { return gatherRows(array, rows); }),
       memory_(array.byteSize()),
-      held_(std::move(array)) {}
+      held_(std::move(array)),
+      isStored_(true) {}
 
 Source::Source(DataType type, Shape shape, Reader reader, std::size_t memory)
     : type_(type), shape_(std::move(shape)), reader_(std::move(reader)), memory_(memory) {}
+
+Source Source::stored(DataType type, Shape shape, Reader reader) {
+  Source source(type, std::move(shape), std::move(reader));
+  source.isStored_ = true;
+  return source;
+}
 
 Array Source::read(Indices samples, std::int64_t rowsPerSample, std::optional<Draw> draw) const {
   requireRowList(static_cast<double>(samples.size()) * rowsPerSample);
@@ -70,7 +77,9 @@ Source Source::select(std::vector<std::int64_t> samples, std::int64_t rowsPerSam
     });
     return inner(original, draw);
   };
-  return {type_, shape, reader, memory_};
+  Source part(type_, shape, reader, memory_);
+  part.isStored_ = isStored_;
+  return part;
 }
 
 void Source::requireConvertible(DataType type, std::string_view place) const {

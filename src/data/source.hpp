@@ -29,6 +29,8 @@ class Source {
   explicit Source(Array array);
   /// `memory` is what the reader holds, or needs while it reads.
   Source(DataType type, Shape shape, Reader reader, std::size_t memory = 0);
+  /// One whose reader only fetches elements that a file holds.
+  static Source stored(DataType type, Shape shape, Reader reader);
 
   explicit operator bool() const { return type_ != DataType::UNDEFINED; }
   DataType type() const { return type_; }
@@ -36,6 +38,8 @@ class Source {
   /// A scalar has none.
   std::int64_t rowCount() const { return shape_.empty() ? 0 : shape_.front(); }
   std::size_t memoryHeld() const { return memory_; }
+  /// Whether its elements are in memory or in a file, and are not computed as they are read.
+  bool isStored() const { return isStored_; }
 
   /// The rows of these samples, of which each has `rowsPerSample`.
   Array read(Indices samples, std::int64_t rowsPerSample = 1,
@@ -54,6 +58,7 @@ class Source {
   Reader reader_;
   std::size_t memory_ = 0;
   Array held_;
+  bool isStored_ = false;
 };
 
 }  // namespace abele::data

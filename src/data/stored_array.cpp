@@ -113,7 +113,7 @@ Source storedArray(const ArrayFormat& format, const std::shared_ptr<const File>&
     }
     return decoded(array, part);
   };
-  return {format.type, format.shape, reader};
+  return Source::stored(format.type, format.shape, reader);
 }
 
 Source streamedArray(const ArrayFormat& format, const ByteReader& read) {

@@ -14,12 +14,14 @@
 #include "data/files_read.hpp"
 #include "data/predictions.hpp"
 #include "data/preprocessor.hpp"
+#include "data/splits.hpp"
 #include "graph/onnx/names.hpp"
 #include "graph/onnx/saving.hpp"
 
 #include "train/options/checks.hpp"
 #include "train/passes/inference.hpp"
 #include "train/passes/memory_budget.hpp"
+#include "train/passes/run_data.hpp"
 #include "train/report/report.hpp"
 #include "train/run/agreement.hpp"
 #include "train/run/checkpoint.hpp"
@@ -135,8 +137,9 @@ class Trainer::State {
   }
 
   Dataset inputsOf(const Dataset& given) {
-    data::addFilesOf(given, files);
-    return preprocessor.inputs(given);
+    const Dataset part = data::partFor(given, data::Purpose::Prediction);
+    data::addFilesOf(part, files);
+    return preprocessor.inputs(part);
   }
 
   /// Notes those that are known before any batch is asked for.
@@ -221,9 +224,12 @@ std::vector<Progress> Trainer::train(const TrainerData& data, int epochs,
   return train(data, RunOptions{.epochs = epochs}, validation, observer);
 }
 
-std::vector<Progress> Trainer::train(const TrainerData& data, const RunOptions& run,
-                                     const std::optional<TrainerData>& validation,
+std::vector<Progress> Trainer::train(const TrainerData& given, const RunOptions& run,
+                                     const std::optional<TrainerData>& givenValidation,
                                      const Observer& observer) {
+  const train::RunData parts(given, givenValidation);
+  const TrainerData& data = parts.training;
+  const std::optional<TrainerData>& validation = parts.validation;
   const Dataset* whole = std::get_if<Dataset>(&data);
   train::checkRunOptions(run, whole != nullptr, validation.has_value());
   require(whole != nullptr || !state_->options.memoryBudget, budgetNeedsWholeData);
@@ -240,6 +246,7 @@ std::vector<Progress> Trainer::train(const TrainerData& data, const RunOptions& 
     validating.emplace(
         state_->passesOver(*validation, Mode::Inference, run, /*waits=*/whole == nullptr));
 
+  parts.findDamagedPictures(run.epochs, state_->steps.interruptCheck());
   const DataOptions dataOptions = whole != nullptr ? whole->contents().options : DataOptions();
   if (whole != nullptr) {
     LossPass* heldOut = validating ? validating->whole() : nullptr;
@@ -271,7 +278,9 @@ Metrics Trainer::trainBatch(const Dataset& batch) {
 }
 
 Metrics Trainer::evaluate(const Dataset& data) {
-  const LossPass pass = state_->lossPass(Mode::Inference, data, state_->inferenceBatchSize());
+  const LossPass pass =
+      state_->lossPass(Mode::Inference, data::partFor(data, data::Purpose::Evaluation),
+                       state_->inferenceBatchSize());
   state_->agreement.check("starting to evaluate", pass);
   return pass.runInOrder();
 }
@@ -286,7 +295,7 @@ Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& out
 void Trainer::savePredictions(const Dataset& data, const std::string& path,
                               const std::string& output) {
   if (rank() != 0) return;
-  data::addFilesOf(data, state_->files);
+  data::addFilesOf(data::partFor(data, data::Purpose::Prediction), state_->files);
   state_->files.addOutput("the predictions", path);
   requireWritable(path);
   const ModelGraph& graph = state_->model.graph;
@@ -297,7 +306,8 @@ void Trainer::savePredictions(const Dataset& data, const std::string& path,
   const Array values = predict(data, names).at(names.front());
   const Value result = graph.find(names.front());
   const data::Output kind{result->id, graph.isOutput(result), train::holdsProbabilities(result)};
-  const std::string text = data::predictionTable(data, values, kind, state_->preprocessor.record());
+  const std::string text = data::predictionTable(data::partFor(data, data::Purpose::Prediction),
+                                                 values, kind, state_->preprocessor.record());
   writeFileAtomically(path, [&](std::ostream& stream) { stream << text; });
 }
 
@@ -399,8 +409,11 @@ void Trainer::save(const std::string& path) const {
   }
 }
 
-void Trainer::saveReport(const std::string& path, const TrainerData& data,
-                         const std::optional<TrainerData>& validation) {
+void Trainer::saveReport(const std::string& path, const TrainerData& given,
+                         const std::optional<TrainerData>& givenValidation) {
+  const train::RunData parts(given, givenValidation);
+  const TrainerData& data = parts.training;
+  const std::optional<TrainerData>& validation = parts.validation;
   require(!state_->past.settings.empty(), "there is nothing to report on before a call of train");
   if (rank() != 0) return;
   state_->addFilesOf(data, validation);
@@ -410,8 +423,11 @@ void Trainer::saveReport(const std::string& path, const TrainerData& data,
   if (state_->past.failure.empty()) {
     const TrainerData& measured = validation ? *validation : data;
     train::forEachPart(measured, [&](const Dataset& part) {
-      state_->lossPass(Mode::Inference, part, state_->inferenceBatchSize())
-          .countGuesses(report.confusion);
+      const LossPass pass = state_->lossPass(Mode::Inference, part, state_->inferenceBatchSize());
+      if (pass.classCount() == 0) return true;
+      pass.tellOutcomes([&](const train::Outcome& each) {
+        ++report.confusion[{std::llround(each.label), std::llround(each.predicted)}];
+      });
       return true;
     });
     report.confusionData =

@@ -152,11 +152,11 @@ def test_padding_that_would_change_the_result(last, loss, message):
     assert message in refusal(*TRAIN, "--loss", loss)
 
 
-def test_a_loss_of_nan_stops_the_run():
+def test_a_loss_that_is_not_finite_stops_the_run():
     x = X.copy()
-    x[7, 1] = np.nan
-    np.savez("data.npz", x=x, labels=LABELS)
-    assert "the loss is NaN" in refusal(*TRAIN, *FOR_EVER)
+    x[7, 1] = 1e30
+    np.savez("data.npz", x=x, labels=normal(10, 3))
+    assert "the loss is infinite" in refusal(*TRAIN, *FOR_EVER, "--loss", "mse")
 
 
 def test_weights_that_overflow_in_the_last_step_are_not_saved():

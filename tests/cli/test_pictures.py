@@ -9,36 +9,23 @@ import numpy as np
 import pytest
 from command import abele, attempt, figure, refusal, run, save_model
 from numpy.testing import assert_allclose
+from picture_kit import noise, pixels, save_identity
 from PIL import Image, ImageOps
 
 RUN = ["run", "model.onnx", "--data", "data", "--out", "outputs.npz"]
 
 
-def noise(height, width, channels=3):
-    random = np.random.default_rng([height, width])
-    return Image.fromarray(random.integers(256, size=(height, width, channels), dtype=np.uint8))
-
-
-def save_identity(sample):
-    save_model(f"(float[N, {sample}] x) => (float[N, {sample}] y) {{ y = Identity(x) }}")
-
-
-def pixels(name, height, width, *flags, channels=3):
-    """What the model is fed, from 0 to 255."""
-    save_identity(f"{height}, {width}, {channels}")
-    return 255 * run("--mean", 0, "--std", 1, *flags, data=name)["y"][0]
-
-
 @pytest.mark.parametrize("size", [(97, 61), (40, 131), (9, 12), (24, 24), (1, 50)])
 @pytest.mark.parametrize("resize", [24, 29])
-def test_resizing_and_cropping_are_torchvisions(size, resize):
+@pytest.mark.parametrize("cubic", [False, True])
+def test_resizing_and_cropping_are_torchvisions(size, resize, cubic):
     picture = noise(*size)
     picture.save("a.png")
     height, width = (resize * side // min(size) for side in size)
     top, left = round((height - 24) / 2), round((width - 24) / 2)
-    expected = picture.resize((width, height), Image.Resampling.BILINEAR)
+    expected = picture.resize((width, height), Image.Resampling["BICUBIC" if cubic else "BILINEAR"])
     expected = np.asarray(expected)[top : top + 24, left : left + 24]
-    found = pixels("a.png", 24, 24, "--resize", resize)
+    found = pixels("a.png", 24, 24, "--resize", resize, *cubic * ["--interpolation", "bicubic"])
     assert_allclose(found, expected, atol=1.001)
     assert np.abs(found - expected).mean() < 0.02
 
@@ -77,7 +64,7 @@ def test_sixteen_bits_are_scaled():
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])
 def test_pictures_are_turned_upright(orientation, name):
     exif = Image.Exif()
     exif[0x0112] = orientation
@@ -146,6 +133,16 @@ def test_classes_are_matched_by_name():
     assert "--classes 2" in attempt("eval", "m.onnx", "--data", "two").stderr
 
 
+def test_the_model_remembers_its_filter():
+    save_colours("data", ["blue", "green", "red"])
+    train_on_colours("--interpolation", "bicubic")
+    recorded, cubic, linear = (
+        run(*flags, model="trained.onnx", data="data")["output"].tolist()
+        for flags in ([], ["--interpolation", "bicubic"], ["--interpolation", "bilinear"])
+    )
+    assert recorded == cubic != linear
+
+
 def test_augmentation_changes_training_and_repeats_itself():
     save_colours("data", ["blue", "green", "red"])
     runs = [train_on_colours(*flags) for flags in ([], ["--flip"], ["--crop"], ["--crop"])]
@@ -156,12 +153,12 @@ def test_augmentation_changes_training_and_repeats_itself():
 def test_stray_files_are_passed_over_with_a_warning():
     save_identity("3, 8, 8")
     save_colours("data", ["blue", "red"])
-    for name in ("README", "red/Thumbs.db", "red/._0.png", ".cache/0.png", "red/more/a.webp"):
+    for name in ("README", "red/Thumbs.db", "red/._0.png", ".cache/0.png", "red/more/a.tiff"):
         Path("data", name).parent.mkdir(exist_ok=True)
         Path("data", name).write_text("stray")
     Path("data/red/loop").symlink_to("..")
     said = attempt(*RUN).stderr
-    assert "'data/README' and 1 more like it, 'data/red/Thumbs.db', 'data/red/more/a.webp'" in said
+    assert "'data/README' and 1 more like it, 'data/red/Thumbs.db', 'data/red/more/a.tiff'" in said
     assert len(np.load("outputs.npz")["y"]) == 16
 
 

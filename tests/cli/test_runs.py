@@ -17,7 +17,6 @@ from command import (
     normal,
     refusal,
     save_data,
-    save_linear,
     save_model,
     train,
     weights,
@@ -219,24 +218,20 @@ def test_the_first_node_that_makes_a_nan_is_named(spread):
     assert "the loss is NaN: node 'odd' (Log) made the first NaN;" in said
 
 
-def test_a_nan_is_traced_back_to_an_infinity_or_to_the_data():
+def test_a_nan_is_traced_back_to_an_infinity():
     save_with("z = Sub(h, h) [ratio] q = Div(h, z) [difference] y = Sub(q, q)")
     said = refusal(*TRAIN)
     assert "'difference' (Sub) made the first NaN, from an infinity that node 'ratio'" in said
-    save_linear()
-    x, labels = save_data()
-    x[7, 1] = np.nan
-    np.savez("data.npz", x=x, labels=labels)
-    assert "from a NaN in the input 'x' of sample 7" in refusal(*TRAIN, "--batch", 4)
 
 
 def test_a_nan_in_validation_stops_the_run_too():
+    save_with("s = Mul(h, h) [difference] y = Sub(s, s)")
     x = normal(10, 4)
-    x[9, 0] = np.nan
+    x[9, 0] = 1e30
     np.savez("val.npz", x=x, labels=np.arange(10) % 3)
     said = refusal(*TRAIN, "--batch", 4, "--val", "val.npz", "--checkpoint", "run.ckpt")
     assert "the validation loss is NaN" in said
-    assert "the input 'x' of sample 9" in said
+    assert "'difference' (Sub) made the first NaN" in said
 
 
 @pytest.mark.parametrize("saves", [[], ["--checkpoint", "run.ckpt", "--checkpoint-minutes", 0]])

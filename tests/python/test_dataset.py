@@ -78,5 +78,5 @@ def test_errors_count_samples_in_the_whole_data():
     trainer = abele.Trainer(abele.new_model("mlp", input=4, outputs=2))
     with pytest.raises(abele.Error, match="label 7 for sample 2"):
         trainer.train(data.subset([2, 0]))
-    with pytest.raises(abele.Divergence, match="of sample 3"):
+    with pytest.raises(abele.Error, match="a NaN in sample 3"):
         trainer.train(data.subset([3, 0]))

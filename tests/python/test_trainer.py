@@ -183,7 +183,7 @@ def test_mistakes_are_named(trainer):
 def test_a_batch_with_a_nan_changes_no_weight():
     trainer = abele.Trainer(model())
     before = trainer.weights()
-    with pytest.raises(abele.Error, match=r"diverged.*a NaN in the input 'x'"):
+    with pytest.raises(abele.Error, match=r"a NaN in sample 0.*the model's input 'x'"):
         trainer.train_batch(X * np.nan, LABELS)
     np.testing.assert_equal(trainer.weights(), before)
 

@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "data/conversion.hpp"
+#include "train/steps/finite_data.hpp"
 
 namespace abele::train {
 
@@ -23,6 +24,7 @@ void Comparison::refuseShape(const Shape& expected) const {
 }
 
 data::Feed Comparison::labelsAs(DataType type, Shape sampleShape) const {
+  requireFiniteLabels(labels, samples, place, numberOf);
   data::requireConvertible(labels, type, place);
   const data::Source rows(labels.reshaped({samples, elementCount(sampleShape)}));
   return {labelsName, type, std::move(sampleShape), rows};

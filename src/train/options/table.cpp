@@ -89,6 +89,9 @@ std::vector<Section> sectionsOf(AllOptions& values) {
       {"image-size", &data.imageSize, Free, "One side, or height x width [the model's]", "SIZE"},
       {"resize", &data.resize, Free,
        "Scale to cover this, then cut out the centre\n[the image size]", "SIZE"},
+      {"interpolation", oneOf(data.interpolation, {"bilinear", "bicubic"},
+                              {Interpolation::Bilinear, Interpolation::Bicubic}), Free,
+       "bilinear or bicubic, as in Pillow\n[the model's, or bilinear]", "NAME"},
       {"mean", &data.mean, Free,
        "Of pixels from 0 to 1; one, or one for each channel\n"
        "[ImageNet's for colour, 0 for grey]", "LIST"},

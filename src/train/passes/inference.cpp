@@ -3,6 +3,7 @@
 #include "core/shape.hpp"
 #include "data/read_ahead.hpp"
 #include "train/steps/batching.hpp"
+#include "train/steps/finite_data.hpp"
 #include "train/steps/sample_axes.hpp"
 
 namespace abele::train {
@@ -57,6 +58,7 @@ Arrays predict(Steps& steps, const Network& network, const Dataset& data,
                                     batch.samples.front());
     }
   }
+  warnOfSpoiltOutputs(samples, results);
   return results;
 }
 

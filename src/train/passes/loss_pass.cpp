@@ -11,6 +11,7 @@
 #include "data/shuffle.hpp"
 #include "popart/tensornames.hpp"
 #include "train/steps/divergence.hpp"
+#include "train/steps/finite_data.hpp"
 #include "train/steps/sample_axes.hpp"
 
 namespace abele::train {
@@ -46,6 +47,7 @@ LossPass::LossPass(Steps& steps, Network network, const Dataset& data,
       batching_(batchingFor(network_, samples_, options)),
       loss_(makeLoss(network_, batching_.layoutOf(network_.outputs().front()), data, samples_,
                      options)) {
+  requireFiniteInputs(network_, network_.mode() == Mode::Training || steps.trains(), samples_);
   if (network_.mode() == Mode::Training) steps.beginTraining();
 }
 
@@ -124,8 +126,12 @@ Metrics LossPass::run(std::span<const Batch> batches, Metrics totals, const List
     const Clock::time_point start = Clock::now();
     Metrics metrics = turns.next(measure, sink);
     const bool trains = network_.mode() == Mode::Training;
-    if (trains ? !std::isfinite(metrics.loss) : listener && std::isnan(metrics.loss))
-      diverge(batch, metrics.loss);
+    if (trains ? !std::isfinite(metrics.loss) : std::isnan(metrics.loss)) {
+      const Arrays inputs = gather(batch);
+      blameInputs(steps_, requestFor(typesOf(inputs, batch.microBatches), batch.microBatches),
+                  samples_, batch, inputs);
+      if (trains || listener) diverge(batch, metrics.loss);
+    }
     metrics.seconds = std::chrono::duration<double>(Clock::now() - start).count();
     add(totals, metrics);
     if (listener && !listener(totals, metrics)) break;
