@@ -10,8 +10,8 @@ namespace abele {
 /// at each step, and StepLR, taken at each epoch.
 enum class Schedule { Constant, Cosine, Step };
 
-/// What makes one epoch better than another, on the validation data.
-enum class Monitor { Loss, Accuracy };
+/// What makes one validation better than another. abele::Figures defines the later ones.
+enum class Monitor { Loss, Accuracy, Precision, Recall, F1, Auc, Mae, Rmse, R2 };
 
 /// What belongs to one call of Trainer::train. docs/runs.md has the details.
 struct RunOptions {
@@ -27,9 +27,9 @@ struct RunOptions {
   /// For Step: what each fall multiplies the learning rate by. Unless set, 0.1.
   std::optional<double> decayFactor;
 
-  /// Ends the run after this many epochs in a row that are no better than the best.
+  /// Ends the run after this many validations in a row that are no better than the best.
   std::optional<int> patience;
-  /// Ends the run with the weights of its best epoch.
+  /// Ends the run with the weights of its best validation.
   bool keepBest = false;
   Monitor monitor = Monitor::Loss;
 
@@ -52,6 +52,11 @@ struct RunOptions {
   /// run on data that is given whole keeps a checkpoint beside it. The same run goes on from that
   /// unasked, and another one starts afresh. Both log a warning.
   std::string out;
+
+  /// Validates after every so many steps too, besides after each epoch.
+  std::optional<std::int64_t> validateEvery;
+  /// The class or the quantity whose figure is monitored. Unless set, the mean of all.
+  std::string monitorClass;
 };
 
 }  // namespace abele

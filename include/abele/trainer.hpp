@@ -10,6 +10,7 @@
 
 #include "abele/dataset.hpp"
 #include "abele/error.hpp"
+#include "abele/figures.hpp"
 #include "abele/inspection.hpp"
 #include "abele/onnx_model.hpp"
 #include "abele/profile.hpp"
@@ -117,6 +118,8 @@ struct Metrics {
   double seconds = 0;
   /// What the means are over: the labels that count, or the samples for a model's own loss.
   std::int64_t terms = 0;
+  /// Only `evaluate` and validation measure these.
+  Figures figures = {};
 };
 
 struct Progress {
@@ -127,14 +130,14 @@ struct Progress {
   std::int64_t samplesPerEpoch = 0;
   /// Of this epoch so far. Each batch is measured before its update.
   Metrics training;
-  /// Present at the end of an epoch, if there is validation data.
+  /// If there is validation data: at the end of an epoch, and every `validateEvery` steps.
   std::optional<Metrics> validation;
   /// The steps of the run so far, and what the last of them used.
   std::int64_t step = 0;
   double learningRate = 0;
   /// Only FLOAT16 has one.
   std::optional<double> lossScale;
-  /// Whether `validation` is better than that of every earlier epoch.
+  /// Whether `validation` is better than every earlier one.
   bool best = false;
 
   bool endsEpoch() const { return training.samples == samplesPerEpoch; }
@@ -194,13 +197,15 @@ class Trainer {
   std::vector<Progress> train(const TrainerData& data, int epochs = 1,
                               const std::optional<TrainerData>& validation = std::nullopt,
                               const Observer& observer = nullptr);
+  /// The report of the last run's best validation. It has no figures for single classes.
+  std::optional<Progress> best() const;
   /// With a memory budget, what `train` has chosen before its first step. Later calls keep to it.
   std::optional<MemoryPlan> memoryPlan() const;
   /// Takes one step on all these samples, whatever the options' batch size. Refuses a budget.
   Metrics trainBatch(const Dataset& batch);
 
   /// These run in inference mode: batch norm uses its running statistics, and nothing drops out.
-  Metrics evaluate(const Dataset& data);
+  Metrics evaluate(const TrainerData& data);
   /// Computes the named tensors, or else all outputs. The data needs only the inputs they need.
   Arrays predict(const Dataset& data, const std::vector<std::string>& outputs = {});
   /// Writes a CSV file with a row for each sample: its class and the probability of each, or the
@@ -240,6 +245,11 @@ class Trainer {
   /// Writes model(). The file is never left half-written. If a trained model cannot be written
   /// there, the error says where it has been put instead.
   void save(const std::string& path) const;
+  /// For a loop of your own: all that later steps depend on, and a `note` such as your place in the
+  /// data. That is the weights, the optimizer's state, the learning rate and the random state.
+  void saveCheckpoint(const std::string& path, const std::string& note = "") const;
+  /// Returns the note. It needs the same model and options, and otherwise changes nothing.
+  std::string loadCheckpoint(const std::string& path);
   /// Writes one page of HTML on the last call of `train`, which had this data. Unless that
   /// diverged, it evaluates the validation data, or else the training data, and calls `profile`.
   void saveReport(const std::string& path, const TrainerData& data,

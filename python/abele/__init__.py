@@ -9,10 +9,11 @@ from abele._core import Divergence, Error, InternalError, _version, rank, rank_c
 from abele._data import Dataset
 from abele._inspection import Inspection, inspect
 from abele._models import new_model
-from abele._results import MemoryPlan, Metrics, Profile, Progress
+from abele._results import ClassFigures, MemoryPlan, Metrics, Profile, Progress, QuantityFigures
 from abele._trainer import Trainer
 
 __all__ = [
+    "ClassFigures",
     "Dataset",
     "Divergence",
     "Error",
@@ -22,6 +23,7 @@ __all__ = [
     "Metrics",
     "Profile",
     "Progress",
+    "QuantityFigures",
     "Trainer",
     "inspect",
     "new_model",

@@ -1,8 +1,26 @@
 """What the calls of a Trainer return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from abele import _core
+
+
+@dataclass(frozen=True)
+class ClassFigures:
+    """Of one class, or of one of a sample's yes-or-no labels. `samples` counts its labels."""
+
+    precision: float
+    recall: float
+    f1: float
+    samples: int
+    auc: float | None
+
+
+@dataclass(frozen=True)
+class QuantityFigures:
+    mae: float
+    rmse: float
+    r2: float | None
 
 
 @dataclass(frozen=True)
@@ -10,6 +28,9 @@ class Metrics:
     """Means over `terms`: the labels that count, or the samples for a model's own loss.
 
     Only the cross-entropies have an accuracy. `seconds` leaves out compiling.
+
+    Only `evaluate` and validation measure the figures from `macro_precision` on. Each is
+    scikit-learn's, and the plain mean over `classes` or `quantities`, which are by name.
     """
 
     loss: float = 0
@@ -17,9 +38,18 @@ class Metrics:
     samples: int = 0
     seconds: float = 0
     terms: int = 0
+    macro_precision: float | None = None
+    macro_recall: float | None = None
+    macro_f1: float | None = None
+    auc: float | None = None
+    mae: float | None = None
+    rmse: float | None = None
+    r2: float | None = None
+    classes: dict[str, ClassFigures] = field(default_factory=dict, repr=False, compare=False)
+    quantities: dict[str, QuantityFigures] = field(default_factory=dict, repr=False, compare=False)
 
     def __add__(self, other: "Metrics") -> "Metrics":
-        """The metrics of the samples of both."""
+        """The loss and the accuracy of the samples of both. Other figures do not add up."""
         samples, terms = self.samples + other.samples, self.terms + other.terms
 
         def mean(own: float, others: float) -> float:
@@ -32,7 +62,7 @@ class Metrics:
 
 @dataclass(frozen=True)
 class Progress:
-    """`training` covers this epoch so far, and `validation` is measured at its end.
+    """`training` covers this epoch so far, and `validation` is set when it has been measured.
 
     `step` counts the run's steps, and `lr` and `loss_scale` are those of the last.
     `best` says that the validation is better than every earlier one.
@@ -91,8 +121,25 @@ class Profile:
 
 
 def metrics_of(measured: _core._Metrics) -> Metrics:
+    figures = measured.figures
     return Metrics(
-        measured.loss, measured.accuracy, measured.samples, measured.seconds, measured.terms
+        measured.loss,
+        measured.accuracy,
+        measured.samples,
+        measured.seconds,
+        measured.terms,
+        figures.macroPrecision,
+        figures.macroRecall,
+        figures.macroF1,
+        figures.auc,
+        figures.mae,
+        figures.rmse,
+        figures.r2,
+        {
+            c.name: ClassFigures(c.precision, c.recall, c.f1, c.samples, c.auc)
+            for c in figures.classes
+        },
+        {q.name: QuantityFigures(q.mae, q.rmse, q.r2) for q in figures.quantities},
     )
 
 

@@ -1,5 +1,6 @@
 """abele::Trainer, with keywords and with iterables of batches."""
 
+import json
 import operator
 import os
 import threading
@@ -27,6 +28,13 @@ from abele._results import (
 from abele._signatures import takes
 
 Arrays = dict[str, NDArray[Any]]
+
+
+def _plain(value: object) -> object:
+    """NumPy's numbers and arrays, as JSON takes them."""
+    if not isinstance(value, np.generic | np.ndarray):
+        raise TypeError(f"a checkpoint's notes cannot hold a {type(value).__name__}")
+    return value.tolist()
 
 
 class Trainer:
@@ -140,6 +148,12 @@ class Trainer:
 
         return _core._Batches(begin, operator.length_hint(data) or None, description)
 
+    def best(self) -> Progress | None:
+        """The report of the last run's best validation."""
+        with self._turn():
+            seen = self._trainer.best()
+        return None if seen is None else progress_of(seen)
+
     def memory_plan(self) -> MemoryPlan | None:
         """With a memory budget, what `train` has chosen before its first step."""
         with self._turn():
@@ -152,10 +166,13 @@ class Trainer:
             return metrics_of(self._trainer.trainBatch(_data.one_batch(batch, labels)))
 
     def evaluate(self, data: Data, labels: object = None) -> Metrics:
-        """Measures the loss. Batch norm uses its running statistics, and nothing drops out."""
+        """Measures the loss, and figures such as F1 or RMSE.
+
+        Batch norm uses its running statistics, and nothing drops out.
+        """
+        source = self._source(data, labels, "the data")
         with self._turn():
-            measured = map(self._trainer.evaluate, _data.parts(data, labels))
-            return sum(map(metrics_of, measured), Metrics())
+            return metrics_of(self._trainer.evaluate(source))
 
     def predict(self, data: Data, select: str | Sequence[str] = ()) -> Arrays:
         """Computes the named tensors, or else all the model's outputs, for every sample."""
@@ -221,6 +238,24 @@ class Trainer:
         """Writes `model()`. The file is never left half-written."""
         with self._turn():
             self._trainer.save(path)
+
+    def save_checkpoint(self, path: str | os.PathLike[str], /, **notes: object) -> None:
+        """For a loop of your own: writes all that later steps depend on.
+
+        `notes`, such as your place in the data, may be anything that JSON holds.
+        """
+        note = json.dumps(notes, default=_plain)
+        with self._turn():
+            self._trainer.saveCheckpoint(os.fspath(path), note)
+
+    def load_checkpoint(self, path: str | os.PathLike[str]) -> dict[str, Any]:
+        """Goes back to where `save_checkpoint` was called, and returns its notes.
+
+        The model and the options must be the same. An error changes nothing.
+        """
+        with self._turn():
+            note = self._trainer.loadCheckpoint(os.fspath(path))
+        return dict(json.loads(note or "{}"))
 
     def save_report(
         self,

@@ -80,11 +80,37 @@ void bindTrainer(py::module_& module) {
       .ABELE_FIELD(MemoryPlan, recompute)
       .ABELE_FIELD(MemoryPlan, peakBytes);
 
+  py::class_<ClassFigures>(module, "_ClassFigures")
+      .ABELE_FIELD(ClassFigures, name)
+      .ABELE_FIELD(ClassFigures, precision)
+      .ABELE_FIELD(ClassFigures, recall)
+      .ABELE_FIELD(ClassFigures, f1)
+      .ABELE_FIELD(ClassFigures, samples)
+      .ABELE_FIELD(ClassFigures, auc);
+
+  py::class_<QuantityFigures>(module, "_QuantityFigures")
+      .ABELE_FIELD(QuantityFigures, name)
+      .ABELE_FIELD(QuantityFigures, mae)
+      .ABELE_FIELD(QuantityFigures, rmse)
+      .ABELE_FIELD(QuantityFigures, r2);
+
+  py::class_<Figures>(module, "_Figures")
+      .ABELE_FIELD(Figures, macroPrecision)
+      .ABELE_FIELD(Figures, macroRecall)
+      .ABELE_FIELD(Figures, macroF1)
+      .ABELE_FIELD(Figures, auc)
+      .ABELE_FIELD(Figures, mae)
+      .ABELE_FIELD(Figures, rmse)
+      .ABELE_FIELD(Figures, r2)
+      .ABELE_FIELD(Figures, classes)
+      .ABELE_FIELD(Figures, quantities);
+
   py::class_<Metrics>(module, "_Metrics")
       .ABELE_FIELD(Metrics, loss)
       .ABELE_FIELD(Metrics, accuracy)
       .ABELE_FIELD(Metrics, samples)
       .ABELE_FIELD(Metrics, terms)
+      .ABELE_FIELD(Metrics, figures)
       .ABELE_FIELD(Metrics, seconds);
 
   py::class_<Progress>(module, "_Progress")
@@ -129,6 +155,9 @@ void bindTrainer(py::module_& module) {
           },
           released)
       .def("saveReport", &Trainer::saveReport, released)
+      .def("saveCheckpoint", &Trainer::saveCheckpoint, released)
+      .def("loadCheckpoint", &Trainer::loadCheckpoint, released)
+      .def("best", &Trainer::best)
       .def("memoryPlan", &Trainer::memoryPlan)
       .def("trainBatch", &Trainer::trainBatch, released)
       .def("evaluate", &Trainer::evaluate, released)

@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "cli/figures_display.hpp"
 #include "cli/model_arguments.hpp"
 #include "cli/output.hpp"
 #include "cli/progress_display.hpp"
@@ -12,6 +13,7 @@ namespace {
 
 struct EvalArguments : ModelArguments {
   std::optional<double> leastAccuracy;
+  bool asJson = false;
 };
 
 void evaluate(const EvalArguments& arguments) {
@@ -26,7 +28,12 @@ void evaluate(const EvalArguments& arguments) {
       "--min-accuracy applies only to cross-entropy and binary-cross-entropy, and the loss is '{}'",
       loss);
   const Metrics metrics = trainer.evaluate(arguments.loadData(data::Purpose::Evaluation));
-  say("{}  {} samples  {}\n", describeQuality(metrics), metrics.samples, describeSpeed(metrics));
+  if (arguments.asJson) {
+    sayText(toJson(metrics));
+  } else {
+    say("{}  {} samples  {}\n{}", describeQuality(metrics), metrics.samples, describeSpeed(metrics),
+        describeFigures(metrics.figures));
+  }
   // The margin is for rounding, and far less than one sample.
   if (least && 100 * *metrics.accuracy < *least - 1e-9) fail("the accuracy is below {}%", *least);
 }
@@ -35,12 +42,13 @@ void evaluate(const EvalArguments& arguments) {
 
 Command evalCommand() {
   const auto arguments = std::make_shared<EvalArguments>();
-  Command command{"eval", "Print a model's loss and accuracy on data",
+  Command command{"eval", "Print a model's loss, accuracy, F1 or errors on data",
                   [arguments] { evaluate(*arguments); }};
   command.usesAllRanks = true;
   arguments->addTo(command);
   command.add("Options",
-              {{"--min-accuracy", &arguments->leastAccuracy, "Fail below this percentage"}});
+              {{"--min-accuracy", &arguments->leastAccuracy, "Fail below this percentage"},
+               {"--json", &arguments->asJson, "Print the figures as JSON"}});
   command.add(arguments->options, {OptionTopic::Loss});
   return command;
 }

@@ -10,6 +10,8 @@
 #include <string_view>
 
 #include "cli/output.hpp"
+#include "train/figures/kinds.hpp"
+#include "train/figures/monitoring.hpp"
 
 namespace abele::cli {
 namespace {
@@ -42,20 +44,21 @@ std::string describeEpoch(const Progress& progress) {
                      progress.epochs);
 }
 
-std::string describeValidation(const std::optional<Metrics>& metrics) {
+std::string describeValidation(const std::optional<Metrics>& metrics, const RunOptions& run) {
   if (!metrics) return "";
-  return fmt::format("  val {}{}", describeLoss(metrics->loss),
-                     metrics->accuracy ? fmt::format(" {:.2f}%", 100 * *metrics->accuracy) : "");
+  return fmt::format("  val {}{}{}", describeLoss(metrics->loss),
+                     metrics->accuracy ? fmt::format(" {:.2f}%", 100 * *metrics->accuracy) : "",
+                     describeMonitored(*metrics, run));
 }
 
-std::string plainLine(const Progress& progress) {
+std::string plainLine(const Progress& progress, const RunOptions& run) {
   const Metrics& training = progress.training;
   const std::string place =
       progress.endsEpoch()
           ? ""
           : fmt::format(" at {}%", 100 * training.samples / progress.samplesPerEpoch);
   return fmt::format("{}{}  {}{}  {}\n", describeEpoch(progress), place, describeQuality(training),
-                     describeValidation(progress.validation), describeSpeed(training));
+                     describeValidation(progress.validation, run), describeSpeed(training));
 }
 
 /// Never fills the last column: a line that has wrapped cannot be erased.
@@ -84,13 +87,24 @@ std::string describeQuality(const Metrics& metrics) {
       metrics.accuracy ? fmt::format("  accuracy {:.2f}%", 100 * *metrics.accuracy) : "");
 }
 
+std::string describeMonitored(const Metrics& metrics, const RunOptions& run) {
+  const train::FigureKind& kind = train::kindOf(run.monitor);
+  // The best of a run has no figures for single classes.
+  const bool hasParts = !metrics.figures.classes.empty() || !metrics.figures.quantities.empty();
+  if (kind.field == nullptr || (!run.monitorClass.empty() && !hasParts)) return "";
+  return fmt::format("  {} {}", train::monitoredTitle(run),
+                     kind.show(train::monitoredFigure(run, metrics)));
+}
+
 std::string describeSpeed(const Metrics& metrics) {
   const double speed = static_cast<double>(metrics.samples) / metrics.seconds;
   return fmt::format("{:.{}f} samples/s", speed, speed < 10 ? 2 : 0);
 }
 
-ProgressDisplay::ProgressDisplay()
-    : onTerminal_(isTerminal()), lastShown_(onTerminal_ ? Clock::time_point() : Clock::now()) {}
+ProgressDisplay::ProgressDisplay(const RunOptions& run)
+    : run_(run),
+      onTerminal_(isTerminal()),
+      lastShown_(onTerminal_ ? Clock::time_point() : Clock::now()) {}
 
 ProgressDisplay::~ProgressDisplay() {
   if (onTerminal_) sayText(eraseLine);
@@ -98,11 +112,12 @@ ProgressDisplay::~ProgressDisplay() {
 
 void ProgressDisplay::show(const Progress& progress) {
   const Clock::time_point now = Clock::now();
-  if (!progress.endsEpoch() && now - lastShown_ < (onTerminal_ ? 100ms : 30s)) return;
+  const bool stays = progress.endsEpoch() || progress.validation;
+  if (!stays && now - lastShown_ < (onTerminal_ ? 100ms : 30s)) return;
   lastShown_ = now;
-  const bool drawsBar = onTerminal_ && !progress.endsEpoch();
+  const bool drawsBar = onTerminal_ && !stays;
   say("{}{}", onTerminal_ ? eraseLine : "",
-      drawsBar ? barLine(progress, terminalColumns()) : plainLine(progress));
+      drawsBar ? barLine(progress, terminalColumns()) : plainLine(progress, run_));
 }
 
 }  // namespace abele::cli

@@ -15,6 +15,7 @@
 #include "core/wording.hpp"
 #include "data/files_read.hpp"
 #include "graph/onnx/saving.hpp"
+#include "train/figures/monitoring.hpp"
 #include "train/run/run_files.hpp"
 #include "train/weights/choice.hpp"
 
@@ -85,16 +86,18 @@ void printWeightNotes(const std::vector<WeightInfo>& weights) {
     say("the file cannot tell: {}{} {}\n", names.size() > 1 ? "each of " : "", cited(names), doubt);
 }
 
-void sayHowItEnded(const std::vector<Progress>& epochs, const RunOptions& run) {
-  if (std::ssize(epochs) < run.epochs) {
-    say("stopped early: {} with no better validation {}\n",
-        *run.patience == 1 ? "an epoch" : fmt::format("{} epochs", *run.patience),
-        run.monitor == Monitor::Loss ? "loss" : "accuracy");
+void sayHowItEnded(std::int64_t epochs, const std::optional<Progress>& best,
+                   const RunOptions& run) {
+  if (epochs < run.epochs) {
+    const std::string waited = run.validateEvery    ? counted(*run.patience, "validation")
+                               : *run.patience == 1 ? "an epoch"
+                                                    : counted(*run.patience, "epoch");
+    say("stopped early: {} with no better validation {}\n", waited, train::monitoredTitle(run));
   }
-  const auto best = std::ranges::find_if(epochs.rbegin(), epochs.rend(), &Progress::best);
-  if (run.keepBest && best != epochs.rend()) {
-    say("kept epoch {}: validation {}\n", best->epoch, describeQuality(*best->validation));
-  }
+  if (!run.keepBest || !best) return;
+  say("kept {}epoch {}: validation {}{}\n",
+      best->endsEpoch() ? "" : fmt::format("step {} in ", best->step), best->epoch,
+      describeQuality(*best->validation), describeMonitored(*best->validation, run));
 }
 
 void sayWhatTheBudgetChose(const MemoryPlan& plan, const TrainerOptions& options) {
@@ -127,7 +130,7 @@ void runTraining(const TrainArguments& arguments) {
   if (run.resume && !resumes && !checkpoint.empty())
     say("starting from the beginning, as there is no {} yet\n", checkpoint);
   try {
-    ProgressDisplay display;
+    ProgressDisplay display(run);
     bool isFirstStep = true;
     const auto show = [&](const Progress& progress) {
       if (std::exchange(isFirstStep, false)) {
@@ -138,7 +141,8 @@ void runTraining(const TrainArguments& arguments) {
       display.show(progress);
       return true;
     };
-    sayHowItEnded(trainer.train(data, run, validation, show), run);
+    const std::vector<Progress> epochs = trainer.train(data, run, validation, show);
+    sayHowItEnded(std::ssize(epochs), trainer.best(), run);
   } catch (const Divergence&) {
     report();
     throw;

@@ -20,6 +20,10 @@ void UsedFiles::addInput(const std::string& path, const std::string& note) {
   if (!path.empty()) inputs_.try_emplace(std::filesystem::absolute(path), note);
 }
 
+void UsedFiles::addResumed(const std::string& name, const std::string& path) {
+  outputs_.emplace(std::filesystem::canonical(path), name);
+}
+
 std::string UsedFiles::inputAt(const std::string& path, Content content) const {
   const auto described = [](const std::string& input, const std::string& note = "") {
     std::error_code ignored;

@@ -20,6 +20,8 @@ class UsedFiles {
   void addInputs(const std::string& folder, Paths paths) { found_[folder] = std::move(paths); }
   /// An input too, but one whose place a model may take.
   void addModel(const std::string& path) { model_ = path; }
+  /// One that only an output of this `name` may replace.
+  void addResumed(const std::string& name, const std::string& path);
 
   /// Throws if writing to `path` would replace an input, or an output that has another `name`.
   void addOutput(const std::string& name, const std::string& path,

@@ -17,7 +17,7 @@ namespace {
 using Json = nlohmann::json;
 using Names = std::vector<std::string>;
 
-constexpr auto key = "abele.data";
+constexpr auto key = preprocessingKey;
 constexpr int version = 1;
 
 /// In the order of their enumerations.

@@ -69,6 +69,8 @@ struct Preprocessing {
   std::optional<TrainedArray> array;
 };
 
+inline constexpr const char* preprocessingKey = "abele.data";
+
 /// Empty if the model records none. Throws if the record is malformed, or of a later version.
 Preprocessing preprocessingOf(const OnnxModel& model);
 /// A model gets no record that would say nothing but that its loss is cross-entropy.

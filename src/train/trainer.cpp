@@ -25,6 +25,7 @@
 #include "train/report/report.hpp"
 #include "train/run/agreement.hpp"
 #include "train/run/checkpoint.hpp"
+#include "train/run/loop_checkpoint.hpp"
 #include "train/run/rescue.hpp"
 #include "train/run/run.hpp"
 #include "train/run/run_files.hpp"
@@ -106,6 +107,7 @@ class Trainer::State {
     LossPass pass = passOver(mode == Mode::Training ? preprocessor.learnFrom(given)
                                                     : preprocessor.inputsAndLabels(given),
                              network, steps, batchSize);
+    form_ = {pass.classCount(), pass.columnCount()};
     const std::string& warning = pass.batchingWarning();
     if (!warning.empty() && !std::exchange(hasWarned_, true))
       logAt(LogLevel::Warning, "{}", warning);
@@ -134,6 +136,25 @@ class Trainer::State {
       return pass;
     };
     return {data, prepare, waits};
+  }
+
+  /// Of the last pass that was made.
+  train::FormSource outcomeForm() const {
+    return [this] {
+      std::optional<train::OutcomeForm> form = form_;
+      if (!form) return form;
+      const data::Preprocessing& record = preprocessor.record();
+      const bool isOneChoice = form->classes > 0 && form->columns == 1;
+      form->names = !isOneChoice && record.table ? record.table->targets : record.classes;
+      return form;
+    };
+  }
+
+  /// For a model that has this metadata.
+  data::Preprocessor preprocessorFor(const OnnxModel& outline, bool hasNewHead) const {
+    return {model.graph.fedInputs(),
+            outline,
+            {options.loss, options.output, hasNewHead, train::classesListedIn(model.graph)}};
   }
 
   Dataset inputsOf(const Dataset& given) {
@@ -195,10 +216,8 @@ class Trainer::State {
   std::optional<Recipe> recipe;
   const train::Model& model = learner.model;
   train::Steps& steps = learner.steps;
-  data::Preprocessor preprocessor{model.graph.fedInputs(),
-                                  model.graph.outline(),
-                                  {options.loss, options.output, options.classes.has_value(),
-                                   train::classesListedIn(model.graph)}};
+  data::Preprocessor preprocessor =
+      preprocessorFor(model.graph.outline(), options.classes.has_value());
   train::Agreement agreement{steps};
   train::PastRuns past;
   std::optional<train::Fit> fit;
@@ -206,6 +225,7 @@ class Trainer::State {
  private:
   train::Freedom freedom_;
   bool hasWarned_ = false;
+  std::optional<train::OutcomeForm> form_;
   std::map<Mode, Network> lossNetworks_;
   std::map<std::vector<std::string>, Network> predictionNetworks_;
 };
@@ -260,9 +280,14 @@ std::vector<Progress> Trainer::train(const TrainerData& given, const RunOptions&
     if (heldOut != nullptr) heldOut->compile();
   }
   train::carryOut({state_->learner, dataOptions, training, validating ? &*validating : nullptr, run,
-                   observer, claimed, [&] { save(run.out); }},
+                   observer, claimed, state_->outcomeForm(), [&] { save(run.out); }},
                   state_->past);
   return state_->past.history.epochs;
+}
+
+std::optional<Progress> Trainer::best() const {
+  const train::Validation* best = state_->past.history.best();
+  return best != nullptr ? std::optional(best->report) : std::nullopt;
 }
 
 std::optional<MemoryPlan> Trainer::memoryPlan() const {
@@ -277,12 +302,11 @@ Metrics Trainer::trainBatch(const Dataset& batch) {
   return reportingDivergence([&] { return pass.runInOrder(); });
 }
 
-Metrics Trainer::evaluate(const Dataset& data) {
-  const LossPass pass =
-      state_->lossPass(Mode::Inference, data::partFor(data, data::Purpose::Evaluation),
-                       state_->inferenceBatchSize());
-  state_->agreement.check("starting to evaluate", pass);
-  return pass.runInOrder();
+Metrics Trainer::evaluate(const TrainerData& given) {
+  const TrainerData data = train::splitFor(given, data::Purpose::Evaluation);
+  const train::DataPasses passes =
+      state_->passesOver(data, Mode::Inference, RunOptions(), /*waits=*/true);
+  return train::measureWithFigures(passes, state_->outcomeForm());
 }
 
 Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& outputs) {
@@ -409,6 +433,32 @@ void Trainer::save(const std::string& path) const {
   }
 }
 
+void Trainer::saveCheckpoint(const std::string& path, const std::string& note) const {
+  reportingDivergence([&] { state_->learner.requireFiniteWeights(); });
+  if (rank() != 0) return;
+  state_->files.addOutput("the checkpoint", path);
+  const auto claim = claimFile(path);
+  OnnxModel holder = data::withPreprocessing({}, state_->preprocessor.record());
+  train::saveLoop(path, state_->learner,
+                  {state_->past.epochsBegun, holder.metadata[data::preprocessingKey], note});
+}
+
+std::string Trainer::loadCheckpoint(const std::string& path) {
+  std::string note;
+  train::loadLoop(path, state_->learner, [&](const train::LoopState& loop) {
+    OnnxModel outline = state_->model.graph.outline();
+    outline.metadata.erase(data::preprocessingKey);
+    if (!loop.preprocessing.empty()) outline.metadata[data::preprocessingKey] = loop.preprocessing;
+    state_->preprocessor = state_->preprocessorFor(outline, /*hasNewHead=*/false);
+    state_->past.epochsBegun = loop.epochsBegun;
+    note = loop.note;
+  });
+  state_->files.addResumed("the checkpoint", path);
+  state_->agreement.weightsWereSet();
+  state_->recipe.reset();
+  return note;
+}
+
 void Trainer::saveReport(const std::string& path, const TrainerData& given,
                          const std::optional<TrainerData>& givenValidation) {
   const train::RunData parts(given, givenValidation);
@@ -422,15 +472,21 @@ void Trainer::saveReport(const std::string& path, const TrainerData& given,
   train::Report report{state_->past, train::descriptionOf(data)};
   if (state_->past.failure.empty()) {
     const TrainerData& measured = validation ? *validation : data;
+    train::Tally tally(state_->outcomeForm());
     train::forEachPart(measured, [&](const Dataset& part) {
       const LossPass pass = state_->lossPass(Mode::Inference, part, state_->inferenceBatchSize());
-      if (pass.classCount() == 0) return true;
       pass.tellOutcomes([&](const train::Outcome& each) {
-        ++report.confusion[{std::llround(each.label), std::llround(each.predicted)}];
+        tally.add(each);
+        if (pass.classCount() == 0) {
+          report.scatter.add(each);
+        } else {
+          ++report.confusion[{std::llround(each.label), std::llround(each.predicted)}];
+        }
       });
       return true;
     });
-    report.confusionData =
+    report.figures = tally.figures();
+    report.measuredData =
         fmt::format("the {} samples of {}", validation ? "validation" : "training",
                     train::descriptionOf(measured));
     report.classNames = classNames();

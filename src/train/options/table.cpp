@@ -5,6 +5,7 @@
 
 #include "core/byte_size.hpp"
 #include "core/error.hpp"
+#include "train/figures/kinds.hpp"
 
 namespace abele::train {
 namespace {
@@ -41,6 +42,18 @@ ParsedField oneOf(Value& field, std::vector<std::string> words, std::vector<Valu
   };
   const std::size_t now = std::ranges::find(values, field) - values.begin();
   return {parse, now < words.size() ? words[now] : "", words};
+}
+
+ParsedField monitorField(Monitor& field) {
+  std::vector<std::string> words;
+  std::vector<Monitor> values;
+  for (const FigureKind& kind : figureKinds()) {
+    for (std::string& word : kind.spellings()) {
+      words.push_back(std::move(word));
+      values.push_back(kind.monitor);
+    }
+  }
+  return oneOf(field, words, values);
 }
 
 ParsedField byteSize(std::optional<std::int64_t>& field) {
@@ -172,11 +185,15 @@ std::vector<Section> sectionsOf(AllOptions& values) {
       {"epochs", &run.epochs, Adjustable, "Passes over the data", "",
        run.schedule == Cosine ? storedText(&run.epochs) : ""}}},
     {Run, "Stopping early", {
+      {"val-every", &run.validateEvery, Fixed, "Validate within an epoch too", "STEPS"},
       {"patience", &run.patience, Adjustable,
-       "Stop after so many with no better validation", "EPOCHS"},
-      {"keep-best", &run.keepBest, Fixed, "Save the epoch with the best validation"},
-      {"monitor", oneOf(run.monitor, {"loss", "accuracy"}, {Monitor::Loss, Monitor::Accuracy}),
-       Fixed, "What makes an epoch best: loss or accuracy", "NAME"}}},
+       "Stop after so many validations that are no better", "N"},
+      {"keep-best", &run.keepBest, Fixed, "Save the weights of the best validation"},
+      {"monitor", monitorField(run.monitor), Fixed,
+       "What makes a validation best: loss, accuracy,\nmacro-precision, macro-recall, macro-f1, auc,\n"
+       "mae, rmse or r2", "NAME"},
+      {"monitor-class", &run.monitorClass, Fixed,
+       "Take that figure of one class or quantity", "NAME"}}},
     {Run, "Checkpoints and reports", {
       {"checkpoint", &run.checkpoint, Agreed,
        "A checkpoint that stays, and is also written\nafter each epoch", "FILE",

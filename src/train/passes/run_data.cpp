@@ -1,10 +1,8 @@
 #include "train/passes/run_data.hpp"
 
 #include "data/folder.hpp"
-#include "data/splits.hpp"
 
 namespace abele::train {
-namespace {
 
 TrainerData splitFor(const TrainerData& given, data::Purpose purpose) {
   if (const auto* whole = std::get_if<Dataset>(&given)) return data::partFor(*whole, purpose);
@@ -12,8 +10,6 @@ TrainerData splitFor(const TrainerData& given, data::Purpose purpose) {
   const auto& batches = std::get<Batches>(given);
   return Batches{std::cref(batches.begin), batches.count, batches.description};
 }
-
-}  // namespace
 
 RunData::RunData(const TrainerData& given, const std::optional<TrainerData>& givenValidation)
     : training(splitFor(given, data::Purpose::Training)) {

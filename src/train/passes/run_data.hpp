@@ -3,8 +3,12 @@
 #include <optional>
 
 #include "abele/trainer.hpp"
+#include "data/splits.hpp"
 
 namespace abele::train {
+
+/// The split that suits the purpose, or else the data as it is. What is given must outlive it.
+TrainerData splitFor(const TrainerData& given, data::Purpose purpose);
 
 /// What a run trains and validates on. A folder of splits gives its own for each. What is given
 /// must outlive it.

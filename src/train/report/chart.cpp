@@ -79,6 +79,11 @@ std::string draw(const Series& series, const Ruler& across, const Ruler& up, con
   std::string dots;
   const std::size_t count = series.points.size();
   for (const auto& [x, y] : series.points) {
+    if (series.look == Series::Scattered) {
+      dots +=
+          fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2" opacity=".5"/>)", across(x), up(y));
+      continue;
+    }
     path += fmt::format("{}{:.1f} {:.1f}", path.empty() ? 'M' : 'L', across(x), up(y));
     if (count == 1 || (series.look == Series::Dotted && count <= mostDots)) {
       dots += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3"><title>{}</title></circle>)",

@@ -12,7 +12,7 @@ struct Series {
     double x;
     double y;
   };
-  enum Look { Line, Faint, Dotted, Area };
+  enum Look { Line, Faint, Dotted, Scattered, Area };
 
   std::string name;
   Look look = Line;

@@ -7,6 +7,8 @@
 #include <limits>
 #include <utility>
 
+#include "train/figures/kinds.hpp"
+#include "train/figures/monitoring.hpp"
 #include "train/report/chart.hpp"
 
 namespace abele::train {
@@ -29,11 +31,10 @@ std::string tiles(const PastRuns& run) {
   const auto tile = [&](std::string_view name, const std::string& value) {
     html += fmt::format("<div>{}</div>", fact(name, value));
   };
-  if (!history.epochs.empty()) {
-    const Progress& shown = run.keptEpoch != 0 ? history.epochs[run.keptEpoch - 1]  //
-                                               : history.epochs.back();
-    tile(run.keptEpoch != 0 ? "Epoch kept" : "Epoch",
-         fmt::format("{} of {}", shown.epoch, shown.epochs));
+  if (run.keptBest || !history.epochs.empty()) {
+    const Progress& shown = run.keptBest ? history.best()->report : history.epochs.back();
+    if (!shown.endsEpoch()) tile("Step kept", fmt::to_string(shown.step));
+    tile(run.keptBest ? "Epoch kept" : "Epoch", fmt::format("{} of {}", shown.epoch, shown.epochs));
     tile("Training loss", figure(shown.training.loss));
     if (shown.validation) tile("Validation loss", figure(shown.validation->loss));
     if (const auto accuracy = shown.validation.value_or(shown.training).accuracy) {
@@ -53,6 +54,38 @@ Series curveOf(const History& history, const std::function<double(const CurvePoi
   return series;
 }
 
+std::vector<Series::Point> validationCurve(const History& history,
+                                           const std::function<double(const Validation&)>& value) {
+  const std::vector<Validation>& all = history.validations;
+  const std::size_t stride = all.size() / History::mostPoints + 1;
+  std::vector<Series::Point> points;
+  for (std::size_t i = stride - 1; i < all.size(); i += stride)
+    points.push_back({static_cast<double>(all[i].report.step), value(all[i])});
+  return points;
+}
+
+/// The figure that is monitored, if no other card has it, and else the most telling one.
+std::string validationCard(const PastRuns& run) {
+  if (run.history.validations.empty()) return "";
+  RunOptions shown = run.options;
+  if (kindOf(shown.monitor).field == nullptr) {
+    const Figures& last = run.history.validations.back().report.validation->figures;
+    if (!last.macroF1 && !last.rmse) return "";
+    shown.monitor = last.macroF1 ? Monitor::F1 : Monitor::Rmse;
+  }
+  const FigureKind& kind = kindOf(shown.monitor);
+  const Series series{"", Series::Dotted, true,
+                      validationCurve(run.history, [&](const Validation& each) {
+                        return shown.monitor == run.options.monitor
+                                   ? each.value
+                                   : kind.of(*each.report.validation).value_or(absent);
+                      })};
+  return card("Validation " + escaped(monitoredTitle(shown)),
+              kind.scale == FigureKind::Error ? "Lower is better." : "Higher is better.",
+              chart({series}, stepAxis,
+                    {Axis::Linear, kind.scale == FigureKind::Share ? percentage : figure}));
+}
+
 /// By step, by epoch, and on the validation data.
 std::vector<Series> qualityOf(const History& history, double (*value)(const Metrics&)) {
   Series steps = curveOf(history, [&](const CurvePoint& point) { return value(point.metrics); });
@@ -66,8 +99,9 @@ std::vector<Series> qualityOf(const History& history, double (*value)(const Metr
     // A mean belongs in the middle of its steps.
     training.points.push_back(
         {(std::exchange(before, step) + 1 + step) / 2, value(epoch.training)});
-    if (epoch.validation) validation.points.push_back({step, value(*epoch.validation)});
   }
+  validation.points = validationCurve(
+      history, [&](const Validation& each) { return value(*each.report.validation); });
   return {steps, training, validation};
 }
 
@@ -154,7 +188,8 @@ std::string epochsCard(const History& history) {
   if (first.validation) html += "<th>Val. loss";
   if (first.validation && first.validation->accuracy) html += "<th>Val. accuracy";
   html += "<th>Time</tr>\n";
-  const int best = history.bestEpoch();
+  const int best =
+      history.best() != nullptr && history.best()->report.endsEpoch() ? history.bestEpoch() : 0;
   for (const Progress& epoch : history.epochs) {
     html += fmt::format("<tr{}><td>{}{}{}<td>{}</tr>\n",
                         epoch.epoch == best ? R"( class="best")" : "", epoch.epoch,
@@ -180,9 +215,11 @@ std::string toHtml(const Report& report) {
   if (!report.run.failure.empty()) {
     body += fmt::format("<p class=\"failure\">{}</p>\n", escaped(report.run.failure));
   }
-  body += tiles(report.run) + "<main>\n" + curveCards(history);
+  body += tiles(report.run) + "<main>\n" + curveCards(history) + validationCard(report.run) +
+          figuresCard(report.figures, report.measuredData) +
+          report.scatter.cards(report.figures, report.measuredData);
   if (!report.confusion.empty()) {
-    body += confusionCards(report.confusion, report.classNames, report.confusionData);
+    body += confusionCards(report.confusion, report.classNames, report.measuredData);
   }
   if (report.profile) body += memoryCard(*report.profile) + slowestCard(*report.profile);
   if (report.isOverBudget) {

@@ -6,6 +6,7 @@
 
 #include "abele/profile.hpp"
 #include "train/report/confusion.hpp"
+#include "train/report/figure_cards.hpp"
 #include "train/run/run.hpp"
 
 namespace abele::train {
@@ -16,8 +17,11 @@ struct Report {
   std::string data;
   /// Empty if the labels are not classes.
   Confusion confusion = {};
-  /// Says what it was taken on.
-  std::string confusionData = {};
+  /// Empty if they are.
+  Scatter scatter = {};
+  Figures figures = {};
+  /// Says what those three were taken on.
+  std::string measuredData = {};
   std::vector<std::string> classNames = {};
   std::optional<Profile> profile = {};
   /// Whether the memory budget left no room to take the profile.

@@ -1,8 +1,8 @@
 #include "train/run/history.hpp"
 
-#include <algorithm>
 #include <limits>
 
+#include "train/figures/kinds.hpp"
 #include "train/passes/loss_pass.hpp"
 
 namespace abele::train {
@@ -12,11 +12,6 @@ void extend(CurvePoint& point, CurvePoint next) {
   add(point.metrics, next.metrics);
   next.metrics = point.metrics;
   point = next;
-}
-
-/// Lower is better.
-double scoreOf(const Metrics& metrics, Monitor monitor) {
-  return monitor == Monitor::Loss ? metrics.loss : -metrics.accuracy.value_or(0);
 }
 
 }  // namespace
@@ -38,19 +33,14 @@ void History::addStep(const Metrics& metrics, double learningRate,
   curve.push_back(point);
 }
 
-void History::addEpoch(Progress progress, Monitor monitor) {
-  const int best = bestEpoch();
-  const double toBeat = best == 0 ? std::numeric_limits<double>::infinity()
-                                  : scoreOf(*epochs[best - 1].validation, monitor);
-  progress.best = progress.validation && scoreOf(*progress.validation, monitor) < toBeat;
-  epochs.push_back(progress);
-}
-
-int History::bestEpoch() const {
-  if (epochs.empty() || !epochs.back().validation) return 0;
-  const auto best = std::find_if(epochs.rbegin(), epochs.rend(),
-                                 [](const Progress& epoch) { return epoch.best; });
-  return static_cast<int>(epochs.rend() - best);
+void History::addValidation(Progress& report, double value, Monitor monitor) {
+  const double sign = kindOf(monitor).scale == FigureKind::Error ? 1 : -1;
+  report.best = sign * value < (best() != nullptr ? sign * best()->value
+                                                  : std::numeric_limits<double>::infinity());
+  Figures& kept = validations.emplace_back(Validation{report, value}).report.validation->figures;
+  kept.classes = std::vector<ClassFigures>();
+  kept.quantities = std::vector<QuantityFigures>();
+  if (report.best) untilBest = std::ssize(validations);
 }
 
 }  // namespace abele::train

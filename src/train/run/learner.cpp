@@ -1,5 +1,6 @@
 #include "train/run/learner.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "popart/tensornames.hpp"
@@ -10,13 +11,21 @@
 namespace abele::train {
 
 void Learner::beforeTraining() {
-  mayHaveChanged_ = !givenDigest_.empty();
-  if (mayHaveChanged_) return;
-  givenDigest_ = digestOf(model);
-  for (const std::string& weight : model.choice.changing) noteWhetherFinite(weight);
+  givenDigest();
+  changes_ = std::min(changes_ + 1, 2);
 }
 
-std::string Learner::digestIfChanged() const { return mayHaveChanged_ ? digestOf(model) : ""; }
+const std::string& Learner::givenDigest() {
+  if (!givenDigest_.empty()) return givenDigest_;
+  for (const std::string& weight : model.choice.changing) noteWhetherFinite(weight);
+  return givenDigest_ = digestOf(model);
+}
+
+std::string Learner::digestIfChanged() const { return changes_ > 1 ? digestOf(model) : ""; }
+
+const std::vector<std::string>& Learner::state() const {
+  return steps.state().empty() ? restored_ : steps.state();
+}
 
 void Learner::noteWhetherFinite(const std::string& weight) {
   givenNotFinite_.erase(weight);
@@ -25,7 +34,7 @@ void Learner::noteWhetherFinite(const std::string& weight) {
 }
 
 std::vector<std::string> Learner::changingWeights() const {
-  std::vector<std::string> weights = steps.state();
+  std::vector<std::string> weights = state();
   std::erase_if(weights,
                 [&](const std::string& name) { return !model.choice.changing.contains(name); });
   return weights;
@@ -59,6 +68,20 @@ void Learner::setWeights(const Arrays& weights) {
                                      ? value.as(model.parameters.at(name).info.dataType())
                                      : value);
     noteWhetherFinite(name);
+    weightsSet_.insert(name);
+  }
+}
+
+void Learner::restore(const Arrays& tensors) {
+  if (tensors.empty()) return;
+  beforeTraining();
+  steps.beginTraining();
+  Parameters& parameters = model.parameters;
+  restored_.clear();
+  for (const auto& [name, value] : tensors) {
+    parameters.write(name,
+                     parameters.owns(name) ? value.as(parameters.at(name).info.dataType()) : value);
+    restored_.push_back(name);
   }
 }
 

@@ -19,11 +19,13 @@ class Learner {
   /// chance to look at them.
   void beforeTraining();
   /// Of the model with those values.
-  const std::string& givenDigest() const { return givenDigest_; }
+  const std::string& givenDigest();
   /// Of the model as it is now, if an earlier call may have changed it. Else empty.
   std::string digestIfChanged() const;
 
-  /// The trained weights and running statistics among Steps::state.
+  /// Steps::state, or until a step of training has been compiled, what `restore` was given.
+  const std::vector<std::string>& state() const;
+  /// The trained weights and running statistics among those.
   std::vector<std::string> changingWeights() const;
   /// The one that the next step will use, if it is automatic.
   std::optional<double> lossScale() const;
@@ -31,6 +33,10 @@ class Learner {
   void requireFiniteWeights() const;
   /// Each must have the type and shape of the weight that it replaces, and is not copied.
   void setWeights(const Arrays& weights);
+  /// The names of all that it has changed.
+  const std::set<std::string>& weightsSet() const { return weightsSet_; }
+  /// Puts back what `state` has named. The arrays are not copied.
+  void restore(const Arrays& tensors);
 
   Model model;
   Steps steps;
@@ -39,7 +45,10 @@ class Learner {
   void noteWhetherFinite(const std::string& weight);
 
   std::string givenDigest_;
-  bool mayHaveChanged_ = false;
+  /// The calls that may change a weight, up to the second.
+  int changes_ = 0;
+  std::set<std::string> weightsSet_;
+  std::vector<std::string> restored_;
   std::set<std::string> givenNotFinite_;
 };
 

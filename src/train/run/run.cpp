@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/wording.hpp"
 #include "popart/tensornames.hpp"
+#include "train/figures/monitoring.hpp"
 #include "train/run/agreement.hpp"
 #include "train/run/keeper.hpp"
 #include "train/run/run_log.hpp"
@@ -33,16 +34,13 @@ class Run : RunPlan {
         whole_(training.whole()),
         rates_(options, steps_.options().learningRate, training.stepCount()),
         state_{.earlierEpochs = past.epochsBegun} {
-    const std::string& loss = steps_.options().loss;
-    require(options.monitor == Monitor::Loss || loss == data::crossEntropyName ||
-                loss == data::binaryCrossEntropyName,
-            "the loss '{}' has no accuracy to monitor", loss);
+    checkMonitor();
     const std::vector<Setting> settings = settingsOf(steps_.options(), options, dataOptions,
                                                      whole_ != nullptr ? whole_->batchSize() : 0);
     if (whole_ != nullptr && !checkpointOf(options).empty())
       keeper_.emplace(plan, settings, state_, log_).resume();
     if (rank() == 0) log_ = RunLog(options.log, state_.log);
-    past_ = {.epochsBegun = state_.earlierEpochs, .settings = settings};
+    past_ = {.epochsBegun = state_.earlierEpochs, .settings = settings, .options = options};
     firstStep_ = history().steps;
     if (whole_ != nullptr && !savedStep() && state_.earlierEpochs == 0) start_.emplace(steps_);
   }
@@ -75,7 +73,7 @@ class Run : RunPlan {
       throw;
     }
     for (const auto& [name, weight] : state_.bestWeights) parameters_.write(name, weight);
-    if (options.keepBest) past_.keptEpoch = history().bestEpoch();
+    past_.keptBest = options.keepBest && history().best() != nullptr;
     if (options.out.empty()) return;
     const HeldSignals held;
     saveModel();
@@ -89,24 +87,37 @@ class Run : RunPlan {
   std::int64_t currentEpoch() const { return state_.earlierEpochs + epochsDone(); }
 
   bool outOfPatience() const {
-    return options.patience && epochsDone() - state_.history.bestEpoch() >= *options.patience;
+    return options.patience && state_.history.validationsSinceBest() >= *options.patience;
   }
 
-  /// Returns whether the observer wants more.
+  void checkMonitor() const {
+    if (const auto form = outcomeForm()) requireMonitorable(options, *form, steps_.options().loss);
+  }
+
+  /// Returns whether it was finished, and the observer wants more.
   bool trainEpoch() {
     bool goOn = true;
     const auto afterStep = [&](const Metrics& totals, const Metrics& batch) {
       noteRandomState();
       history().epochSoFar = totals;
       history().addStep(batch, rates_.at(history().steps, epochsDone()), lossScale_);
-      const Progress now = progress();
+      if (history().steps == 1) checkMonitor();
+      Progress now = progress();
       log_.step(now, batch);
-      if (!now.endsEpoch()) goOn = tell(now);
+      if (!now.endsEpoch()) {
+        validateIfDue(now);
+        goOn = tell(now) && !outOfPatience();
+      }
       prepareStep(history().steps, epochsDone());
       if (savedStep() || Clock::now() - started_ > longestReplay) start_.reset();
       return goOn;
     };
     noteRandomState();
+    if (history().epochSoFar.samples > 0) {
+      // The run may have been cut off in a validation.
+      Progress now = progress();
+      if (!now.endsEpoch() && validateIfDue(now) && (!tell(now) || outOfPatience())) return false;
+    }
     prepareStep(history().steps, epochsDone());
     training.run(currentEpoch(), history().epochSoFar, afterStep);
     if (!goOn) return false;
@@ -140,27 +151,46 @@ class Run : RunPlan {
   void endEpoch() {
     Progress report = progress();
     report.samplesPerEpoch = report.training.samples;
-    if (validation != nullptr) report.validation = validate();
-    noteRandomState();
-    history().addEpoch(report, options.monitor);
-    history().epochSoFar = {};
-    if (options.keepBest && history().epochs.back().best) {
-      for (const std::string& name : learner.changingWeights())
-        state_.bestWeights[name] = parameters_.copyOf(name);
+    if (history().isValidated()) {
+      // Batches do not say that the last is the last.
+      report.validation = latest_;
+      report.best = history().validations.back().report.best;
+    } else if (validation != nullptr) {
+      validate(report);
     }
+    history().epochs.push_back(report);
+    history().epochSoFar = {};
     log_.epoch(history().epochs.back());
     if (keeper_) keeper_->saveIfAsked();
   }
 
+  bool validateIfDue(Progress& report) {
+    const std::optional<std::int64_t>& period = options.validateEvery;
+    if (!period || report.step % *period != 0 || history().isValidated()) return false;
+    validate(report);
+    log_.validation(report);
+    return true;
+  }
+
+  void validate(Progress& report) {
+    report.validation = latest_ = measureValidation();
+    history().addValidation(report, monitoredFigure(options, latest_), options.monitor);
+    noteRandomState();
+    if (!options.keepBest || !report.best) return;
+    for (const std::string& name : learner.changingWeights())
+      state_.bestWeights[name] = parameters_.copyOf(name);
+  }
+
   /// A signal does not wait for this to end. The run is saved as it was before.
-  Metrics validate() {
+  Metrics measureValidation() {
     for (;;) {
       bool isCut = false;
-      const Metrics totals = validation->run(std::nullopt, {}, [&](const Metrics&, const Metrics&) {
+      const auto listener = [&](const Metrics&, const Metrics&) {
         // Batches might not come a second time.
         isCut = validation->whole() != nullptr && keeper_ && keeper_->signalWaits();
         return !isCut;
-      });
+      };
+      Metrics totals = measureWithFigures(*validation, outcomeForm, listener);
       if (!isCut || totals.samples == validation->whole()->sampleCount()) return totals;
       restoreRandomState();
       keeper_->saveIfDue();
@@ -243,6 +273,8 @@ class Run : RunPlan {
   RunState state_;
   /// Of the step in progress.
   std::optional<double> lossScale_;
+  /// The last validation, with all its figures.
+  Metrics latest_;
   RunLog log_;
   std::optional<Keeper> keeper_;
   const std::string randomName_ = popart::reservedRandomSeedPrefix();
@@ -258,10 +290,14 @@ class Run : RunPlan {
 void checkRunOptions(const RunOptions& options, bool isWhole, bool validates) {
   require(options.epochs >= 1, "the number of epochs must be at least 1, and is {}",
           options.epochs);
-  require(options.patience.value_or(1) >= 1, "the patience must be at least 1 epoch, and is {}",
+  require(options.patience.value_or(1) >= 1, "the patience must be at least 1, and is {}",
           options.patience.value_or(1));
   const bool compares = options.patience || options.keepBest || options.monitor != Monitor::Loss;
   require(validates || !compares, "stopping early and keeping the best epoch need validation data");
+  require(options.validateEvery.value_or(1) >= 1,
+          "the steps between validations must be at least 1, and are {}",
+          options.validateEvery.value_or(1));
+  require(validates || !options.validateEvery, "validating within an epoch needs validation data");
   require(options.checkpointMinutes.value_or(0) >= 0,
           "the minutes between checkpoints must be at least 0, and are {}",
           options.checkpointMinutes.value_or(0));

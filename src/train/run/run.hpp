@@ -3,6 +3,7 @@
 #pragma once
 
 #include "abele/trainer.hpp"
+#include "train/figures/tally.hpp"
 #include "train/options/settings.hpp"
 #include "train/passes/data_passes.hpp"
 #include "train/run/history.hpp"
@@ -20,6 +21,7 @@ struct RunPlan {
   const RunOptions& options;
   const Trainer::Observer& observer;
   RunFiles& files;
+  FormSource outcomeForm;
   /// Writes the model to the options' `out`.
   std::function<void()> saveModel;
 };
@@ -31,8 +33,9 @@ struct PastRuns {
   // Of the last one.
   History history;
   std::vector<Setting> settings;
-  /// The epoch whose weights it went back to, or 0.
-  int keptEpoch = 0;
+  RunOptions options;
+  /// Whether it went back to the weights of its best validation.
+  bool keptBest = false;
   /// The message that it diverged with, if it did.
   std::string failure;
 };

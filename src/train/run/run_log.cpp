@@ -11,6 +11,7 @@
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/log.hpp"
+#include "train/figures/kinds.hpp"
 
 namespace abele::train {
 namespace {
@@ -25,6 +26,16 @@ std::string opening(std::string_view event, const Progress& progress, const Metr
                      R"("accuracy": {}, "lr": {}, "loss_scale": {})",
                      event, progress.epoch, progress.step, metrics.samples, json(metrics.loss),
                      json(metrics.accuracy), progress.learningRate, json(progress.lossScale));
+}
+
+std::string validationFields(const Progress& progress) {
+  std::string fields;
+  for (const FigureKind& kind : figureKinds()) {
+    const auto value = progress.validation ? kind.of(*progress.validation) : std::nullopt;
+    if (value || kind.field == nullptr)
+      fields += fmt::format(R"("val_{}": {}, )", kind.key, json(value));
+  }
+  return fmt::format(R"({}"best": {})", fields, progress.best);
 }
 
 }  // namespace
@@ -66,12 +77,15 @@ void RunLog::step(const Progress& progress, const Metrics& batch) {
 }
 
 void RunLog::epoch(const Progress& progress) {
-  const std::optional<Metrics>& validation = progress.validation;
-  write(fmt::format(
-      R"({}, "val_loss": {}, "val_accuracy": {}, "best": {}, "seconds": {:.6f}}})"
-      "\n",
-      opening("epoch", progress, progress.training), validation ? json(validation->loss) : "null",
-      validation ? json(validation->accuracy) : "null", progress.best, progress.training.seconds));
+  write(fmt::format("{}, {}, \"seconds\": {:.6f}}}\n",
+                    opening("epoch", progress, progress.training), validationFields(progress),
+                    progress.training.seconds));
+}
+
+void RunLog::validation(const Progress& progress) {
+  write(fmt::format(R"({{"event": "validation", "epoch": {}, "step": {}, {}}})"
+                    "\n",
+                    progress.epoch, progress.step, validationFields(progress)));
 }
 
 void RunLog::end(std::string_view reason, std::int64_t step, int bestEpoch) {

@@ -30,6 +30,8 @@ class RunLog {
 
   void step(const Progress& progress, const Metrics& batch);
   void epoch(const Progress& progress);
+  /// One within an epoch.
+  void validation(const Progress& progress);
   /// `reason` is a word that needs no escaping.
   void end(std::string_view reason, std::int64_t step, int bestEpoch);
 
