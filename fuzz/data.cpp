@@ -179,7 +179,9 @@ void arrays(const std::string& bytes) {
   useArrays(Dataset(arrays), bytes.size());
 }
 
+/// What the bytes start with chooses the format.
 void csv(const std::string& bytes) {
+  if (bytes.starts_with("PAR1")) return;  // That is for Arrow to parse.
   const Dataset data = loaded("data.csv", bytes);
   const std::vector<std::string> names = data.contents().table->names();
   const auto targeted = std::make_shared<Dataset::Contents>(data.contents());

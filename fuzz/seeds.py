@@ -69,6 +69,11 @@ def csv() -> Iterator[bytes]:
     plain = "\n".join(["id,area,tree,label", *rows])
     yield plain.encode()
     yield plain.replace(",", "\t").encode("utf-16")
+    yield gzip.compress("\n".join(rows).replace(",", "  ").encode(), mtime=0)
+    yield b'"at" "n" "t"\n"1" 2024-01-31 10:00:00 NA "a \\"b"\n"2" 2024-02-01 11:30:00 2 "c"\n'
+    yield b"# day,clock,label\n13/1/24,1:05 PM,0\n2 Feb 2024,?,1\n2024-03-01T00:00+01:00,9:00,\n"
+    yield b'{"a": 1.5, "b": true, "c": "u"}\n{"c": "v", "a": NaN}\n'
+    yield b'[{"a": [1], "b": 2, "c": null}, {"b": 3, "c": 1}]'
     yield (
         '\ufeffsep=;\r\nA title\r\n\r\nsum;"two\r\nlines";;Label\r\n'
         '1.234,5 €;"say ""NA""";;yes\r\n(5);NA;;no\r\n12%;e\u0301;;no\r\n\u22121e3;\u00a0a;;yes\r\n'
@@ -112,12 +117,14 @@ def picture() -> Iterator[bytes]:
 def metadata() -> Iterator[bytes]:
     features = [{"name": "area", "mean": 2.5, "std": 3}, {"name": "tree", "categories": ["a", "b"]}]
     table = {"features": features, "targets": ["label"], "ignored": ["id"]}
+    dated = {"name": "area", "type": "date", "order": "dmy", "fill": 1, "marks_missing": True}
     colour = {"size": [4, 4], "resize": [5, 6], "layout": "CHW", "mean": [0.5] * 3, "std": [1] * 3}
     grey = {"size": [4, 4], "resize": [4, 4], "layout": "HWC", "mean": [0], "std": [0.2]}
     records: list[dict[str, object]] = [
         {"loss": "cross-entropy", "classes": ["0", "1", "2"], "table": table},
         {"loss": "binary-cross-entropy", "classes": ["a", "b"], "table": table},
         {"loss": "mse", "table": table},
+        {"version": 2, "table": table | {"features": [dated]}},
         {"classes": ["c", "b", "a"], "pictures": colour},
         {"loss": "l1", "pictures": grey | {"interpolation": "bicubic"}},
         {"array": {"pixels": "bytes", "shape": [4, 4, 3]}},

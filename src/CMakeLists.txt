@@ -27,6 +27,7 @@ add_subdirectory(train)
 add_subdirectory(cli)
 add_subdirectory(popc)
 add_subdirectory(mpi)
+add_subdirectory(parquet)
 
 # These layers build programs and run none. Optimising them further only makes Abele slow to build.
 foreach(layer poplar poplibs graph popart models train command)

@@ -11,6 +11,9 @@
 
 #include "abele/array.hpp"
 
+/// Of Arrow's C stream interface.
+struct ArrowArrayStream;
+
 namespace abele {
 
 using Arrays = std::map<std::string, Array>;
@@ -24,6 +27,8 @@ void saveNpz(const std::string& path, const Arrays& arrays);
 
 /// The filter that scales pictures. Each is Pillow's of that name.
 enum class Interpolation { Bilinear, Bicubic };
+/// In a date such as 1/2/2024.
+enum class DateOrder { DayFirst, MonthFirst };
 
 /// How to read data. An option for another kind of data is refused. What is left unset comes from
 /// the model's metadata, if training has put it there. docs/data.md has the details.
@@ -33,11 +38,12 @@ struct DataOptions {
 
   // Tables
 
-  /// The columns to predict. The others are the model's input.
+  /// The columns to predict. The others are the model's input. In a table with no header, a column
+  /// goes by its place, from "1".
   std::vector<std::string> targets;
   /// Columns to leave out, such as an id.
   std::vector<std::string> ignore;
-  /// Columns whose values are names, even where they look like numbers or are empty.
+  /// Columns whose values are names, even where they look like numbers or dates.
   std::vector<std::string> categorical;
   /// Unless set, training brings each column of numbers to a mean of 0 and a deviation of 1.
   bool rawNumbers = false;
@@ -62,6 +68,14 @@ struct DataOptions {
   bool crop = false;
   /// Unless set, bilinear.
   std::optional<Interpolation> interpolation;
+
+  // Tables, where the file leaves these open
+
+  std::optional<DateOrder> dateOrder;
+  /// Whether the first row of a delimited text names the columns.
+  std::optional<bool> header;
+  /// Columns that are input, though they look like an index or an id.
+  std::vector<std::string> keep;
 };
 
 /// Samples for a model: arrays, the rows of a table, or pictures. It never changes, and copies are
@@ -75,19 +89,24 @@ class Dataset {
   /// Shares the arrays' elements. Errors call the data by `description`.
   explicit Dataset(Arrays arrays, std::string description = "the data");
 
-  /// Reads .npz, .npy, safetensors, IDX, CSV or TSV, or a folder of pictures that has a folder for
-  /// each class. Logs a warning for what it passes over, such as a title or stray files.
+  /// Reads .npz, .npy, safetensors, IDX, a table (delimited text, JSON or Parquet), or a folder of
+  /// pictures for each class. Logs a warning for what it passes over, such as a title or stray
+  /// files.
   ///
   /// A folder of splits, such as train, val and test, has the samples of its training split. A
   /// Trainer validates, evaluates and predicts on the others: see docs/pictures.md.
   static Dataset load(const std::string& path, const DataOptions& options = {});
+  /// A table from a stream of Arrow's record batches, which this copies and then releases. Messages
+  /// call it by `name`.
+  static Dataset fromArrow(ArrowArrayStream& stream, const DataOptions& options = {},
+                           const std::string& name = "table");
 
   /// The number of samples. For arrays, the rows of the largest or of "labels", if that has fewer.
   std::int64_t size() const;
   /// These samples, in this order, along the first axis. No data is copied.
   Dataset subset(const std::vector<std::int64_t>& samples) const;
   /// The samples to train on, and the `fraction` of them that is held out. Each class is divided in
-  /// that proportion.
+  /// that proportion. A table's rows with no target are in neither.
   std::pair<Dataset, Dataset> split(double fraction, std::uint64_t seed = 0) const;
 
   /// The names of the labels 0, 1, ..., or nothing if they have none. A Trainer matches them with

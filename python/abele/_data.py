@@ -1,8 +1,10 @@
 """The forms in which data can be given."""
 
+import importlib
+import importlib.util
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Unpack
+from typing import Any, Protocol, Unpack, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +19,13 @@ Data = Any
 Arrays are a mapping from the names of the model's inputs, or one array if it has one input. A batch
 is arrays, or a pair of arrays and labels.
 """
+
+
+@runtime_checkable
+class ArrowTable(Protocol):
+    """A DataFrame of pandas or polars, or any other table that can give its columns to Arrow."""
+
+    def __arrow_c_stream__(self) -> Any: ...
 
 
 def listed(names: str | Iterable[str]) -> list[str]:
@@ -44,12 +53,22 @@ class Dataset:
 
     @staticmethod
     @takes("Data")
-    def load(path: str | os.PathLike[str], **options: Unpack[DataKeywords]) -> "Dataset":
-        """Reads .npz, .npy, safetensors, IDX, CSV, TSV, or a folder of pictures for each class.
+    def load(
+        path: str | os.PathLike[str] | ArrowTable, **options: Unpack[DataKeywords]
+    ) -> "Dataset":
+        """Reads .npz, .npy, safetensors, IDX, a table, or a folder of pictures for each class.
 
-        Each keyword is a flag of `abele train`. Large files and pictures are read on demand.
+        Each keyword is a flag of `abele train`. Large files and pictures are read on demand. A
+        DataFrame may stand in for the path of a table.
         """
-        return Dataset(_Dataset.load(path, _Options("Data", options)))
+        given = _Options("Data", options)
+        if isinstance(path, ArrowTable):
+            name = type(path).__name__
+            return Dataset(_Dataset.fromArrow(path.__arrow_c_stream__(), given, name))
+        if _Dataset.isParquet(path) and importlib.util.find_spec("pyarrow"):
+            stream = _open_parquet(os.fspath(path)).__arrow_c_stream__()
+            return Dataset(_Dataset.fromParquet(stream, given, path))
+        return Dataset(_Dataset.load(path, given))
 
     def __len__(self) -> int:
         return self._samples.size()
@@ -71,6 +90,18 @@ class Dataset:
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Reads all arrays whole. For a table or pictures, see `Trainer.inputs_for`."""
         return self._samples.arrays()
+
+
+def _open_parquet(path: str) -> ArrowTable:
+    """With pyarrow, since a process should not hold a second Arrow beside that."""
+    arrow, parquet = map(importlib.import_module, ("pyarrow", "pyarrow.parquet"))
+    try:
+        file = parquet.ParquetFile(arrow.OSFile(path))
+    except (arrow.ArrowException, OSError) as error:
+        raise Error(f"cannot read '{path}': {error}") from None
+    batches = file.iter_batches(4096, use_threads=False)
+    reader: ArrowTable = arrow.RecordBatchReader.from_batches(file.schema_arrow, batches)
+    return reader
 
 
 def _names_in(labels: object) -> NDArray[np.str_] | None:

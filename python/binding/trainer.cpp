@@ -8,6 +8,8 @@
 #include "abele/new_model.hpp"
 #include "abele/runner.hpp"
 #include "arrays.hpp"
+#include "data/contents.hpp"
+#include "data/rows/readers.hpp"
 #include "train/options/table.hpp"
 #include "turns.hpp"
 
@@ -38,6 +40,11 @@ std::map<std::string, py::array> toNumpy(const Arrays& arrays) {
   return converted;
 }
 
+Dataset fromArrow(const py::capsule& stream, const AllOptions& options, const std::string& name) {
+  auto* const given = stream.get_pointer<ArrowArrayStream>();
+  return withoutGil([&] { return Dataset::fromArrow(*given, options.data, name); });
+}
+
 void bindData(py::module_& module) {
   const py::call_guard<py::gil_scoped_release> released;
 
@@ -49,6 +56,16 @@ void bindData(py::module_& module) {
             return Dataset::load(path, options.data);
           },
           released)
+      .def_static("isParquet",
+                  [](const std::filesystem::path& path) { return data::isParquet(path); })
+      .def_static("fromArrow", &fromArrow)
+      .def_static("fromParquet",
+                  [](const py::capsule& stream, const AllOptions& options,
+                     const std::filesystem::path& path) {
+                    Dataset::Contents contents = fromArrow(stream, options, path).contents();
+                    contents.files = {std::filesystem::absolute(path)};
+                    return Dataset(std::make_shared<Dataset::Contents>(std::move(contents)));
+                  })
       .def("size", &Dataset::size)
       .def("subset", &Dataset::subset)
       .def("split", &Dataset::split, released)

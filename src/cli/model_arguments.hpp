@@ -18,7 +18,7 @@ struct ModelArguments {
     command.add("Options", {{"model", &model, "The ONNX model", "FILE", true},
                             {"--data", &data,
                              "Arrays (.npz, .npy, .safetensors, IDX), a table\n"
-                             "(.csv, .tsv), or a folder of pictures for each class",
+                             "(CSV, JSON, Parquet), or a folder of pictures for each class",
                              "PATH", true}});
     command.add(options, {OptionTopic::Batches, OptionTopic::Data});
   }

@@ -42,7 +42,9 @@ std::pair<Dataset, std::optional<Dataset>> loadTrainingData(const TrainArguments
   // All else is settled by the data that is trained on.
   return {data, Dataset::load(arguments.val, {.labels = arguments.valLabels,
                                               .decimalMark = arguments.options.data.decimalMark,
-                                              .encoding = arguments.options.data.encoding})};
+                                              .encoding = arguments.options.data.encoding,
+                                              .dateOrder = arguments.options.data.dateOrder,
+                                              .header = arguments.options.data.header})};
 }
 
 /// The Trainer would refuse the same, but it knows of no config file and not yet of the report.

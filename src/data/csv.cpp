@@ -1,75 +1,75 @@
 #include "data/csv.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include "core/error.hpp"
 #include "core/wording.hpp"
+#include "data/dates.hpp"
 #include "data/text.hpp"
 
 namespace abele::data {
 namespace {
 
-constexpr std::size_t mostColumns = 1 << 20;
-
-/// The text starts behind the opening quote.
-std::string takeQuoted(std::string_view& text) {
-  std::string field;
-  while (true) {
-    const std::size_t quote = text.find('"');
-    require(quote != std::string_view::npos, "a quote is opened and never closed");
-    field += text.substr(0, quote);
-    text.remove_prefix(quote + 1);
-    if (!text.starts_with('"')) break;
-    field += '"';
+void skipBlanks(std::string_view& text, Dialect dialect) {
+  if (dialect.delimiter == ' ' && !dialect.isAligned) return;
+  while (text.starts_with(' ') || (dialect.isAligned && text.starts_with('\t'))) {
     text.remove_prefix(1);
   }
-  std::erase(field, '\r');
-  return field;
 }
 
-std::string_view takeUnquoted(std::string_view& text, char delimiter) {
-  const auto ends = [=](char c) { return c == delimiter || c == '\n' || c == '\r'; };
-  const std::string_view field(text.begin(), std::ranges::find_if(text, ends));
+/// The text starts behind the opening quote.
+std::optional<std::string> takeQuoted(std::string_view& text, Dialect dialect) {
+  std::string field;
+  for (std::size_t quote = 0; (quote = text.find('"')) != std::string_view::npos;) {
+    const bool isEscaped = dialect.escapesQuotes && text.substr(0, quote).ends_with('\\');
+    field += text.substr(0, isEscaped ? quote - 1 : quote);
+    text.remove_prefix(quote + 1);
+    if (!isEscaped && !text.starts_with('"')) {
+      std::erase(field, '\r');
+      return field;
+    }
+    field += '"';
+    if (!isEscaped) text.remove_prefix(1);
+  }
+  text.remove_prefix(text.size());
+  return std::nullopt;
+}
+
+std::string_view takeUnquoted(std::string_view& text, Dialect dialect) {
+  const auto ends = [=](char c) {
+    return c == dialect.delimiter ||
+           (c <= '\r' && (c == '\n' || c == '\r' || (c == '\t' && dialect.isAligned)));
+  };
+  std::string_view field(text.begin(), std::ranges::find_if(text, ends));
+  if (dialect.joinsTimes && text.substr(field.size()).starts_with(' ')) {
+    const std::string_view longer(text.begin(), std::find_if(field.end() + 1, text.end(), ends));
+    if (parseMoment(field) && parseMoment(longer)) field = longer;
+  }
   text.remove_prefix(field.size());
   return trimmed(field);
 }
 
-/// How many of the first records have the commonest number of fields, if that is above 1.
-int evenness(std::string_view text, char delimiter) {
-  std::map<std::size_t, int> counts;
-  int most = 0;
-  Record record;
-  try {
-    for (int seen = 0; seen < 100 && !text.empty();) {
-      const std::size_t fields = takeRecord(text, delimiter, record);
-      if (record.empty()) continue;
-      ++seen;
-      if (fields > 1) most = std::max(most, ++counts[fields]);
-    }
-  } catch (const Error&) {
-    return most;  // With the wrong delimiter, quotes seem misplaced.
-  }
-  return most;
-}
-
 }  // namespace
 
-std::size_t takeRecord(std::string_view& text, char delimiter, Record& record) {
+std::optional<std::size_t> takeRecord(std::string_view& text, Dialect dialect, Record& record) {
   record.clear();
   for (bool more = true; more;) {
     require(record.size() < mostColumns, "there are more than {} columns", mostColumns);
-    while (text.starts_with(' ')) text.remove_prefix(1);
+    skipBlanks(text, dialect);
     if (text.starts_with('"')) {
       text.remove_prefix(1);
-      record.emplace_back(trimmed(takeQuoted(text)));
-      if (const std::string_view rest = takeUnquoted(text, delimiter); !rest.empty()) {
+      const std::optional<std::string> field = takeQuoted(text, dialect);
+      if (!field) return std::nullopt;
+      record.emplace_back(trimmed(*field));
+      if (const std::string_view rest = takeUnquoted(text, dialect); !rest.empty()) {
         fail("{} follows a closing quote; within quotes, write a quote twice", cited(rest));
       }
     } else {
-      record.emplace_back(takeUnquoted(text, delimiter));
+      record.emplace_back(takeUnquoted(text, dialect));
     }
-    more = text.starts_with(delimiter);
+    if (dialect.isAligned) skipBlanks(text, dialect);
+    more = !text.empty() && text.front() != '\n' && text.front() != '\r';
+    if (more && dialect.isAligned) continue;
     text.remove_prefix(text.starts_with("\r\n") ? 2 : text.empty() ? 0 : 1);
   }
   const std::size_t fields = record.size();
@@ -77,10 +77,11 @@ std::size_t takeRecord(std::string_view& text, char delimiter, Record& record) {
   return fields;
 }
 
-char findDelimiter(std::string_view text) {
-  // Commas are also decimal marks, so they lose a tie.
-  return std::ranges::max({'\t', ';', ',', '|'}, {},
-                          [&](char each) { return evenness(text, each); });
+void appendField(std::string& line, std::string_view text) {
+  const bool needsQuotes = text.find_first_of(",;\t\"\r\n") != std::string_view::npos;
+  if (needsQuotes) line += '"';
+  for (const char c : text) line.append(c == '"' ? 2 : 1, c);
+  if (needsQuotes) line += '"';
 }
 
 std::string csvField(std::string_view text) {
@@ -88,9 +89,9 @@ std::string csvField(std::string_view text) {
   const bool isFormula = !start.empty() &&
                          std::string_view("=+-@").find(start.front()) != std::string_view::npos &&
                          !parseNumber(start, '.');
-  std::string field = isFormula ? "'" : "";
-  for (const char c : text) field.append(c == '"' ? 2 : 1, c);
-  return field.find_first_of(",;\t\"\r\n") == std::string::npos ? field : '"' + field + '"';
+  std::string field;
+  appendField(field, (isFormula ? "'" : "") + std::string(text));
+  return field;
 }
 
 }  // namespace abele::data

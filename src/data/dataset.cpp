@@ -13,6 +13,7 @@
 #include "data/folder.hpp"
 #include "data/shuffle.hpp"
 #include "data/table_features.hpp"
+#include "data/table_targets.hpp"
 
 namespace abele {
 namespace {
@@ -23,7 +24,8 @@ using data::Source;
 std::vector<double> strataOf(const Dataset& data) {
   const Dataset::Contents& contents = data.contents();
   if (contents.table && !contents.options.targets.empty()) {
-    const Array classes = targetClasses(*contents.table, contents.options.targets.front()).labels;
+    const Array classes =
+        targetClasses(*contents.table, contents.options.targets.front(), contents.samples()).labels;
     return contents.selected(Source(classes)).whole().toVector<double>();
   }
   const auto labels = contents.sources.find(data::labelsArray);
@@ -102,7 +104,8 @@ Dataset Dataset::subset(const std::vector<std::int64_t>& samples) const {
 std::pair<Dataset, Dataset> Dataset::split(double fraction, std::uint64_t seed) const {
   require(0 < fraction && fraction < 1,
           "the fraction to hold out must lie between 0 and 1, and is {}", fraction);
-  const std::int64_t count = size();
+  const Dataset usable = data::withTargets(*this);
+  const std::int64_t count = usable.size();
   const std::int64_t heldOut = std::llround(fraction * static_cast<double>(count));
   require(0 < heldOut && heldOut < count,
           "{} has {} samples, which are too few to hold out {} of them", description(), count,
@@ -113,7 +116,7 @@ std::pair<Dataset, Dataset> Dataset::split(double fraction, std::uint64_t seed) 
   requireMemory(bytesPerSample * static_cast<double>(count), work);
 
   // Lines the classes up, each in a random order, and takes samples at even steps.
-  const std::vector<double> strata = strataOf(*this);
+  const std::vector<double> strata = strataOf(usable);
   std::map<double, std::size_t> places;
   std::vector<std::vector<std::int64_t>> classes;
   for (const std::int64_t sample : data::shuffled(count, {seed, data::splitEpoch})) {
@@ -134,14 +137,15 @@ std::pair<Dataset, Dataset> Dataset::split(double fraction, std::uint64_t seed) 
   }
   std::ranges::sort(kept);
   std::ranges::sort(taken);
-  return {subset(kept), subset(taken)};
+  return {usable.subset(kept), usable.subset(taken)};
 }
 
 std::vector<std::string> Dataset::classNames() const {
   const std::vector<std::string>& targets = contents_->options.targets;
-  return contents_->table && targets.size() == 1
-             ? targetClasses(*contents_->table, targets.front()).names
-             : contents_->classNames;
+  if (!contents_->table || targets.size() != 1) return contents_->classNames;
+  const data::Table& table = *contents_->table;
+  return targetClasses(table, targets.front(), rowsWithTargets(table, contents_->options, targets))
+      .names;
 }
 
 Dataset Dataset::withClassNames(std::vector<std::string> names) const {
@@ -168,7 +172,7 @@ Arrays Dataset::arrays() const {
 std::size_t Dataset::memoryHeld() const {
   std::size_t bytes = 0;
   if (contents_->folder) bytes += contents_->folder->memoryHeld();
-  if (const auto& table = contents_->table) bytes += table->memoryHeld() + data::mostHeldFeatures;
+  if (const auto& table = contents_->table) bytes += table->memoryHeld() + mostHeldFeatures(*table);
   for (const auto& [name, source] : contents_->sources) bytes += source.memoryHeld();
   return bytes;
 }

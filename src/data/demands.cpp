@@ -10,6 +10,8 @@
 #include "data/preprocessor.hpp"
 #include "data/samples.hpp"
 #include "data/table_features.hpp"
+#include "data/table_format.hpp"
+#include "data/table_targets.hpp"
 #include "data/text.hpp"
 
 namespace abele::data {
@@ -23,6 +25,14 @@ std::string onlyArray(const Dataset::Contents& contents) {
   require(names.size() == 1, "a new model has one input, and {} has {} arrays besides labels: {}",
           contents.description, names.size(), cited(names));
   return names.front();
+}
+
+std::int64_t widthOf(const Table& table, const DataOptions& options) {
+  const std::vector<std::int64_t> rows = rowsWithTargets(table, options, options.targets);
+  TableFormat format = chooseFormat(table, options, rows);
+  measure(format, table, rows,
+          options.rawNumbers);  // It finds the cells that training would refuse.
+  return format.width();
 }
 
 Shape shapeOfPictures(const Pictures& pictures, const DataOptions& options) {
@@ -75,9 +85,7 @@ InputDemand demandedInput(const Dataset& data, const Shape& shape, bool convolve
   const Dataset::Contents& contents = data.contents();
   const std::string name = contents.table || contents.folder ? "" : onlyArray(contents);
   if (!shape.empty()) return {name, shape};
-  if (contents.table) {
-    return {name, {chooseFormat(*contents.table, contents.options, contents.samples()).width()}};
-  }
+  if (contents.table) return {name, {widthOf(*contents.table, contents.options)}};
   if (contents.folder)
     return {name, shapeOfPictures(picturesIn(contents.folder), contents.options)};
   const Source& source = contents.sources.at(name);

@@ -1,7 +1,6 @@
 #include "data/file.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -105,13 +104,6 @@ std::string File::bytesAt(std::uint64_t offset, std::size_t count) const {
   std::string bytes(std::min<std::uint64_t>(count, size() - std::min(offset, size())), '\0');
   read(offset, bytes);
   return bytes;
-}
-
-std::shared_ptr<const char> File::map() const {
-  if (size() == 0) return nullptr;
-  void* start = ::mmap(nullptr, size(), PROT_READ, MAP_PRIVATE, descriptor_, 0);
-  requireSuccess(start != MAP_FAILED, "read", path_);
-  return {static_cast<char*>(start), [size = size()](char* bytes) { ::munmap(bytes, size); }};
 }
 
 void File::append(std::string_view bytes) {

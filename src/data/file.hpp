@@ -42,8 +42,6 @@ class File {
   void read(std::uint64_t offset, std::span<char> buffer) const;
   /// Fewer than `count` bytes where the file ends.
   std::string bytesAt(std::uint64_t offset, std::size_t count) const;
-  /// All the bytes, mapped into memory.
-  std::shared_ptr<const char> map() const;
   void append(std::string_view bytes);
 
   /// A new descriptor, for a library that reads by itself. Call requireUnchanged once it has.

@@ -7,6 +7,7 @@
 #include "data/folder.hpp"
 #include "data/formats.hpp"
 #include "data/picture_files.hpp"
+#include "data/rows/readers.hpp"
 #include "data/table.hpp"
 
 namespace abele {
@@ -16,7 +17,15 @@ namespace fs = std::filesystem;
 
 enum class Format { Npz, Npy, Safetensors, Idx, Table, Pictures };
 
-Format formatOf(const std::string& path) {
+/// Of archives and of compression other than gzip.
+void refusePacked(const std::string& path, std::string_view start) {
+  for (const std::string_view magic :
+       {"PK\3\4", "BZh91AY", "\xfd\x37zXZ", "\x28\xb5\x2f\xfd", "7z\xbc\xaf"}) {
+    require(!start.starts_with(magic), "'{}' is packed, and not with gzip; unpack it first", path);
+  }
+}
+
+Format formatOf(const std::string& path, const DataOptions& options = {}) {
   static const std::map<std::string, Format> byExtension = {
       {".npz", Format::Npz},   {".npy", Format::Npy},   {".safetensors", Format::Safetensors},
       {".csv", Format::Table}, {".tsv", Format::Table}, {".tab", Format::Table},
@@ -26,15 +35,19 @@ Format formatOf(const std::string& path) {
   const std::string extension = data::extensionOf(path);
   if (byExtension.contains(extension)) return byExtension.at(extension);
 
-  // IDX files have all sorts of names.
-  const std::string start = data::File(path).bytesAt(0, 2);
-  if (start == "\x1f\x8b" || start == std::string(2, '\0')) return Format::Idx;
   require(!extension.starts_with(".xls") && extension != ".ods",
           "'{}' is a workbook; save its sheet as CSV", path);
-  fail(
-      "cannot tell what '{}' holds; data is .npz, .npy, .safetensors, IDX, .csv, .tsv, or a folder "
-      "of pictures",
-      path);
+  // IDX files and tables have all sorts of names.
+  if (data::isParquet(path)) return Format::Table;
+  const std::string start = data::unpackedStart(path, 64);
+  if (start.starts_with(std::string(2, '\0'))) return Format::Idx;
+  refusePacked(path, start);
+  require(start.find('\0') == std::string::npos || data::startsAsUtf16(start) ||
+              !options.encoding.empty(),
+          "cannot tell what '{}' holds; data is .npz, .npy, .safetensors, IDX, a table as text or "
+          "Parquet, or a folder of pictures",
+          path);
+  return Format::Table;
 }
 
 void requireSuitable(const DataOptions& options, Format format, const std::string& path) {
@@ -48,8 +61,11 @@ void requireSuitable(const DataOptions& options, Format format, const std::strin
        {{!options.targets.empty(), "--target"},
         {!options.ignore.empty(), "--ignore"},
         {!options.categorical.empty(), "--categorical"},
+        {!options.keep.empty(), "--keep"},
         {options.rawNumbers, "--raw-numbers"},
         {options.decimalMark.has_value(), "--decimal"},
+        {options.dateOrder.has_value(), "--date-order"},
+        {options.header.has_value(), "--header"},
         {!options.encoding.empty(), "--encoding"}});
   const std::string_view forPictures = data::firstPictureOption(options);
   only(format != Format::Table, "pictures", {{!forPictures.empty(), forPictures}});
@@ -86,7 +102,7 @@ void readLabels(const std::string& path, Dataset::Contents& contents) {
 }  // namespace
 
 Dataset Dataset::load(const std::string& path, const DataOptions& options) {
-  const Format format = formatOf(path);
+  const Format format = formatOf(path, options);
   requireSuitable(options, format, path);
   Contents contents{.description = fmt::format("'{}'", path), .options = options};
   std::string labels = options.labels;
@@ -94,7 +110,9 @@ Dataset Dataset::load(const std::string& path, const DataOptions& options) {
     case Format::Npz: data::readNpz(path, contents); break;
     case Format::Npy: data::readNpy(path, "", contents); break;
     case Format::Safetensors: data::readSafetensors(path, contents); break;
-    case Format::Table: contents.table = std::make_shared<data::Table>(path, options); break;
+    case Format::Table:
+      contents.table = std::make_shared<data::Table>(data::readRows(path, options), path, options);
+      break;
     case Format::Pictures: data::readFolder(path, contents); break;
     case Format::Idx:
       contents.sources[""] = data::readIdx(path);
@@ -112,6 +130,17 @@ Dataset Dataset::load(const std::string& path, const DataOptions& options) {
         fmt::format("'{}' is one array, and has no labels; name their file with --labels", path);
   }
   return Dataset(std::make_shared<Contents>(std::move(contents)));
+}
+
+Dataset Dataset::fromArrow(ArrowArrayStream& stream, const DataOptions& options,
+                           const std::string& name) {
+  data::Rows rows = data::whileReading(name, [&] { return data::readArrow(stream); });
+  requireSuitable(options, Format::Table, name);
+  data::requireNoDialect(options, name, false);
+  return Dataset(std::make_shared<Contents>(
+      Contents{.description = fmt::format("'{}'", name),
+               .options = options,
+               .table = std::make_shared<data::Table>(std::move(rows), name, options)}));
 }
 
 }  // namespace abele

@@ -8,6 +8,7 @@
 #include "data/loss_names.hpp"
 #include "data/preprocessing.hpp"
 #include "data/splits.hpp"
+#include "data/table_targets.hpp"
 #include "models/new_network.hpp"
 
 namespace abele {
@@ -27,9 +28,9 @@ OnnxModel newModel(ModelKind kind, const NewModelOptions& options,
           "a new model needs --input and --outputs, or --data to take them from");
   require(data::isBuiltInLoss(options.loss), "a new model needs a built-in loss, and '{}' is none",
           options.loss);
-  const data::OutputDemand output = data
-                                        ? data::demandedOutput(*data, options.loss, options.outputs)
-                                        : data::OutputDemand{options.outputs.value_or(0)};
+  const data::OutputDemand output =
+      data ? data::demandedOutput(data::withTargets(*data), options.loss, options.outputs)
+           : data::OutputDemand{options.outputs.value_or(0)};
   const bool convolves = kind == ModelKind::ConvNet;
   auto [input, shape] = data ? data::demandedInput(*data, options.input, convolves)
                              : data::InputDemand{.shape = options.input};

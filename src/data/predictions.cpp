@@ -10,7 +10,8 @@
 #include "core/limits.hpp"
 #include "data/folder.hpp"
 #include "data/loss_names.hpp"
-#include "data/table.hpp"
+#include "data/table_ids.hpp"
+#include "data/table_names.hpp"
 
 namespace abele::data {
 namespace {
@@ -24,18 +25,23 @@ struct Part {
   std::function<Record(From)> cells;
 };
 
-/// A table's row keeps the columns that were ignored, since those are what identifies it.
+/// A table's row keeps its index and the columns that were ignored, since those are what identifies
+/// it.
 Part<std::int64_t> identity(const Dataset::Contents& contents, const Preprocessing& preprocessing) {
   if (const auto& folder = contents.folder) {
     return {{"file"}, [=](std::int64_t sample) { return Record{folder->paths[sample]}; }};
   }
-  const std::shared_ptr<const Table> table = contents.table;
-  if (!table) return {{"sample"}, [](std::int64_t i) { return Record{std::to_string(i)}; }};
+  if (!contents.table)
+    return {{"sample"}, [](std::int64_t i) { return Record{std::to_string(i)}; }};
+  const TableFormat format = preprocessing.table.value_or(TableFormat());
+  const std::shared_ptr<const Table> table =
+      preprocessing.table ? namedFor(format, contents.table, contents.options) : contents.table;
+  Record indices;
+  for (const std::size_t i : indexColumns(*table)) indices.push_back(table->columns()[i].name);
   Record header = {"row"};
   std::vector<std::size_t> kept;
   std::set<std::size_t> seen;
-  for (const Record& names :
-       {preprocessing.table.value_or(TableFormat()).ignored, contents.options.ignore}) {
+  for (const Record& names : {indices, format.ignored, contents.options.ignore}) {
     for (const std::string& name : names) {
       const std::optional<std::size_t> column = table->findColumn(name);
       if (!column || !seen.insert(*column).second) continue;
@@ -44,7 +50,7 @@ Part<std::int64_t> identity(const Dataset::Contents& contents, const Preprocessi
     }
   }
   return {header, [=](std::int64_t row) {
-            const Record all = table->row(row);
+            const Record all = kept.empty() ? Record() : table->row(row);
             Record cells = {std::to_string(table->rowNumber(row))};
             for (const std::size_t column : kept) cells.push_back(all[column]);
             return cells;

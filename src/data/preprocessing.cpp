@@ -18,11 +18,26 @@ using Json = nlohmann::json;
 using Names = std::vector<std::string>;
 
 constexpr auto key = preprocessingKey;
-constexpr int version = 1;
+constexpr int latestVersion = 2;
+
+/// The oldest version whose readers, which pass over what they do not know, do not misread it.
+int versionNeeded(const Preprocessing& preprocessing) {
+  const auto isNew = [](const Feature& each) {
+    return each.marksGaps || each.kind == ColumnKind::Date || each.kind == ColumnKind::Time ||
+           std::ranges::count(each.categories, std::string()) > 0;
+  };
+  const auto& [loss, classes, table, pictures, array] = preprocessing;
+  if (table && std::ranges::any_of(table->features, isNew)) return 2;
+  if (pictures && pictures->interpolation != Interpolation::Bilinear) return 2;
+  if (array && array->pixels != PixelScale::Unknown) return 2;
+  return 1;
+}
 
 /// In the order of their enumerations.
 const Names interpolationNames = {"bilinear", "bicubic"};
 const Names pixelScaleNames = {"bytes", "fractions", "unknown"};
+const Names quantityNames = {"number", "date", "time"};
+const Names dateOrderNames = {"dmy", "mdy"};
 
 template <class Enumeration>
 Enumeration parseChoice(const std::string& word, const Names& names) {
@@ -45,14 +60,27 @@ Extent extentOf(const Json& pair) {
   return pair.get<Extent>();
 }
 
+Feature parseFeature(const Json& json) {
+  Feature feature{.name = json.at("name").get<std::string>(),
+                  .mean = json.value("mean", 0.0),
+                  .deviation = json.value("std", 1.0),
+                  .marksGaps = json.value("marks_missing", false),
+                  .categories = distinctNames(json, "categories")};
+  feature.fill = json.value("fill", feature.mean);
+  require(feature.deviation > 0, "a feature's std must be positive");
+  feature.kind = feature.categories.empty()
+                     ? parseChoice<ColumnKind>(json.value("type", "number"), quantityNames)
+                     : ColumnKind::Text;
+  if (json.contains("order")) {
+    feature.dateOrder = parseChoice<DateOrder>(json.at("order").get<std::string>(), dateOrderNames);
+  }
+  return feature;
+}
+
 TableFormat parseTable(const Json& json) {
   TableFormat table{.targets = distinctNames(json, "targets"),
                     .ignored = distinctNames(json, "ignored")};
-  for (const Json& each : json.at("features")) {
-    table.features.push_back({each.at("name").get<std::string>(), each.value("mean", 0.0),
-                              each.value("std", 1.0), distinctNames(each, "categories")});
-    require(table.features.back().deviation > 0, "a feature's std must be positive");
-  }
+  for (const Json& each : json.at("features")) table.features.push_back(parseFeature(each));
   require(!table.features.empty(), "its table has no features");
   return table;
 }
@@ -81,8 +109,9 @@ Preprocessing parse(const std::string& text) try {
   const Json json = Json::parse(text);
   const Json& found = json.at("version");
   require(found.is_number_integer(), "its version is not a whole number");
-  require(found == version, "it has version {}, and this Abele reads version {}",
-          found.get<std::int64_t>(), version);
+  require(found >= 1 && found <= latestVersion,
+          "it has version {}, and this Abele reads versions 1 to {}", found.get<std::int64_t>(),
+          latestVersion);
   Preprocessing preprocessing{json.value("loss", ""), distinctNames(json, "classes")};
   if (json.contains("table")) preprocessing.table = parseTable(json.at("table"));
   if (json.contains("pictures")) preprocessing.pictures = parsePictures(json.at("pictures"));
@@ -92,12 +121,22 @@ Preprocessing parse(const std::string& text) try {
   fail("it is malformed ({})", printable(std::string_view(error.what()).substr(0, 200)));
 }
 
+Json toJson(const Feature& feature) {
+  if (feature.kind == ColumnKind::Text) {
+    return {{"name", feature.name}, {"categories", feature.categories}};
+  }
+  Json json = {{"name", feature.name}, {"mean", feature.mean}, {"std", feature.deviation}};
+  if (feature.fill != feature.mean) json["fill"] = feature.fill;
+  if (feature.marksGaps) json["marks_missing"] = true;
+  if (feature.kind != ColumnKind::Number)
+    json["type"] = quantityNames[static_cast<int>(feature.kind)];
+  if (feature.dateOrder) json["order"] = dateOrderNames[static_cast<int>(*feature.dateOrder)];
+  return json;
+}
+
 Json toJson(const TableFormat& table) {
   Json features = Json::array();
-  for (const auto& [name, mean, deviation, categories] : table.features) {
-    features.push_back(categories.empty() ? Json{{"name", name}, {"mean", mean}, {"std", deviation}}
-                                          : Json{{"name", name}, {"categories", categories}});
-  }
+  for (const Feature& feature : table.features) features.push_back(toJson(feature));
   return {{"features", features}, {"targets", table.targets}, {"ignored", table.ignored}};
 }
 
@@ -116,10 +155,13 @@ Json toJson(const TrainedArray& array) {
 
 }  // namespace
 
+std::int64_t Feature::width() const {
+  return kind == ColumnKind::Text ? std::ssize(categories) : marksGaps ? 2 : 1;
+}
+
 std::int64_t TableFormat::width() const {
   std::int64_t sum = 0;
-  for (const Feature& each : features)
-    sum += std::max<std::int64_t>(std::ssize(each.categories), 1);
+  for (const Feature& each : features) sum += each.width();
   return sum;
 }
 
@@ -152,7 +194,7 @@ OnnxModel withPreprocessing(OnnxModel model, const Preprocessing& preprocessing)
   model.metadata.erase(key);
   const bool isUsualLoss = loss.empty() || loss == crossEntropyName;
   if (isUsualLoss && classes.empty() && !table && !pictures && !array) return model;
-  Json json = {{"version", version}, {"loss", loss}};
+  Json json = {{"version", versionNeeded(preprocessing)}, {"loss", loss}};
   if (!classes.empty()) json["classes"] = classes;
   if (table) json["table"] = toJson(*table);
   if (pictures) json["pictures"] = toJson(*pictures);

@@ -11,16 +11,27 @@
 
 #include "abele/dataset.hpp"
 #include "abele/onnx_model.hpp"
+#include "data/column.hpp"
 
 namespace abele::data {
 
-/// A column of numbers gives one input, (number - mean) / deviation. A column with categories gives
-/// one for each, of which the cell's is 1 and the others are 0.
+/// A quantity gives one input, (value - mean) / deviation. A column of texts gives one for each
+/// category, of which the cell's is 1 and the others are 0.
 struct Feature {
   std::string name;
+  ColumnKind kind = ColumnKind::Number;
   double mean = 0;
   double deviation = 1;
+  /// The value that a missing quantity takes.
+  double fill = 0;
+  /// Whether a second input follows, which is 1 where the quantity is missing.
+  bool marksGaps = false;
+  /// Of dates, if training had to settle it.
+  std::optional<DateOrder> dateOrder;
+  /// The empty one is for a missing text.
   std::vector<std::string> categories;
+
+  std::int64_t width() const;
 };
 
 struct TableFormat {

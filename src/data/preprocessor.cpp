@@ -10,6 +10,9 @@
 #include "data/folder.hpp"
 #include "data/loss_names.hpp"
 #include "data/table_features.hpp"
+#include "data/table_format.hpp"
+#include "data/table_names.hpp"
+#include "data/table_targets.hpp"
 #include "data/text.hpp"
 
 namespace abele::data {
@@ -69,7 +72,7 @@ bool namesClasses(const Table& table, const std::vector<std::string>& targets,
     return true;
   }
   return loss == binaryCrossEntropyName && targets.size() == 1 &&
-         table.columns()[table.column(targets.front(), "which is the target")].isText();
+         table.columns()[table.column(targets.front(), targetReason)].isText();
 }
 
 Preprocessor::Preprocessor(std::vector<OnnxValue> inputs, const OnnxModel& model,
@@ -110,8 +113,7 @@ Dataset Preprocessor::inputs(const Dataset& data) const {
 Dataset Preprocessor::prepare(const Dataset& data, Use use) {
   const auto contents = std::make_shared<Dataset::Contents>(data.contents());
   if (contents->table) {
-    addFeatures(*contents, use);
-    if (use != Use::Prediction) addTargets(*contents);
+    addTable(*contents, use);
   } else {
     if (contents->folder && use != Use::Prediction) selectLabelled(*contents);
     if (inputs_.size() == 1 || mustBePictures(*contents))
@@ -137,36 +139,47 @@ const OnnxValue& Preprocessor::onlyInput(const Dataset::Contents& contents) cons
   return inputs_.front();
 }
 
-void Preprocessor::addFeatures(Dataset::Contents& contents, Use use) {
+void Preprocessor::addTable(Dataset::Contents& contents, Use use) {
   const OnnxValue& input = onlyInput(contents);
-  DataOptions options = contents.options;
-  require(use == Use::Prediction || !isBuiltInLoss(loss_) || !options.targets.empty() ||
-              (record_.table && !record_.table->targets.empty()),
+  const DataOptions& options = contents.options;
+  if (record_.table) {
+    contents.table = namedFor(*record_.table, contents.table, options);
+    record_.table = amendFormat(*record_.table, *contents.table, options);
+  }
+  const Table& table = *contents.table;
+  std::vector<std::string> targets = record_.table ? record_.table->targets : options.targets;
+  require(use == Use::Prediction || !isBuiltInLoss(loss_) || !targets.empty(),
           "name the column of {} to predict with --target; it has {}", contents.description,
-          cited(contents.table->names()));
-  // A model that has not been trained on a table gets the numbers as they are.
-  if (use != Use::Training && !record_.table) options.rawNumbers = true;
-  record_.table = record_.table ? amendFormat(*record_.table, *contents.table, options)
-                                : chooseFormat(*contents.table, options, contents.samples());
+          cited(table.names()));
+  if (use == Use::Prediction) targets.clear();
+  const std::vector<std::int64_t> rows = rowsWithTargets(table, options, targets, record_.classes);
+  selectRows(contents, rows);
 
+  const std::optional<std::int64_t> declared =
+      input.shape && input.shape->size() == 2 ? input.shape->back().size : std::nullopt;
+  if (!record_.table) {
+    record_.table = chooseFormat(table, options, rows, declared);
+    // A model that has not been trained on a table gets the numbers as they are.
+    measure(*record_.table, table, contents.samples(), options.rawNumbers || use != Use::Training);
+  }
   const std::int64_t width = record_.table->width();
-  if (input.shape && input.shape->size() == 2 &&
-      input.shape->back().size.value_or(width) != width) {
+  if (declared.value_or(width) != width) {
     std::vector<std::string> names;
     for (const Feature& feature : record_.table->features) names.push_back(feature.name);
     fail(
         "the model takes {} numbers, but {} gives {}, from the columns {}, where text gives one "
-        "for each of its values; --ignore some, or make a model to fit with 'abele new --data'",
-        input.shape->back().size.value_or(0), contents.description, width, cited(names));
+        "for each of its values, and numbers with gaps give two; --ignore some, or make a model to "
+        "fit with 'abele new --data'",
+        declared.value_or(0), contents.description, width, cited(names));
   }
-  contents.sources[input.name] = featuresOf(contents.table, *record_.table);
+  contents.sources[input.name] = featuresOf(contents.table, *record_.table, rows);
+  if (!targets.empty()) addTargets(contents, rows);
 }
 
-void Preprocessor::addTargets(Dataset::Contents& contents) const {
-  const std::vector<std::string> targets = record_.table.value_or(TableFormat()).targets;
-  if (targets.empty()) return;
+void Preprocessor::addTargets(Dataset::Contents& contents, Indices rows) const {
+  const std::vector<std::string>& targets = record_.table->targets;
   if (namesClasses(*contents.table, targets, loss_)) {
-    auto [labels, names] = targetClasses(*contents.table, targets.front());
+    auto [labels, names] = targetClasses(*contents.table, targets.front(), rows, record_.classes);
     contents.sources[labelsArray] = Source(labels);
     contents.classNames = std::move(names);
   } else {

@@ -41,8 +41,8 @@ class Preprocessor {
   enum class Use { Training, Evaluation, Prediction };
 
   Dataset prepare(const Dataset& data, Use use);
-  void addFeatures(Dataset::Contents& contents, Use use);
-  void addTargets(Dataset::Contents& contents) const;
+  void addTable(Dataset::Contents& contents, Use use);
+  void addTargets(Dataset::Contents& contents, Indices rows) const;
   void lookUpLabels(Dataset::Contents& contents) const;
   void chooseClasses(const Dataset::Contents& contents);
   void renumberLabels(Dataset::Contents& contents) const;

@@ -9,85 +9,76 @@
 #include <vector>
 
 #include "abele/dataset.hpp"
-#include "data/csv.hpp"
+#include "data/column.hpp"
+#include "data/rows/rows.hpp"
 
 namespace abele::data {
 
-/// A CSV or TSV file as a spreadsheet saves it. It is mapped, and a row is parsed when it is read.
+/// Rows from a file of any format, and what each of their columns holds.
 class Table {
  public:
-  struct Column {
-    /// One that the header does not name is "column 1", and so on.
-    std::string name;
-    bool isNamed;
-    /// How many cells have text, how many of those start as numbers do, and how many are numbers.
-    std::int64_t filled = 0;
-    std::int64_t numberLike = 0;
-    std::int64_t numbers = 0;
-    /// Whether each cell is the whole number after the one above.
-    bool counts = true;
-    /// The first rows with a number whose decimal mark must be a point, must be a comma, or could
-    /// be either, as in 1.234.
-    std::optional<std::int64_t> point;
-    std::optional<std::int64_t> comma;
-    std::optional<std::int64_t> ambiguous;
+  /// Messages call it by `path`.
+  Table(Rows rows, std::string path, const DataOptions& options);
 
-    bool isText() const { return numbers == 0 && numberLike < filled; }
-    bool isPadding() const { return !isNamed && filled == 0; }
-  };
-
-  Table(std::string path, const DataOptions& options);
+  /// The same rows under other names. Names beyond its columns are of new ones, with empty cells.
+  Table withNames(const std::vector<std::string>& names) const;
 
   const std::string& path() const { return path_; }
   const std::vector<Column>& columns() const { return columns_; }
   std::vector<std::string> names() const;
+  bool hasHeader() const { return rows_->hasHeader; }
+  bool omitsGaps() const { return rows_->omitsGaps; }
   /// Neither the header nor blank rows are counted.
-  std::int64_t rowCount() const { return std::ssize(rows_); }
-  /// A cell for each column.
+  std::int64_t rowCount() const { return std::ssize(rows_->places); }
+  std::vector<std::int64_t> allRows() const;
+  /// Gives `visit` a cell for each column. Rows are read fastest in their order.
+  void forEach(Indices rows, const Rows::Visitor& visit) const;
   Record row(std::int64_t index) const;
   /// The number that a spreadsheet shows beside the row.
-  std::int64_t rowNumber(std::int64_t index) const { return rows_[index].number; }
-  std::size_t memoryHeld() const { return text_.size() + rows_.size() * sizeof(Row); }
+  std::int64_t rowNumber(std::int64_t index) const { return rows_->places[index].number; }
+  std::size_t memoryHeld() const;
+  std::uint64_t textSize() const { return rows_->text.size(); }
 
-  /// Case matters only where it tells two columns apart.
+  /// Case matters only where it tells two columns apart. With no header, a name may be a place.
   std::optional<std::size_t> findColumn(const std::string& name) const;
   /// If there is no such column, throws an error that ends in `reason`.
   std::size_t column(const std::string& name, std::string_view reason) const;
+  std::vector<std::size_t> columns(const std::vector<std::string>& names,
+                                   std::string_view reason) const;
+  /// Throws if the column holds what is no cell, such as lists.
+  void requireFlat(std::size_t column) const;
+
   /// That of the numbers in these columns. Throws if they leave it open, or disagree.
   char decimalMark(const std::vector<std::size_t>& columns) const;
+  /// The option's, or else what the column's dates show, or else `settled`. Nothing if it makes no
+  /// difference. Throws if it stays open, or the dates disagree.
+  std::optional<DateOrder> dateOrder(std::size_t column, std::optional<DateOrder> settled) const;
 
   /// What errors call a cell.
   std::string placeOf(std::int64_t row, std::size_t column) const;
-  /// Throws for an empty cell, and for anything else that is not a number.
-  double number(const Record& cells, std::int64_t row, std::size_t column, char decimalMark) const;
+  /// Logs a warning once, though training and validation each prepare the table.
+  void warn(const std::string& message) const;
 
  private:
-  struct Row {
-    std::size_t offset;
-    std::int64_t number;
-  };
+  struct Warnings;
 
-  void loadText(const std::string& encoding);
-  void findRows();
-  void takeHeader();
+  void setNames(const std::vector<std::string>& names);
   void survey();
-  /// Returns how many fields the row has.
-  std::size_t parse(const Row& row, Record& cells) const;
+  /// Such as "'a.csv', row 2, column 'b' is '1,5'".
+  std::string describe(std::int64_t row, std::size_t column) const;
 
+  std::shared_ptr<const Rows> rows_;
   std::string path_;
   std::optional<char> decimalMark_;
-  std::shared_ptr<const void> memory_;
-  /// In UTF-8.
-  std::string_view text_;
-  char delimiter_ = ',';
-  std::vector<Row> rows_;
+  std::optional<DateOrder> dateOrder_;
   std::vector<Column> columns_;
   /// Of the columns, by their names.
   std::map<std::string, std::size_t> places_;
-  std::multimap<std::string, std::size_t> placesInLowerCase_;
+  std::multimap<std::string, std::size_t> placesByLooseName_;
+  std::shared_ptr<Warnings> warnings_;
 };
 
-/// A cell as the name of a class or a category, in which 3.0 is the same as 3.
-std::string nameIn(std::string cell);
+/// What a column with no name is called: "column 1", and so on.
+std::string nameOfPlace(std::size_t column);
 
 }  // namespace abele::data

@@ -1,294 +1,232 @@
 #include "data/table_features.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <map>
-#include <set>
+#include <utility>
 
 #include "core/error.hpp"
-#include "core/log.hpp"
-#include "core/shape.hpp"
 #include "core/wording.hpp"
-#include "data/bounds.hpp"
+#include "data/cells.hpp"
+#include "data/dates.hpp"
 #include "data/text.hpp"
 
 namespace abele::data {
 namespace {
 
-using Names = std::vector<std::string>;
-using Columns = std::vector<std::size_t>;
-
-constexpr std::string_view targetReason = "which is the target";
-
-Columns columnsNamed(const Table& table, const Names& names, std::string_view reason) {
-  Columns columns;
-  for (const std::string& name : names) columns.push_back(table.column(name, reason));
-  return columns;
+/// As pandas writes a date to JSON. Shorter numbers could be days, seconds or 20240131.
+std::optional<double> secondsInMilliseconds(const std::string& cell) {
+  const std::optional<double> value = parseNumber(cell, '.');
+  if (!value || std::abs(*value) < 1e10 || std::abs(*value) >= 1e13) return std::nullopt;
+  return *value / 1000;
 }
 
-bool has(const Columns& columns, std::size_t column) {
-  return std::ranges::count(columns, column) > 0;
-}
-
-/// As R, pandas, databases and spreadsheets write a value that is missing.
-bool saysMissing(const std::string& cell) {
-  constexpr auto words =
-      std::to_array<std::string_view>({"na", "n/a", "#n/a", "#nv", "nan", "null", "?"});
-  return std::ranges::count(words, lowerCase(cell)) > 0;
-}
-
-/// Among other texts such a word may be meant, as NA is for North America.
-void warnOfMissing(const Table& table, Columns columns) {
-  for (std::int64_t row = 0; row < table.rowCount() && !columns.empty(); ++row) {
-    const Record cells = table.row(row);
-    std::erase_if(columns, [&](std::size_t column) {
-      if (!saysMissing(cells[column])) return false;
-      logAt(LogLevel::Warning, "{} is {}, which counts as a name, and not as missing",
-            table.placeOf(row, column), cited(cells[column]));
-      return true;
-    });
-  }
-}
-
-/// The sorted names in each of these columns. An empty cell is one only in those of `mayBeEmpty`.
-std::vector<Names> namesIn(const Table& table, const Columns& columns, const Columns& mayBeEmpty) {
-  std::vector<std::set<std::string>> found(columns.size());
-  const std::string work = fmt::format("listing more of the different texts in '{}'", table.path());
-  std::size_t count = 0;
-  for (std::int64_t row = 0; row < table.rowCount() && !columns.empty(); ++row) {
-    const Record cells = table.row(row);
-    for (std::size_t i = 0; i < columns.size(); ++i) {
-      if (cells[columns[i]].empty() && !has(mayBeEmpty, columns[i])) {
-        fail("{} is empty", table.placeOf(row, columns[i]));
-      }
-      if (found[i].insert(nameIn(cells[columns[i]])).second) {
-        requireRoomToGrow(++count, bytesPerEntry, work);
-      }
+/// Reads the cells of a model's features as quantities.
+class QuantityReader {
+ public:
+  QuantityReader(const Table& table, const TableFormat& format) : table_(table) {
+    std::vector<std::size_t> numeric;
+    for (const Feature& feature : format.features) {
+      const std::size_t column = table.column(feature.name, "which the model needs");
+      table.requireFlat(column);
+      if (feature.kind == ColumnKind::Number) numeric.push_back(column);
+      const bool isDate = feature.kind == ColumnKind::Date;
+      places_.push_back({column, feature.kind,
+                         isDate ? table.dateOrder(column, feature.dateOrder) : std::nullopt});
     }
+    decimalMark_ = table.decimalMark(numeric);
   }
-  std::vector<Names> names;
-  for (const std::set<std::string>& each : found) {
-    sortNames(names.emplace_back(each.begin(), each.end()));
-  }
-  return names;
-}
 
-/// Welford's method, which stays exact for columns such as timestamps.
-void measure(const Table& table, Indices rows, const Columns& columns,
-             const std::vector<Feature*>& features) {
-  const char mark = table.decimalMark(columns);
-  std::vector<double> squares(columns.size());
-  double count = 0;
-  for (const std::int64_t row : rows) {
-    const Record cells = table.row(row);
-    ++count;
-    for (std::size_t i = 0; i < columns.size(); ++i) {
-      const double value = table.number(cells, row, columns[i], mark);
-      const double step = value - features[i]->mean;
-      features[i]->mean += step / count;
-      squares[i] += step * (value - features[i]->mean);
-    }
+  std::size_t columnOf(std::size_t feature) const { return places_[feature].column; }
+  std::optional<DateOrder> orderOf(std::size_t feature) const { return places_[feature].order; }
+
+  /// Nothing for a missing value.
+  std::optional<double> read(const Record& cells, std::int64_t row, std::size_t feature) const {
+    const Place& place = places_[feature];
+    const std::string& cell = cells[place.column];
+    const std::optional<double> value =
+        place.kind == ColumnKind::Number ? parseNumber(cell, decimalMark_) : seconds(cell, place);
+    if (value || maySayMissing(cell)) return value;
+    fail("{} is {}, which is not a {}; correct it, or give the column to --ignore or --categorical",
+         table_.placeOf(row, place.column), cited(cell),
+         place.kind == ColumnKind::Number     ? "number"
+         : place.kind == ColumnKind::Time     ? "time"
+         : !place.order                       ? "date"
+         : place.order == DateOrder::DayFirst ? "date with the day first"
+                                              : "date with the month first");
   }
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    require(std::isfinite(squares[i]), "'{}', column {} has numbers too large to standardise",
-            table.path(), cited(features[i]->name));
-    const double deviation = std::sqrt(squares[i] / count);
-    features[i]->deviation = deviation > 0 ? deviation : 1;
+
+ private:
+  struct Place {
+    std::size_t column;
+    ColumnKind kind;
+    std::optional<DateOrder> order;
+  };
+
+  static std::optional<double> seconds(const std::string& cell, const Place& place) {
+    const bool isDate = place.kind == ColumnKind::Date;
+    const std::optional<Moment> moment = parseMoment(cell);
+    if (!moment) return isDate ? secondsInMilliseconds(cell) : std::nullopt;
+    if (moment->hasDate != isDate) return std::nullopt;
+    return moment->in(place.order.value_or(DateOrder::DayFirst));
   }
-}
+
+  const Table& table_;
+  std::vector<Place> places_;
+  char decimalMark_;
+};
 
 /// Turns rows into inputs.
 class RowEncoder {
  public:
+  /// Of a feature, over the rows that are encoded.
+  struct Tally {
+    std::int64_t gaps = 0;
+    bool hasStranger = false;
+  };
+
   RowEncoder(std::shared_ptr<const Table> table, TableFormat format)
-      : table_(std::move(table)), format_(std::move(format)) {
-    Columns numeric;
-    for (const Feature& feature : format_.features) {
-      columns_.push_back(table_->column(feature.name, "which the model needs"));
-      categories_.push_back(numbered(feature.categories));
-      if (feature.categories.empty()) numeric.push_back(columns_.back());
-    }
-    decimalMark_ = table_->decimalMark(numeric);
+      : table_(std::move(table)), format_(std::move(format)), quantities_(*table_, format_) {
+    for (const Feature& feature : format_.features) categories_.emplace_back(feature.categories);
   }
 
-  /// Warns of a category that the model lacks, once for each column that `warned` does not list.
-  Array encode(Indices rows, std::set<std::size_t>* warned = nullptr) const {
-    const Array inputs(DataType::FLOAT, {std::ssize(rows), format_.width()});
-    auto* out = inputs.data<float>();
-    for (const std::int64_t row : rows) {
-      const Record cells = table_->row(row);
-      for (std::size_t i = 0; i < columns_.size(); ++i) {
-        if (categories_[i].empty()) {
-          *out++ = number(cells, row, i);
-          continue;
-        }
-        const std::string& cell = cells[columns_[i]];
-        if (const auto found = categories_[i].find(nameIn(cell)); found != categories_[i].end()) {
-          out[found->second] = 1;
-        } else if (cell.empty()) {
-          fail("{} is empty", table_->placeOf(row, columns_[i]));
-        } else if (warned != nullptr && warned->insert(i).second) {
-          logAt(LogLevel::Warning, "{} is {}; the model knows only {}, and sees none of them here",
-                table_->placeOf(row, columns_[i]), cited(cell),
-                cited(format_.features[i].categories));
-        }
-        out += categories_[i].size();
-      }
+  /// `out` holds zeros. With `tallies`, warns of the first category in each column that is new.
+  void encode(const Record& cells, std::int64_t row, float* out, Tally* tallies = nullptr) const {
+    for (std::size_t i = 0; i < format_.features.size(); ++i) {
+      const Feature& feature = format_.features[i];
+      Tally* const tally = tallies != nullptr ? tallies + i : nullptr;
+      const bool isGap = feature.kind == ColumnKind::Text ? setCategory(cells, row, i, out, tally)
+                                                          : setQuantity(cells, row, i, out);
+      if (isGap && tally != nullptr) ++tally->gaps;
+      out += feature.width();
     }
+  }
+
+  Array encode(Indices rows) const {
+    const std::int64_t width = format_.width();
+    const Array inputs(DataType::FLOAT, {std::ssize(rows), width});
+    auto* out = inputs.data<float>();
+    table_->forEach(rows, [&](std::int64_t row, const Record& cells) {
+      encode(cells, row, out);
+      out += width;
+    });
     return inputs;
   }
 
  private:
-  float number(const Record& cells, std::int64_t row, std::size_t i) const {
+  /// These return whether the value is missing.
+  bool setQuantity(const Record& cells, std::int64_t row, std::size_t i, float* out) const {
     const Feature& feature = format_.features[i];
-    const double value = table_->number(cells, row, columns_[i], decimalMark_);
-    const auto input = static_cast<float>((value - feature.mean) / feature.deviation);
-    if (!std::isfinite(input)) {
-      fail("{} is {}, which is too large for the model", table_->placeOf(row, columns_[i]), value);
+    const std::optional<double> found = quantities_.read(cells, row, i);
+    const double value = found.value_or(feature.fill);
+    out[0] = static_cast<float>((value - feature.mean) / feature.deviation);
+    if (!std::isfinite(out[0])) {
+      fail("{} is {}, which is too large for the model",
+           table_->placeOf(row, quantities_.columnOf(i)), value);
     }
-    return input;
+    if (!found && feature.marksGaps) out[1] = 1;
+    return !found;
+  }
+
+  bool setCategory(const Record& cells, std::int64_t row, std::size_t i, float* out,
+                   Tally* tally) const {
+    const std::size_t column = quantities_.columnOf(i);
+    const std::string& cell = cells[column];
+    std::optional<std::int64_t> category = categories_[i].find(cell);
+    const bool isGap = cell.empty() || (!category && maySayMissing(cell));
+    if (isGap) category = categories_[i].find("");
+    if (category) {
+      out[*category] = 1;
+    } else if (!isGap && tally != nullptr && !std::exchange(tally->hasStranger, true)) {
+      table_->warn(fmt::format("{} is {}; the model knows only {}, and sees none of them here",
+                               table_->placeOf(row, column), cited(cell),
+                               cited(format_.features[i].categories)));
+    }
+    return isGap;
   }
 
   std::shared_ptr<const Table> table_;
   TableFormat format_;
-  Columns columns_;
-  std::vector<std::map<std::string, std::int64_t>> categories_;
-  char decimalMark_;
+  QuantityReader quantities_;
+  std::vector<NameIndex> categories_;
 };
+
+void warnOfGaps(const Table& table, const TableFormat& format,
+                const std::vector<RowEncoder::Tally>& tallies) {
+  constexpr std::size_t mostListed = 12;
+  std::int64_t total = 0;
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < tallies.size(); ++i) {
+    total += tallies[i].gaps;
+    if (tallies[i].gaps == 0 || parts.size() > mostListed) continue;
+    parts.push_back(parts.size() == mostListed
+                        ? "and more"
+                        : fmt::format("{} in {}", tallies[i].gaps, cited(format.features[i].name)));
+  }
+  if (total == 0) return;
+  table.warn(fmt::format("'{}': filled in {}: {}", table.path(), counted(total, "missing value"),
+                         fmt::join(parts, ", ")));
+}
 
 }  // namespace
 
-TableFormat chooseFormat(const Table& table, const DataOptions& options, Indices rows) {
-  const Columns targets = columnsNamed(table, options.targets, targetReason);
-  const Columns ignored = columnsNamed(table, options.ignore, "which is to be ignored");
-  const Columns categorical =
-      columnsNamed(table, options.categorical, "which is to be categorical");
-  TableFormat format;
-  for (const std::size_t target : targets) {
-    const std::string& name = table.columns()[target].name;
-    require(std::ranges::count(targets, target) == 1, "the target {} is given twice", cited(name));
-    format.targets.push_back(name);
-  }
-
-  format.features.reserve(table.columns().size());
-  Columns numeric;
-  Columns textual;
-  Columns named;
-  std::vector<Feature*> numericFeatures;
-  std::vector<Feature*> textFeatures;
-  for (std::size_t i = 0; i < table.columns().size(); ++i) {
-    const Table::Column& column = table.columns()[i];
-    if (has(ignored, i)) format.ignored.push_back(column.name);
-    const bool isUsed = has(targets, i) || !has(ignored, i);
-    if (isUsed && column.isText() && !has(categorical, i)) named.push_back(i);
-    if (has(targets, i) || has(ignored, i) || column.isPadding()) continue;
-    const bool isText = column.isText() || has(categorical, i);
-    (isText ? textual : numeric).push_back(i);
-    (isText ? textFeatures : numericFeatures)
-        .push_back(&format.features.emplace_back(Feature{column.name}));
-    if (column.counts && table.rowCount() >= 10) {
-      logAt(LogLevel::Warning,
-            "'{0}', column {1} counts the rows; if it is an id, give --ignore {1}", table.path(),
-            cited(column.name));
-    }
-  }
-  require(!format.features.empty(), "'{}' has no column that is left for the model's input",
-          table.path());
-
-  const std::vector<Names> categories = namesIn(table, textual, categorical);
-  for (std::size_t i = 0; i < textual.size(); ++i) {
-    const std::int64_t count = std::ssize(categories[i]);
-    require(has(categorical, textual[i]) ||
-                count <= std::clamp<std::int64_t>(table.rowCount() / 2, 10, 1000),
-            "'{0}', column {1} has {2} different texts in {3} rows, like an id or free text; give "
-            "--ignore {1}, or --categorical {1} to make an input of each",
-            table.path(), cited(textFeatures[i]->name), count, table.rowCount());
-    warnOfLookalikes(fmt::format("'{}', column {}", table.path(), cited(textFeatures[i]->name)),
-                     categories[i]);
-    textFeatures[i]->categories = categories[i];
-  }
-  warnOfMissing(table, named);
-  if (!options.rawNumbers) measure(table, rows, numeric, numericFeatures);
-  return format;
+// Holding them saves a read and a parse for each row. Categories could make them far larger than
+// their text.
+std::size_t mostHeldFeatures(const Table& table) {
+  return std::clamp<std::uint64_t>(table.textSize(), 16 << 20, 256 << 20);
 }
 
-TableFormat amendFormat(TableFormat format, const Table& table, const DataOptions& options) {
-  const Columns targets = columnsNamed(table, options.targets, targetReason);
-  const Columns ignored = columnsNamed(table, options.ignore, "which is to be ignored");
-  const Columns categorical =
-      columnsNamed(table, options.categorical, "which is to be categorical");
-  if (!options.targets.empty()) format.targets = options.targets;
-  std::set<std::size_t> known;
-  for (const Feature& feature : format.features) {
-    const std::size_t column = table.column(feature.name, "which the model needs");
-    require(!has(targets, column) && !has(ignored, column),
-            "the model needs the column {} as an input", cited(feature.name));
-    require(!feature.categories.empty() || !has(categorical, column),
-            "the model takes the column {} as numbers, so it cannot be categorical",
-            cited(feature.name));
-    require(!options.rawNumbers || (feature.mean == 0 && feature.deviation == 1),
-            "the model was trained on standardised numbers, so they must be standardised");
-    require(known.insert(column).second,
-            "two of the model's inputs would read the column {} of '{}'",
-            cited(table.columns()[column].name), table.path());
-  }
-  known.insert(ignored.begin(), ignored.end());
-  for (const Names& names : {format.targets, format.ignored}) {
-    for (const std::string& name : names) {
-      if (const auto column = table.findColumn(name)) known.insert(*column);
+// By Welford's method, which stays exact for columns such as timestamps.
+void measure(TableFormat& format, const Table& table, Indices rows, bool rawNumbers) {
+  struct Sums {
+    double count = 0;
+    double mean = 0;
+    double squares = 0;
+  };
+  std::vector<Feature>& features = format.features;
+  const QuantityReader quantities(table, format);
+  std::vector<Sums> sums(features.size());
+  table.forEach(rows, [&](std::int64_t row, const Record& cells) {
+    for (std::size_t i = 0; i < features.size(); ++i) {
+      if (features[i].kind == ColumnKind::Text) continue;
+      const std::optional<double> value = quantities.read(cells, row, i);
+      if (!value) continue;
+      auto& [count, mean, squares] = sums[i];
+      const double step = *value - mean;
+      mean += step / ++count;
+      squares += step * (*value - mean);
     }
+  });
+  for (std::size_t i = 0; i < features.size(); ++i) {
+    Feature& feature = features[i];
+    const auto& [count, mean, squares] = sums[i];
+    feature.dateOrder = quantities.orderOf(i);
+    feature.fill = mean;
+    if (rawNumbers && feature.kind == ColumnKind::Number) continue;
+    require(std::isfinite(squares), "'{}', column {} has numbers too large to standardise",
+            table.path(), cited(feature.name));
+    const double deviation = count > 0 ? std::sqrt(squares / count) : 0;
+    feature.mean = mean;
+    feature.deviation = deviation > 0 ? deviation : 1;
   }
-  Names unused;
-  for (std::size_t i = 0; i < table.columns().size(); ++i) {
-    const Table::Column& column = table.columns()[i];
-    if (!known.contains(i) && !column.isPadding()) unused.push_back(column.name);
-  }
-  if (!unused.empty()) {
-    logAt(LogLevel::Warning, "'{}': the model has no input for {}", table.path(), cited(unused));
-  }
-  return format;
 }
 
-Source featuresOf(const std::shared_ptr<const Table>& table, const TableFormat& format) {
+Source featuresOf(const std::shared_ptr<const Table>& table, const TableFormat& format,
+                  Indices rows) {
   const auto encoder = std::make_shared<const RowEncoder>(table, format);
   const std::int64_t count = table->rowCount();
-  const std::int64_t step = mostHeldFeatures / sizeof(float) / format.width();
-  std::set<std::size_t> warned;
-  if (count <= step) return Source(encoder->encode(axisRange(0, count), &warned));
-  for (std::int64_t row = 0; row < count; ++row) encoder->encode({&row, 1}, &warned);
+  const std::int64_t width = format.width();
+  const bool isHeld = std::cmp_less_equal(count, mostHeldFeatures(*table) / sizeof(float) / width);
+  const Array inputs(DataType::FLOAT, {isHeld ? count : 1, width});
+  std::vector<RowEncoder::Tally> tallies(format.features.size());
+  table->forEach(rows, [&](std::int64_t row, const Record& cells) {
+    encoder->encode(cells, row, inputs.data<float>() + (isHeld ? row * width : 0), tallies.data());
+  });
+  warnOfGaps(*table, format, tallies);
+  if (isHeld) return Source(inputs);
   return {DataType::FLOAT,
-          {count, format.width()},
-          [encoder](Indices rows, std::optional<Draw>) { return encoder->encode(rows); },
+          {count, width},
+          [encoder](Indices some, std::optional<Draw>) { return encoder->encode(some); },
           table->memoryHeld()};
-}
-
-Array targetValues(const Table& table, const Names& targets) {
-  const Columns columns = columnsNamed(table, targets, targetReason);
-  const char mark = table.decimalMark(columns);
-  const Array values(DataType::DOUBLE, {table.rowCount(), std::ssize(columns)});
-  auto* out = values.data<double>();
-  for (std::int64_t row = 0; row < table.rowCount(); ++row) {
-    const Record cells = table.row(row);
-    for (const std::size_t column : columns) *out++ = table.number(cells, row, column, mark);
-  }
-  return values;
-}
-
-NamedLabels targetClasses(const Table& table, const std::string& target) {
-  const std::size_t column = table.column(target, targetReason);
-  NamedLabels result{Array(DataType::INT64, {table.rowCount()}),
-                     namesIn(table, {column}, {}).front()};
-  const std::map<std::string, std::int64_t> numbers = numbered(result.names);
-  for (std::int64_t row = 0; row < table.rowCount(); ++row) {
-    const std::string name = nameIn(table.row(row)[column]);
-    if (!table.columns()[column].isText() && saysMissing(name)) {
-      fail("{} is {}, among numbers; correct it, or remove the row", table.placeOf(row, column),
-           cited(name));
-    }
-    result.labels.data<std::int64_t>()[row] = numbers.at(name);
-  }
-  return result;
 }
 
 }  // namespace abele::data

@@ -1,10 +1,8 @@
-// From a table's cells to a model's input and labels.
+// From a table's cells to a model's input.
 
 #pragma once
 
 #include <memory>
-#include <string>
-#include <vector>
 
 #include "data/preprocessing.hpp"
 #include "data/source.hpp"
@@ -13,26 +11,14 @@
 namespace abele::data {
 
 /// The features of a table are held in memory if they take no more bytes than this.
-inline constexpr std::size_t mostHeldFeatures = std::size_t{16} << 20;
+std::size_t mostHeldFeatures(const Table& table);
 
-/// Decides what each column is. Means and deviations are those of `rows`. Categories are those of
-/// all rows, so that any part of the table has the same width.
-TableFormat chooseFormat(const Table& table, const DataOptions& options, Indices rows);
-/// A model's format, with the options' targets. Throws if the options contradict it.
-TableFormat amendFormat(TableFormat format, const Table& table, const DataOptions& options);
+/// Gives each quantity the mean and the deviation of these rows, and settles the order in dates.
+/// With `rawNumbers`, a number's mean serves only to fill its gaps.
+void measure(TableFormat& format, const Table& table, Indices rows, bool rawNumbers);
 
-/// FLOAT [rows, width]. Every cell is checked first.
-Source featuresOf(const std::shared_ptr<const Table>& table, const TableFormat& format);
-
-/// DOUBLE [rows, targets].
-Array targetValues(const Table& table, const std::vector<std::string>& targets);
-
-struct NamedLabels {
-  /// INT64, counting into the names.
-  Array labels;
-  std::vector<std::string> names;
-};
-
-NamedLabels targetClasses(const Table& table, const std::string& target);
+/// FLOAT [all rows, width], of which only `rows` may be used. All their cells are checked first.
+Source featuresOf(const std::shared_ptr<const Table>& table, const TableFormat& format,
+                  Indices rows);
 
 }  // namespace abele::data

@@ -30,8 +30,6 @@ constexpr auto currencies = std::to_array<std::string_view>({"$", "€", "£", "
 constexpr auto thousandsSeparators =
     std::to_array<std::string_view>({",", ".", " ", "'", "\u00a0", "\u2009", "\u2019", "\u202f"});
 
-bool isDigit(char c) { return '0' <= c && c <= '9'; }
-
 bool takeFront(std::string_view& text, Words words) {
   for (const std::string_view word : words) {
     if (!text.starts_with(word)) continue;
@@ -92,21 +90,30 @@ std::string normalised(std::string text, int options) {
 
 }  // namespace
 
-bool decodeText(std::string_view bytes, const std::string& encoding,
-                const std::function<void(std::string_view)>& take) {
+Decoder::Decoder(const std::string& encoding) {
   iconv_t opened = ::iconv_open("UTF-8", encoding.c_str());
   require(reinterpret_cast<std::intptr_t>(opened) != -1, "the encoding '{}' is unknown", encoding);
-  const std::unique_ptr<void, decltype(&::iconv_close)> converter(opened, ::iconv_close);
-  char* in = const_cast<char*>(bytes.data());
+  converter_.reset(opened, ::iconv_close);
+}
+
+bool Decoder::decode(std::string_view& bytes, const std::function<void(std::string_view)>& take) {
   std::array<char, 1 << 14> block;
-  for (std::size_t left = bytes.size(); left > 0;) {
+  while (!bytes.empty()) {
+    char* in = const_cast<char*>(bytes.data());
     char* out = block.data();
+    std::size_t left = bytes.size();
     std::size_t room = block.size();
-    const bool stuck = ::iconv(opened, &in, &left, &out, &room) == SIZE_MAX && errno != E2BIG;
+    const int cause = ::iconv(converter_.get(), &in, &left, &out, &room) == SIZE_MAX ? errno : 0;
+    bytes = {in, left};
     take({block.data(), out});
-    if (stuck) return false;
+    if (cause != 0 && cause != E2BIG) return cause == EINVAL;
   }
   return true;
+}
+
+bool decodeText(std::string_view bytes, const std::string& encoding,
+                const std::function<void(std::string_view)>& take) {
+  return Decoder(encoding).decode(bytes, take) && bytes.empty();
 }
 
 std::string composed(std::string text) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,8 +12,21 @@
 
 namespace abele::data {
 
-/// Hands `take` the text as UTF-8, in pieces. Returns false if it stops at a byte that is not of
-/// this encoding. Throws if iconv does not know the encoding.
+/// Turns a stream of bytes into UTF-8.
+class Decoder {
+ public:
+  /// Throws if iconv does not know the encoding.
+  explicit Decoder(const std::string& encoding);
+
+  /// Hands `take` the text in pieces, and leaves in `bytes` a character that is not whole yet.
+  /// Returns false if it stops at a byte that is not of this encoding.
+  bool decode(std::string_view& bytes, const std::function<void(std::string_view)>& take);
+
+ private:
+  std::shared_ptr<void> converter_;
+};
+
+/// As a Decoder does, for a whole text.
 bool decodeText(std::string_view bytes, const std::string& encoding,
                 const std::function<void(std::string_view)>& take);
 
@@ -21,6 +35,7 @@ std::string composed(std::string text);
 /// Warns if two names differ only in case, width, spaces or punctuation.
 void warnOfLookalikes(std::string_view place, const std::vector<std::string>& names);
 
+inline bool isDigit(char c) { return '0' <= c && c <= '9'; }
 /// Changes only ASCII letters.
 std::string lowerCase(std::string text);
 /// Without white space at its ends, no-break and zero-width spaces included.

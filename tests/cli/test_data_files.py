@@ -125,7 +125,7 @@ def boastful_archive():
         ("a.gz", lambda: gzip.compress(idx(np.zeros(3, "u1"), 8) + bytes(10**7)), "more data"),
         ("a.gz", lambda: gzip.compress(b"\0\0\x08\1\xff\xff\xff\xff"), "cannot inflate to"),
         ("a.gz", lambda: gzip.compress(idx(np.arange(99, dtype="u1"), 8))[:-20], "cut short"),
-        ("a.csv.gz", lambda: gzip.compress(b"a,b\n1,2\n"), "not an IDX file"),
+        ("a.gz", lambda: gzip.compress(b"\0\0\1\1"), "not an IDX file"),
         ("a.idx", lambda: b"\0\0\x08\3" + 12 * b"\xff", "too many elements"),
         ("a.safetensors", lambda: 16 * b"\x7f", "its header claims"),
         ("a.safetensors", lambda: tensors([2**40], [0, 2**42]), "cut short"),

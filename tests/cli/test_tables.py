@@ -1,38 +1,23 @@
 """Tables as spreadsheets save them, and what `abele run` writes for them."""
 
 import csv
-import json
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from command import abele, attempt, figure, onnx_runtime, refusal, run, save_model
+from command import abele, attempt, figure, onnx_runtime, refusal, run
 from numpy.testing import assert_allclose
+from tables import outputs, read, record, save_identity, write
 
 RUN = ["run", "model.onnx", "--data", "data.csv", "--out", "outputs.npz"]
 TRAIN = ["train", "model.onnx", "--data", "data.csv", "--out", "trained.onnx"]
 NEW = ["new", "mlp", "--data", "data.csv", "--out", "model.onnx"]
 
 
-def write(text, name="data.csv"):
-    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
-
-
-def read(name):
-    with Path(name).open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def record():
-    (entry,) = onnx.load("trained.onnx").metadata_props
-    assert entry.key == "abele.data"
-    return json.loads(entry.value)
-
-
 @pytest.fixture
 def _identity():
-    save_model("(float[N, W] x) => (float[N, W] y) { y = Identity(x) }")
+    save_identity()
 
 
 @pytest.mark.usefixtures("_identity")
@@ -64,11 +49,11 @@ def test_each_way_of_saving_gives_the_same_numbers(text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a,b\n1,2\n\n3,\n", "'data.csv', row 4, column 'b' is empty"),
-        ("a,b\n1,u\n3,\n4,v\n", "row 3, column 'b' is empty"),
-        ("a,b\n1,2\n3,n/a\n", "row 3, column 'b' is 'n/a', which is not a number"),
-        ("a,b\n1,2\n3,NaN\n", "row 3, column 'b' is 'NaN'"),
-        ("a,b\n1,2024-01-02\n3,2024-01-03\n", "row 2, column 'b' is '2024-01-02'"),
+        (
+            "a,b\n1,2\n\n3,12 kg\n",
+            "'data.csv', row 4, column 'b' is '12 kg', which is not a number",
+        ),
+        ("a,b\n1,2\n3,inf\n", "row 3, column 'b' is 'inf'"),
         ("a,b\n1,2\n3,1e300\n", "row 3, column 'b' is 1e+300, which is too large"),
         ("a;b\n1;1.234\n", "row 2, column 'b' is '1.234', which could have decimals or thousands"),
         ('a,b\n1,"1,234"\n', "--decimal"),
@@ -76,7 +61,8 @@ def test_each_way_of_saving_gives_the_same_numbers(text):
         ("a,b\n1,2\n1,2\n3,4,5\n", "row 4 has 3 cell(s), and the header has 2"),
         ("a,b\n1,2\n1,2\n3\n", "row 4 has 1 cell"),
         ("a,a\n1,2\n", "two columns named 'a'"),
-        ("5.1,3.5\n4.9,3.0\n", "row 1 holds numbers"),
+        ("u,inf,2\nu,1,3\nv,2,4\n", "row 1 could name the columns"),
+        ("1,2,3\n4,5,6\n", "row 1 could name the columns, or hold data; give --header"),
         ('a,b\n1,2\n3,"4\n5,6\n', "row 3: a quote is opened and never closed"),
         ("a,b\n1,2\nSumme,2\n", "row 3, column 'a' says 'Summe'"),
         ("a,b,c\nu,v,2\nTotal,,2\n", "row 3, column 'a' says 'Total'"),
@@ -86,7 +72,7 @@ def test_each_way_of_saving_gives_the_same_numbers(text):
         ("", "is empty"),
     ],
 )
-def test_what_is_ambiguous_or_missing_is_named(text, message):
+def test_what_is_ambiguous_or_wrong_is_named(text, message):
     write(text)
     assert message in refusal(*RUN)
 
@@ -95,7 +81,7 @@ def test_what_is_ambiguous_or_missing_is_named(text, message):
 def test_flags_settle_what_a_file_leaves_open():
     write("größe;zip;note\n1.234;20;u\n2;10;v\n3;;w\n".encode("cp1252"))
     flags = "--encoding windows-1252 --decimal , --categorical zip --ignore note"
-    assert run(*flags.split(), data="data.csv")["y"].tolist() == [
+    assert outputs("data.csv", *flags.split())[0].tolist() == [
         [1234, 0, 0, 1],
         [2, 0, 1, 0],
         [3, 1, 0, 0],
@@ -107,7 +93,7 @@ def test_what_is_passed_over_gets_a_warning():
     write("Sales\nid,b\n" + "".join(f"{i},7\n" for i in range(10)))
     warnings = attempt(*RUN).stderr
     assert "row 2 is the header" in warnings
-    assert "column 'id' counts the rows" in warnings
+    assert "left out 'id', which is an id" in warnings
 
 
 @pytest.mark.usefixtures("_identity")
@@ -209,13 +195,6 @@ def test_a_table_that_does_not_fit_the_model_is_explained():
     assert "--flip applies only to pictures" in refusal(*TRAIN, "--flip")
 
 
-def test_a_missing_value_is_no_silent_class():
-    write("x,y\n1,0\n2,1\n4,NA\n")
-    assert "row 4, column 'y' is 'NA'" in refusal(*NEW, "--target", "y")
-    write("x,y\n1,EU\n2,NA\n4,NA\n")
-    assert attempt(*NEW, "--target", "y").stderr.count("warning: 'data.csv', row 3") == 1
-
-
 def test_a_price_is_predicted_in_its_own_units():
     area = np.random.default_rng(0).uniform(30, 200, 100).round(1)
     write("area,price\n" + "".join(f"{a},{3000 * a + 50000:.0f}\n" for a in area))
@@ -242,7 +221,7 @@ def test_one_output_tells_two_named_classes_apart():
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        ('{"version": 2}', "version 2, and this Abele reads version 1"),
+        ('{"version": 3}', "version 3, and this Abele reads versions 1 to 2"),
         ("[" * 100000, "nested more than 64 deep"),
         ("{", "malformed"),
         ('{"version": 1, "classes": ["a", "a"]}', "repeat a name"),

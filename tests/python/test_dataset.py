@@ -2,6 +2,8 @@
 
 import numpy as np
 import onnxruntime
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -54,6 +56,22 @@ def test_a_table_becomes_inputs_for_another_runtime(tmp_path):
     header, row = (tmp_path / "out.csv").read_text().splitlines()
     assert header == "row,predicted,probability of a,probability of b"
     assert row.startswith("3,")
+
+
+def test_parquet_and_a_frame_in_memory_are_tables(tmp_path):
+    frame = pa.table({"size": [9, 1.0, None, 3], "kind": ["c", "a", "b", None]}).slice(1)
+    pq.write_table(frame, tmp_path / "a.parquet")
+    for source in (frame, tmp_path / "a.parquet"):
+        data = abele.Dataset.load(source, target="kind", raw_numbers=True)
+        assert (len(data), data.class_names) == (3, ["a", "b"])
+        trainer = abele.Trainer(abele.new_model("mlp", data))
+        trainer.train(data)
+        assert_array_equal(trainer.inputs_for(data)["features"], [[1, 0], [1, 1], [3, 0]])
+    with pytest.raises(abele.Error, match=r"a\.parquet"):
+        trainer.train(data, log=tmp_path / "a.parquet")
+    (tmp_path / "a.parquet").write_text("a,b")
+    with pytest.raises(abele.Error, match=r"cannot read '.*a\.parquet'"):
+        abele.Dataset.load(tmp_path / "a.parquet")
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])

@@ -68,6 +68,7 @@ std::vector<Section> sectionsOf(AllOptions& values) {
   using enum OptimizerKind;
   using enum Schedule;
   using enum DataType;
+  using enum DateOrder;
   auto& [trainer, run, data, model] = values;
   // clang-format off
   return {
@@ -92,11 +93,17 @@ std::vector<Section> sectionsOf(AllOptions& values) {
       {"target", &data.targets, Free,
        "The column to predict; may be repeated [the model's]", "COLUMN"},
       {"ignore", &data.ignore, Free, "A column to leave out; may be repeated", "COLUMN"},
+      {"keep", &data.keep, Free,
+       "A column to use though it looks like an id; may be repeated", "COLUMN"},
       {"categorical", &data.categorical, Free,
        "A column whose numbers are names; may be repeated", "COLUMN"},
       {"raw-numbers", &data.rawNumbers, Free, "Do not standardise columns of numbers"},
       {"decimal", oneOf(data.decimalMark, {".", ","}, {'.', ','}), Free,
        "The decimal mark, . or , [as the numbers show]", "MARK"},
+      {"date-order", oneOf(data.dateOrder, {"dmy", "mdy"}, {DayFirst, MonthFirst}), Free,
+       "In 1/2/2024: dmy or mdy [as the dates show]", "ORDER"},
+      {"header", oneOf(data.header, {"no", "yes"}, {false, true}), Free,
+       "Whether the first row names the columns: yes or no\n[as the cells show]", "WORD"},
       {"encoding", &data.encoding, Free, "Such as windows-1252 [UTF-8]", "NAME"}}},
     {Data, "Pictures", {
       {"image-size", &data.imageSize, Free, "One side, or height x width [the model's]", "SIZE"},

@@ -1,0 +1,214 @@
+#include "data/rows/header.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <set>
+#include <span>
+
+#include "core/error.hpp"
+#include "data/cells.hpp"
+#include "data/dates.hpp"
+#include "data/text.hpp"
+
+namespace abele::data {
+namespace {
+
+using Lines = std::span<const Line>;
+
+enum class Verdict {
+  Names,
+  /// Texts above other texts, or numbers that count as pandas numbers its columns. These are names,
+  /// unless a line above has better ones.
+  Texts,
+  Numbered,
+  Data,
+  Unclear
+};
+
+/// What lies below a cell of the first line.
+struct Below {
+  std::int64_t numbers = 0;
+  std::int64_t moments = 0;
+  std::int64_t texts = 0;
+  bool hasFractions = false;
+  bool repeatsIt = false;
+  double least = HUGE_VAL;
+  double most = -HUGE_VAL;
+
+  Below(Lines lines, std::size_t column) {
+    for (const Line& line : lines.subspan(1, std::min<std::size_t>(lines.size() - 1, 100))) {
+      // Files that were joined repeat their header.
+      if (column >= line.cells.size() || line.cells == lines.front().cells) continue;
+      const std::string& cell = line.cells[column];
+      if (maySayMissing(cell)) continue;
+      if (const std::optional<double> number = numberIn(cell)) {
+        ++numbers;
+        hasFractions |= cell.find_first_of(".,") != std::string::npos;
+        least = std::min(least, *number);
+        most = std::max(most, *number);
+      } else {
+        ++(parseMoment(cell) ? moments : texts);
+        repeatsIt |= cell == lines.front().cells[column];
+      }
+    }
+  }
+};
+
+/// How the cells of a line compare with those below them.
+struct Evidence {
+  /// Cells that are texts, and how many of those lie above quantities, or come again below.
+  std::size_t texts = 0;
+  std::size_t aboveQuantities = 0;
+  std::size_t repeated = 0;
+  std::size_t moments = 0;
+  std::vector<double> numbers;
+  /// Of those numbers: each is the whole number after the last; all lie among the numbers below;
+  /// all lie above fractions.
+  bool count = true;
+  bool areTypical = true;
+  bool areAboveFractions = true;
+
+  explicit Evidence(Lines lines) {
+    const Record& cells = lines.front().cells;
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      if (maySayMissing(cells[i])) continue;
+      const Below below(lines, i);
+      if (const std::optional<double> number = numberIn(cells[i])) {
+        count &= std::ranges::all_of(cells[i], isDigit) &&
+                 (numbers.empty() || *number == numbers.back() + 1);
+        areTypical &= below.numbers == 0 || (below.least <= *number && *number <= below.most);
+        areAboveFractions &= below.hasFractions;
+        numbers.push_back(*number);
+      } else if (parseMoment(cells[i]) && below.numbers <= below.moments) {
+        ++moments;
+      } else {
+        ++texts;
+        aboveQuantities += below.numbers + below.moments > below.texts ? 1 : 0;
+        repeated += below.repeatsIt ? 1 : 0;
+      }
+    }
+  }
+};
+
+/// Whether the first of the lines names the columns of the others.
+Verdict judge(Lines lines) {
+  const Evidence found(lines);
+  const std::vector<double>& numbers = found.numbers;
+  const bool areYears =
+      std::ranges::all_of(numbers, [](double x) { return 1800 <= x && x < 2200; });
+  if (found.aboveQuantities > 0) {
+    // It may also be a row with a wrong cell.
+    const bool mayBeNames = areYears || (found.count && numbers.size() > 1);
+    const std::size_t likeData = (mayBeNames ? 0 : numbers.size()) + found.moments + found.repeated;
+    return likeData > found.texts - found.repeated ? Verdict::Unclear : Verdict::Names;
+  }
+  if (numbers.empty() && found.moments == 0) {
+    return 2 * found.repeated > found.texts ? Verdict::Data : Verdict::Texts;
+  }
+  if (found.repeated > 0 || found.moments > 0 || !found.count || lines.size() == 1) {
+    return Verdict::Data;
+  }
+  if (areYears) return found.areTypical ? Verdict::Data : Verdict::Names;
+  if (numbers.front() == 0 && (numbers.size() >= 3 || found.areAboveFractions)) {
+    return Verdict::Numbered;
+  }
+  if (numbers.size() == 1) return Verdict::Data;
+  if (numbers.size() >= 10 || (numbers.size() >= 3 && found.areAboveFractions)) {
+    return Verdict::Numbered;
+  }
+  return found.areTypical ? Verdict::Data : Verdict::Unclear;
+}
+
+std::size_t medianOf(Lines lines, const auto& measure) {
+  std::vector<std::size_t> values;
+  for (const Line& line : lines) values.push_back(std::invoke(measure, line));
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+/// Titles lie above the first line that is about as full as most are.
+std::size_t firstFull(Lines lines) {
+  const std::size_t width = medianOf(lines, [](const Line& line) { return line.cells.size(); });
+  const std::size_t fill = medianOf(lines, &Line::filled);
+  const auto found = std::ranges::find_if(lines, [&](const Line& line) {
+    return line.cells.size() >= width && 2 * line.filled() >= fill;
+  });
+  return found == lines.end() ? 0 : found - lines.begin();
+}
+
+/// NumPy's savetxt writes the header as it is given, so it may have another delimiter.
+std::optional<Record> namesInComment(const Line& line, Dialect dialect, std::size_t width,
+                                     Verdict below) {
+  if (!line.comment) return std::nullopt;
+  std::vector<Dialect> dialects = {dialect, {}, {.delimiter = ' ', .isAligned = true}};
+  if (below == Verdict::Texts) dialects.resize(1);
+  for (const Dialect each : dialects) {
+    std::string_view text = *line.comment;
+    Record names;
+    try {
+      if (takeRecord(text, each, names) != width) continue;
+    } catch (const Error&) {
+      continue;  // A comment may have any quotes.
+    }
+    const auto isProse = [](const std::string& name) {
+      return name.ends_with(',') || name.ends_with(':');
+    };
+    if (std::ranges::none_of(names, isProse)) return names;
+  }
+  return std::nullopt;
+}
+
+/// R leaves the column of row names out of its header. Those names all differ.
+bool lacksRowNames(const Line& header, Lines rows, std::size_t width) {
+  std::set<std::string> seen;
+  return header.fields + 1 == width && header.filled() == header.fields &&
+         std::ranges::all_of(rows,
+                             [&](const Line& row) { return seen.insert(row.cells[0]).second; });
+}
+
+bool hasQuantity(const Line& line) {
+  return std::ranges::any_of(
+      line.cells, [](const std::string& cell) { return numberIn(cell) || parseMoment(cell); });
+}
+
+}  // namespace
+
+Header findHeader(const Opening& opening, Dialect dialect, std::optional<bool> isGiven,
+                  const std::string& path) {
+  const Lines lines = opening.lines;
+  std::size_t first = firstFull(lines);
+  const Lines table = lines.subspan(first);
+  const std::size_t width = medianOf(table, &Line::fields);
+  const Verdict verdict = isGiven == false ? Verdict::Data : judge(table);
+  const auto namedBy = [&](const Line& line, Record names, bool hasTitle) {
+    return Header{std::move(names), line.place.number, line.place.number + 1, hasTitle};
+  };
+
+  if (verdict != Verdict::Names && isGiven != false) {
+    if (first > 0 && (verdict != Verdict::Texts || lines[first - 1].startsWithQuote)) {
+      const Line& above = lines[first - 1];
+      Record names = above.cells;
+      if (lacksRowNames(above, table, width)) names.emplace(names.begin());
+      if (above.fields >= width && 2 * above.filled() > width &&
+          judge(lines.subspan(first - 1)) == Verdict::Names) {
+        names.resize(table.front().cells.size());
+      }
+      if (names.size() > above.cells.size()) return namedBy(above, names, first > 1);
+    }
+    if (const auto names = namesInComment(opening.comment, dialect, width, verdict)) {
+      return namedBy(opening.comment, *names, false);
+    }
+  }
+  require(verdict != Verdict::Unclear || isGiven,
+          "'{}', row {} could name the columns, or hold data; give --header yes or --header no",
+          path, lines[first].place.number);
+  if (isGiven.value_or(verdict != Verdict::Data)) {
+    return namedBy(lines[first], lines[first].cells, first > 0);
+  }
+  // A row with many gaps is not as full as the others.
+  while (first > 0 && lines[first - 1].fields >= width && hasQuantity(lines[first - 1])) --first;
+  return {Record(width), std::nullopt, lines[first].place.number, first > 0};
+}
+
+}  // namespace abele::data

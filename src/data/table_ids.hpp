@@ -1,0 +1,29 @@
+// Columns that only tell the rows apart. In a sorted table they would give the target away.
+
+#pragma once
+
+#include <vector>
+
+#include "data/table.hpp"
+
+namespace abele::data {
+
+enum class ColumnRole {
+  Data,
+  /// Has a name such as PassengerId, and another value in each row.
+  Id,
+  /// Has no name, or one that pandas or R gives to the row names that it wrote.
+  Index
+};
+
+/// One for each column.
+std::vector<ColumnRole> rolesOf(const Table& table);
+/// Those whose role is Index, in their order. It reads no rows.
+std::vector<std::size_t> indexColumns(const Table& table);
+
+/// A column of data is left out only if it has no values.
+void warnOfLeavingOut(const Table& table, std::size_t column, ColumnRole role);
+/// For a column that is taken as data, but may be an id by another name.
+void warnIfRising(const Table& table, std::size_t column);
+
+}  // namespace abele::data
