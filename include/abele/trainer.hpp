@@ -15,6 +15,7 @@
 #include "abele/onnx_model.hpp"
 #include "abele/profile.hpp"
 #include "abele/run_options.hpp"
+#include "abele/symbolic.hpp"
 
 namespace abele {
 
@@ -22,9 +23,9 @@ namespace abele {
 enum class OptimizerKind { Sgd, Adam, AdamW };
 
 struct TrainerOptions {
-  /// "cross-entropy", "binary-cross-entropy", "mse", "l1", or the name of a scalar that the model
-  /// computes. Unless set, the one that the model's metadata records for its head, or else
-  /// cross-entropy.
+  /// "cross-entropy", "binary-cross-entropy", "mse", "l1", "huber", the name of a scalar that the
+  /// model computes, or a list of OUTPUT=KIND[:WEIGHT][@LABELS] such as "a=l1,b=mse:0.5". Unless
+  /// set, the one that the model's metadata records for its head, or else cross-entropy.
   std::string loss;
   /// The tensor that a built-in loss compares with the labels. Needed if there are several outputs.
   std::string output;
@@ -95,6 +96,19 @@ struct TrainerOptions {
   /// FLOAT16 or BFLOAT16 computes a float model's products and activations in that type. Weights
   /// stay float. FLOAT16 brings automatic loss scaling, which skips a step that overflows.
   DataType precision = DataType::FLOAT;
+
+  /// If set, this is minimised, and `loss` only gives the accuracy and the other figures. `output`
+  /// may then list tensors, with commas.
+  LossFunction lossFunction;
+  /// One for each class, as PyTorch's `weight`. For binary cross-entropy, those of no and yes.
+  std::vector<double> classWeights;
+  /// Weighs each class by the inverse of its share of the training data instead.
+  bool balanceClasses = false;
+  /// The error at which Huber's loss turns from a square into a line. Unless set, 1.
+  std::optional<double> huberDelta;
+  /// For Adam and AdamW only. Unless set, {0.9, 0.999} and 1e-8.
+  std::vector<double> betas;
+  std::optional<double> eps;
 };
 
 /// What a memory budget has chosen.
@@ -106,6 +120,15 @@ struct MemoryPlan {
   bool recompute = false;
   /// A bound on the memory that is held at any one time.
   std::int64_t peakBytes = 0;
+};
+
+/// One of several losses.
+struct LossPart {
+  double loss = 0;
+  /// What the whole loss multiplies it by.
+  double weight = 1;
+  /// What its mean divides by: the number of its terms, or the sum of their class weights.
+  double divisor = 0;
 };
 
 /// Means over all terms of the loss, so a short batch counts for less.
@@ -120,6 +143,8 @@ struct Metrics {
   std::int64_t terms = 0;
   /// Only `evaluate` and validation measure these.
   Figures figures = {};
+  /// With several losses or with class weights, each loss in the order given.
+  std::vector<LossPart> parts = {};
 };
 
 struct Progress {

@@ -137,7 +137,7 @@ def _dataset(arrays: Data, labels: object, description: str) -> _Dataset:
         arrays, labels = (*arrays, None)[:2]
     named = dict(arrays) if isinstance(arrays, Mapping) else {"": arrays}
     if labels is not None:
-        named["labels"] = labels
+        named |= labels if isinstance(labels, Mapping) else {"labels": labels}
     if (names := _names_in(named.get("labels"))) is None:
         return _Dataset(named, description)
     classes, named["labels"] = np.unique(names, return_inverse=True)

@@ -24,6 +24,20 @@ class QuantityFigures:
 
 
 @dataclass(frozen=True)
+class LossPart:
+    """One of several losses, what the whole multiplies it by, and what its mean divides by."""
+
+    loss: float = 0
+    weight: float = 1
+    divisor: float = 0
+
+    def __add__(self, other: "LossPart") -> "LossPart":
+        divisor = self.divisor + other.divisor
+        total = self.loss * self.divisor + other.loss * other.divisor
+        return LossPart(total / (divisor or 1), self.weight, divisor)
+
+
+@dataclass(frozen=True)
 class Metrics:
     """Means over `terms`: the labels that count, or the samples for a model's own loss.
 
@@ -47,17 +61,21 @@ class Metrics:
     r2: float | None = None
     classes: dict[str, ClassFigures] = field(default_factory=dict, repr=False, compare=False)
     quantities: dict[str, QuantityFigures] = field(default_factory=dict, repr=False, compare=False)
+    parts: tuple[LossPart, ...] = field(default=(), repr=False)
 
     def __add__(self, other: "Metrics") -> "Metrics":
         """The loss and the accuracy of the samples of both. Other figures do not add up."""
         samples, terms = self.samples + other.samples, self.terms + other.terms
 
         def mean(own: float, others: float) -> float:
-            return (own * self.terms + others * other.terms) / terms
+            return (own * self.terms + others * other.terms) / (terms or 1)
 
         accuracy = None if other.accuracy is None else mean(self.accuracy or 0, other.accuracy)
         seconds = self.seconds + other.seconds
-        return Metrics(mean(self.loss, other.loss), accuracy, samples, seconds, terms)
+        parts = tuple(map(LossPart.__add__, self.parts, other.parts)) or self.parts + other.parts
+        weighed = sum(part.weight * part.loss for part in parts if part.weight)
+        loss = weighed if parts else mean(self.loss, other.loss)
+        return Metrics(loss, accuracy, samples, seconds, terms, parts=parts)
 
 
 @dataclass(frozen=True)
@@ -140,6 +158,7 @@ def metrics_of(measured: _core._Metrics) -> Metrics:
             for c in figures.classes
         },
         {q.name: QuantityFigures(q.mae, q.rmse, q.r2) for q in figures.quantities},
+        tuple(LossPart(part.loss, part.weight, part.divisor) for part in measured.parts),
     )
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from abele import _core, _data
 from abele._data import Data, listed
 from abele._keywords import RunKeywords, TrainerKeywords
+from abele._loss_function import TrainerSettings
 from abele._models import Model, path_or_bytes
 from abele._results import (
     MemoryPlan,
@@ -48,6 +49,10 @@ class Trainer:
     optimizers follow PyTorch's, defaults included. `batch` is 64 samples unless the model runs only
     at another size.
 
+    `loss` may also be "huber", a mapping such as {"digit": "cross-entropy", "size": ("mse", 0.5)}
+    with the labels in a mapping by the same names, or a function: see `abele.symbolic`. With a
+    function, `figures_of` names a built-in loss that gives the accuracy and the other figures.
+
     `train`, `freeze` and `untie` take patterns such as "layer4.*", over the names of weights and of
     the nodes that use them. `abele.inspect` shows what they choose. `classes` gives the model a new
     head. `lora` trains low-rank adapters in place of the weights.
@@ -62,8 +67,11 @@ class Trainer:
     """
 
     @takes("Trainer")
-    def __init__(self, model: Model, **options: Unpack[TrainerKeywords]) -> None:
-        self._trainer = _core._Trainer(path_or_bytes(model), _core._Options("Trainer", options))
+    def __init__(
+        self, model: Model, *, figures_of: str = "", **options: Unpack[TrainerKeywords]
+    ) -> None:
+        self._settings = TrainerSettings(options, figures_of)
+        self._trainer = _core._Trainer(path_or_bytes(model), self._settings.options)
         self._lock = threading.RLock()  # A callback may use the Trainer.
 
     def __setattr__(self, name: str, value: object) -> None:

@@ -28,6 +28,7 @@ void bindBuilder(py::module_& module);
 void bindIr(py::module_& module);
 void bindSessions(py::module_& module);
 void bindKeywords(py::module_& module);
+void bindSymbolic(py::module_& module);
 void bindTrainer(py::module_& module);
 void bindInspection(py::module_& module);
 

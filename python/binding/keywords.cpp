@@ -44,7 +44,26 @@ Keyword keywordFor(std::vector<Value>* field) {
           }};
 }
 
+/// As a flag takes it: "1,2.5" for a list, and "a=mse:0.5" for {"a": ("mse", 0.5)}.
+std::string listText(const py::handle& value, std::string_view separator = ",") {
+  if (py::isinstance<py::str>(value)) return py::str(value);
+  if (!py::isinstance<py::iterable>(value)) return fmt::to_string(value.cast<double>());
+  std::vector<std::string> entries;
+  for (const py::handle entry : value) {
+    entries.push_back(py::hasattr(value, "keys")
+                          ? listText(entry) + "=" + listText(value[entry], ":")
+                          : listText(entry));
+  }
+  return fmt::to_string(fmt::join(entries, separator));
+}
+
 Keyword keywordFor(const train::ParsedField& field) {
+  if (!field.listType.empty()) {
+    return {field.listType + " | None", field.text.empty() ? py::none() : py::cast(field.text),
+            [=](const py::object& value) {
+              if (!value.is_none()) field.parse(listText(value));
+            }};
+  }
   const std::string type =
       field.words.empty() ? "int | str" : fmt::format("Literal{}", field.words);
   const bool isUnset = field.text.empty();

@@ -70,6 +70,7 @@ PYBIND11_MODULE(_core, module) {
   bindIr(module);
   bindSessions(module);
   bindKeywords(module);
+  bindSymbolic(module);
   bindTrainer(module);
   bindInspection(module);
 }

@@ -122,7 +122,13 @@ void bindTrainer(py::module_& module) {
       .ABELE_FIELD(Figures, classes)
       .ABELE_FIELD(Figures, quantities);
 
+  py::class_<LossPart>(module, "_LossPart")
+      .ABELE_FIELD(LossPart, loss)
+      .ABELE_FIELD(LossPart, weight)
+      .ABELE_FIELD(LossPart, divisor);
+
   py::class_<Metrics>(module, "_Metrics")
+      .ABELE_FIELD(Metrics, parts)
       .ABELE_FIELD(Metrics, loss)
       .ABELE_FIELD(Metrics, accuracy)
       .ABELE_FIELD(Metrics, samples)

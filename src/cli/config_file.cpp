@@ -88,7 +88,9 @@ std::string wordOf(const toml::node& value, const Flag& flag) {
   if (const auto* number = value.as_integer()) return fmt::to_string(number->get());
   if (const auto* truth = value.as_boolean()) return fmt::to_string(truth->get());
   // A name such as 1.10 would lose its spelling.
-  require(value.is_floating_point() && !takesText(flag),
+  const auto* parsed = std::get_if<train::ParsedField>(&flag.field);
+  const bool takesList = parsed != nullptr && !parsed->listType.empty();
+  require(value.is_floating_point() && (takesList || !takesText(flag)),
           "{} cannot take this value; if it is a name, put it in quotes", flag.name);
   return fmt::to_string(value.as_floating_point()->get());
 }

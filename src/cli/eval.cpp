@@ -24,7 +24,7 @@ void evaluate(const EvalArguments& arguments) {
   const std::string loss = train::chosenLoss(model, arguments.options.trainer);
   Trainer trainer(std::move(model), arguments.options.trainer);
   require(
-      !least || loss == data::crossEntropyName || loss == data::binaryCrossEntropyName,
+      !least || data::comparesClasses(data::firstLossKind(loss)),
       "--min-accuracy applies only to cross-entropy and binary-cross-entropy, and the loss is '{}'",
       loss);
   const Metrics metrics = trainer.evaluate(arguments.loadData(data::Purpose::Evaluation));

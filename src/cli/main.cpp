@@ -61,7 +61,8 @@ CLI::Option* addOption(CLI::App& app, const Flag& flag, const train::ParsedField
       throw CLI::ValidationError(flag.name, error.what());
     }
   };
-  return app.add_option_function<std::string>(flag.name, parse, flag.help);
+  CLI::Option* option = app.add_option_function<std::string>(flag.name, parse, flag.help);
+  return field.listType.empty() ? option : option->join(',');
 }
 
 /// For a flag such as --hidden 128,64 or --input 3x32x32.

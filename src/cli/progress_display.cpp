@@ -82,8 +82,11 @@ std::string barLine(const Progress& progress, int columns) {
 }  // namespace
 
 std::string describeQuality(const Metrics& metrics) {
+  std::vector<std::string> parts;
+  for (const LossPart& part : metrics.parts) parts.push_back(describeLoss(part.loss));
   return fmt::format(
-      "loss {}{}", describeLoss(metrics.loss),
+      "loss {}{}{}", describeLoss(metrics.loss),
+      parts.size() > 1 ? fmt::format(" ({})", fmt::join(parts, ", ")) : "",
       metrics.accuracy ? fmt::format("  accuracy {:.2f}%", 100 * *metrics.accuracy) : "");
 }
 

@@ -10,6 +10,7 @@
 #include "core/shape.hpp"
 #include "data/bounds.hpp"
 #include "data/contents.hpp"
+#include "data/distributions.hpp"
 #include "data/folder.hpp"
 #include "data/shuffle.hpp"
 #include "data/table_features.hpp"
@@ -24,14 +25,18 @@ using data::Source;
 std::vector<double> strataOf(const Dataset& data) {
   const Dataset::Contents& contents = data.contents();
   if (contents.table && !contents.options.targets.empty()) {
+    if (const auto classes = data::likeliestTargets(contents))
+      return {classes->begin(), classes->end()};
     const Array classes =
         targetClasses(*contents.table, contents.options.targets.front(), contents.samples()).labels;
     return contents.selected(Source(classes)).whole().toVector<double>();
   }
   const auto labels = contents.sources.find(data::labelsArray);
-  if (labels == contents.sources.end() ||
-      elementCount(labels->second.shape()) != contents.total()) {
-    return std::vector<double>(data.size());
+  if (labels == contents.sources.end()) return std::vector<double>(data.size());
+  if (elementCount(labels->second.shape()) != contents.total()) {
+    const auto classes = data::likeliestClasses(contents.selected(labels->second), data.size());
+    return classes ? std::vector<double>(classes->begin(), classes->end())
+                   : std::vector<double>(data.size());
   }
   std::vector<double> strata = contents.selected(labels->second).whole().toVector<double>();
   std::ranges::replace_if(strata, [](double label) { return std::isnan(label); }, 0);

@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/wording.hpp"
+#include "data/distributions.hpp"
 #include "data/folder.hpp"
 #include "data/loss_names.hpp"
 #include "data/preprocessor.hpp"
@@ -127,6 +128,11 @@ OutputDemand demandedOutput(const Dataset& data, const std::string& loss,
                      : findArray(data, labelsArray, "which decides the model's outputs");
   require(labels.size() > 0, "{} has no labels", data.description());
   if (isBinary) return {labels.size() / data.size()};
+  if (loss == crossEntropyName && labels.size() > data.size() && labels.shape()[0] == data.size()) {
+    const Distributions rows(Source(labels), data.size(), labels.size() / data.size());
+    rows.requireSound(placeOf(data, labelsArray), contents.samples()[rows.flawedSample]);
+    return {labels.size() / data.size()};
+  }
   if (loss == crossEntropyName) {
     Source(labels).requireConvertible(DataType::INT32, placeOf(data, labelsArray));
     return {std::ranges::max(labels.toVector<std::int64_t>()) + 1};

@@ -27,6 +27,7 @@ int versionNeeded(const Preprocessing& preprocessing) {
            std::ranges::count(each.categories, std::string()) > 0;
   };
   const auto& [loss, classes, table, pictures, array] = preprocessing;
+  if (!lossesIn(loss).front().output.empty()) return 2;
   if (table && std::ranges::any_of(table->features, isNew)) return 2;
   if (pictures && pictures->interpolation != Interpolation::Bilinear) return 2;
   if (array && array->pixels != PixelScale::Unknown) return 2;

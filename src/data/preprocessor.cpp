@@ -7,8 +7,10 @@
 
 #include "core/error.hpp"
 #include "core/wording.hpp"
+#include "data/distributions.hpp"
 #include "data/folder.hpp"
 #include "data/loss_names.hpp"
+#include "data/output_labels.hpp"
 #include "data/table_features.hpp"
 #include "data/table_format.hpp"
 #include "data/table_names.hpp"
@@ -66,21 +68,21 @@ std::map<std::int64_t, std::int64_t> positionsOf(const std::vector<std::string>&
 
 bool namesClasses(const Table& table, const std::vector<std::string>& targets,
                   const std::string& loss) {
-  if (loss == crossEntropyName) {
-    require(targets.size() == 1, "{} takes one target, and there are {}: {}", loss, targets.size(),
-            cited(targets));
-    return true;
-  }
-  return loss == binaryCrossEntropyName && targets.size() == 1 &&
+  if (loss == crossEntropyName) return targets.size() == 1;
+  return (loss == binaryCrossEntropyName || loss == functionLossName) && targets.size() == 1 &&
          table.columns()[table.column(targets.front(), targetReason)].isText();
 }
 
 Preprocessor::Preprocessor(std::vector<OnnxValue> inputs, const OnnxModel& model,
                            const Objective& objective)
     : inputs_(std::move(inputs)),
-      loss_(objective.loss),
-      classCount_(isBuiltInLoss(loss_) ? declaredWidth(model, objective.output) : std::nullopt),
+      losses_(objective.loss),
+      loss_(firstLossKind(losses_)),
       record_(preprocessingOf(model)) {
+  const std::string named = lossesIn(losses_).front().output;
+  const std::string& output = named.empty() ? objective.output : named;
+  if (isBuiltInLoss(loss_)) classCount_ = declaredWidth(model, output);
+  if (!output.empty()) record_.classes = recordForOutput(record_, output).classes;
   std::erase_if(inputs_, [](const OnnxValue& input) { return input.name == labelsArray; });
   if (classCount_ == 1 && (loss_ == binaryCrossEntropyName || record_.classes.size() == 2)) {
     classCount_ = 2;
@@ -95,7 +97,7 @@ Preprocessor::Preprocessor(std::vector<OnnxValue> inputs, const OnnxModel& model
 
 Dataset Preprocessor::learnFrom(const Dataset& data) {
   Preprocessor changed = *this;
-  changed.record_.loss = loss_;
+  changed.record_.loss = losses_;
   if (comparesQuantities(loss_)) changed.record_.classes.clear();
   Dataset prepared = changed.prepare(data, Use::Training);
   *this = std::move(changed);
@@ -119,14 +121,24 @@ Dataset Preprocessor::prepare(const Dataset& data, Use use) {
     if (inputs_.size() == 1 || mustBePictures(*contents))
       pictures_.feed(*contents, onlyInput(*contents), record_, use == Use::Training);
   }
-  if (use != Use::Prediction && contents->sources.contains(labelsArray)) {
-    if (!contents->classNames.empty()) {
+  if (use != Use::Prediction && takesUsualLabels(losses_, *contents)) {
+    Source& labels = contents->sources.at(labelsArray);
+    const std::vector<std::string>& names = contents->classNames;
+    // One-hot or soft labels have a column for each class.
+    const std::int64_t columns = classCount_ && labels.shape().size() == 2 ? labels.shape()[1] : 1;
+    if (!names.empty()) {
       chooseClasses(*contents);
-      renumberLabels(*contents);
-    } else if (!positions_.empty()) {
+      if (columns == 1 || columns != std::ssize(names)) {
+        renumberLabels(*contents);
+      } else if (names != record_.classes) {
+        labels = withColumnsFor(record_.classes, labels, names, contents->description);
+      }
+    } else if (!positions_.empty() && columns == 1) {
       lookUpLabels(*contents);
     }
   }
+  if (use != Use::Prediction && contents->table)
+    addNamedTargets(losses_, record_.table->targets, *contents);
   contents->options = {};
   contents->table = nullptr;
   contents->folder = nullptr;
@@ -148,7 +160,7 @@ void Preprocessor::addTable(Dataset::Contents& contents, Use use) {
   }
   const Table& table = *contents.table;
   std::vector<std::string> targets = record_.table ? record_.table->targets : options.targets;
-  require(use == Use::Prediction || !isBuiltInLoss(loss_) || !targets.empty(),
+  require(use == Use::Prediction || !isBuiltInLoss(losses_) || !targets.empty(),
           "name the column of {} to predict with --target; it has {}", contents.description,
           cited(table.names()));
   if (use == Use::Prediction) targets.clear();
@@ -177,13 +189,15 @@ void Preprocessor::addTable(Dataset::Contents& contents, Use use) {
 }
 
 void Preprocessor::addTargets(Dataset::Contents& contents, Indices rows) const {
-  const std::vector<std::string>& targets = record_.table->targets;
+  const std::vector<std::string> targets = usualTargets(losses_, record_.table->targets);
+  if (targets.empty()) return;
   if (namesClasses(*contents.table, targets, loss_)) {
     auto [labels, names] = targetClasses(*contents.table, targets.front(), rows, record_.classes);
     contents.sources[labelsArray] = Source(labels);
     contents.classNames = std::move(names);
   } else {
     contents.sources[labelsArray] = Source(targetValues(*contents.table, targets));
+    if (loss_ == crossEntropyName) contents.classNames = targets;
   }
 }
 

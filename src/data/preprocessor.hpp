@@ -51,6 +51,8 @@ class Preprocessor {
 
   /// But for one named "labels".
   std::vector<OnnxValue> inputs_;
+  /// The option, and the kind of its first loss.
+  std::string losses_;
   std::string loss_;
   /// How many classes the model's output tells apart, if it says.
   std::optional<std::int64_t> classCount_;

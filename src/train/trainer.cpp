@@ -12,6 +12,7 @@
 #include "core/log.hpp"
 #include "data/conversion.hpp"
 #include "data/files_read.hpp"
+#include "data/output_labels.hpp"
 #include "data/predictions.hpp"
 #include "data/preprocessor.hpp"
 #include "data/splits.hpp"
@@ -38,6 +39,7 @@ namespace {
 using train::LossPass;
 using train::Mode;
 using train::Network;
+using train::Portion;
 
 /// For work that is not a run, which can say more.
 template <class Work>
@@ -97,7 +99,8 @@ class Trainer::State {
     return other;
   }
 
-  LossPass lossPass(Mode mode, const Dataset& given, std::optional<std::int64_t> batchSize) {
+  LossPass lossPass(Mode mode, const Dataset& given, std::optional<std::int64_t> batchSize,
+                    Portion portion = Portion::Whole) {
     data::addFilesOf(given, files);
     if (mode == Mode::Training) {
       learner.beforeTraining();
@@ -106,7 +109,7 @@ class Trainer::State {
     const Network& network = lossNetwork(mode);
     LossPass pass = passOver(mode == Mode::Training ? preprocessor.learnFrom(given)
                                                     : preprocessor.inputsAndLabels(given),
-                             network, steps, batchSize);
+                             network, steps, batchSize, {portion, balanced_});
     form_ = {pass.classCount(), pass.columnCount()};
     const std::string& warning = pass.batchingWarning();
     if (!warning.empty() && !std::exchange(hasWarned_, true))
@@ -115,22 +118,24 @@ class Trainer::State {
   }
 
   static LossPass passOver(const Dataset& data, const Network& network, train::Steps& steps,
-                           std::optional<std::int64_t> batchSize) {
+                           std::optional<std::int64_t> batchSize, train::LabelScope scope) {
     TrainerOptions options = steps.options();
     options.batchSize = batchSize;
-    return {steps, network.specialisedFor(data), data, options};
+    return {steps, network.specialisedFor(data), data, options, scope};
   }
 
   /// The ranks compare batches as they come. Data that is given whole is left to the caller.
   train::DataPasses passesOver(const TrainerData& data, Mode mode, const RunOptions& run,
                                bool waits = false) {
     const bool comesInTurn = waits || std::holds_alternative<Batches>(data);
+    const Portion portion = std::holds_alternative<Batches>(data) ? Portion::Batch : Portion::Whole;
     const auto prepare = [=, this](const Dataset& given) {
       const bool trains = mode == Mode::Training;
       LossPass pass = lossPass(mode, given,
                                !comesInTurn ? options.batchSize
                                : trains     ? allSamples
-                                            : inferenceBatchSize());
+                                            : inferenceBatchSize(),
+                               portion);
       if (comesInTurn)
         agreement.check(trains ? "training on one batch" : "starting to evaluate", pass, {}, run);
       return pass;
@@ -145,7 +150,9 @@ class Trainer::State {
       if (!form) return form;
       const data::Preprocessing& record = preprocessor.record();
       const bool isOneChoice = form->classes > 0 && form->columns == 1;
-      form->names = !isOneChoice && record.table ? record.table->targets : record.classes;
+      form->names = !isOneChoice && record.table
+                        ? data::usualTargets(options.loss, record.table->targets)
+                        : record.classes;
       return form;
     };
   }
@@ -185,15 +192,17 @@ class Trainer::State {
     Parameters copy = model.lendWeights();
     train::Steps timed = steps.timedOn(copy);
     const Network& network = lossNetwork(Mode::Training);
-    return passOver(data::Preprocessor(preprocessor).learnFrom(given), network, timed, batchSize)
+    train::BalancedWeights balanced = balanced_;
+    const Portion portion = batchSize == allSamples ? Portion::Batch : Portion::Whole;
+    return passOver(data::Preprocessor(preprocessor).learnFrom(given), network, timed, batchSize,
+                    {portion, balanced})
         .profile();
   }
 
   const Network& lossNetwork(Mode mode) {
     if (!lossNetworks_.contains(mode)) {
       const Network network = train::networkForLoss(model, options, mode);
-      if (mode == Mode::Training)
-        model.choice.requireTrainedIn(model.graph, network.outputs().front());
+      if (mode == Mode::Training) model.choice.requireTrainedIn(model.graph, network.outputs());
       lossNetworks_.emplace(mode, network);
     }
     return lossNetworks_.at(mode);
@@ -226,6 +235,7 @@ class Trainer::State {
   train::Freedom freedom_;
   bool hasWarned_ = false;
   std::optional<train::OutcomeForm> form_;
+  train::BalancedWeights balanced_;
   std::map<Mode, Network> lossNetworks_;
   std::map<std::vector<std::string>, Network> predictionNetworks_;
 };
@@ -296,7 +306,7 @@ std::optional<MemoryPlan> Trainer::memoryPlan() const {
 
 Metrics Trainer::trainBatch(const Dataset& batch) {
   require(!state_->options.memoryBudget, budgetNeedsWholeData);
-  const LossPass pass = state_->lossPass(Mode::Training, batch, allSamples);
+  const LossPass pass = state_->lossPass(Mode::Training, batch, allSamples, Portion::Batch);
   state_->agreement.check("training on one batch", pass);
   state_->steps.setLearningRate(learningRate());
   return reportingDivergence([&] { return pass.runInOrder(); });
@@ -330,8 +340,9 @@ void Trainer::savePredictions(const Dataset& data, const std::string& path,
   const Array values = predict(data, names).at(names.front());
   const Value result = graph.find(names.front());
   const data::Output kind{result->id, graph.isOutput(result), train::holdsProbabilities(result)};
-  const std::string text = data::predictionTable(data::partFor(data, data::Purpose::Prediction),
-                                                 values, kind, state_->preprocessor.record());
+  const std::string text =
+      data::predictionTable(data::partFor(data, data::Purpose::Prediction), values, kind,
+                            data::recordForOutput(state_->preprocessor.record(), result->id));
   writeFileAtomically(path, [&](std::ostream& stream) { stream << text; });
 }
 
@@ -474,7 +485,8 @@ void Trainer::saveReport(const std::string& path, const TrainerData& given,
     const TrainerData& measured = validation ? *validation : data;
     train::Tally tally(state_->outcomeForm());
     train::forEachPart(measured, [&](const Dataset& part) {
-      const LossPass pass = state_->lossPass(Mode::Inference, part, state_->inferenceBatchSize());
+      const LossPass pass =
+          state_->lossPass(Mode::Inference, part, state_->inferenceBatchSize(), Portion::Batch);
       pass.tellOutcomes([&](const train::Outcome& each) {
         tally.add(each);
         if (pass.classCount() == 0) {

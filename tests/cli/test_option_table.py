@@ -75,7 +75,8 @@ def outcome_in_python(name, options):
 )
 def test_flag_config_and_keyword_do_the_same(name, keyword):
     flag = flag_of(keyword.name)
-    value = "1G" if keyword.name == "memory_budget" else other_than_the_default(keyword)
+    value = {"memory_budget": "1G", "class_weights": "balanced"}.get(keyword.name)
+    value = value or other_than_the_default(keyword)
     after = _core._Options(name, {keyword.name: value}).keywords(name)
     changed = [a.name for a, b in zip(after, keywords_of(name), strict=True) if a.value != b.value]
     assert changed == [keyword.name]

@@ -256,4 +256,7 @@ def test_each_keyword_is_a_flag(call, command):
     usage = subprocess.check_output(["abele", command, "--help"], text=True)
     flags = {flag.replace("-", "_") for flag in re.findall(r"--([a-z-]+)", usage)}
     parameters = inspect.signature(call).parameters.values()
-    assert {p.name for p in parameters if p.kind == p.KEYWORD_ONLY} - flags <= {"callback"}
+    assert {p.name for p in parameters if p.kind == p.KEYWORD_ONLY} - flags <= {
+        "callback",
+        "figures_of",
+    }

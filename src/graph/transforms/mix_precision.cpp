@@ -76,6 +76,7 @@ class PrecisionMixer {
         "there is nothing to compute in {}: the model has no FLOAT convolution or matrix product",
         type_);
     for (Op* op : order) {
+      if (op->attributes.contains(keepsPrecisionAttribute)) continue;
       if (isPartOfNorm(*op)) {
         normalised_.insert(op->outTensor(0));
       } else if (isWideProduct(op) || follows(*op)) {

@@ -39,6 +39,9 @@ void numberStages(popart::Graph& graph);
 /// that are `kept` stay in their types.
 void widenHalves(popart::Graph& graph, const std::vector<TensorId>& kept);
 
+/// mixPrecision leaves an op that has this attribute in float.
+inline constexpr const char* keepsPrecisionAttribute = "__keeps_precision";
+
 /// Moves a FLOAT model's products, and the activations between them, to a 16-bit type.
 void mixPrecision(popart::Graph& graph);
 

@@ -1,11 +1,8 @@
 #include "train/losses/comparison.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "core/error.hpp"
-#include "data/conversion.hpp"
-#include "train/steps/finite_data.hpp"
 
 namespace abele::train {
 
@@ -19,19 +16,17 @@ bool Comparison::labelsFit(Shape shape) const {
 }
 
 void Comparison::refuseShape(const Shape& expected) const {
-  fail("{} has the shape {}, but for these {} samples the output '{}' is {}, which needs {}", place,
-       labels.shape(), samples, outputName, wholeOutput(), expected);
+  fail("{} has the shape {}, but for these {} samples the output '{}' is {}, which needs {}",
+       labels.place(), labels.shape(), labels.samples(), outputName, wholeOutput(), expected);
 }
 
-data::Feed Comparison::labelsAs(DataType type, Shape sampleShape) const {
-  requireFiniteLabels(labels, samples, place, numberOf);
-  data::requireConvertible(labels, type, place);
-  const data::Source rows(labels.reshaped({samples, elementCount(sampleShape)}));
-  return {labelsName, type, std::move(sampleShape), rows};
+double shareOf(const Batch& batch, double divisor) {
+  return divisor == 0 ? 0 : static_cast<double>(batch.microBatches) / divisor;
 }
 
-double shareOf(const Batch& batch, std::int64_t terms) {
-  return terms == 0 ? 0 : static_cast<double>(batch.microBatches) / static_cast<double>(terms);
+Value logOfProbability(Value probability) {
+  constexpr double least = 1e-30;
+  return log(maximum(probability, scalarLike(probability, least)));
 }
 
 }  // namespace abele::train

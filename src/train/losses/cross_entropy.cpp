@@ -1,159 +1,234 @@
+// PyTorch's cross_entropy, for labels that are classes and for those that are probabilities.
+
 #include <algorithm>
 #include <utility>
 
 #include "core/error.hpp"
-#include "train/losses/comparison.hpp"
+#include "graph/ir/functions.hpp"
+#include "train/losses/class_labels.hpp"
+#include "train/losses/class_weights.hpp"
 
 namespace abele::train {
 namespace {
 
 /// PyTorch's.
 constexpr std::int64_t defaultIgnoreIndex = -100;
-/// One that has rounded to 0 counts as this, whose logarithm and its gradient are finite.
-constexpr double leastProbability = 1e-30;
-
-Shape withoutAxis(Shape shape, std::int64_t axis) {
-  shape.erase(shape.begin() + axis);
-  return shape;
-}
-
-/// Classes are on axis 1, as in ONNX and PyTorch, or last, as in language models.
-std::int64_t findClassAxis(const Comparison& comparison, std::optional<int> chosen) {
-  const Shape output = comparison.wholeOutput();
-  const std::int64_t rank = std::ssize(output);
-  require(rank >= 2, "cross-entropy needs a score for each class, but the output '{}' is {}",
-          comparison.outputName, output);
-  const auto fits = [&](std::int64_t axis) {
-    return comparison.labelsFit(withoutAxis(output, axis));
-  };
-  // Of two axes that fit, one of size 1 holds no classes.
-  std::int64_t axis = fits(rank - 1) && output.back() > 1 ? rank - 1 : 1;
-  if (chosen) {
-    axis = *chosen < 0 ? *chosen + rank : *chosen;
-    require(1 <= axis && axis < rank, "the output '{}' is {}, so the class axis cannot be {}",
-            comparison.outputName, output, *chosen);
-  } else {
-    require(axis == 1 || !fits(1),
-            "the output '{}' is {}, and its classes could be on axis 1 or {}; set the class axis",
-            comparison.outputName, output, axis);
-  }
-  if (!fits(axis)) comparison.refuseShape(withoutAxis(output, axis));
-  require(output[axis] > 1,
-          "cross-entropy needs at least two classes, but the output '{}' is {}; for one score "
-          "that says yes or no, use the loss binary-cross-entropy",
-          comparison.outputName, output);
-  return axis;
-}
 
 class CrossEntropy : public Loss {
  public:
-  CrossEntropy(Comparison given, const TrainerOptions& options)
-      : comparison_(std::move(given)),
+  CrossEntropy(Comparison comparison, ClassLabels labels, const TrainerOptions& options)
+      : comparison_(std::move(comparison)),
+        labels_(std::move(labels)),
         ignored_(options.ignoreIndex.value_or(defaultIgnoreIndex)),
-        smoothing_(options.labelSmoothing) {
-    const Shape& output = comparison_.output.shape;
-    const auto axis = output.begin() + findClassAxis(comparison_, options.classAxis);
-    scoreShape_ = {elementCount({output.begin(), axis}), *axis};
-    if (const auto after = elementCount({axis + 1, output.end()}); after != 1) {
-      scoreShape_.push_back(after);
-    }
-    labels_ = comparison_.labelsAs(DataType::INT64, withoutAxis(scoreShape_, 1));
-    checkLabels();
-  }
+        smoothing_(options.labelSmoothing) {}
 
-  Values of(Value output) const override {
+  Values of(const OutputValues& outputs, const Batch& /*batch*/) const override {
+    const Value output = outputs.at(comparison_.outputName);
     const Value labels = comparison_.labelsFor(output);
-    Shape shape = scoreShape_;
+    Shape shape = labels_.scoreShape;
     shape.front() = labels.shape().front();
     Value scores = reshape(cast(output, comparison_.lossType()), shape);
-    if (comparison_.isProbabilities)
-      scores = log(maximum(scores, scalarLike(scores, leastProbability)));
-    // This comes first, so that the log probabilities can take the scores' memory.
+    if (comparison_.isProbabilities) scores = logOfProbability(scores);
+    // These come first, so that the log probabilities can take the scores' memory.
     const Value predicted = argMax(scores, 1);
     const Value odds = hasOdds() ? slice(scores, 1, 1, 2) - slice(scores, 1, 0, 1) : Value();
-    const Values sumAndLogs = crossEntropySum(scores, labels, ignored_);
-    Value total = sumAndLogs[0];
-    if (smoothing_ > 0) {
-      const Value means = squeeze(mean(sumAndLogs[1], {1}), {1});
-      const Value isIgnored =
-          equal(labels, constant(output.graph(), Array::of({}, std::vector{ignored_})));
-      const Value spread = sumAll(where(isIgnored, 0, means));
-      total = total * (1 - smoothing_) - spread * smoothing_;
-    }
-    const Value loss = total * comparison_.sharesFor(output);
+    const Value loss = sumOfTerms(scores, labels) * comparison_.sharesFor(output);
     return odds ? Values{loss, predicted, odds} : Values{loss, predicted};
   }
 
-  Arrays gather(const Batch& batch) const override {
-    const Array labels = labels_.gather(batch);
-    auto* first = labels.data<std::int64_t>();
-    std::fill(first + std::ssize(batch.samples) * elementCount(labels_.sampleShape),
-              first + labels.size(), ignored_);
-    const Array shares = Array::of({batch.microBatches},
-                                   std::vector(batch.microBatches, shareOf(batch, terms(batch))));
-    return {{labels_.name, labels}, {comparison_.sharesName, shares.as(comparison_.lossType())}};
-  }
-
-  Array labels(const Batch& batch) const override { return labels_.gather(batch); }
-
   std::int64_t terms(const Batch& batch) const override {
-    const std::vector<std::int64_t> labels = labelsOf(batch.samples);
-    return std::ssize(labels) - std::ranges::count(labels, ignored_);
+    const std::vector<std::int64_t> classes = classesOf(batch);
+    return std::ssize(classes) - std::ranges::count(classes, ignored_);
   }
 
-  std::int64_t classCount() const override { return scoreShape_[1]; }
-
+  std::int64_t classCount() const override { return labels_.classCount(); }
   std::int64_t columnCount() const override { return 1; }
 
   void tellOutcomes(const Batch& batch, const std::vector<Array>& results,
                     const OutcomeSink& sink) const override {
-    const std::vector<std::int64_t> labels = labelsOf(batch.samples);
+    const std::vector<std::int64_t> classes = classesOf(batch);
     const std::int64_t* predicted = results[1].data<std::int64_t>();
     const std::vector<double> odds =
         hasOdds() ? results[2].toVector<double>() : std::vector<double>();
-    for (std::size_t i = 0; i < labels.size(); ++i) {
-      if (labels[i] == ignored_) continue;
-      sink({static_cast<double>(labels[i]), static_cast<double>(predicted[i]),
+    for (std::size_t i = 0; i < classes.size(); ++i) {
+      if (classes[i] == ignored_) continue;
+      sink({static_cast<double>(classes[i]), static_cast<double>(predicted[i]),
             odds.empty() ? 0 : odds[i]});
     }
   }
 
- private:
-  bool hasOdds() const { return classCount() == 2 && !comparison_.trains; }
+ protected:
+  /// The scores have their classes on axis 1.
+  virtual Value sumOfTerms(Value scores, Value labels) const = 0;
 
-  std::vector<std::int64_t> labelsOf(std::span<const std::int64_t> samples) const {
-    return labels_.gather({samples, std::ssize(samples)}).toVector<std::int64_t>();
+  std::vector<LossPart> parts(const Batch& batch, const std::vector<Array>& /*results*/,
+                              double loss) const override {
+    if (weights_.empty()) return {};
+    return {{loss, 1, divisor(batch)}};
   }
 
-  void checkLabels() const {
-    bool anyCounts = false;
-    for (std::int64_t sample = 0; sample < comparison_.samples; ++sample) {
-      for (const std::int64_t label : labelsOf({&sample, 1})) {
+  std::vector<std::int64_t> classesOf(const Batch& batch) const {
+    return labels_.classes.gather(unpadded(batch)).toVector<std::int64_t>();
+  }
+
+  /// The same numbers for each micro-batch.
+  Array repeated(const std::vector<double>& numbers, const Batch& batch) const {
+    std::vector<double> all;
+    for (std::int64_t i = 0; i < batch.microBatches; ++i)
+      all.insert(all.end(), numbers.begin(), numbers.end());
+    return Array::of({std::ssize(all)}, all).as(comparison_.lossType());
+  }
+
+  Arrays withShares(const Array& labels, const Batch& batch) const {
+    return {{comparison_.labelsName(), labels},
+            {comparison_.sharesName(), repeated({shareOf(batch, divisor(batch))}, batch)}};
+  }
+
+  double weightOf(std::int64_t each) const { return weights_.empty() ? 1 : weights_[each]; }
+
+  Comparison comparison_;
+  ClassLabels labels_;
+  std::int64_t ignored_;
+  double smoothing_;
+  /// By class, or empty.
+  std::vector<double> weights_;
+
+ private:
+  bool hasOdds() const { return classCount() == 2 && !comparison_.trains; }
+};
+
+/// The mean divides by the weights of the labels.
+class HardCrossEntropy final : public CrossEntropy {
+ public:
+  HardCrossEntropy(Comparison comparison, ClassLabels labels, const TrainerOptions& options)
+      : CrossEntropy(std::move(comparison), std::move(labels), options) {
+    const std::vector<double> counts = checkedCounts();
+    weights_ = classWeightsFor(comparison_, options, 1, classCount(), [&] { return counts; });
+    if (comparison_.scope.portion == Portion::Batch) return;
+    const std::string& place = comparison_.labels.place();
+    require(std::ranges::max(counts) > 0, "{} has no label but {}, which is ignored", place,
+            ignored_);
+    double total = 0;
+    for (std::int64_t each = 0; each < classCount(); ++each) total += counts[each] * weightOf(each);
+    require(total > 0, "{} has only classes whose weight is 0", place);
+  }
+
+  /// Padding has the ignored label.
+  Arrays gather(const Batch& batch) const override {
+    const Array labels = labels_.classes.gather(batch);
+    auto* first = labels.data<std::int64_t>();
+    std::fill(first + std::ssize(batch.samples) * elementCount(labels_.classes.sampleShape),
+              first + labels.size(), ignored_);
+    Arrays inputs = withShares(labels, batch);
+    if (!weights_.empty()) inputs[weightsName()] = repeated(weights_, batch);
+    return inputs;
+  }
+
+  Array labels(const Batch& batch) const override { return labels_.classes.gather(batch); }
+
+  double divisor(const Batch& batch) const override {
+    double total = 0;
+    for (const std::int64_t label : classesOf(batch))
+      total += label == ignored_ ? 0 : weightOf(label);
+    return total;
+  }
+
+ private:
+  std::string weightsName() const { return comparison_.names("class-weights"); }
+
+  Value sumOfTerms(Value scores, Value labels) const override {
+    const auto unlessIgnored = [&](Value value) {
+      return where(equal(labels, constant(labels.graph(), Array::of({}, std::vector{ignored_}))), 0,
+                   value);
+    };
+    const Values sumAndLogs = crossEntropySum(scores, labels, ignored_);
+    Value total = sumAndLogs[0];
+    Value logs = sumAndLogs[1];
+    if (!weights_.empty()) {
+      const Value weights = listAlong(labels.graph().getTensor(weightsName()), 1, scores.rank());
+      const Value classes = unsqueeze(unlessIgnored(labels), 1);
+      const Value terms = takeClass(logs, classes, 1) * takeClass(weights, classes, 1);
+      total = -sumAll(unlessIgnored(squeeze(terms, {1})));
+      logs = logs * weights;
+    }
+    if (smoothing_ == 0) return total;
+    const Value spread = sumAll(unlessIgnored(squeeze(mean(logs, {1}), {1})));
+    return total * (1 - smoothing_) - spread * smoothing_;
+  }
+
+  std::vector<double> checkedCounts() const {
+    const Labels& given = comparison_.labels;
+    std::vector<double> counts(classCount());
+    for (std::int64_t sample = 0; sample < given.samples(); ++sample) {
+      for (const std::int64_t label : classesOf({{&sample, 1}})) {
         if (label == ignored_) continue;
         require(0 <= label && label < classCount(),
                 "{} has the label {} for sample {}, but the model has {} classes, from 0 to {}, "
                 "and the label to ignore is {}",
-                comparison_.place, label, comparison_.numberOf(sample), classCount(),
-                classCount() - 1, ignored_);
-        anyCounts = true;
+                given.place(), label, given.numberOf(sample), classCount(), classCount() - 1,
+                ignored_);
+        ++counts[label];
       }
     }
-    require(anyCounts, "{} has no label but {}, which is ignored", comparison_.place, ignored_);
+    return counts;
+  }
+};
+
+/// The mean divides by the number of labels, whatever their weights.
+class SoftCrossEntropy final : public CrossEntropy {
+ public:
+  SoftCrossEntropy(Comparison comparison, ClassLabels labels, const TrainerOptions& options)
+      : CrossEntropy(std::move(comparison), std::move(labels), options),
+        probabilities_(labels_.probabilities.value()),
+        stride_(labels_.scoreShape.size() > 2 ? labels_.scoreShape[2] : 1) {
+    require(ignored_ < 0 || ignored_ >= classCount(),
+            "{} has soft labels, of which the class {} cannot be ignored; give it the weight 0",
+            comparison_.labels.place(), ignored_);
+    weights_ = classWeightsFor(comparison_, options, 1, classCount(), [&] { return counts(); });
   }
 
-  Comparison comparison_;
-  /// Padding has this label too.
-  std::int64_t ignored_;
-  double smoothing_;
-  /// Of one sample, with classes on axis 1.
-  Shape scoreShape_;
-  data::Feed labels_;
+  /// The step gets the factor of each log probability. That of padding is 0.
+  Arrays gather(const Batch& batch) const override {
+    std::vector<double> factors = probabilities_.gather(unpadded(batch)).toVector<double>();
+    const double spread = smoothing_ / static_cast<double>(classCount());
+    for (std::int64_t i = 0; i < std::ssize(factors); ++i)
+      factors[i] = (factors[i] * (1 - smoothing_) + spread) * weightOf(classAt(i));
+    const Shape shape = probabilities_.shapeFor(batch.size);
+    factors.resize(elementCount(shape));
+    return withShares(Array::of(shape, factors).as(probabilities_.type), batch);
+  }
+
+  Array labels(const Batch& batch) const override { return probabilities_.gather(batch); }
+
+ private:
+  std::int64_t classAt(std::int64_t place) const { return place / stride_ % classCount(); }
+
+  /// A class that is ruled out may have a score of minus infinity.
+  Value sumOfTerms(Value scores, Value factors) const override {
+    return -sumAll(where(equal(factors, 0), 0, logSoftmax(scores, 1)) * factors);
+  }
+
+  std::vector<double> counts() const {
+    std::vector<double> sums(classCount());
+    for (std::int64_t sample = 0; sample < comparison_.labels.samples(); ++sample) {
+      const std::vector<double> row = probabilities_.gather({{&sample, 1}, 1}).toVector<double>();
+      for (std::int64_t i = 0; i < std::ssize(row); ++i) sums[classAt(i)] += row[i];
+    }
+    return sums;
+  }
+
+  data::Feed probabilities_;
+  /// From one class of a label to the next.
+  std::int64_t stride_;
 };
 
 }  // namespace
 
 std::unique_ptr<Loss> crossEntropy(Comparison comparison, const TrainerOptions& options) {
-  return std::make_unique<CrossEntropy>(std::move(comparison), options);
+  ClassLabels labels(comparison, options.classAxis);
+  if (labels.probabilities)
+    return std::make_unique<SoftCrossEntropy>(std::move(comparison), std::move(labels), options);
+  return std::make_unique<HardCrossEntropy>(std::move(comparison), std::move(labels), options);
 }
 
 }  // namespace abele::train

@@ -2,19 +2,22 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
-#include <numeric>
-#include <ranges>
 
 #include "core/error.hpp"
 #include "data/contents.hpp"
+#include "data/output_labels.hpp"
 #include "graph/onnx/names.hpp"
 #include "train/losses/comparison.hpp"
+#include "train/losses/function_loss.hpp"
+#include "train/losses/loss_options.hpp"
+#include "train/losses/loss_sum.hpp"
 #include "train/weights/classifiers.hpp"
 #include "train/weights/stored_tensors.hpp"
 
 namespace abele::train {
 namespace {
+
+using data::NamedLoss;
 
 struct BuiltInLoss {
   std::string_view name;
@@ -28,108 +31,175 @@ constexpr auto builtInLosses = std::to_array<BuiltInLoss>({
     {data::binaryCrossEntropyName, binaryCrossEntropy, {"Sigmoid"}},
     {data::squaredErrorName, meanSquaredError},
     {data::absoluteErrorName, meanAbsoluteError},
+    {data::huberName, huber},
 });
 
-const BuiltInLoss* findBuiltIn(std::string_view name) {
-  const auto* found = std::ranges::find(builtInLosses, name, &BuiltInLoss::name);
-  return found == builtInLosses.end() ? nullptr : found;
+const BuiltInLoss& builtIn(const NamedLoss& loss) {
+  return *std::ranges::find(builtInLosses, loss.kind, &BuiltInLoss::name);
+}
+
+/// The outputs that a loss function can read.
+std::vector<std::string> outputsForFunction(const ModelGraph& model,
+                                            const TrainerOptions& options) {
+  return options.output.empty() ? outputsWithScores(model) : data::commaSeparated(options.output);
+}
+
+/// The built-in losses that the options name, each with its output.
+std::vector<NamedLoss> comparisonsIn(const ModelGraph& model, const TrainerOptions& options) {
+  std::vector<NamedLoss> losses = data::lossesIn(options.loss);
+  NamedLoss& first = losses.front();
+  if (!data::isBuiltInLoss(first.kind)) return {};
+  if (first.output.empty()) {
+    first.labels = data::labelsArray;
+    first.output = options.lossFunction && !options.output.empty()
+                       ? outputsForFunction(model, options).front()
+                       : selectedOutput(model, options, first.kind);
+  } else {
+    require(options.output.empty() || options.classes || options.lossFunction,
+            "the losses name their outputs, so none can be selected");
+  }
+  return losses;
 }
 
 /// The activation at the model's end that the loss includes, and that would act twice. Or null.
-const ModelOp* includedActivation(Value output, const BuiltInLoss& loss) {
-  const ModelOp* last = lastLayerOf(output);
-  if (loss.includes.front().empty() || last == nullptr || !givesProbabilities(*last) ||
+const ModelOp* includedActivation(const ModelGraph& model, const NamedLoss& loss) {
+  const ModelOp* last = lastLayerOf(model.find(loss.output));
+  if (builtIn(loss).includes.front().empty() || last == nullptr || !givesProbabilities(*last) ||
       !last->operand())
     return nullptr;
   const auto includesLast = [&](const BuiltInLoss& each) {
     return std::ranges::count(each.includes, plainTypeOf(*last)) > 0;
   };
-  require(includesLast(loss),
+  require(includesLast(builtIn(loss)),
           "the model ends in {}, which does not suit {}; use the loss {}, or select '{}', the "
           "scores before it",
-          last->type(), loss.name, std::ranges::find_if(builtInLosses, includesLast)->name,
+          last->type(), loss.kind, std::ranges::find_if(builtInLosses, includesLast)->name,
           last->operand()->id);
   return last;
 }
 
-void checkCrossEntropyOptions(const TrainerOptions& options) {
-  const auto requireUnless = [&](bool unset, std::string_view option) {
-    require(unset || options.loss == data::crossEntropyName,
-            "{} applies only to {}, and the loss is '{}'", option, data::crossEntropyName,
-            options.loss);
-  };
-  requireUnless(!options.classAxis, "a class axis");
-  requireUnless(!options.ignoreIndex, "an ignored label");
-  requireUnless(options.labelSmoothing == 0, "label smoothing");
-  require(0 <= options.labelSmoothing && options.labelSmoothing < 1,
-          "label smoothing must be at least 0 and below 1, and is {}", options.labelSmoothing);
+/// Those included activations whose results no other loss needs.
+std::vector<const ModelOp*> activationsToBypass(const ModelGraph& model,
+                                                const std::vector<NamedLoss>& losses) {
+  std::vector<const ModelOp*> activations;
+  for (const NamedLoss& loss : losses) {
+    const ModelOp* activation = includedActivation(model, loss);
+    const auto needsIt = [&](const NamedLoss& other) {
+      return includedActivation(model, other) != activation &&
+             std::ranges::count(ModelPart(model, model.find(other.output)).ops, activation) > 0;
+    };
+    if (activation != nullptr && std::ranges::none_of(losses, needsIt))
+      activations.push_back(activation);
+  }
+  return activations;
+}
+
+void requireOwnLoss(const ModelGraph& model, const TrainerOptions& options) {
+  const bool exists = makerOf(model.find(options.loss)) != nullptr;
+  require(exists || options.loss != data::functionLossName,
+          "the model was trained with a loss function, which is not saved in it; give that "
+          "function again, or name a loss: {}",
+          fmt::join(data::builtInLossNames, ", "));
+  require(exists,
+          "the loss '{}' is not {} or a tensor that the model computes; its outputs are '{}'",
+          options.loss, fmt::join(data::builtInLossNames, ", "),
+          fmt::join(outputNames(model.outline()), "', '"));
+  require(options.output.empty(),
+          "selecting an output applies only to a built-in loss, and the loss is '{}'",
+          options.loss);
+}
+
+/// Whether the output is probabilities as the loss gets it.
+bool givesProbabilitiesTo(const NamedLoss& loss, const Network& network) {
+  const ModelGraph& model = network.model().graph;
+  const ModelOp* activation = includedActivation(model, loss);
+  if (network.bypasses(activation) || !holdsProbabilities(model.find(loss.output))) return false;
+  require(activation != nullptr || loss.kind != data::binaryCrossEntropyName,
+          "'{}' has a probability for each class, which does not suit {}; use the loss {}",
+          loss.output, loss.kind, data::crossEntropyName);
+  return true;
+}
+
+TensorType floatOutput(const Batching& batching, const std::string& name) {
+  TensorType output = batching.layoutOf(name).sampleType();
+  require(isFloat(output.type), "a loss needs floating-point values, but '{}' is {}", name,
+          output.type);
+  return output;
+}
+
+/// Unless it names them, a loss has the labels of its output's name. The first may have the usual.
+Labels labelsFor(const NamedLoss& loss, bool isFirst, const Dataset& data, const Samples& samples,
+                 const OutputLayout& layout, const TrainerOptions& options) {
+  const bool takesUsual = isFirst && data::takesUsualLabels(options.loss, data.contents());
+  return {data, samples, layout, takesUsual ? data::labelsArray : loss.labelsName(),
+          loss.labels.empty() ? fmt::format("which its loss needs unless given as {}={}@ARRAY",
+                                            loss.output, loss.kind)
+                              : fmt::format("which {} needs", loss.kind)};
 }
 
 class ModelsOwnLoss : public Loss {
  public:
-  Values of(Value output) const override { return output; }
+  Values of(const OutputValues& outputs, const Batch& /*batch*/) const override {
+    return outputs.begin()->second;
+  }
 };
 
 }  // namespace
 
-Metrics Loss::measure(const Batch& batch, const std::vector<Array>& outputs) const {
-  const std::vector<double> losses = outputs.front().toVector<double>();
-  Metrics metrics{.loss = std::reduce(losses.begin(), losses.end()) / std::ssize(losses),
-                  .samples = std::ssize(batch.samples),
-                  .terms = terms(batch)};
-  if (classCount() > 0) {
-    std::int64_t right = 0;
-    tellOutcomes(batch, outputs,
-                 [&](const Outcome& each) { right += each.label == each.predicted ? 1 : 0; });
-    metrics.accuracy = static_cast<double>(right) / std::max<std::int64_t>(metrics.terms, 1);
-  }
-  return metrics;
+bool hasOwnLoss(const TrainerOptions& options) {
+  return !options.lossFunction && !data::isBuiltInLoss(data::firstLossKind(options.loss));
 }
 
 Network networkForLoss(const Model& model, const TrainerOptions& options, Mode mode) {
-  checkCrossEntropyOptions(options);
-  const BuiltInLoss* builtIn = findBuiltIn(options.loss);
-  if (builtIn == nullptr) {
-    require(makerOf(model.graph.find(options.loss)) != nullptr,
-            "the loss '{}' is not {} or a tensor that the model computes; its outputs are '{}'",
-            options.loss, fmt::join(data::builtInLossNames, ", "),
-            fmt::join(outputNames(model.graph.outline()), "', '"));
-    require(options.output.empty(),
-            "selecting an output applies only to a built-in loss, and the loss is '{}'",
-            options.loss);
+  checkLossOptions(options);
+  if (hasOwnLoss(options)) {
+    requireOwnLoss(model.graph, options);
     return {model, {options.loss}, mode};
   }
-  const std::string output = selectedOutput(model.graph, options, options.loss);
-  return {model, {output}, mode, includedActivation(model.graph.find(output), *builtIn)};
+  const std::vector<NamedLoss> losses = comparisonsIn(model.graph, options);
+  std::vector<std::string> outputs;
+  const auto include = [&](const std::string& name) {
+    if (std::ranges::count(outputs, name) == 0) outputs.push_back(name);
+  };
+  std::ranges::for_each(losses, include, &NamedLoss::output);
+  if (!options.lossFunction)
+    return {model, outputs, mode, activationsToBypass(model.graph, losses)};
+  require(!losses.empty() || options.loss == data::functionLossName,
+          "the figures of a loss function can be those of {}, and not of '{}'",
+          fmt::join(data::builtInLossNames, ", "), options.loss);
+  std::ranges::for_each(outputsForFunction(model.graph, options), include);
+  return {model, outputs, mode};
 }
 
-std::unique_ptr<Loss> makeLoss(const Network& network, const OutputLayout& layout,
-                               const Dataset& data, const data::Samples& samples,
-                               const TrainerOptions& options) {
-  const TensorType output = layout.sampleType();
-  require(isFloat(output.type), "a loss needs floating-point values, but '{}' is {}",
-          network.outputs().front(), output.type);
-  const BuiltInLoss* builtIn = findBuiltIn(options.loss);
-  if (builtIn == nullptr) return std::make_unique<ModelsOwnLoss>();
-  const bool isProbabilities =
-      network.bypassed() == nullptr &&
-      holdsProbabilities(network.model().graph.find(network.outputs().front()));
-  require(!isProbabilities || options.loss != data::binaryCrossEntropyName,
-          "'{}' has a probability for each class, which does not suit {}; use the loss {}",
-          network.outputs().front(), options.loss, data::crossEntropyName);
-  const Array labels =
-      data::findArray(data, data::labelsArray, fmt::format("which {} needs", options.loss));
-  return builtIn->make({.outputName = network.outputs().front(),
-                        .labelsName = network.model().graph.unusedName("loss/labels"),
-                        .sharesName = network.model().graph.unusedName("loss/shares"),
-                        .output = output,
-                        .samples = samples.count,
-                        .labels = layout.samplesFirst(labels, samples.count),
-                        .place = data::placeOf(data, data::labelsArray),
-                        .numberOf = std::bind_front(&data::Samples::numberOf, samples),
-                        .isProbabilities = isProbabilities,
-                        .trains = network.mode() == Mode::Training},
-                       options);
+std::unique_ptr<Loss> makeLoss(const Network& network, const Batching& batching,
+                               const Dataset& data, const Samples& samples,
+                               const TrainerOptions& options, LabelScope scope) {
+  if (hasOwnLoss(options)) {
+    floatOutput(batching, options.loss);
+    return std::make_unique<ModelsOwnLoss>();
+  }
+  const ModelGraph& model = network.model().graph;
+  std::vector<WeightedLoss> losses;
+  for (const NamedLoss& loss : comparisonsIn(model, options)) {
+    const TensorType output = floatOutput(batching, loss.output);
+    const bool isProbabilities = givesProbabilitiesTo(loss, network);
+    Comparison comparison{.outputName = loss.output,
+                          .output = output,
+                          .labels = labelsFor(loss, losses.empty(), data, samples,
+                                              batching.layoutOf(loss.output), options),
+                          .names = {&model, losses.size()},
+                          .scope = scope,
+                          .isProbabilities = isProbabilities,
+                          .trains = network.mode() == Mode::Training};
+    losses.push_back({builtIn(loss).make(std::move(comparison), options),
+                      options.lossFunction ? 0 : loss.weight});
+  }
+  if (options.lossFunction) {
+    losses.push_back({functionLoss(options.lossFunction, network, batching, data, samples,
+                                   {&model, losses.size()}),
+                      1});
+  }
+  return sumOfLosses(std::move(losses));
 }
 
 }  // namespace abele::train

@@ -1,31 +1,37 @@
 // Losses with a term for each element of the output, and a label of the same place.
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 #include <utility>
 
 #include "core/error.hpp"
-#include "train/losses/comparison.hpp"
+#include "graph/ir/functions.hpp"
+#include "train/losses/class_weights.hpp"
+#include "train/options/table.hpp"
 
 namespace abele::train {
 namespace {
 
 class PointwiseLoss : public Loss {
  public:
-  using Formula = Value (*)(Value output, Value labels);
+  using Formula = std::function<Value(Value output, Value labels)>;
 
   PointwiseLoss(Comparison given, Formula formula)
       : comparison_(std::move(given)),
-        formula_(formula),
+        formula_(std::move(formula)),
         width_(elementCount(comparison_.output.shape)) {
     if (!comparison_.labelsFit(comparison_.wholeOutput())) {
       comparison_.refuseShape(comparison_.wholeOutput());
     }
-    labels_ = comparison_.labelsAs(comparison_.lossType(), {1, width_});
+    labels_ =
+        comparison_.labels.feed(comparison_.labelsName(), comparison_.lossType(), {1, width_});
   }
 
-  Values of(Value output) const override {
+  Values of(const OutputValues& outputs, const Batch& /*batch*/) const override {
+    const Value output = outputs.at(comparison_.outputName);
     const Value labels = comparison_.labelsFor(output);
-    const Value values = reshape(cast(output, labels.type()), labels.shape());
+    const Value values = compared(reshape(cast(output, labels.type()), labels.shape()));
     const Value loss = sumAll(formula_(values, labels) * comparison_.sharesFor(output));
     return classCount() > 0 || !comparison_.trains ? Values{loss, values} : loss;
   }
@@ -33,12 +39,13 @@ class PointwiseLoss : public Loss {
   /// Each sample has a share of its own, and padding has none.
   Arrays gather(const Batch& batch) const override {
     const Array shares(DataType::DOUBLE, {batch.size, 1});
-    std::fill_n(shares.data<double>(), batch.samples.size(), shareOf(batch, terms(batch)));
-    return {{labels_.name, labels_.gather(batch)},
-            {comparison_.sharesName, shares.as(labels_.type)}};
+    std::fill_n(shares.data<double>(), batch.samples.size(), shareOf(batch, divisor(batch)));
+    return inputsOf(labels_.gather(batch), shares);
   }
 
-  Array labels(const Batch& batch) const override { return labels_.gather(batch); }
+  Array labels(const Batch& batch) const override {
+    return comparison_.labels.isInput() ? Array() : labels_.gather(batch);
+  }
 
   std::int64_t terms(const Batch& batch) const override {
     return std::ssize(batch.samples) * width_;
@@ -51,7 +58,7 @@ class PointwiseLoss : public Loss {
 
   void tellOutcomes(const Batch& batch, const std::vector<Array>& results,
                     const OutcomeSink& sink) const override {
-    const std::vector<double> labels = labelsOf(batch.samples);
+    const std::vector<double> labels = labelsOf(batch);
     const std::vector<double> values = results[1].toVector<double>();
     const std::int64_t columns = columnCount();
     for (std::int64_t i = 0; i < std::ssize(labels); ++i)
@@ -59,10 +66,19 @@ class PointwiseLoss : public Loss {
   }
 
  protected:
-  const Comparison& comparison() const { return comparison_; }
+  /// What the formula takes for the output.
+  virtual Value compared(Value output) const { return output; }
 
-  std::vector<double> labelsOf(std::span<const std::int64_t> samples) const {
-    return labels_.gather({samples, std::ssize(samples)}).toVector<double>();
+  const Comparison& comparison() const { return comparison_; }
+  std::int64_t width() const { return width_; }
+
+  std::vector<double> labelsOf(const Batch& batch) const {
+    return labels_.gather(unpadded(batch)).toVector<double>();
+  }
+
+  Arrays inputsOf(const Array& labels, const Array& shares) const {
+    return {{labels_.name, labels.as(labels_.type)},
+            {comparison_.sharesName(), shares.as(labels_.type)}};
   }
 
  private:
@@ -75,17 +91,42 @@ class PointwiseLoss : public Loss {
 /// -y ln(p) - (1 - y) ln(1 - p), for p = sigmoid(x), in a form that holds where p rounds to 0 or 1.
 Value binaryTerms(Value x, Value y) { return y * softplus(-x) + (1 - y) * softplus(x); }
 
-class BinaryCrossEntropy : public PointwiseLoss {
+/// With class weights it is the cross-entropy of the two classes no and yes.
+class BinaryCrossEntropy final : public PointwiseLoss {
  public:
-  explicit BinaryCrossEntropy(Comparison given) : PointwiseLoss(std::move(given), binaryTerms) {
-    for (std::int64_t sample = 0; sample < comparison().samples; ++sample) {
-      for (const double label : labelsOf({&sample, 1})) {
-        require(0 <= label && label <= 1,
-                "{} has the label {} for sample {}, but binary-cross-entropy needs labels from 0 "
-                "to 1",
-                comparison().place, label, comparison().numberOf(sample));
-      }
+  BinaryCrossEntropy(Comparison given, const TrainerOptions& options)
+      : PointwiseLoss(std::move(given), binaryTerms) {
+    const std::vector<double> counts = checkedCounts();
+    weights_ = classWeightsFor(comparison(), options, columnCount(), 2, [&] { return counts; });
+    require(weights_.empty() || comparison().scope.portion == Portion::Batch ||
+                std::inner_product(counts.begin(), counts.end(), weights_.begin(), 0.0) > 0,
+            "{} has only classes whose weight is 0", comparison().labels.place());
+  }
+
+  /// A term's share has the weights of both classes, and its label is the part of yes in that.
+  Arrays gather(const Batch& batch) const override {
+    if (weights_.empty()) return PointwiseLoss::gather(batch);
+    const std::vector<double> given = labelsOf(batch);
+    const Array labels(DataType::DOUBLE, {batch.size, width()});
+    const Array shares(DataType::DOUBLE, labels.shape());
+    const double share = shareOf(batch, divisor(batch));
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      const auto [no, yes] = weighed(given[i], i);
+      labels.data<double>()[i] = yes > 0 ? yes / (no + yes) : 0;
+      shares.data<double>()[i] = (no + yes) * share;
     }
+    return inputsOf(labels, shares);
+  }
+
+  double divisor(const Batch& batch) const override {
+    if (weights_.empty()) return PointwiseLoss::divisor(batch);
+    const std::vector<double> labels = labelsOf(batch);
+    double total = 0;
+    for (std::size_t i = 0; i < labels.size(); ++i) {
+      const auto [no, yes] = weighed(labels[i], i);
+      total += no + yes;
+    }
+    return total;
   }
 
   std::int64_t classCount() const override { return 2; }
@@ -93,8 +134,8 @@ class BinaryCrossEntropy : public PointwiseLoss {
   /// The scores of a sample that has several axes, as a mask has, all answer one question.
   std::int64_t columnCount() const override {
     const Shape& shape = comparison().output.shape;
-    const std::int64_t width = elementCount(shape);
-    return std::find(shape.begin() + 1, shape.end(), width) != shape.end() ? width : 1;
+    const bool isList = std::find(shape.begin() + 1, shape.end(), width()) != shape.end();
+    return isList ? width() : 1;
   }
 
   void tellOutcomes(const Batch& batch, const std::vector<Array>& results,
@@ -103,6 +144,45 @@ class BinaryCrossEntropy : public PointwiseLoss {
       sink({raw.label > 0.5 ? 1. : 0., raw.predicted > 0 ? 1. : 0., raw.predicted, raw.column});
     });
   }
+
+ private:
+  Value compared(Value output) const override {
+    if (!comparison().isProbabilities) return output;
+    return logOfProbability(output) - logOfProbability(1 - output);
+  }
+
+  std::vector<LossPart> parts(const Batch& batch, const std::vector<Array>& /*results*/,
+                              double loss) const override {
+    if (weights_.empty()) return {};
+    return {{loss, 1, divisor(batch)}};
+  }
+
+  /// What the label at this place of a batch gives to no and to yes.
+  std::pair<double, double> weighed(double label, std::size_t place) const {
+    const std::size_t no = 2 * place % weights_.size();
+    return {(1 - label) * weights_[no], label * weights_[no + 1]};
+  }
+
+  std::vector<double> checkedCounts() const {
+    const Labels& given = comparison().labels;
+    std::vector<double> counts(2 * columnCount());
+    for (std::int64_t sample = 0; sample < given.samples(); ++sample) {
+      std::size_t no = 0;
+      for (const double label : labelsOf({{&sample, 1}})) {
+        require(0 <= label && label <= 1,
+                "{} has the label {} for sample {}, but binary-cross-entropy needs labels from 0 "
+                "to 1",
+                given.place(), label, given.numberOf(sample));
+        counts[no] += 1 - label;
+        counts[no + 1] += label;
+        no = (no + 2) % counts.size();
+      }
+    }
+    return counts;
+  }
+
+  /// Of no and yes, for each column. Or empty.
+  std::vector<double> weights_;
 };
 
 Value squaredErrors(Value output, Value labels) {
@@ -114,8 +194,8 @@ Value absoluteErrors(Value output, Value labels) { return abs(output - labels); 
 
 }  // namespace
 
-std::unique_ptr<Loss> binaryCrossEntropy(Comparison comparison, const TrainerOptions& /*options*/) {
-  return std::make_unique<BinaryCrossEntropy>(std::move(comparison));
+std::unique_ptr<Loss> binaryCrossEntropy(Comparison comparison, const TrainerOptions& options) {
+  return std::make_unique<BinaryCrossEntropy>(std::move(comparison), options);
 }
 
 std::unique_ptr<Loss> meanSquaredError(Comparison comparison, const TrainerOptions& /*options*/) {
@@ -124,6 +204,16 @@ std::unique_ptr<Loss> meanSquaredError(Comparison comparison, const TrainerOptio
 
 std::unique_ptr<Loss> meanAbsoluteError(Comparison comparison, const TrainerOptions& /*options*/) {
   return std::make_unique<PointwiseLoss>(std::move(comparison), absoluteErrors);
+}
+
+std::unique_ptr<Loss> huber(Comparison comparison, const TrainerOptions& options) {
+  const double delta = options.huberDelta.value_or(defaults::huberDelta);
+  return std::make_unique<PointwiseLoss>(std::move(comparison), [=](Value output, Value labels) {
+    const Value error = output - labels;
+    // The slope of the loss. Its own gradient would cancel, but for rounding.
+    const Value slope = detach(clip(error, -delta, delta));
+    return slope * (error - 0.5 * slope);
+  });
 }
 
 }  // namespace abele::train

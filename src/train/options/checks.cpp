@@ -1,5 +1,6 @@
 #include "train/options/checks.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "abele/ranks.hpp"
@@ -21,6 +22,14 @@ void checkOptimizer(const TrainerOptions& options) {
   const double momentum = options.momentum.value_or(0);
   require(0 <= momentum && momentum < 1, "momentum must be at least 0 and below 1, and is {}",
           momentum);
+  require((options.betas.empty() && !options.eps) || options.optimizer != OptimizerKind::Sgd,
+          "betas and eps apply only to the optimizers adam and adamw");
+  const auto isBeta = [](double beta) { return 0 <= beta && static_cast<float>(beta) < 1; };
+  require(options.betas.empty() ||
+              (options.betas.size() == 2 && std::ranges::all_of(options.betas, isBeta)),
+          "betas must be two numbers that are at least 0 and below 1, and are {}", options.betas);
+  require(isPositiveFloat(options.eps.value_or(1)), "eps must be a positive number, and is {}",
+          options.eps.value_or(1));
   const double decay = options.weightDecay.value_or(0);
   require(std::isfinite(decay) && decay >= 0, "weight decay must be at least 0, and is {}", decay);
   const double norm = options.clipNorm.value_or(1);
@@ -55,6 +64,7 @@ TrainerOptions withMicroBatches(TrainerOptions options) {
 
 std::string chosenLoss(const OnnxModel& model, const TrainerOptions& options) {
   if (!options.loss.empty()) return options.loss;
+  if (options.lossFunction) return std::string(data::functionLossName);
   // The record is of the head that `classes` replaces.
   const std::string recorded = options.classes ? "" : data::preprocessingOf(model).loss;
   return recorded.empty() ? std::string(data::crossEntropyName) : recorded;

@@ -6,6 +6,7 @@
 #include "core/byte_size.hpp"
 #include "core/error.hpp"
 #include "train/figures/kinds.hpp"
+#include "train/options/loss_fields.hpp"
 
 namespace abele::train {
 namespace {
@@ -117,8 +118,9 @@ std::vector<Section> sectionsOf(AllOptions& values) {
        "[ImageNet's for colour, 0 for grey]", "LIST"},
       {"std", &data.deviation, Free, "[ImageNet's for colour, 1 for grey]", "LIST"}}},
     {Loss, "Loss", {
-      {"loss", &trainer.loss, Fixed,
-       "cross-entropy, binary-cross-entropy, mse, l1, or the\nname of a scalar in the model\n"
+      {"loss", lossField(trainer), Fixed,
+       "cross-entropy, binary-cross-entropy, mse, l1, huber,\na scalar in the model, or for each "
+       "of several\noutputs OUTPUT=KIND[:WEIGHT][@LABELS]\n"
        "[the one it was trained with, or cross-entropy]", "NAME"},
       {"select", &trainer.output, Fixed,
        "The output to compare with the labels, if the\nmodel has several", "NAME"},
@@ -126,7 +128,11 @@ std::vector<Section> sectionsOf(AllOptions& values) {
        "The output's axis of classes, if shapes leave it open"},
       {"label-smoothing", &trainer.labelSmoothing, Fixed,
        "The part of a label to spread over all classes [0]"},
-      {"ignore-index", &trainer.ignoreIndex, Fixed, "The label that counts for nothing [-100]"}}},
+      {"ignore-index", &trainer.ignoreIndex, Fixed, "The label that counts for nothing [-100]"},
+      {"class-weights", classWeightsField(trainer), Fixed,
+       "balanced, or a weight for each class, as in 1,2.5", "LIST"},
+      {"huber-delta", &trainer.huberDelta, Fixed, "The error at which huber turns linear [1]", "",
+       trainer.huberDelta == defaults::huberDelta ? "" : storedText(&trainer.huberDelta)}}},
     {Weights, "What to train", {
       {"train", &trainer.train, Fixed,
        "Train only the weights that match, by their name or\n"
@@ -152,6 +158,10 @@ std::vector<Section> sectionsOf(AllOptions& values) {
       {"lr", &trainer.learningRate, Adjustable, "Learning rate"},
       {"momentum", &trainer.momentum, Fixed, "For sgd only [0]", "",
        storedText(trainer.momentum.value_or(0))},
+      {"betas", &trainer.betas, Fixed, "For adam and adamw [0.9,0.999]", "LIST",
+       std::ranges::equal(trainer.betas, defaults::betas) ? "" : storedText(&trainer.betas)},
+      {"eps", &trainer.eps, Fixed, "For adam and adamw [1e-8]", "",
+       trainer.eps == defaults::eps ? "" : storedText(&trainer.eps)},
       {"weight-decay", &trainer.weightDecay, Adjustable, "[0.01 for adamw, and else 0]", "",
        storedText(trainer.weightDecay.value_or(defaults::weightDecay(trainer.optimizer)))},
       {"clip-norm", &trainer.clipNorm, Adjustable,

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <array>
 #include <functional>
 #include <variant>
 
@@ -17,6 +18,8 @@ struct ParsedField {
   std::string text;
   /// If it takes only these.
   std::vector<std::string> words = {};
+  /// If it takes a list, the type of its keyword in Python. The entries are joined with commas.
+  std::string listType = {};
 };
 
 /// Where an option's value goes. Its type decides how a flag and a keyword are read.
@@ -78,6 +81,9 @@ ParsedField modelKindField(ModelKind& kind);
 namespace defaults {
 inline constexpr std::int64_t batchSize = 64;
 inline constexpr double decayFactor = 0.1;
+inline constexpr double huberDelta = 1;
+inline constexpr std::array betas{0.9, 0.999};
+inline constexpr double eps = 1e-8;
 constexpr double weightDecay(OptimizerKind kind) { return kind == OptimizerKind::AdamW ? 0.01 : 0; }
 }  // namespace defaults
 

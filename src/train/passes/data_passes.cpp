@@ -43,6 +43,7 @@ Metrics DataPasses::run(std::optional<std::int64_t> epoch, Metrics done,
     return goesOn;
   });
   require(done.samples > 0, "{} has no batches", descriptionOf(data_));
+  require(done.terms > 0 || !goesOn, "{} has no label that is not ignored", descriptionOf(data_));
   return done;
 }
 

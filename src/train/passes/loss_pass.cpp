@@ -16,71 +16,63 @@
 
 namespace abele::train {
 
-void add(Metrics& totals, const Metrics& part) {
-  totals.samples += part.samples;
-  totals.terms += part.terms;
-  totals.seconds += part.seconds;
-  const double share = static_cast<double>(part.terms) / std::max<std::int64_t>(totals.terms, 1);
-  const auto mean = [&](double old, double now) { return old * (1 - share) + now * share; };
-  totals.loss = mean(totals.loss, part.loss);
-  if (part.accuracy) totals.accuracy = mean(totals.accuracy.value_or(0), *part.accuracy);
-}
-
 namespace {
 
-Batching batchingFor(const Network& network, const Samples& samples,
-                     const TrainerOptions& options) {
-  return {
-      network, samples, options.batchSize,
-      data::isBuiltInLoss(options.loss) ? Batching::Outputs::PerSample : Batching::Outputs::Reduced,
-      network.mode() == Mode::Training ? microBatchCount(options) * rankCount() : 1};
+Batching batchingFor(const Network& network, const Samples& samples, const TrainerOptions& options,
+                     Batching::Outputs outputs = Batching::Outputs::PerSample) {
+  return {network, samples, options.batchSize,
+          hasOwnLoss(options) ? Batching::Outputs::Reduced : outputs,
+          network.mode() == Mode::Training ? microBatchCount(options) * rankCount() : 1};
 }
 
 }  // namespace
 
 LossPass::LossPass(Steps& steps, Network network, const Dataset& data,
-                   const TrainerOptions& options)
+                   const TrainerOptions& options, LabelScope scope)
     : steps_(steps),
       network_(std::move(network)),
       part_(network_.mode() == Mode::Training),
-      samples_(samplesFor(network_, data, options, !data::isBuiltInLoss(options.loss))),
+      samples_(samplesFor(network_, data, options, hasOwnLoss(options))),
       batching_(batchingFor(network_, samples_, options)),
-      loss_(makeLoss(network_, batching_.layoutOf(network_.outputs().front()), data, samples_,
-                     options)) {
+      loss_(makeLoss(network_, batching_, data, samples_, options, scope)) {
+  suitBatchesToLoss(options);
   requireFiniteInputs(network_, network_.mode() == Mode::Training || steps.trains(), samples_);
   if (network_.mode() == Mode::Training) steps.beginTraining();
 }
 
 void LossPass::rebatch(const TrainerOptions& options) {
   batching_ = batchingFor(network_, samples_, options);
+  suitBatchesToLoss(options);
 }
 
-void LossPass::forEachForm(
-    const std::function<void(const Batch&, const TensorTypes&)>& visit) const {
+void LossPass::suitBatchesToLoss(const TrainerOptions& options) {
+  if (!batching_.leavesBatchesWhole() && !loss_->isDivisible())
+    batching_ = batchingFor(network_, samples_, options, Batching::Outputs::TakenTogether);
+}
+
+void LossPass::forEachForm(const std::function<void(const StepRequest&)>& visit) const {
   const std::int64_t rest = samples_.count % batchSize();
   const std::vector<std::int64_t> order = axisRange(0, batchSize() + rest);
   for (const Batch& batch : batching_.split(order)) {
     TensorTypes types = typesOf(loss_->gather(batch), batch.microBatches);
     types.merge(inputTypes(samples_, batch.microSize()));
-    visit(part_.of(batch), types);
+    visit(requestFor(batch, std::move(types), part_.of(batch).microBatches));
   }
 }
 
 void LossPass::compile() const {
-  forEachForm([&](const Batch& batch, const TensorTypes& types) {
-    steps_.step(requestFor(types, batch.microBatches));
-  });
+  forEachForm([&](const StepRequest& request) { steps_.step(request); });
 }
 
 std::vector<LossPass::Draft> LossPass::drafts() const {
   std::vector<Draft> drafts;
-  forEachForm([&](const Batch& batch, const TensorTypes& types) {
-    Draft draft{.graph = steps_.graphOf(requestFor(types, batch.microBatches)),
+  forEachForm([&](const StepRequest& request) {
+    Draft draft{.graph = steps_.graphOf(request),
                 .runs = drafts.empty() ? samples_.count / batchSize() : 1};
-    for (const auto& [name, input] : types) {
+    for (const auto& [name, input] : request.inputs) {
       const bool isLosses = !network_.model().graph.find(name);
       (isLosses ? draft.labelBytes : draft.inputBytes) +=
-          batch.microBatches * elementCount(input.shape) * sizeOf(input.type);
+          request.microBatches * elementCount(input.shape) * sizeOf(input.type);
     }
     drafts.push_back(std::move(draft));
   });
@@ -128,8 +120,7 @@ Metrics LossPass::run(std::span<const Batch> batches, Metrics totals, const List
     const bool trains = network_.mode() == Mode::Training;
     if (trains ? !std::isfinite(metrics.loss) : std::isnan(metrics.loss)) {
       const Arrays inputs = gather(batch);
-      blameInputs(steps_, requestFor(typesOf(inputs, batch.microBatches), batch.microBatches),
-                  samples_, batch, inputs);
+      blameInputs(steps_, requestFor(batch, inputs), samples_, batch, inputs);
       if (trains || listener) diverge(batch, metrics.loss);
     }
     metrics.seconds = std::chrono::duration<double>(Clock::now() - start).count();
@@ -147,8 +138,7 @@ void LossPass::diverge(const Batch& batch, double loss) const {
   Batch named = batch;
   named.samples = numbers;
   const Culprit culprit =
-      findCulprit(steps_, requestFor(typesOf(inputs, batch.microBatches), batch.microBatches),
-                  named, inputs, /*backward=*/false);
+      findCulprit(steps_, requestFor(batch, inputs), named, inputs, /*backward=*/false);
   throw Diverged(fmt::format("the {}loss is {}{}{}", trains ? "" : "validation ",
                              std::isnan(loss) ? "NaN" : "infinite",
                              culprit.clause.empty() ? "" : ": ", culprit.clause),
@@ -159,9 +149,7 @@ std::string LossPass::watchBackward(std::int64_t epoch, std::int64_t done) const
   std::vector<std::int64_t> order;
   const Batch batch = batchesOf(epoch, done, order).front();
   const Arrays inputs = gather(batch);
-  return findCulprit(steps_, requestFor(typesOf(inputs, batch.microBatches), batch.microBatches),
-                     batch, inputs, /*backward=*/true)
-      .clause;
+  return findCulprit(steps_, requestFor(batch, inputs), batch, inputs, /*backward=*/true).clause;
 }
 
 void LossPass::tellOutcomes(const OutcomeSink& sink) const {
@@ -192,12 +180,13 @@ Arrays LossPass::gradients(const std::vector<std::string>& tensors) const {
     const Value tensor = model.find(name);
     require(tensor && network_.dependsOn(tensor), "the loss depends on no tensor named '{}'", name);
     require(
-        std::ranges::count(ModelPart(model, tensor).ops, network_.bypassed()) == 0,
+        std::ranges::none_of(ModelPart(model, tensor).ops,
+                             [&](const ModelOp* op) { return network_.bypasses(op); }),
         "'{}' has no gradient, since the loss reads the scores before the final softmax or sigmoid",
         name);
   }
   const Arrays inputs = gather(batch);
-  StepRequest request = requestFor(typesOf(inputs), 1);
+  StepRequest request = requestFor(batch, typesOf(inputs), 1);
   request.gradients = tensors;
   CompiledStep& step = steps_.step(request);
   const std::vector<Array> values = step.run(inputs);
@@ -221,16 +210,26 @@ Arrays LossPass::gatherPart(const Batch& batch) const {
   return inputs;
 }
 
-StepRequest LossPass::requestFor(TensorTypes inputs, std::int64_t microBatches) const {
-  const auto loss = [this](Value output) {
-    return loss_->of(batching_.layoutOf(network_.outputs().front()).samplesFirst(output));
+StepRequest LossPass::requestFor(const Batch& batch, TensorTypes inputs,
+                                 std::int64_t microBatches) const {
+  const auto loss = [this, batch](const Values& results) {
+    OutputValues outputs;
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const std::string& name = network_.outputs()[i];
+      outputs[name] = batching_.layoutOf(name).samplesFirst(results[i]);
+    }
+    return loss_->of(outputs, batch);
   };
-  return {network_, std::move(inputs), microBatches, loss};
+  return {network_, std::move(inputs), microBatches, loss, loss_->key(batch)};
+}
+
+StepRequest LossPass::requestFor(const Batch& batch, const Arrays& inputs) const {
+  return requestFor(batch, typesOf(inputs, batch.microBatches), batch.microBatches);
 }
 
 CompiledStep& LossPass::stepFor(const Batch& batch, const Arrays& inputs) const {
   const std::int64_t microBatches = part_.of(batch).microBatches;
-  return steps_.step(requestFor(typesOf(inputs, microBatches), microBatches));
+  return steps_.step(requestFor(batch, typesOf(inputs, microBatches), microBatches));
 }
 
 }  // namespace abele::train

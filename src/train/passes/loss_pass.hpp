@@ -17,9 +17,6 @@
 
 namespace abele::train {
 
-/// Makes `totals` the metrics of the samples of both.
-void add(Metrics& totals, const Metrics& part);
-
 /// How often each label, the first of a pair, was taken for each class. Only pairs that occur.
 using Confusion = std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t>;
 
@@ -28,7 +25,8 @@ using Confusion = std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t>;
 class LossPass {
  public:
   /// Checks the data, so that a run meets no error of it.
-  LossPass(Steps& steps, Network network, const Dataset& data, const TrainerOptions& options);
+  LossPass(Steps& steps, Network network, const Dataset& data, const TrainerOptions& options,
+           LabelScope scope);
 
   /// Cuts the data into batches as these options say.
   void rebatch(const TrainerOptions& options);
@@ -65,6 +63,8 @@ class LossPass {
     return samples_.gather({.samples = {&sample, 1}, .size = 1, .draw = data::Draw{}});
   }
   Array labelsOf(std::int64_t sample) const { return loss_->labels({{&sample, 1}, 1}); }
+  /// What a user's function does. Empty for any other loss.
+  std::string lossDefinition() const { return loss_->definition(); }
 
   /// Sees the metrics so far and those of the last batch, and returns whether to go on.
   using Listener = std::function<bool(const Metrics& totals, const Metrics& batch)>;
@@ -88,19 +88,23 @@ class LossPass {
   Arrays gradients(const std::vector<std::string>& tensors) const;
 
  private:
+  /// Cuts them again if the loss cannot take its batches in parts, or padded.
+  void suitBatchesToLoss(const TrainerOptions& options);
   /// Refers to `order`.
   std::vector<Batch> batchesOf(std::int64_t epoch, std::int64_t done,
                                std::vector<std::int64_t>& order) const;
   Metrics run(std::span<const Batch> batches, Metrics totals, const Listener& listener,
               const OutcomeSink& sink = nullptr) const;
   [[noreturn]] void diverge(const Batch& batch, double loss) const;
-  /// Visits this rank's part of the first batch, and of the last if it is shorter, with the types
-  /// of a micro-batch.
-  void forEachForm(const std::function<void(const Batch&, const TensorTypes&)>& visit) const;
+  /// Visits this rank's step for the first batch, and for the last if it is shorter.
+  void forEachForm(const std::function<void(const StepRequest&)>& visit) const;
   Arrays gather(const Batch& batch) const;
   /// What this rank's step is fed.
   Arrays gatherPart(const Batch& batch) const;
-  StepRequest requestFor(TensorTypes inputs, std::int64_t microBatches) const;
+  /// For a step that runs this many of the batch's micro-batches.
+  StepRequest requestFor(const Batch& batch, TensorTypes inputs, std::int64_t microBatches) const;
+  /// For all of a batch, with its inputs.
+  StepRequest requestFor(const Batch& batch, const Arrays& inputs) const;
   CompiledStep& stepFor(const Batch& batch, const Arrays& inputs) const;
 
   Steps& steps_;

@@ -30,6 +30,10 @@ void forEachField(Metrics& metrics, const auto& visit) {
   visit(metrics.accuracy);
   visit(metrics.samples);
   visit(metrics.terms);
+  std::size_t parts = metrics.parts.size();
+  visit(parts);
+  metrics.parts.resize(parts);
+  for (LossPart& part : metrics.parts) visit(part);
 }
 
 }  // namespace

@@ -54,7 +54,8 @@ void Agreement::check(std::string_view activity, const LossPass& pass, const Dat
                    {"data", digestOf(pass), Digest},
                    {"validation data", validation != nullptr ? digestOf(*validation) : "", Digest},
                    {"samples", fmt::to_string(pass.sampleCount())},
-                   {"batch", fmt::to_string(pass.batchSize())}});
+                   {"batch", fmt::to_string(pass.batchSize())},
+                   {"loss function", lossDigestOf(pass), Digest}});
   compare(activity, settings);
 }
 

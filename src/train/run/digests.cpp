@@ -98,6 +98,13 @@ std::string digestOf(const Model& model) {
 
 std::string digestOf(const LossPass& pass) { return digestOfEvery(pass, fullStride(pass), 1); }
 
+std::string lossDigestOf(const LossPass& pass) {
+  const std::string definition = pass.lossDefinition();
+  Digester digest;
+  digest.addAll(definition);
+  return definition.empty() ? "" : digest.text();
+}
+
 RunIdentity::RunIdentity(std::vector<Setting> settings, const std::string& modelDigest,
                          const TrainerOptions& trainer, const LossPass& training,
                          const LossPass* validation)
@@ -110,7 +117,8 @@ RunIdentity::RunIdentity(std::vector<Setting> settings, const std::string& model
       common_.end(),
       {{"model", modelDigest, Setting::Digest},
        {"accumulate", usesBatchStatistics ? fmt::to_string(trainer.accumulation.value_or(1)) : ""},
-       {"samples", fmt::to_string(training.sampleCount())}});
+       {"samples", fmt::to_string(training.sampleCount())},
+       {"loss function", lossDigestOf(training), Setting::Digest}});
 }
 
 const std::vector<Setting>& RunIdentity::full() {

@@ -16,6 +16,8 @@ std::string digestOf(const Model& model);
 /// Reads every label. Of more than 256 MB of inputs it reads that much, evenly spread, so that
 /// resuming does not take as long as an epoch.
 std::string digestOf(const LossPass& pass);
+/// Of a user's loss function. Empty for any other loss.
+std::string lossDigestOf(const LossPass& pass);
 
 /// What tells one run from another: its options, and what comes from reading the model and the
 /// data.

@@ -16,6 +16,8 @@ const std::string validationsRecord = "history/all-validations";
 constexpr double none = std::numeric_limits<double>::quiet_NaN();
 constexpr std::int64_t metricsWidth = 5;
 constexpr std::int64_t pointWidth = 3 + metricsWidth;
+/// Beyond those widths, metrics end in these for each of their parts.
+constexpr std::int64_t partWidth = 3;
 constexpr std::int64_t figuresWidth = 7;
 constexpr std::int64_t validationWidth = pointWidth + metricsWidth + figuresWidth + 1;
 
@@ -25,6 +27,9 @@ class TableWriter {
     cells_.insert(cells_.end(), {metrics.loss, metrics.accuracy.value_or(none),
                                  static_cast<double>(metrics.samples), metrics.seconds,
                                  static_cast<double>(metrics.terms)});
+    for (const auto& [loss, weight, divisor] : metrics.parts)
+      cells_.insert(cells_.end(), {loss, weight, divisor});
+    partCells_ += partWidth * std::ssize(metrics.parts);
   }
 
   void put(const CurvePoint& point) {
@@ -43,18 +48,23 @@ class TableWriter {
   }
 
   Array table(std::int64_t width) const {
-    return Array::of({std::ssize(cells_) / width, width}, cells_);
+    const std::int64_t rows = (std::ssize(cells_) - partCells_) / width;
+    return Array::of({rows, rows == 0 ? width : std::ssize(cells_) / rows}, cells_);
   }
 
  private:
   std::vector<double> cells_;
+  std::int64_t partCells_ = 0;
 };
 
 class TableReader {
  public:
   TableReader(const RecordReader& file, const std::string& name, std::int64_t width)
       : name_(name), table_(file.read(name, DataType::DOUBLE, 2)) {
-    require(table_.shape()[1] == width, "it is damaged: '{}' is {}", name, table_.shape());
+    const std::int64_t eachPart = width == validationWidth ? 2 * partWidth : partWidth;
+    parts_ = rows() == 0 ? 0 : (table_.shape()[1] - width) / eachPart;
+    require(parts_ >= 0 && table_.shape()[1] == width + parts_ * eachPart,
+            "it is damaged: '{}' is {}", name, table_.shape());
   }
 
   std::int64_t rows() const { return table_.shape()[0]; }
@@ -64,7 +74,8 @@ class TableReader {
             .accuracy = optional(),
             .samples = count(),
             .seconds = number(),
-            .terms = count()};
+            .terms = count(),
+            .parts = parts()};
   }
 
   CurvePoint point() {
@@ -89,6 +100,12 @@ class TableReader {
  private:
   double number() { return table_.data<double>()[next_++]; }
 
+  std::vector<LossPart> parts() {
+    std::vector<LossPart> all(parts_);
+    for (LossPart& part : all) part = {number(), number(), number()};
+    return all;
+  }
+
   std::optional<double> optional() {
     const double value = number();
     return std::isnan(value) ? std::nullopt : std::optional(value);
@@ -103,6 +120,7 @@ class TableReader {
 
   std::string name_;
   Array table_;
+  std::int64_t parts_ = 0;
   std::int64_t next_ = 0;
   double sum_ = 0;
 };

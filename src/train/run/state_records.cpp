@@ -53,6 +53,7 @@ void checkSettings(const RecordReader& file, const std::vector<Setting>& setting
     const std::string old = readSetting(file, name);
     if (old == value || (kind == Setting::Adjustable && allowChanges)) continue;
     require(name != "model", "it is of another model, or of other starting weights");
+    require(name != "loss function", "it was made with another loss function");
     require(kind != Setting::Digest, "it was made with other {}",
             name.ends_with("val") ? "validation data" : "training data");
     const auto shown = [](const std::string& text) {

@@ -79,19 +79,10 @@ class BatchSizes {
            });
   }
 
-  /// Whether the loss is the mean of a term for each sample, and so the mean of any equal parts'.
-  /// Then the factors of its sums go down as the number of samples goes up.
   bool isMean(std::int64_t part) const {
     const std::int64_t other = part > 1 && part != followed_ ? part : followed_ + 1;
-    if (!takes(other)) return false;
-    const SampleFlow& a = at(followed_).flows.begin()->second;
-    const SampleFlow& b = at(other).flows.begin()->second;
-    const auto goesDown = [&](double x, double y) {
-      const double total = x * static_cast<double>(followed_);
-      return std::abs(total - y * static_cast<double>(other)) <= 1e-5 * total;
-    };
-    return a.kind == SampleFlow::Kind::Summed && b.kind == a.kind &&
-           a.otherNumbers == b.otherNumbers && std::ranges::equal(a.factors, b.factors, goesDown);
+    return takes(other) && isMeanOfSamples(at(followed_).flows.begin()->second, followed_,
+                                           at(other).flows.begin()->second, other);
   }
 
  private:
@@ -182,9 +173,20 @@ class BatchSizes {
 
 }  // namespace
 
+bool isMeanOfSamples(const SampleFlow& a, std::int64_t samplesOfA, const SampleFlow& b,
+                     std::int64_t samplesOfB) {
+  const auto goesDown = [&](double x, double y) {
+    const double total = x * static_cast<double>(samplesOfA);
+    return std::abs(total - y * static_cast<double>(samplesOfB)) <= 1e-5 * total;
+  };
+  return a.kind == SampleFlow::Kind::Summed && b.kind == a.kind &&
+         a.otherNumbers == b.otherNumbers && std::ranges::equal(a.factors, b.factors, goesDown);
+}
+
 Batching::Batching(const Network& network, const Samples& samples,
                    std::optional<std::int64_t> wanted, Outputs outputs, std::int64_t microBatches) {
-  const bool perSample = outputs == Outputs::PerSample;
+  const bool perSample = outputs != Outputs::Reduced;
+  const bool together = outputs == Outputs::TakenTogether;
   const bool usesStatistics = network.usesBatchStatistics();
   const bool infers = network.mode() == Mode::Inference;
   std::int64_t limit = wanted.value_or(defaults::batchSize);
@@ -194,13 +196,15 @@ Batching::Batching(const Network& network, const Samples& samples,
   keepsOrder_ = sizes.scoresPairs();
 
   const std::optional<std::string> meeting = sizes.meeting();
-  const bool mayPad = perSample && !usesStatistics && !meeting;
-  const std::string harmed = !perSample ? "its own loss"
-                             : meeting  ? "the other samples' results, which meet at " + *meeting
-                                        : "its batch norm's statistics";
+  const bool keepsApart = perSample && !usesStatistics && !meeting;
+  const bool mayPad = keepsApart && !together;
+  const std::string harmed = !perSample   ? "its own loss"
+                             : meeting    ? "the other samples' results, which meet at " + *meeting
+                             : keepsApart ? "the loss, which is no plain mean over the samples"
+                                          : "its batch norm's statistics";
   const std::int64_t asked = microBatches;
   const auto staysWhole = [&](std::int64_t part) {
-    return meeting && (perSample || !sizes.isMean(part));
+    return together || (meeting && (perSample || !sizes.isMean(part)));
   };
   if (asked > 1 && staysWhole(largestPart(std::min(limit, samples.count), asked))) microBatches = 1;
 
@@ -211,7 +215,8 @@ Batching::Batching(const Network& network, const Samples& samples,
       limit = sizes.sharesRange() ? mostSamplesInOneRange : samples.count;
     if ((outputsMix && samples.declaredBatch) ||
         !sizes.accepts(largestPart(std::min(limit, samples.count), microBatches)))
-      limit = native * (microBatches < asked && sizes.accepts(native * asked) ? 1 : asked);
+      limit = together || (microBatches < asked && sizes.accepts(native * asked)) ? native
+                                                                                  : native * asked;
   }
   full_ = std::min(limit, samples.count);
   require(limit >= microBatches,
@@ -233,6 +238,7 @@ Batching::Batching(const Network& network, const Samples& samples,
     }
     const std::int64_t size = largestPart(count, parts);
     if (sizes.accepts(size)) return Batch{.size = size * parts, .microBatches = parts};
+    if (together && keepsApart && count < native) return Batch{.size = native};
     // It takes as many runs at the network's own size as cover it.
     require(mayPad || count % native == 0,
             "the model is fixed at batches of {0}, and padding a batch of {1} would change {2}; "
@@ -243,18 +249,24 @@ Batching::Batching(const Network& network, const Samples& samples,
     return Batch{.size = native * parts, .microBatches = parts};
   };
   fullForm_ = formOf(full_);
-  if (samples.count % full_ != 0) lastForm_ = formOf(samples.count % full_);
+  rest_ = samples.count % full_;
+  if (rest_ != 0) lastForm_ = formOf(rest_);
 
-  if (fullForm_.microBatches == 1 ? microBatches < asked : perSample && meeting) {
+  if (fullForm_.microBatches == 1 ? microBatches < asked : together || (perSample && meeting)) {
     warning_ = fmt::format(
         "{}, at {}, so {}",
-        perSample ? "the samples of a batch depend on each other"
-                  : "the loss is no plain mean over the samples",
-        meeting.value_or(""),
+        perSample && meeting ? "the samples of a batch depend on each other"
+                             : "the loss is no plain mean over the samples",
+        meeting.value_or("the loss function"),
         fullForm_.microBatches == 1
             ? "each batch runs whole, whatever --accumulate, --replicas, --pipeline and ranks ask"
             : fmt::format("they meet in the groups of {} that the model is fixed at", native));
   }
+}
+
+bool Batching::leavesBatchesWhole() const {
+  return fullForm_.microBatches == 1 && fullForm_.size == full_ && lastForm_.microBatches == 1 &&
+         lastForm_.size == rest_;
 }
 
 std::vector<Batch> Batching::split(std::span<const std::int64_t> order) const {

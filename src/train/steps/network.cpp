@@ -77,8 +77,8 @@ TensorTypes inputTypes(const data::SampleLayout& samples, std::int64_t size) {
 }
 
 Network::Network(const Model& model, std::vector<std::string> outputs, Mode mode,
-                 const ModelOp* bypassed)
-    : model_(&model), outputs_(std::move(outputs)), mode_(mode), bypassed_(bypassed) {
+                 std::vector<const ModelOp*> bypassed)
+    : model_(&model), outputs_(std::move(outputs)), mode_(mode), bypassed_(std::move(bypassed)) {
   ModelPart part(model.graph, resultsNamed(model.graph, outputs_),
                  /*keepsSideEffects=*/mode == Mode::AsWritten);
   requireSupported(part.ops, model.graph.outline().opsets);
@@ -172,8 +172,8 @@ void Network::addSources(popart::Ir& ir, const TensorTypes& inputs, const Weight
 void Network::expand(Graph& graph, const ModelOp& op) const {
   // The range in which probabilities are quantised would clip the scores that take their place.
   const bool roundsBypassed =
-      bypassed_ != nullptr && isQuantization(op) && lastLayerOf(op.operand()) == bypassed_;
-  if (&op != bypassed_ && !roundsBypassed) return expandOp(graph, op, &shared_->part.tensors);
+      !bypassed_.empty() && isQuantization(op) && bypasses(lastLayerOf(op.operand()));
+  if (!bypasses(&op) && !roundsBypassed) return expandOp(graph, op, &shared_->part.tensors);
   const SettingsScope scope(settingsFor(graph, op.name(), op.str(), {}));
   const auto operand = [&](std::size_t i) {
     return op.operand(i) ? inputNamed(graph, op.operand(i)->id) : Value();

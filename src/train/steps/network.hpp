@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <exception>
 #include <functional>
 #include <map>
@@ -50,9 +51,9 @@ struct Trial {
 /// The part of a model that computes some of its tensors, in one mode. Copies are cheap.
 class Network {
  public:
-  /// The model must outlive it. The op `bypassed`, if there is one, passes its operand on.
+  /// The model must outlive it. Each op that is `bypassed` passes its operand on.
   Network(const Model& model, std::vector<std::string> outputs, Mode mode,
-          const ModelOp* bypassed = nullptr);
+          std::vector<const ModelOp*> bypassed = {});
 
   const Model& model() const { return *model_; }
   const std::vector<std::string>& outputs() const { return outputs_; }
@@ -60,7 +61,7 @@ class Network {
   /// Those that need data.
   std::vector<OnnxValue> inputs() const;
   bool dependsOn(Value tensor) const { return shared_->part.tensors.contains(tensor.get()); }
-  const ModelOp* bypassed() const { return bypassed_; }
+  bool bypasses(const ModelOp* op) const { return std::ranges::count(bypassed_, op) > 0; }
   /// Whether some batch norm takes its statistics from the batch.
   bool usesBatchStatistics() const { return shared_->usesBatchStatistics; }
 
@@ -87,8 +88,8 @@ class Network {
   /// The types and the bytes of its constants.
   using ConstantsKey = std::map<std::string, std::pair<TensorType, std::string>>;
   /// Networks of one model that have the same key compute the same.
-  using Key = std::tuple<std::vector<std::string>, Mode, bool, ConstantsKey>;
-  Key key() const { return {outputs_, mode_, bypassed_ != nullptr, constantsKey()}; }
+  using Key = std::tuple<std::vector<std::string>, Mode, std::vector<const ModelOp*>, ConstantsKey>;
+  Key key() const { return {outputs_, mode_, bypassed_, constantsKey()}; }
 
  private:
   using InputAxes = std::map<std::string, std::int64_t>;
@@ -109,7 +110,7 @@ class Network {
   const Model* model_;
   std::vector<std::string> outputs_;
   Mode mode_;
-  const ModelOp* bypassed_;
+  std::vector<const ModelOp*> bypassed_;
   std::shared_ptr<Shared> shared_;
   Arrays constants_;
   bool runsWhole_ = false;

@@ -68,7 +68,9 @@ std::unique_ptr<popart::Optimizer> makeOptimizer(const TrainerOptions& options,
     setConstant("defaultMomentum", options.momentum.value_or(0));
     return std::make_unique<SgdClippingGradients>(values, clipping);
   }
-  setConstant("defaultEps", 1e-8);
+  setConstant("defaultBeta1", options.betas.empty() ? defaults::betas[0] : options.betas[0]);
+  setConstant("defaultBeta2", options.betas.empty() ? defaults::betas[1] : options.betas[1]);
+  setConstant("defaultEps", options.eps.value_or(defaults::eps));
   const bool decoupled = options.optimizer == OptimizerKind::AdamW;
   return std::make_unique<popart::Adam>(
       values, popart::AdamMode::Adam,

@@ -49,7 +49,10 @@ std::vector<std::string> addLoss(popart::Ir& ir, const StepRequest& request) {
   Graph& graph = ir.getMainGraph();
   const SettingsScope scope(settingsFor(graph, "", "the loss", {}));
   std::vector<std::string> names;
-  for (Value result : request.loss(graph.getTensor(request.network.outputs().front()))) {
+  Values outputs;
+  for (const std::string& name : request.network.outputs())
+    outputs.push_back(graph.getTensor(name));
+  for (Value result : request.loss(outputs)) {
     if (Graph::isAnonymous(result.get())) {
       result = named(
           result, request.network.model().graph.unusedName(fmt::format("loss/{}", names.size())));
@@ -101,9 +104,9 @@ void Steps::beginTraining() {
 
 CompiledStep& Steps::step(const StepRequest& request) {
   if (interruptCheck_) interruptCheck_();
-  Key key{request.network.key(),   request.inputs,    request.microBatches,
-          request.loss != nullptr, request.gradients, options_.accumulation,
-          options_.recompute,      request.runsAlone};
+  Key key{request.network.key(),   request.inputs,     request.microBatches,
+          request.loss != nullptr, request.lossKey,    request.gradients,
+          options_.accumulation,   options_.recompute, request.runsAlone};
   if (const auto found = std::ranges::find(cache_, key, &Cached::key); found != cache_.end()) {
     cache_.splice(cache_.begin(), cache_, found);
   } else {

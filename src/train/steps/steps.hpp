@@ -27,9 +27,11 @@ struct StepRequest {
   /// Of one micro-batch.
   TensorTypes inputs;
   std::int64_t microBatches = 1;
-  /// If there is one, it turns the network's output into the step's. The first of those is the
-  /// loss, which a network in training mode is to lower. The inputs' types must settle its form.
-  std::function<Values(Value)> loss = nullptr;
+  /// If there is one, it turns the network's outputs into the step's. The first of those is the
+  /// loss, which a network in training mode is to lower.
+  std::function<Values(const Values&)> loss = nullptr;
+  /// With the inputs' types, it must settle the loss's form.
+  std::string lossKey = {};
   /// If present, the step gives the loss's gradients instead: for these tensors, or if there are
   /// none, for each trained weight that has one.
   std::optional<std::vector<std::string>> gradients = std::nullopt;
@@ -78,6 +80,7 @@ class Steps {
     TensorTypes inputs;
     std::int64_t microBatches;
     bool hasLoss;
+    std::string lossKey;
     std::optional<std::vector<std::string>> gradients;
     std::optional<std::int64_t> accumulation;
     bool recompute;

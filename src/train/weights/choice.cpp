@@ -4,6 +4,7 @@
 #include <map>
 #include <ranges>
 
+#include "data/loss_names.hpp"
 #include "models/inference_mode.hpp"
 #include "train/weights/classifiers.hpp"
 #include "train/weights/head.hpp"
@@ -29,7 +30,11 @@ Values arraysInConstantNodes(const ModelGraph& model) {
 
 /// The tensors from which a gradient could flow to an output, or to the tensor that is the loss.
 TensorSet reachingLoss(const ModelGraph& model, const TrainerOptions& options) {
-  TensorSet reaching{model.find(options.loss).get(), model.find(options.output).get()};
+  TensorSet reaching{model.find(options.output).get()};
+  for (const std::string& name : data::commaSeparated(options.output))
+    reaching.insert(model.find(name).get());
+  for (const data::NamedLoss& loss : data::lossesIn(options.loss))
+    reaching.insert(model.find(loss.output.empty() ? loss.kind : loss.output).get());
   for (const OnnxValue& output : model.outline().graph.outputs)
     reaching.insert(model.find(output.name).get());
   const auto reaches = [&](const popart::Tensor* tensor) { return reaching.contains(tensor); };
@@ -232,14 +237,17 @@ bool ChosenWeights::usesBatchStatistics(const ModelOp& op) const {
          op.operand(3) && !keptStatistics.contains(op.operand(3)->id);
 }
 
-void ChosenWeights::requireTrainedIn(const ModelGraph& model, const std::string& output) const {
+void ChosenWeights::requireTrainedIn(const ModelGraph& model,
+                                     const std::vector<std::string>& outputs) const {
+  Values results;
+  for (const std::string& output : outputs) results.push_back(model.find(output));
   Names names;
-  for (const popart::Tensor* tensor : ModelPart(model, model.find(output)).tensors) {
+  for (const popart::Tensor* tensor : ModelPart(model, results).tensors) {
     if (tensor != nullptr) names.insert(tensor->id);
   }
   if (std::ranges::any_of(trained, [&](const auto& name) { return names.contains(name); })) return;
   const std::string reasons = countReasons(weights, names);
-  fail("the model has nothing to train: '{}' depends on no weight{}", output,
+  fail("the model has nothing to train: '{}' depends on no weight{}", fmt::join(outputs, "' and '"),
        reasons.empty() ? "" : fmt::format(" that is trained ({})", reasons));
 }
 

@@ -44,7 +44,7 @@ struct ChosenWeights {
   /// Whether the op is a batch norm that takes its statistics from the batch in training.
   bool usesBatchStatistics(const ModelOp& op) const;
   /// Throws, and says why, unless `output` depends on a weight that is trained.
-  void requireTrainedIn(const ModelGraph& model, const std::string& output) const;
+  void requireTrainedIn(const ModelGraph& model, const std::vector<std::string>& outputs) const;
 };
 
 /// Follows the options `train`, `freeze`, `untie`, `trainConstants`, `classes` and LoRA's. All that
