@@ -241,6 +241,8 @@ class Trainer {
   Arrays inputsFor(const Dataset& data) const;
   /// In the order of the model's scores, if its metadata or the data it was trained on names them.
   std::vector<std::string> classNames() const;
+  /// Whether its metadata or its training has settled how a table becomes its input.
+  bool takesTables() const;
   /// The gradients of the loss that `evaluate` gives, for the named inputs, weights or tensors in
   /// between, or else for all that are trained. The samples run as one batch, and no weight
   /// changes.

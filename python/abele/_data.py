@@ -3,13 +3,15 @@
 import importlib
 import importlib.util
 import os
+import threading
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, Unpack, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from abele._core import Error, _Dataset, _Options
+from abele._core import Error, _Dataset, _Options, _Trainer
 from abele._keywords import DataKeywords
 from abele._signatures import takes
 
@@ -144,43 +146,66 @@ def _dataset(arrays: Data, labels: object, description: str) -> _Dataset:
     return _Dataset(named, description).withClassNames(classes.tolist())
 
 
-def whole(data: Data, labels: object = None, description: str = "the data") -> _Dataset | None:
-    """All the samples, unless they come as batches."""
-    if isinstance(data, str | os.PathLike | Dataset):
-        if labels is not None:
-            raise Error("the labels of a file or a Dataset must be in it")
-        return (data if isinstance(data, Dataset) else Dataset.load(data))._samples
-    in_batches = isinstance(data, Iterable) and not isinstance(data, Mapping | tuple)
-    if in_batches and labels is None and not _is_array(data):
-        return None
-    return _dataset(data, labels, description)
+class Reader:
+    """Makes samples of any form of data, for a Trainer if one is given."""
 
+    def __init__(
+        self, trainer: _Trainer | None = None, lock: AbstractContextManager[object] | None = None
+    ) -> None:
+        self._trainer = trainer
+        self._lock = lock or threading.RLock()
 
-def required_whole(data: Data, labels: object, purpose: str) -> _Dataset:
-    if (samples := whole(data, labels)) is None:
-        raise Error(f"{purpose} needs data that is given whole, and not as batches")
-    return samples
+    def whole(
+        self, data: Data, labels: object = None, description: str = "the data"
+    ) -> _Dataset | None:
+        """All the samples, unless they come as batches."""
+        if isinstance(data, str | os.PathLike | Dataset):
+            if labels is not None:
+                raise Error("the labels of a file or a Dataset must be in it")
+            return (data if isinstance(data, Dataset) else Dataset.load(data))._samples
+        in_batches = isinstance(data, Iterable) and not isinstance(data, Mapping | tuple)
+        if in_batches and labels is None and not _is_array(data):
+            return None
+        return self._arrays(data, labels, description)
 
+    def required_whole(self, data: Data, labels: object, purpose: str) -> _Dataset:
+        if (samples := self.whole(data, labels)) is None:
+            raise Error(f"{purpose} needs data that is given whole, and not as batches")
+        return samples
 
-def parts(data: Data, labels: object = None, description: str = "the data") -> Iterator[_Dataset]:
-    """Each batch in turn, or else all the samples at once."""
-    if (everything := whole(data, labels, description)) is not None:
-        yield everything
-        return
-    given = batches(data, description)
-    if (first := next(given, None)) is None:
-        raise Error(f"{description} has no batches")
-    yield first
-    yield from given
+    def parts(
+        self, data: Data, labels: object = None, description: str = "the data"
+    ) -> Iterator[_Dataset]:
+        """Each batch in turn, or else all the samples at once."""
+        if (everything := self.whole(data, labels, description)) is not None:
+            yield everything
+            return
+        given = self.batches(data, description)
+        if (first := next(given, None)) is None:
+            raise Error(f"{description} has no batches")
+        yield first
+        yield from given
 
+    def batches(self, data: Data, description: str) -> Iterator[_Dataset]:
+        for count, batch in enumerate(data, start=1):
+            yield self.one_batch(batch, None, f"batch {count} of {description}")
 
-def batches(data: Data, description: str) -> Iterator[_Dataset]:
-    for count, batch in enumerate(data, start=1):
-        yield one_batch(batch, None, f"batch {count} of {description}")
+    def one_batch(
+        self, data: Data, labels: object = None, description: str = "the batch"
+    ) -> _Dataset:
+        return self.whole(data, labels, description) or self._arrays(data, labels, description)
 
-
-def one_batch(data: Data, labels: object = None, description: str = "the batch") -> _Dataset:
-    return whole(data, labels, description) or _dataset(data, labels, description)
+    def _arrays(self, data: Data, labels: object, description: str) -> _Dataset:
+        if isinstance(data, tuple | list) and len(data) == 2 and labels is None:
+            data, labels = data
+        if isinstance(data, ArrowTable) and self._trainer and self._trainer.takesTables():
+            # As an array, its numbers would reach the model unprepared.
+            table = Dataset.load(data)._samples
+            if labels is None:
+                return table
+            with self._lock:
+                data = self._trainer.inputsFor(table)
+        return _dataset(data, labels, description)
 
 
 def require_repeatable(data: Data, epochs: int, description: str) -> None:

@@ -4,7 +4,7 @@ import os
 from typing import Literal, Protocol, Unpack, runtime_checkable
 
 from abele._core import _newModel, _Options
-from abele._data import Data, one_batch
+from abele._data import Data, Reader
 from abele._keywords import NewModelKeywords
 from abele._signatures import takes
 
@@ -33,5 +33,5 @@ def new_model(
     Sizes that are not given are those of `data`, whose labels `loss` takes as classes or as
     quantities. A convnet has 32 and then 64 channels unless `channels` says otherwise.
     """
-    samples = None if data is None else one_batch(data, None, "the data")
+    samples = None if data is None else Reader().one_batch(data, None, "the data")
     return _newModel(kind, _Options("NewModel", options), samples)

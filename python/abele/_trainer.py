@@ -73,6 +73,7 @@ class Trainer:
         self._settings = TrainerSettings(options, figures_of)
         self._trainer = _core._Trainer(path_or_bytes(model), self._settings.options)
         self._lock = threading.RLock()  # A callback may use the Trainer.
+        self._reader = _data.Reader(self._trainer, self._lock)
 
     def __setattr__(self, name: str, value: object) -> None:
         # A subclass may have attributes of its own by those names.
@@ -139,11 +140,11 @@ class Trainer:
     def _source(
         self, data: Data, labels: object, description: str
     ) -> _core._Dataset | _core._Batches:
-        if (samples := _data.whole(data, labels, description)) is not None:
+        if (samples := self._reader.whole(data, labels, description)) is not None:
             return samples
 
         def begin() -> Callable[[], _core._Dataset | None]:
-            batches = _data.batches(data, description)
+            batches = self._reader.batches(data, description)
 
             def next_batch() -> _core._Dataset | None:
                 self._lock.release()  # A thread that makes the batches may need the Trainer.
@@ -171,7 +172,7 @@ class Trainer:
     def train_batch(self, batch: Data, labels: object = None) -> Metrics:
         """Takes one step on all these samples, and returns the metrics from before the update."""
         with self._turn():
-            return metrics_of(self._trainer.trainBatch(_data.one_batch(batch, labels)))
+            return metrics_of(self._trainer.trainBatch(self._reader.one_batch(batch, labels)))
 
     def evaluate(self, data: Data, labels: object = None) -> Metrics:
         """Measures the loss, and figures such as F1 or RMSE.
@@ -185,7 +186,9 @@ class Trainer:
     def predict(self, data: Data, select: str | Sequence[str] = ()) -> Arrays:
         """Computes the named tensors, or else all the model's outputs, for every sample."""
         with self._turn():
-            first, *others = (self._trainer.predict(p, listed(select)) for p in _data.parts(data))
+            first, *others = (
+                self._trainer.predict(p, listed(select)) for p in self._reader.parts(data)
+            )
         if not others:
             return first
         return {name: np.concatenate([part[name] for part in (first, *others)]) for name in first}
@@ -193,12 +196,14 @@ class Trainer:
     def save_predictions(self, data: Data, path: str | os.PathLike[str], select: str = "") -> None:
         """Writes a CSV file of each sample's class and probabilities, or of its quantities."""
         with self._turn():
-            self._trainer.savePredictions(_data.one_batch(data, None, "the data"), path, select)
+            self._trainer.savePredictions(
+                self._reader.one_batch(data, None, "the data"), path, select
+            )
 
     def inputs_for(self, data: Data) -> Arrays:
         """The data as the model is fed it, by input."""
         with self._turn():
-            return self._trainer.inputsFor(_data.one_batch(data, None, "the data"))
+            return self._trainer.inputsFor(self._reader.one_batch(data, None, "the data"))
 
     @property
     def class_names(self) -> list[str]:
@@ -215,14 +220,14 @@ class Trainer:
         run as one batch, and no weight changes.
         """
         with self._turn():
-            return self._trainer.gradients(_data.one_batch(batch, labels), listed(of))
+            return self._trainer.gradients(self._reader.one_batch(batch, labels), listed(of))
 
     def profile(self, data: Data, labels: object = None, *, inference: bool = False) -> Profile:
         """Times the first batch of `train`, or of `predict`, for about a second.
 
         It runs on a copy of the weights, so it changes nothing.
         """
-        samples = _data.required_whole(data, labels, "a profile")
+        samples = self._reader.required_whole(data, labels, "a profile")
         measure = self._trainer.profilePrediction if inference else self._trainer.profile
         with self._turn():
             return profile_of(measure(samples))

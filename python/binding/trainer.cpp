@@ -198,6 +198,7 @@ void bindTrainer(py::module_& module) {
              return toNumpy(withoutGil([&] { return self.inputsFor(data); }));
            })
       .def("classNames", &Trainer::classNames)
+      .def("takesTables", &Trainer::takesTables)
       .def("learningRate", &Trainer::learningRate)
       .def("setLearningRate", &Trainer::setLearningRate)
       .def("gradients",

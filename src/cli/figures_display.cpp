@@ -79,6 +79,7 @@ std::string toJson(const Metrics& metrics) {
   Json json = {{"samples", metrics.samples}};
   for (const train::FigureKind& kind : train::figureKinds())
     json[std::string(kind.key)] = orNull(kind.of(metrics));
+  for (const LossPart& part : metrics.parts) json["losses"].push_back(part.loss);
   json["classes"] = Json::array();
   json["quantities"] = Json::array();
   for (const ClassFigures& each : metrics.figures.classes) {

@@ -14,8 +14,10 @@
 #include "core/error.hpp"
 #include "core/wording.hpp"
 #include "data/files_read.hpp"
+#include "data/first_reading.hpp"
 #include "graph/onnx/saving.hpp"
 #include "train/figures/monitoring.hpp"
+#include "train/run/checkpoint.hpp"
 #include "train/run/run_files.hpp"
 #include "train/weights/choice.hpp"
 
@@ -35,9 +37,13 @@ std::pair<Dataset, std::optional<Dataset>> loadTrainingData(const TrainArguments
   require(arguments.val.empty() || !arguments.valSplit, "give --val or --val-split, not both");
   require(arguments.valLabels.empty() || !arguments.val.empty(), "--val-labels needs --val");
   const Dataset data = arguments.loadData();
-  if (arguments.valSplit)
-    return data::partFor(data, data::Purpose::Training)
+  if (arguments.valSplit) {
+    const Dataset all = data::partFor(data, data::Purpose::Training);
+    const auto choices = train::choicesToResume(arguments.options.run);
+    const bool isFirstRelease = choices && choices->rules == train::WeightRules::Guesses;
+    return (isFirstRelease ? data::asFirstRead(all) : all)
         .split(*arguments.valSplit, arguments.options.trainer.seed);
+  }
   if (arguments.val.empty()) return {data, data::ownValidation(data)};
   // All else is settled by the data that is trained on.
   return {data, Dataset::load(arguments.val, {.labels = arguments.valLabels,

@@ -32,6 +32,8 @@ struct Dataset::Contents {
   std::vector<std::string> classNames;
   /// Whether an array of bytes is pictures even if no option or model says so.
   bool holdsPixels = false;
+  /// Whether a split takes labels that are probabilities for their likeliest class.
+  bool splitsByLikeliest = true;
 
   /// A Preprocessor turns these into sources.
   std::shared_ptr<const data::Table> table;

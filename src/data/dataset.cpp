@@ -25,7 +25,8 @@ using data::Source;
 std::vector<double> strataOf(const Dataset& data) {
   const Dataset::Contents& contents = data.contents();
   if (contents.table && !contents.options.targets.empty()) {
-    if (const auto classes = data::likeliestTargets(contents))
+    if (const auto classes = data::likeliestTargets(contents);
+        classes && contents.splitsByLikeliest)
       return {classes->begin(), classes->end()};
     const Array classes =
         targetClasses(*contents.table, contents.options.targets.front(), contents.samples()).labels;
@@ -35,8 +36,9 @@ std::vector<double> strataOf(const Dataset& data) {
   if (labels == contents.sources.end()) return std::vector<double>(data.size());
   if (elementCount(labels->second.shape()) != contents.total()) {
     const auto classes = data::likeliestClasses(contents.selected(labels->second), data.size());
-    return classes ? std::vector<double>(classes->begin(), classes->end())
-                   : std::vector<double>(data.size());
+    return classes && contents.splitsByLikeliest
+               ? std::vector<double>(classes->begin(), classes->end())
+               : std::vector<double>(data.size());
   }
   std::vector<double> strata = contents.selected(labels->second).whole().toVector<double>();
   std::ranges::replace_if(strata, [](double label) { return std::isnan(label); }, 0);

@@ -1,36 +1,27 @@
 #include "abele/trainer.hpp"
 
 #include <cmath>
-#include <filesystem>
-#include <limits>
-#include <map>
 #include <ostream>
-#include <set>
 
 #include "abele/ranks.hpp"
 #include "core/files.hpp"
-#include "core/log.hpp"
 #include "data/conversion.hpp"
 #include "data/files_read.hpp"
 #include "data/output_labels.hpp"
 #include "data/predictions.hpp"
-#include "data/preprocessor.hpp"
 #include "data/splits.hpp"
 #include "graph/onnx/names.hpp"
 #include "graph/onnx/saving.hpp"
 
-#include "train/options/checks.hpp"
 #include "train/passes/inference.hpp"
-#include "train/passes/memory_budget.hpp"
 #include "train/passes/run_data.hpp"
 #include "train/report/report.hpp"
-#include "train/run/agreement.hpp"
-#include "train/run/checkpoint.hpp"
 #include "train/run/loop_checkpoint.hpp"
 #include "train/run/rescue.hpp"
 #include "train/run/run.hpp"
 #include "train/run/run_files.hpp"
 #include "train/steps/finiteness.hpp"
+#include "train/trainer_state.hpp"
 #include "train/weights/classifiers.hpp"
 
 namespace abele {
@@ -51,194 +42,10 @@ auto reportingDivergence(const Work& work) {
   }
 }
 
-constexpr std::int64_t allSamples = std::numeric_limits<std::int64_t>::max();
 constexpr const char* budgetNeedsWholeData =
     "a memory budget is planned for a whole data set, and not for batches as they come";
 
 }  // namespace
-
-class Trainer::State {
- public:
-  /// What it takes to make the State anew.
-  struct Recipe {
-    OnnxModel model;
-    TrainerOptions options;
-    Arrays weightsSet;
-  };
-
-  State(Recipe given, train::WeightRules rules)
-      : options(train::settled(given.options, given.model)),
-        givenBytes(train::bytesOf(given.model)),
-        files(filesOf(given.model)),
-        learner(given.model, options, rules),
-        recipe(std::move(given)),
-        freedom_{.accumulate = !recipe->options.accumulation, .recompute = true} {
-    // Small micro-batches can ruin such a model, so their number is not ours to choose.
-    const auto usesStatistics = [&](const ModelOp* op) {
-      return model.choice.usesBatchStatistics(*op);
-    };
-    require(
-        options.pipelineStages <= 1 || !freedom_.accumulate ||
-            std::ranges::none_of(model.graph.ops(), usesStatistics),
-        "in a pipeline the model's batch norm would take its statistics from micro-batches; say "
-        "how many to accumulate, and choose a batch that leaves enough samples in each");
-  }
-
-  std::unique_ptr<State> remadeFor(const train::RunChoices& choices) const {
-    Recipe given = recipe.value();
-    if (options.memoryBudget && freedom_.accumulate)
-      given.options.accumulation = choices.accumulation;
-    auto other = std::make_unique<State>(given, choices.rules);
-    other->files = files;
-    Arrays& weights = given.weightsSet;
-    std::erase_if(weights,
-                  [&](const auto& each) { return !other->model.parameters.contains(each.first); });
-    other->learner.setWeights(weights);
-    other->steps.setInterruptCheck(steps.interruptCheck());
-    other->steps.setPeakLearningRate(steps.options().learningRate);
-    return other;
-  }
-
-  LossPass lossPass(Mode mode, const Dataset& given, std::optional<std::int64_t> batchSize,
-                    Portion portion = Portion::Whole) {
-    data::addFilesOf(given, files);
-    if (mode == Mode::Training) {
-      learner.beforeTraining();
-      recipe.reset();
-    }
-    const Network& network = lossNetwork(mode);
-    LossPass pass = passOver(mode == Mode::Training ? preprocessor.learnFrom(given)
-                                                    : preprocessor.inputsAndLabels(given),
-                             network, steps, batchSize, {portion, balanced_});
-    form_ = {pass.classCount(), pass.columnCount()};
-    const std::string& warning = pass.batchingWarning();
-    if (!warning.empty() && !std::exchange(hasWarned_, true))
-      logAt(LogLevel::Warning, "{}", warning);
-    return pass;
-  }
-
-  static LossPass passOver(const Dataset& data, const Network& network, train::Steps& steps,
-                           std::optional<std::int64_t> batchSize, train::LabelScope scope) {
-    TrainerOptions options = steps.options();
-    options.batchSize = batchSize;
-    return {steps, network.specialisedFor(data), data, options, scope};
-  }
-
-  /// The ranks compare batches as they come. Data that is given whole is left to the caller.
-  train::DataPasses passesOver(const TrainerData& data, Mode mode, const RunOptions& run,
-                               bool waits = false) {
-    const bool comesInTurn = waits || std::holds_alternative<Batches>(data);
-    const Portion portion = std::holds_alternative<Batches>(data) ? Portion::Batch : Portion::Whole;
-    const auto prepare = [=, this](const Dataset& given) {
-      const bool trains = mode == Mode::Training;
-      LossPass pass = lossPass(mode, given,
-                               !comesInTurn ? options.batchSize
-                               : trains     ? allSamples
-                                            : inferenceBatchSize(),
-                               portion);
-      if (comesInTurn)
-        agreement.check(trains ? "training on one batch" : "starting to evaluate", pass, {}, run);
-      return pass;
-    };
-    return {data, prepare, waits};
-  }
-
-  /// Of the last pass that was made.
-  train::FormSource outcomeForm() const {
-    return [this] {
-      std::optional<train::OutcomeForm> form = form_;
-      if (!form) return form;
-      const data::Preprocessing& record = preprocessor.record();
-      const bool isOneChoice = form->classes > 0 && form->columns == 1;
-      form->names = !isOneChoice && record.table
-                        ? data::usualTargets(options.loss, record.table->targets)
-                        : record.classes;
-      return form;
-    };
-  }
-
-  /// For a model that has this metadata.
-  data::Preprocessor preprocessorFor(const OnnxModel& outline, bool hasNewHead) const {
-    return {model.graph.fedInputs(),
-            outline,
-            {options.loss, options.output, hasNewHead, train::classesListedIn(model.graph)}};
-  }
-
-  Dataset inputsOf(const Dataset& given) {
-    const Dataset part = data::partFor(given, data::Purpose::Prediction);
-    data::addFilesOf(part, files);
-    return preprocessor.inputs(part);
-  }
-
-  /// Notes those that are known before any batch is asked for.
-  void addFilesOf(const TrainerData& data, const std::optional<TrainerData>& validation) {
-    for (const TrainerData* each : {&data, validation ? &*validation : nullptr}) {
-      if (const auto* whole = std::get_if<Dataset>(each)) data::addFilesOf(*whole, files);
-    }
-  }
-
-  /// A choice stays, since the steps that are compiled follow it.
-  void fitToBudget(const train::Workload& workload) {
-    fit = train::fitToBudget(workload, fit ? train::Freedom{} : freedom_);
-  }
-
-  std::optional<std::int64_t> inferenceBatchSize() const {
-    return fit ? fit->plan.microBatchSize : options.batchSize;
-  }
-
-  /// Of the first batch, on a copy of the weights that train.
-  Profile profile(const Dataset& given, std::optional<std::int64_t> batchSize) {
-    data::addFilesOf(given, files);
-    Parameters copy = model.lendWeights();
-    train::Steps timed = steps.timedOn(copy);
-    const Network& network = lossNetwork(Mode::Training);
-    train::BalancedWeights balanced = balanced_;
-    const Portion portion = batchSize == allSamples ? Portion::Batch : Portion::Whole;
-    return passOver(data::Preprocessor(preprocessor).learnFrom(given), network, timed, batchSize,
-                    {portion, balanced})
-        .profile();
-  }
-
-  const Network& lossNetwork(Mode mode) {
-    if (!lossNetworks_.contains(mode)) {
-      const Network network = train::networkForLoss(model, options, mode);
-      if (mode == Mode::Training) model.choice.requireTrainedIn(model.graph, network.outputs());
-      lossNetworks_.emplace(mode, network);
-    }
-    return lossNetworks_.at(mode);
-  }
-
-  /// For the named tensors, or else all outputs.
-  const Network& predictionNetwork(std::vector<std::string> outputs) {
-    if (outputs.empty()) outputs = outputNames(model.graph.outline());
-    const std::set distinct(outputs.begin(), outputs.end());
-    outputs.assign(distinct.begin(), distinct.end());
-    return predictionNetworks_.try_emplace(outputs, model, outputs, Mode::Inference).first->second;
-  }
-
-  const TrainerOptions options;
-  const std::int64_t givenBytes;
-  /// All that any call has read or written.
-  UsedFiles files;
-  train::Learner learner;
-  /// Until training begins, since a checkpoint may ask for other rules. It holds the given weights.
-  std::optional<Recipe> recipe;
-  const train::Model& model = learner.model;
-  train::Steps& steps = learner.steps;
-  data::Preprocessor preprocessor =
-      preprocessorFor(model.graph.outline(), options.classes.has_value());
-  train::Agreement agreement{steps};
-  train::PastRuns past;
-  std::optional<train::Fit> fit;
-
- private:
-  train::Freedom freedom_;
-  bool hasWarned_ = false;
-  std::optional<train::OutcomeForm> form_;
-  train::BalancedWeights balanced_;
-  std::map<Mode, Network> lossNetworks_;
-  std::map<std::vector<std::string>, Network> predictionNetworks_;
-};
 
 Trainer::Trainer(OnnxModel model, TrainerOptions options)
     : state_(std::make_unique<State>(State::Recipe{std::move(model), std::move(options)},
@@ -265,10 +72,8 @@ std::vector<Progress> Trainer::train(const TrainerData& given, const RunOptions&
   require(whole != nullptr || !state_->options.memoryBudget, budgetNeedsWholeData);
   state_->addFilesOf(data, validation);
   train::RunFiles claimed(run, whole != nullptr, state_->files);
-  if (run.resume && state_->recipe && std::filesystem::exists(train::checkpointOf(run))) {
-    const train::RunChoices choices = train::choicesInCheckpoint(train::checkpointOf(run));
-    if (choices.rules != state_->model.choice.rules) state_ = state_->remadeFor(choices);
-  }
+  const auto choices = state_->recipe ? train::choicesToResume(run) : std::nullopt;
+  if (choices && choices->rules != state_->model.choice.rules) state_ = state_->remadeFor(*choices);
   train::DataPasses training = state_->passesOver(data, Mode::Training, run);
   std::optional<train::DataPasses> validating;
   // The classes' names come from the data that is trained on, so validation waits for that.
@@ -354,6 +159,8 @@ Arrays Trainer::inputsFor(const Dataset& data) const {
 std::vector<std::string> Trainer::classNames() const {
   return state_->preprocessor.record().classes;
 }
+
+bool Trainer::takesTables() const { return state_->preprocessor.record().table.has_value(); }
 
 Arrays Trainer::gradients(const Dataset& batch, const std::vector<std::string>& tensors) {
   return state_->lossPass(Mode::Inference, batch, allSamples).gradients(tensors);

@@ -232,6 +232,19 @@ def test_a_checkpoint_of_the_first_release_goes_on_training_what_it_trained():
     assert weights() == {"b": pytest.approx(b, rel=1e-5)}
 
 
+def test_a_checkpoint_of_the_first_release_goes_on_reading_its_table_as_it_did():
+    """There NA was a name, in a feature and in the target."""
+    rows = (f"{i % 5},{['clay', 'NA', 'Loam'][i % 3]},{['yes', 'NA'][i % 2]}\n" for i in range(20))
+    Path("data.csv").write_text("rain,soil,grows\n" + "".join(rows))
+    save_model("(float[N, 4] x) => (float[N, 2] y) { y = Gemm(x, w) }", w=np.eye(4, 2, dtype="f4"))
+    command = [*TRAIN[:3], "data.csv", *TRAIN[4:], "--target", "grows", "--val-split", 0.2]
+    abele(*command, "--epochs", 3, "--categorical", "soil", "--categorical", "grows")
+    alone = weights()["w"]
+    shutil.copy(Path(__file__).with_name("named_gaps.ckpt"), "run.ckpt")
+    assert "epoch 1/3" not in abele(*command, "--epochs", 3, *RESUME)
+    np.testing.assert_allclose(weights()["w"], alone, atol=1e-6)
+
+
 def test_any_damage_is_noticed():
     train(*SAVE)
     whole = Path("run.ckpt").read_bytes()

@@ -11,7 +11,7 @@ LAYERS = re.findall(r"add_subdirectory\((\w+)\)", (SOURCE / "CMakeLists.txt").re
 # From the bottom up. The files of the layer's own folder stand above them all.
 FOLDERS = {
     "graph": ["onnx", "ir", "optimizers", "ops", "transforms", "lowering"],
-    "train": ["options", "weights", "steps", "losses", "passes", "run", "report"],
+    "train": ["options", "weights", "steps", "losses", "passes", "figures", "run", "report"],
 }
 # The layer of each folder of public headers, and of the headers that are exceptions.
 PUBLIC = {"poplar": "poplar", "popart": "graph", "abele": "train"} | dict.fromkeys(

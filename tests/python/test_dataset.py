@@ -98,3 +98,26 @@ def test_errors_count_samples_in_the_whole_data():
         trainer.train(data.subset([2, 0]))
     with pytest.raises(abele.Error, match="a NaN in sample 3"):
         trainer.train(data.subset([3, 0]))
+
+
+def test_a_frame_is_a_table_to_a_model_that_was_trained_on_one():
+    class Frame:
+        """Like one of pandas, it is an array too."""
+
+        def __array__(self, dtype=None, copy=None):
+            return np.column_stack(table.columns[:2]).astype(np.float32)
+
+        def __arrow_c_stream__(self):
+            return table.__arrow_c_stream__()
+
+    labels = np.arange(12) % 2
+    table = pytest.importorskip("pyarrow").table(
+        {"a": labels * 90.0, "b": np.arange(12) % 5, "y": labels}
+    )
+    data = abele.Dataset.load(table, target="y")
+    trainer = abele.Trainer(abele.new_model("mlp", data))
+    trainer.train(data)
+    np.testing.assert_array_equal(
+        trainer.predict(Frame())["output"], trainer.predict(data)["output"]
+    )
+    assert trainer.evaluate(Frame(), labels).loss == trainer.evaluate(data).loss

@@ -7,8 +7,6 @@
 namespace abele::train {
 namespace {
 
-constexpr std::int64_t mostScores = 1 << 24;
-
 double ratioOf(std::int64_t part, std::int64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }
@@ -36,11 +34,6 @@ Entry& entryAt(std::vector<Entry>& entries, std::int64_t place) {
 std::string OutcomeForm::nameOf(std::int64_t part) const {
   return std::ssize(names) == partCount() && part < partCount() ? names[part]
                                                                 : std::to_string(part);
-}
-
-std::int64_t Tally::bytesFor(std::int64_t outcomes) {
-  // A deque's blocks have a little overhead.
-  return std::min(outcomes, mostScores) * static_cast<std::int64_t>(sizeof(Scored) + 1);
 }
 
 void Tally::add(const Outcome& outcome) {

@@ -37,10 +37,6 @@ class Tally {
   void add(const Outcome& outcome);
   Figures figures();
 
-  /// The memory that it takes for so many outcomes of two classes. For others it takes next to
-  /// none.
-  static std::int64_t bytesFor(std::int64_t outcomes);
-
  private:
   struct Counts {
     std::int64_t labelled = 0;
@@ -63,6 +59,8 @@ class Tally {
     std::uint32_t column : 31;
     std::uint32_t isYes : 1;
   };
+
+  static_assert(sizeof(Scored) < bytesOfScores(1), "a deque adds a little");
 
   void addClass(const Outcome& outcome);
   void addQuantity(const Outcome& outcome);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 
@@ -15,6 +16,12 @@ struct Outcome {
   /// Which of a sample's yes-or-no labels it is, or a quantity's place along the last axis.
   std::int32_t column = 0;
 };
+
+/// AUC keeps the score of each outcome of two classes, up to this many.
+inline constexpr std::int64_t mostScores = 1 << 24;
+constexpr std::int64_t bytesOfScores(std::int64_t outcomes) {
+  return 9 * std::min(outcomes, mostScores);
+}
 
 /// Gets them one by one, in the order of the samples.
 using OutcomeSink = std::function<void(const Outcome&)>;

@@ -111,6 +111,11 @@ std::int64_t heldBytes(const Dataset& data, const Dataset* validation) {
   return data.memoryHeld() + (validation && !isOtherPart ? validation->memoryHeld() : 0);
 }
 
+/// What AUC keeps of a validation, or of the pass that a report makes.
+std::int64_t scoreBytes(const LossPass& pass) {
+  return pass.classCount() == 2 ? bytesOfScores(pass.sampleCount() * pass.labelsOf(0).size()) : 0;
+}
+
 struct Candidate : Fit {
   std::int64_t accumulation = 1;
   /// Of an epoch's training.
@@ -125,7 +130,8 @@ class Planner : Workload {
         constants_(constantsOf(model)),
         weightBytes_(model),
         fixedBytes_(programBytes + (rankCount() > 1 ? mpiBytes : 0) +
-                    heldBytes(data, validationData)) {}
+                    heldBytes(data, validationData) +
+                    scoreBytes(validation != nullptr ? *validation : training)) {}
 
   Fit choose(Freedom freedom) {
     const std::int64_t fewest = given_.accumulation.value_or(1);

@@ -1,9 +1,11 @@
 #include "train/run/checkpoint.hpp"
 
 #include <charconv>
+#include <filesystem>
 
 #include "train/run/history_records.hpp"
 #include "train/run/loop_checkpoint.hpp"
+#include "train/run/run_files.hpp"
 #include "train/run/state_records.hpp"
 
 namespace abele::train {
@@ -30,7 +32,9 @@ void Checkpoint::save(const std::string& path, const std::vector<Setting>& setti
   });
 }
 
-RunChoices choicesInCheckpoint(const std::string& path) {
+std::optional<RunChoices> choicesToResume(const RunOptions& options) {
+  const std::string path = checkpointOf(options);
+  if (!options.resume || !std::filesystem::exists(path)) return std::nullopt;
   return readingCheckpoint(path, [](const RecordReader& file) {
     const std::int64_t number =
         file.records().contains(rulesRecord) ? readCount(file, rulesRecord) : 1;

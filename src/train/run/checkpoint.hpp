@@ -33,7 +33,8 @@ struct RunChoices {
   std::optional<std::int64_t> accumulation;
 };
 
-RunChoices choicesInCheckpoint(const std::string& path);
+/// Those in the checkpoint, if the options ask to resume and there is one.
+std::optional<RunChoices> choicesToResume(const RunOptions& options);
 
 /// The time that the steps which it holds have taken.
 double secondsInCheckpoint(const std::string& path);

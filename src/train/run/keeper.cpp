@@ -161,6 +161,7 @@ bool Keeper::saveBeforeEnd(std::string_view how) {
   std::string place = path_;
   std::error_code ignored;
   try {
+    require(!learner_.steps.isMidUpdate(), "the next one failed in its update");
     learner_.requireFiniteWeights();
     try {
       if (savedStep_ != step || !fs::exists(path_, ignored)) saveTo(path_);

@@ -1,6 +1,7 @@
 #include "train/steps/compiled_step.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <list>
 
@@ -23,10 +24,15 @@ class LossGuard : public popart::StepIO {
   using StepIO::StepIO;
 
   void outComplete(const popart::TensorId& id) override {
+    if (id != lossName) return;
+    const bool isLast = ++delivered == losses.size();
     // Ranks must end a run at the same point, so they compare notes at its last loss.
-    if (id != lossName || (shared && ++delivered < losses.size())) return;
+    if (shared && !isLast) return;
     const bool diverged = finitenessOf(losses) != Finiteness::Finite;
-    if (!(shared ? ranks::Job::current().any("taking a step", diverged) : diverged)) return;
+    if (!(shared ? ranks::Job::current().any("taking a step", diverged) : diverged)) {
+      if (isLast) *mayUpdate = true;
+      return;
+    }
     tripped = true;
     fail("the loss is not finite");
   }
@@ -34,7 +40,9 @@ class LossGuard : public popart::StepIO {
   std::string lossName;
   Array losses;
   bool shared = false;
-  std::int64_t delivered = 0;
+  std::atomic<std::int64_t> delivered = 0;
+  /// Set once the run is past its losses.
+  bool* mayUpdate = nullptr;
   bool tripped = false;
 };
 
@@ -89,13 +97,16 @@ std::vector<Array> CompiledStep::run(const Arrays& inputs) {
   const Array isUpdated = graph_.ir->isAnchored(finite) ? receive(finite) : Array();
   LossGuard io(feeds, anchors);
   if (graph_.updates) {
+    io.mayUpdate = &isMidUpdate_;
     io.lossName = graph_.outputs.front();
     io.losses = results.front();
     io.shared = graph_.ir->getSessionOptions().enableDistributedReplicatedGraphs;
   }
   const Arrays before = isUpdated ? statistics() : Arrays();
+  isMidUpdate_ = false;
   try {
     run(io);
+    isMidUpdate_ = false;
   } catch (const Error&) {
     if (!io.tripped) throw;
   }

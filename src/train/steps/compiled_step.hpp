@@ -33,6 +33,8 @@ class CompiledStep {
   /// for the first time, does not count.
   Profile profile(const Arrays& inputs);
 
+  /// Whether the last run failed so late that it may have updated some of the weights.
+  bool isMidUpdate() const { return isMidUpdate_; }
   const StepGraph& graph() const { return graph_; }
   Executable& executable() { return executable_; }
 
@@ -45,6 +47,7 @@ class CompiledStep {
   /// The running statistics that it updates.
   std::vector<std::string> statistics_;
   Executable executable_;
+  bool isMidUpdate_ = false;
 };
 
 }  // namespace abele::train

@@ -58,6 +58,8 @@ class Steps {
   /// Forgets the steps, which may have a weight compiled in.
   void clear() { cache_.clear(); }
   bool trains() const { return trains_; }
+  /// Of the step that was used last.
+  bool isMidUpdate() const { return !cache_.empty() && cache_.front().step->isMidUpdate(); }
 
   Parameters& parameters() const { return parameters_; }
   /// All that a step of training leaves for the next. Empty until one has been compiled.
