@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/wording.hpp"
-#include "train/figures/kinds.hpp"
+#include "train/options/figure_kinds.hpp"
 
 namespace abele::cli {
 namespace {

@@ -10,8 +10,8 @@
 #include <string_view>
 
 #include "cli/output.hpp"
-#include "train/figures/kinds.hpp"
 #include "train/figures/monitoring.hpp"
+#include "train/options/figure_kinds.hpp"
 
 namespace abele::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/wording.hpp"
-#include "train/figures/kinds.hpp"
+#include "train/options/figure_kinds.hpp"
 
 namespace abele::train {
 

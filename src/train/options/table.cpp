@@ -5,7 +5,7 @@
 
 #include "core/byte_size.hpp"
 #include "core/error.hpp"
-#include "train/figures/kinds.hpp"
+#include "train/options/figure_kinds.hpp"
 #include "train/options/loss_fields.hpp"
 
 namespace abele::train {

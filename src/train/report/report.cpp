@@ -7,8 +7,8 @@
 #include <limits>
 #include <utility>
 
-#include "train/figures/kinds.hpp"
 #include "train/figures/monitoring.hpp"
+#include "train/options/figure_kinds.hpp"
 #include "train/report/chart.hpp"
 
 namespace abele::train {

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "train/figures/kinds.hpp"
+#include "train/options/figure_kinds.hpp"
 #include "train/passes/loss_pass.hpp"
 
 namespace abele::train {

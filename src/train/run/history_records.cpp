@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "core/error.hpp"
-#include "train/figures/kinds.hpp"
 #include "train/figures/monitoring.hpp"
+#include "train/options/figure_kinds.hpp"
 
 namespace abele::train {
 namespace {

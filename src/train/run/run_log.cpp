@@ -11,7 +11,7 @@
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/log.hpp"
-#include "train/figures/kinds.hpp"
+#include "train/options/figure_kinds.hpp"
 
 namespace abele::train {
 namespace {

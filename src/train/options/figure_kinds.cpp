@@ -1,4 +1,4 @@
-#include "train/figures/kinds.hpp"
+#include "train/options/figure_kinds.hpp"
 
 #include <fmt/format.h>
 
