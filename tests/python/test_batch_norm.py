@@ -71,7 +71,7 @@ def test_the_running_variance_is_unbiased_and_one_sample_moves_nothing():
 def test_a_step_that_diverges_leaves_the_statistics(options):
     trainer, untouched = sgd(model(), **options), sgd(model(), **options)
     spoilt = X.copy()
-    spoilt[-1, 0] = np.inf
+    spoilt[-1] = 3e38 * np.sign(WEIGHTS["w"][:, 0])
     with pytest.raises(abele.Divergence):
         trainer.train_batch(spoilt, Y)
     assert_statistics_follow(trainer)
