@@ -4,11 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
-#include <limits>
 #include <string>
 
+#include "core/control_groups.hpp"
 #include "core/error.hpp"
 
 namespace abele {
@@ -21,32 +20,6 @@ struct Limit {
   std::string_view source;
 };
 
-/// The lowest in a group and in those above it. One without a limit says "max", or has no file.
-double lowestUpFrom(std::filesystem::path group, const char* root, const char* file) {
-  double lowest = std::numeric_limits<double>::infinity();
-  for (;; group = group.parent_path()) {
-    double bytes = 0;
-    if (std::ifstream(root / group / file) >> bytes) lowest = std::min(lowest, bytes);
-    if (group.empty()) return lowest;
-  }
-}
-
-/// A line is "0::/group" in version 2 of control groups, and "4:memory:/group" in version 1.
-double controlGroupBytes() {
-  double lowest = std::numeric_limits<double>::infinity();
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const auto group = std::filesystem::path(line.substr(line.find(":/") + 1)).relative_path();
-    if (line.starts_with("0::/")) {
-      lowest = std::min(lowest, lowestUpFrom(group, "/sys/fs/cgroup", "memory.max"));
-    } else if (line.find(":memory:/") != std::string::npos) {
-      lowest =
-          std::min(lowest, lowestUpFrom(group, "/sys/fs/cgroup/memory", "memory.limit_in_bytes"));
-    }
-  }
-  return lowest;
-}
-
 double resourceLimit(int resource) {
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
   ::getrlimit(resource, &limit);
@@ -54,11 +27,9 @@ double resourceLimit(int resource) {
 }
 
 Limit lowestLimit() {
-  static const auto physical =
-      static_cast<double>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
-  static const double group = controlGroupBytes();
+  const auto physical = static_cast<double>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
   return std::ranges::min({Limit{physical, "this machine's memory"},
-                           {group, "the memory limit of the control group"},
+                           {controlGroupMemory(), "the memory limit of the control group"},
                            {resourceLimit(RLIMIT_AS), "the limit on memory (ulimit -v)"},
                            {resourceLimit(RLIMIT_RSS), "the limit on memory (ulimit -m)"}},
                           {}, &Limit::bytes);
