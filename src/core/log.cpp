@@ -7,6 +7,9 @@
 #include <cstdlib>
 #include <memory>
 
+#include "core/forks.hpp"
+#include "core/wording.hpp"
+
 namespace abele {
 namespace {
 
@@ -15,13 +18,21 @@ static_assert(static_cast<int>(LogLevel::Trace) == spdlog::level::trace &&
 
 spdlog::logger& logger() {
   static spdlog::logger instance = [] {
-    spdlog::logger made("abele", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+    spdlog::logger made("abele", std::make_shared<spdlog::sinks::stderr_sink_st>());
     made.set_pattern("abele: %l: %v");
     const char* level = std::getenv("ABELE_LOG");
     made.set_level(level != nullptr ? spdlog::level::from_str(level) : spdlog::level::warn);
     return made;
   }();
   return instance;
+}
+
+std::string printableLines(std::string_view text) {
+  std::string lines;
+  for (std::size_t end = 0; (end = text.find('\n')) != text.npos; text.remove_prefix(end + 1)) {
+    lines += printable(text.substr(0, end)) + '\n';
+  }
+  return lines + printable(text);
 }
 
 }  // namespace
@@ -33,7 +44,10 @@ void setLogLevel(LogLevel level) {
 }
 
 void logLine(LogLevel level, std::string_view line) {
-  logger().log(static_cast<spdlog::level::level_enum>(level), line);
+  if (level < logLevel()) return;
+  const std::string shown = level < LogLevel::Warning ? printableLines(line) : printable(line);
+  const auto alone = holdOffForks();
+  logger().log(static_cast<spdlog::level::level_enum>(level), shown);
 }
 
 void logPass(std::string_view name, const std::function<void()>& run,

@@ -15,7 +15,7 @@ enum class LogLevel { Trace, Debug, Info, Warning, Error, Critical, Off };
 LogLevel logLevel();
 void setLogLevel(LogLevel level);
 
-/// Writes a line to standard error.
+/// Writes to standard error, with no control character but the line breaks of levels below Warning.
 void logLine(LogLevel level, std::string_view line);
 
 template <class... Arguments>

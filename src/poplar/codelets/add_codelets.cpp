@@ -27,8 +27,11 @@ bool load(Graph& graph, const std::string& flags, std::ostream* output, const Ga
   }
   if (output != nullptr) {
     *output << compiled.warnings;
-  } else if (!compiled.warnings.empty()) {
-    abele::logLine(abele::LogLevel::Warning, compiled.warnings);
+  } else {
+    std::istringstream warnings(compiled.warnings);
+    for (std::string line; std::getline(warnings, line);) {
+      abele::logLine(abele::LogLevel::Warning, line);
+    }
   }
   return abele::verticesOf(graph).addLibrary(compiled.library);
 }
