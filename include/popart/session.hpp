@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -65,9 +66,10 @@ class Session {
                         bool ignoreWeightsInModelWithoutCorrespondingHostWeight = false);
 
   /// The model with the device's weights, and the optimizer's state as further initializers if
-  /// asked.
+  /// asked. It brings the host's copy up to date too, but for what has been written there since
+  /// the last transfer.
   abele::OnnxModel getModel(bool withOptimizerState = false) const;
-  /// Saves the model with that state. A session made from the file goes on where this one stands.
+  /// Saves that model with that state. A session made from the file goes on where this one stands.
   void modelToHost(const std::string& path) const;
 
   /// Abele's own: all that one run leaves for the next. These are the weights that it changes, the
@@ -113,6 +115,8 @@ class Session {
   std::shared_ptr<abele::Parameters> parameters_;
   std::unique_ptr<abele::Executable> executable_;
   std::unique_ptr<IStepIO> syntheticIO_;
+  /// What has been written on the host, and waits for weightsFromHost.
+  std::set<TensorId> unsent_;
 };
 
 class InferenceSession : public Session {

@@ -256,7 +256,8 @@ void bindSessions(py::module_& module) {
           [](SharedSession& self, const std::filesystem::path& path) {
             self.inTurn([&](Session& session) { session.modelToHost(path); });
           },
-          "fn"_a, "Saves the model with the device's weights and the optimizer's state.")
+          "fn"_a,
+          "Saves the device's weights and the optimizer's state, and copies them to the host.")
       .def("_updateOptimizerFromHost",
            [](SharedSession& self, const Optimizer& optimizer) {
              const std::unique_ptr<Optimizer> rule = optimizer.clone();

@@ -119,11 +119,13 @@ void Session::weightsFromHost() {
   for (const Value weight : weightsOf(executable("weightsFromHost")))
     parameters_->write(weight->id, weight->data);
   parameters_->isCurrent = true;
+  unsent_.clear();
 }
 
 void Session::weightsToHost() {
   for (const Value weight : weightsOf(executable("weightsToHost")))
     weight->data = parameters_->copyOf(weight->id);
+  unsent_.clear();
 }
 
 Tensor& Session::hostWeight(const TensorId& id, const TensorInfo& offered) const {
@@ -151,6 +153,7 @@ void Session::writeWeights(const WeightsIO& weights) {
   for (const auto& [id, buffer] : weights.buffers()) {
     Tensor& weight = hostWeight(id, buffer.info);
     weight.data = Array::copyOf(weight.info.dataType(), weight.info.shape(), buffer.data);
+    unsent_.insert(id);
   }
 }
 
@@ -175,8 +178,10 @@ void Session::resetHostWeights(const abele::ModelSource& source,
 
 abele::OnnxModel Session::getModel(bool withOptimizerState) const {
   std::set<TensorId> onDevice;
-  for (const Value weight : weightsOf(executable("the model is read from the device")))
+  for (const Value weight : weightsOf(executable("the model is read from the device"))) {
     onDevice.insert(weight->id);
+    if (!unsent_.contains(weight->id)) weight->data = parameters_->copyOf(weight->id);
+  }
 
   abele::OnnxModel model = ir_->getModel();
   for (auto& [id, value, rest] : model.graph.initializers) {
