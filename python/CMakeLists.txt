@@ -12,6 +12,11 @@ target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 # The binding only passes calls on, and pybind11 is slow to optimise further.
 target_compile_options(_core PRIVATE -O1)
 target_link_libraries(_core PRIVATE abele fmt::fmt)
+# Other modules may have another libstdc++ than a wheel's, so it shares none of pybind11's state.
+target_compile_definitions(_core PRIVATE PYBIND11_STDLIB="_abele")
+# See binding/exiting.cpp. With this definition, pybind11 takes the GIL by PyGILState_Ensure.
+target_compile_definitions(_core PRIVATE PYBIND11_SIMPLE_GIL_MANAGEMENT)
+target_link_options(_core PRIVATE LINKER:--wrap=__gxx_personality_v0,--wrap=PyGILState_Ensure)
 
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.py */py.typed)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/abele ${CMAKE_CURRENT_BINARY_DIR}/popart)

@@ -1,7 +1,9 @@
-add_library(abele SHARED)
+add_library(abele SHARED statics.cpp)
 add_library(Abele::abele ALIAS abele)
 target_include_directories(abele PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(abele INTERFACE cxx_std_17)
+# See statics.cpp.
+target_link_options(abele PRIVATE LINKER:--wrap=__cxa_atexit,--wrap=__cxa_guard_acquire,-z,nodelete)
 set(pc_libdir ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 set(pc_cflags "-I${PROJECT_SOURCE_DIR}/include -I${PROJECT_BINARY_DIR}/include")
 configure_file(${PROJECT_SOURCE_DIR}/cmake/abele.pc.in

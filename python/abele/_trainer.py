@@ -3,7 +3,6 @@
 import json
 import operator
 import os
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Unpack
@@ -27,6 +26,7 @@ from abele._results import (
     progress_of,
 )
 from abele._signatures import takes
+from abele._turns import Turns
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -72,7 +72,7 @@ class Trainer:
     ) -> None:
         self._settings = TrainerSettings(options, figures_of)
         self._trainer = _core._Trainer(path_or_bytes(model), self._settings.options)
-        self._lock = threading.RLock()  # A callback may use the Trainer.
+        self._lock = Turns("the Trainer")  # A callback may use the Trainer.
         self._reader = _data.Reader(self._trainer, self._lock)
 
     def __setattr__(self, name: str, value: object) -> None:

@@ -3,7 +3,6 @@
 outputs = abele.backend.prepare(model).run({"x": x})
 """
 
-import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +11,7 @@ import onnx
 from onnx.backend import base
 
 from abele import _core
+from abele._turns import Turns
 
 
 class BackendRep(base.BackendRep):
@@ -22,7 +22,7 @@ class BackendRep(base.BackendRep):
         self._inputs = [value.name for value in model.graph.input if value.name not in initialised]
         self._outputs = base.namedtupledict("Outputs", [value.name for value in model.graph.output])
         self._runner = _core._Runner(model.SerializeToString())
-        self._lock = threading.Lock()
+        self._lock = Turns("the prepared model")
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes arrays by name or in order, or one array. Outputs are by position and by name."""

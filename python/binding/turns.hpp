@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <unistd.h>
+
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -58,28 +60,37 @@ class Turns {
   explicit Turns(const char* owner) : owner_(owner) {}
 
   void lock() {
+    const pid_t process = ::getpid();
+    const pid_t holder = holder_;
+    require(holder == nobody || holder == process,
+            "{} was running when this process was forked; make a new one here, or fork between "
+            "calls",
+            owner_);
     std::unique_lock lock(mutex_);
-    while (taken_) {
+    while (holder_ != nobody) {
       require(!Callback::isRunning(), "a callback cannot use {} that is running", owner_);
-      if (freed_.wait_for(lock, signalPeriod, [&] { return !taken_; })) break;
+      if (freed_.wait_for(lock, signalPeriod, [&] { return holder_ == nobody; })) break;
       lock.unlock();
       handleSignals();
       lock.lock();
     }
-    taken_ = true;
+    holder_ = process;
   }
 
   void unlock() {
     const std::scoped_lock lock(mutex_);
-    taken_ = false;
+    holder_ = nobody;
     freed_.notify_one();
   }
 
  private:
+  static constexpr pid_t nobody = 0;
+
   const char* owner_;
   std::mutex mutex_;
   std::condition_variable freed_;
-  bool taken_ = false;
+  /// The process in which a thread has the turn.
+  std::atomic<pid_t> holder_ = nobody;
 };
 
 /// Gives up the GIL and waits for a turn, and undoes both at the end of the scope.

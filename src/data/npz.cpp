@@ -10,6 +10,7 @@
 
 #include "abele/dataset.hpp"
 #include "core/error_context.hpp"
+#include "core/forks.hpp"
 #include "core/wording.hpp"
 #include "data/bounds.hpp"
 #include "data/formats.hpp"
@@ -24,6 +25,7 @@ using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
 Archive openArchive(const data::File& file, const std::string& path) {
   const int descriptor = file.duplicate();
+  const auto alone = holdOffForks();  // libzip locks the time zone.
   Archive archive(zip_fdopen(descriptor, 0, nullptr), zip_discard);
   if (archive == nullptr) ::close(descriptor);
   require(archive != nullptr, "cannot read '{}': it is not an .npz file, or is cut short", path);
@@ -74,6 +76,7 @@ data::ByteReader readerOf(zip_t* archive, zip_uint64_t index) {
 
 /// Members that overlap or lie about their sizes could inflate without end.
 std::vector<zip_stat_t> listMembers(zip_t* archive, const data::File& file) {
+  const auto alone = holdOffForks();  // A newer libzip locks it here.
   std::vector<zip_stat_t> members(zip_get_num_entries(archive, 0));
   std::uint64_t unclaimed = file.size();
   for (std::size_t index = 0; index < members.size(); ++index) {

@@ -4,12 +4,12 @@
 #include <cmath>
 #include <future>
 #include <random>
-#include <thread>
 #include <type_traits>
 
 #include "core/element_types.hpp"
 #include "core/error.hpp"
 #include "core/shape.hpp"
+#include "runtime/ranks/cores.hpp"
 
 namespace abele::data {
 namespace {
@@ -171,9 +171,7 @@ std::string_view firstPictureOption(const DataOptions& options) {
   return options.crop ? "--crop" : "";
 }
 
-std::int64_t decoderCount() {
-  return std::clamp<std::int64_t>(std::thread::hardware_concurrency() / 4, 1, 8);
-}
+std::int64_t decoderCount() { return std::clamp<std::int64_t>(ranks::usableCores() / 4, 1, 8); }
 
 void shareAmong(std::int64_t workers, std::int64_t count,
                 const std::function<void(std::int64_t)>& work) {
