@@ -21,17 +21,20 @@ dependencies:
   - liblzma-devel # The pkg-config file of elfutils asks for it.
   - libonnx
   - libpng
-  - libwebp-base
   - libprotobuf
   - libutf8proc
+  - libwebp-base
   - libzip
   - nlohmann_json
-  - openmpi
   # Older builds have a copy of fmt inside, so the solver would pair one with any fmt.
   - spdlog>=1.15
   - tomlplusplus
   - xxhash
   - zlib
+
+  # `./dev wheel` takes what is above this line.
+
+  - openmpi
 
   # The tests need ONNX Runtime, whose wheels lag behind Python's releases.
   - python>=3.11,<3.15

@@ -78,6 +78,7 @@ set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
 set_target_properties(_core PROPERTIES
   INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR} INSTALL_RPATH_USE_LINK_PATH ON)
 install(DIRECTORY abele popart DESTINATION . ${in_wheel} PATTERN __pycache__ EXCLUDE)
+install(FILES _abele_commands.py DESTINATION . ${in_wheel})
 install(FILES ${keywords} ${stubs} DESTINATION abele ${in_wheel})
 install(FILES ${opsets} DESTINATION popart ${in_wheel})
 install(TARGETS _core LIBRARY DESTINATION abele ${in_wheel})
@@ -90,10 +91,3 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ ${PROJECT_BINARY_DIR}/include/
   DESTINATION abele/include ${in_wheel})
 install(FILES ${PROJECT_BINARY_DIR}/installed/abele.pc
   DESTINATION abele/${CMAKE_INSTALL_LIBDIR}/pkgconfig ${in_wheel})
-
-if(NOT SKBUILD)
-  set(SKBUILD_SCRIPTS_DIR bin)
-endif()
-foreach(program abele popc)
-  install(PROGRAMS launcher.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME ${program} ${in_wheel})
-endforeach()

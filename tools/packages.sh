@@ -36,6 +36,7 @@ install_from_apt() {
 
 conda_build=$root/build/conda
 conda_prefix=$conda_build/environment
+conda_file=$root/environment.yml
 
 # create_conda_environment [OPTION...]
 create_conda_environment() {
@@ -43,7 +44,7 @@ create_conda_environment() {
   # Their installers set these variables, and define a shell function that a script does not see.
   for tool in micromamba mamba conda "${MAMBA_EXE-}" "${CONDA_EXE-}"; do
     command -v "$tool" >/dev/null || continue
-    "$tool" env create --yes --quiet --prefix "$conda_prefix" --file "$root/environment.yml" "$@"
+    "$tool" env create --yes --quiet --prefix "$conda_prefix" --file "$conda_file" "$@"
     return
   done
   echo "dev: conda-forge's packages need micromamba, mamba or conda on the PATH. Install one;" \
@@ -52,11 +53,35 @@ create_conda_environment() {
 }
 
 install_from_conda() {
-  cmp -s "$root/environment.yml" "$conda_prefix/environment.yml" && return
+  cmp -s "$conda_file" "$conda_prefix/environment.yml" && return
   # The build goes too. Packages keep their files' times, so Ninja would miss a new header.
   rm -rf "$conda_build"
   create_conda_environment
-  cp "$root/environment.yml" "$conda_prefix"
+  cp "$conda_file" "$conda_prefix/environment.yml"
+}
+
+# conda_environment_of FOLDER PACKAGE...
+conda_environment_of() {
+  local conda_build=$1 conda_prefix=$1 conda_file=$1.yml
+  sed '/^dependencies:/q' "$root/environment.yml" >"$conda_file"
+  printf '  - %s\n' "${@:2}" >>"$conda_file"
+  install_from_conda
+}
+
+# conda-forge builds its libraries for this one.
+oldest_glibc=2.17
+
+# Turns the functions here to the environment that wheels are built in.
+use_wheel_environment() {
+  local platform
+  platform=linux-$(uname -m)
+  conda_build=$root/build/wheel conda_prefix=$root/build/wheel/environment
+  conda_file=$root/build/wheel.yml
+  export CONDA_OVERRIDE_GLIBC=$oldest_glibc
+  mkdir -p "$root/build"
+  sed '/dev wheel/,$d' "$root/environment.yml" >"$conda_file"
+  printf '  - %s\n' "sysroot_${platform/x86_64/64}=$oldest_glibc" 'auditwheel>=6.6' 'patchelf>=0.18' \
+    wheel >>"$conda_file"
 }
 
 # Its compilers look in the environment by themselves, so this is all that activating it takes.

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -101,8 +102,13 @@ def test_what_a_wheel_holds(tmp_path):
     def python(*words):
         return run(sys.executable, *words, PYTHONPATH=str(site))
 
-    python(site / "bin" / "abele", "new", "mlp", "--data", DIGITS, "--out", model)
-    assert python(site / "bin" / "popc", "--version").startswith("popc")
+    def command(name, *words):
+        project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+        script = f"import pkgutil; pkgutil.resolve_name({project['scripts'][name]!r})()"
+        return python("-c", script, *words)
+
+    command("abele", "new", "mlp", "--data", DIGITS, "--out", model)
+    assert command("popc", "--version").startswith("popc")
     loaded = python(
         "-c",
         f"import abele, popart; abele.Trainer({str(model)!r}).train({str(DIGITS)!r});"

@@ -38,8 +38,8 @@ std::unique_ptr<Transport> openTransport(std::function<void()> beforeFinish) {
   const int ranks = launchedRanks();
   const std::filesystem::path path = modulePath();
   require(std::filesystem::exists(path),
-          "a launcher started {} ranks, but this Abele was built without MPI; install the package "
-          "abele-mpi, or install Open MPI and build Abele again, {}",
+          "a launcher started {} ranks, but this Abele was built without MPI; install Open MPI "
+          "and build Abele from source, or add abele-mpi to the Debian package abele, {}",
           ranks, howToRunAlone);
   // Open MPI's own modules may look for its symbols in the global scope.
   void* const module = ::dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
