@@ -8,7 +8,7 @@ product_packages=(g++ cmake ninja-build ccache pkg-config libonnx-dev libprotobu
 python_packages=("${product_packages[@]}" python3-venv python3-dev)
 run_packages=("${python_packages[@]}" libboost-test-dev libboost-program-options-dev)
 test_packages=("${run_packages[@]}" time libgtest-dev libgmock-dev libbenchmark-dev libdnnl-dev
-  ocl-icd-opencl-dev dpkg-dev file)
+  ocl-icd-opencl-dev dpkg-dev file strace)
 lint_packages=("${test_packages[@]}" git clang-22 clang-format-22 clang-tidy-22 libomp-22-dev)
 sanitizer_packages=(clang-22 lld-22 llvm-22 libclang-rt-22-dev libomp-22-dev)
 

@@ -4,8 +4,8 @@
 
 namespace abele {
 
-/// No thread forks while the result lives, and no other thread gets one. It is for short calls that
-/// take a lock of some library, which a child would otherwise inherit with no thread to release it.
+/// No thread forks while the result lives, and no other thread gets one. It is for short work that
+/// a child must not inherit half done, such as a call that takes a lock of some library.
 [[nodiscard]] std::unique_lock<std::mutex> holdOffForks();
 
 }  // namespace abele

@@ -7,42 +7,33 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <mutex>
 #include <set>
 
 #include "core/files.hpp"
+#include "core/forks.hpp"
 
 namespace abele {
 namespace {
 
 /// A child that kept these would keep the locks after its parent's death.
-struct OpenLocks {
-  std::mutex guard;
-  std::set<int> descriptors;
-};
-
-OpenLocks& openLocks() {
-  // Never destroyed, since a thread may be saving as the process exits.
-  static OpenLocks* const locks = [] {
-    ::pthread_atfork([] { openLocks().guard.lock(); }, [] { openLocks().guard.unlock(); },
-                     [] {
-                       for (const int descriptor : openLocks().descriptors) ::close(descriptor);
-                       openLocks().descriptors.clear();
-                       openLocks().guard.unlock();
-                     });
-    return new OpenLocks;
-  }();
-  return *locks;
+std::set<int>& openLocks() {
+  static std::set<int> descriptors;
+  return descriptors;
 }
+
+const int closingInChildren = ::pthread_atfork(nullptr, nullptr, [] {
+  for (const int descriptor : openLocks()) ::close(descriptor);
+  openLocks().clear();
+});
 
 }  // namespace
 
 LockedFile::LockedFile(const std::filesystem::path& path, int flags, const std::string& purpose)
     : path_(path), owner_(::getpid()) {
-  const std::scoped_lock lock(openLocks().guard);
+  const auto alone = holdOffForks();
   descriptor_ = ::open(path.c_str(), flags | O_RDWR | O_CLOEXEC | O_NOFOLLOW, 0666);
   requireSuccess(descriptor_ >= 0, "write", purpose);
-  openLocks().descriptors.insert(descriptor_);
+  openLocks().insert(descriptor_);
 }
 
 std::unique_ptr<LockedFile> LockedFile::take(const std::filesystem::path& path, int flags,
@@ -60,8 +51,8 @@ std::unique_ptr<LockedFile> LockedFile::take(const std::filesystem::path& path, 
 LockedFile::~LockedFile() {
   if (::getpid() != owner_) return;
   if (isHeld_ && isInPlace()) ::unlink(path_.c_str());
-  const std::scoped_lock lock(openLocks().guard);
-  openLocks().descriptors.erase(descriptor_);
+  const auto alone = holdOffForks();
+  openLocks().erase(descriptor_);
   ::close(descriptor_);
 }
 

@@ -10,6 +10,8 @@
 #include <mutex>
 #include <utility>
 
+#include "core/forks.hpp"
+
 namespace abele::train {
 namespace {
 
@@ -22,7 +24,7 @@ struct Held {
   std::atomic<pid_t> notedIn = 0;
 };
 
-std::mutex guard;
+// These change only under holdOffForks.
 int holders = 0;
 // Schedulers and resource limits end a job with the later ones. SIGQUIT still ends it at once.
 std::array<Held, 8> held = {{{SIGINT, true},
@@ -56,7 +58,7 @@ void installHandlers() {
   }
 }
 
-/// Puts the handlers back, gives up the guard, and raises what has come to this process.
+/// Puts the handlers back, gives up the lock, and raises what has come to this process.
 void passOn(std::unique_lock<std::mutex> lock) {
   sigset_t due;
   ::sigemptyset(&due);
@@ -67,19 +69,15 @@ void passOn(std::unique_lock<std::mutex> lock) {
     if (now.sa_handler == note) ::sigaction(each.signal, &each.before, nullptr);
     if (each.notedIn.exchange(0) == ::getpid()) ::sigaddset(&due, each.signal);
   }
-  lock.unlock();
+  lock = {};
   for (const Held& each : held) {
     if (::sigismember(&due, each.signal) == 1) std::raise(each.signal);
   }
 }
 
-void releaseInChildren() {
-  ::pthread_atfork([] { guard.lock(); }, [] { guard.unlock(); },
-                   [] {
-                     holders = 0;
-                     passOn(std::unique_lock(guard, std::adopt_lock));
-                   });
-}
+const int releasingInChildren = ::pthread_atfork(nullptr, nullptr, [] {
+  if (std::exchange(holders, 0) > 0) passOn({});
+});
 
 }  // namespace
 
@@ -94,9 +92,7 @@ void HeldSignals::letPass() {
 }
 
 void HeldSignals::hold() {
-  static std::once_flag once;
-  std::call_once(once, releaseInChildren);
-  const std::scoped_lock lock(guard);
+  const auto alone = holdOffForks();
   if (isAnyNoted()) return;  // It has passed this one, and waits for another.
   holder_ = ::getpid();
   if (holders++ == 0) installHandlers();
@@ -104,7 +100,7 @@ void HeldSignals::hold() {
 
 void HeldSignals::release() {
   if (std::exchange(holder_, 0) != ::getpid()) return;
-  std::unique_lock lock(guard);
+  auto lock = holdOffForks();
   if (--holders == 0) passOn(std::move(lock));
 }
 
