@@ -62,8 +62,9 @@ void checkOutputs(const TrainArguments& arguments, UsedFiles used, const Dataset
   const RunOptions& run = arguments.options.run;
   checkOutput(used, "--out", run.out, UsedFiles::Content::Model);
   for (const auto& [flag, path] :
-       {std::pair("--checkpoint", train::checkpointOf(run)), std::pair("--log", run.log),
-        std::pair("--report", arguments.report)}) {
+       {std::pair(run.checkpoint.empty() ? "the checkpoint" : "--checkpoint",
+                  train::checkpointOf(run)),
+        std::pair("--log", run.log), std::pair("--report", arguments.report)}) {
     if (!path.empty()) checkOutput(used, flag, path);
   }
 }

@@ -14,6 +14,14 @@ bool isSameFile(const std::string& one, const std::string& other) {
   return std::filesystem::equivalent(one, other, missing);
 }
 
+/// Empty for a path that leads nowhere. Writing will say what is wrong with it.
+std::string targetOf(const std::string& path) try {
+  std::error_code ignored;
+  return std::filesystem::weakly_canonical(writableTarget(path), ignored);
+} catch (const Error&) {
+  return {};
+}
+
 }  // namespace
 
 void UsedFiles::addInput(const std::string& path, const std::string& note) {
@@ -48,8 +56,7 @@ void UsedFiles::addOutput(const std::string& name, const std::string& path, Cont
   const std::string input = inputAt(path, content);
   require(input.empty(), "{} would overwrite {}", name, input);
   if (isStream(path)) return;
-  std::error_code ignored;  // Writing will say what is wrong.
-  const std::string target = std::filesystem::weakly_canonical(writableTarget(path), ignored);
+  const std::string target = targetOf(path);
   for (const auto& [output, itsName] : outputs_) {
     require(itsName == name || (output != target && !isSameFile(output, target)),
             "{} and {} are both '{}'", itsName, name, path);

@@ -94,8 +94,12 @@ std::vector<Progress> Trainer::train(const TrainerData& given, const RunOptions&
     training.whole()->compile();
     if (heldOut != nullptr) heldOut->compile();
   }
+  const auto fileStamps = [&] {
+    const auto* heldOut = validation ? std::get_if<Dataset>(&*validation) : nullptr;
+    return data::stampOf(*whole) + (heldOut != nullptr ? data::stampOf(*heldOut) : "");
+  };
   train::carryOut({state_->learner, dataOptions, training, validating ? &*validating : nullptr, run,
-                   observer, claimed, state_->outcomeForm(), [&] { save(run.out); }},
+                   observer, claimed, state_->outcomeForm(), fileStamps, [&] { save(run.out); }},
                   state_->past);
   return state_->past.history.epochs;
 }
@@ -257,8 +261,9 @@ void Trainer::saveCheckpoint(const std::string& path, const std::string& note) c
   state_->files.addOutput("the checkpoint", path);
   const auto claim = claimFile(path);
   OnnxModel holder = data::withPreprocessing({}, state_->preprocessor.record());
-  train::saveLoop(path, state_->learner,
-                  {state_->past.epochsBegun, holder.metadata[data::preprocessingKey], note});
+  train::saveLoop(
+      path, state_->learner,
+      {state_->past.epochsBegun, holder.metadata[data::preprocessingKey], note, state_->balanced});
 }
 
 std::string Trainer::loadCheckpoint(const std::string& path) {
@@ -269,6 +274,7 @@ std::string Trainer::loadCheckpoint(const std::string& path) {
     if (!loop.preprocessing.empty()) outline.metadata[data::preprocessingKey] = loop.preprocessing;
     state_->preprocessor = state_->preprocessorFor(outline, /*hasNewHead=*/false);
     state_->past.epochsBegun = loop.epochsBegun;
+    state_->balanced = loop.balanced;
     note = loop.note;
   });
   state_->files.addResumed("the checkpoint", path);

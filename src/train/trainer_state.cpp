@@ -55,10 +55,18 @@ train::LossPass Trainer::State::lossPass(Mode mode, const Dataset& given,
   const Network& network = lossNetwork(mode);
   const Dataset data =
       model.choice.rules == train::WeightRules::Guesses ? data::asFirstRead(given) : given;
-  LossPass pass = passOver(
-      mode == Mode::Training ? preprocessor.learnFrom(data) : preprocessor.inputsAndLabels(data),
-      network, steps, batchSize, {portion, balanced_});
+  const Dataset prepared =
+      mode == Mode::Training ? preprocessor.learnFrom(data) : preprocessor.inputsAndLabels(data);
+  LossPass pass = passOver(prepared, network, steps, batchSize, {portion, balanced});
   form_ = {pass.classCount(), pass.columnCount()};
+  // A model that records no names gets those of the data.
+  const data::Preprocessing& record = preprocessor.record();
+  const std::vector<std::string>& targets =
+      record.table ? record.table->targets : given.contents().options.targets;
+  form_->names = !form_->isOneChoice() && !targets.empty()
+                     ? data::usualTargets(options.loss, targets)
+                 : record.classes.empty() ? prepared.contents().classNames
+                                          : record.classes;
   const std::string& warning = pass.batchingWarning();
   if (!warning.empty() && !std::exchange(hasWarned_, true)) logAt(LogLevel::Warning, "{}", warning);
   return pass;
@@ -88,19 +96,6 @@ train::DataPasses Trainer::State::passesOver(const TrainerData& data, Mode mode,
     return pass;
   };
   return {data, prepare, waits};
-}
-
-train::FormSource Trainer::State::outcomeForm() const {
-  return [this] {
-    std::optional<train::OutcomeForm> form = form_;
-    if (!form) return form;
-    const data::Preprocessing& record = preprocessor.record();
-    const bool isOneChoice = form->classes > 0 && form->columns == 1;
-    form->names = !isOneChoice && record.table
-                      ? data::usualTargets(options.loss, record.table->targets)
-                      : record.classes;
-    return form;
-  };
 }
 
 data::Preprocessor Trainer::State::preprocessorFor(const OnnxModel& outline,
@@ -136,10 +131,10 @@ Profile Trainer::State::profile(const Dataset& given, std::optional<std::int64_t
   Parameters copy = model.lendWeights();
   train::Steps timed = steps.timedOn(copy);
   const Network& network = lossNetwork(Mode::Training);
-  train::BalancedWeights balanced = balanced_;
+  train::BalancedWeights ownBalanced = balanced;
   const Portion portion = batchSize == allSamples ? Portion::Batch : Portion::Whole;
   return passOver(data::Preprocessor(preprocessor).learnFrom(given), network, timed, batchSize,
-                  {portion, balanced})
+                  {portion, ownBalanced})
       .profile();
 }
 

@@ -51,7 +51,9 @@ class Trainer::State {
                                bool waits = false);
 
   /// Of the last pass that was made.
-  train::FormSource outcomeForm() const;
+  train::FormSource outcomeForm() const {
+    return [this] { return form_; };
+  }
 
   /// For a model that has this metadata.
   data::Preprocessor preprocessorFor(const OnnxModel& outline, bool hasNewHead) const;
@@ -87,13 +89,13 @@ class Trainer::State {
       preprocessorFor(model.graph.outline(), options.classes.has_value());
   train::Agreement agreement{steps};
   train::PastRuns past;
+  train::BalancedWeights balanced;
   std::optional<train::Fit> fit;
 
  private:
   train::Freedom freedom_;
   bool hasWarned_ = false;
   std::optional<train::OutcomeForm> form_;
-  train::BalancedWeights balanced_;
   std::map<Mode, Network> lossNetworks_;
   std::map<std::vector<std::string>, Network> predictionNetworks_;
 };

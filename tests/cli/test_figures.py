@@ -210,3 +210,13 @@ def test_the_last_of_some_batches_is_validated_once():
 )
 def test_what_cannot_be_monitored_is_refused_at_once(flags, message):
     assert message in refusal(*TRAIN, "--val", "data.npz", *flags.split())
+
+
+def test_auc_that_is_undefined_is_refused_before_the_first_step():
+    identity_on(normal(6, 2), np.zeros(6, np.int64))
+    assert "labels of both classes" in refusal(*TRAIN, "--val", "data.npz", "--monitor", "auc")
+
+
+def test_a_model_that_records_no_classes_gets_the_datas_names():
+    identity_on(normal(2, 2), np.array(["cat", "dog"]))
+    assert [each["name"] for each in measured()["classes"]] == ["cat", "dog"]

@@ -38,7 +38,7 @@ def warnings_of(*words):
 def test_the_same_command_goes_on(alone, how):
     files = set(folder_contents())
     step = re.search(r"after step (\d+), which 'trained.onnx.resume'", cut_off(RUN, 40, how))[1]
-    assert f"resuming from '{SPARE}' after step {step};" in warnings_of(*TRAIN, *RUN)
+    assert f"resuming from '{SPARE}' after step {step}\n" in warnings_of(*TRAIN, *RUN)
     assert result() == alone
     assert set(folder_contents()) == files | {Path("trained.onnx")}
 
@@ -85,8 +85,17 @@ def test_a_mistyped_command_does_not_cost_a_long_run(alone):
     curve[:, 6] = 3600
     write_records(records | {"history/curve": curve}, SPARE)
     assert f"kept as '{SPARE}.1'" in warnings_of(*TRAIN, *RUN, "--lr", 0.1)
-    assert "epoch 1/" not in train(*RUN, "--checkpoint", f"{SPARE}.1", "--resume")
+    assert f"resuming from '{SPARE}.1'" in warnings_of(*TRAIN, *RUN)
     assert result() == alone
+    assert not list(Path().glob("*.resume*"))
+
+
+def test_more_epochs_go_on_only_if_asked(alone):
+    for flags, said in [([], "it differs in its epochs"), (["--resume"], "resuming from")]:
+        cut_off(["--epochs", 5, *RUN[2:]], 40, signal.SIGINT)
+        done = attempt(*TRAIN, *RUN, *flags)
+        assert said in done.stdout + done.stderr
+        assert result() == alone
 
 
 def test_a_file_of_the_users_in_the_checkpoints_place_is_kept(alone):
@@ -95,13 +104,27 @@ def test_a_file_of_the_users_in_the_checkpoints_place_is_kept(alone):
     assert Path(f"{SPARE}.1").read_text() == "mine"
 
 
-@pytest.mark.parametrize("flags", [[], ["--checkpoint", "run.ckpt", "--resume"]])
-def test_data_that_goes_away_and_comes_back(flags):
+def save_pictures():
     abele("new", "mlp", "--input", "3,8,8", "--outputs", 2, "--out", "model.onnx")
     for index, pixels in enumerate(np.random.default_rng(0).integers(256, size=(300, 8, 8, 3))):
         Path(f"pictures/{index % 2}").mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels.astype(np.uint8)).save(f"pictures/{index % 2}/{index}.png")
-    command = ["train", "model.onnx", "--data", "pictures", "--out", "trained.onnx", "--batch", 1]
+    return ["train", "model.onnx", "--data", "pictures", "--out", "trained.onnx", "--batch", 1]
+
+
+def test_data_that_has_changed_is_not_mixed_with_the_old():
+    command = save_pictures()
+    with under_way(command, 20) as process:
+        Path("pictures").rename("away")
+        errors_of(process)
+    Path("away").rename("pictures")
+    Image.new("RGB", (8, 8)).save("pictures/1/77.png")
+    assert "starting afresh" in warnings_of(*command)
+
+
+@pytest.mark.parametrize("flags", [[], ["--checkpoint", "run.ckpt", "--resume"]])
+def test_data_that_goes_away_and_comes_back(flags):
+    command = save_pictures()
     abele(*command)
     alone = result()
     with under_way(command + flags, 20) as process:
@@ -118,6 +141,8 @@ def test_a_model_whose_folder_is_gone_goes_elsewhere(alone, flags):
     Path("results").mkdir()
     with under_way([*TRAIN[:-1], "results/tuned.onnx", *RUN, *flags], 1) as process:
         Path("results").rename("gone")
+        if flags:
+            Path("results").touch()
         place = re.search(r"the model is saved as '(.*)' instead", errors_of(process))[1]
     assert process.returncode == 1
     assert Path(place).read_bytes() == alone

@@ -57,8 +57,25 @@ def test_a_run_from_other_weights_starts_afresh(capfd):
         other.set_weights({name: 2 * weight for name, weight in other.weights().items()})
         other.train("data.npz", **keywords)
         models.append(other.model())
-    assert "it started from other weights" in capfd.readouterr().err
+    assert "it differs in its starting weights" in capfd.readouterr().err
     assert models == [Path("out.onnx").read_bytes()] * 2
+
+
+@pytest.mark.parametrize("is_same_trainer", [False, True])
+def test_a_second_try_goes_on_with_the_rate_that_was_set(is_same_trainer):
+    def run(own, last=None):
+        def callback(progress):
+            if progress.step == 2 and not is_same_trainer:
+                own.lr = 0.1
+            failing_at(last)(progress)
+
+        own.train("data.npz", epochs=2, out="out.onnx", callback=callback)
+        return own.model()
+
+    alone, first = run(trainer()), trainer()
+    with pytest.raises(ZeroDivisionError):
+        run(first, last=4)
+    assert run(first if is_same_trainer else trainer()) == alone
 
 
 def test_batches_are_saved_too():
@@ -154,6 +171,23 @@ def test_a_forked_child_keeps_its_signals():
     """
     said = subprocess.run(script(text), capture_output=True, text=True, check=True).stdout
     assert said.split() == ["-15"] * 20
+
+
+def test_a_second_ctrl_c_ends_a_callback_that_hangs():
+    text = """
+        import time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        def hang(progress):
+            while True:
+                os.kill(os.getpid(), signal.SIGINT)
+                time.sleep(0.2)
+
+        trainer.train("data.npz", epochs=2, out="out.onnx", callback=hang)
+    """
+    said = subprocess.run(script(text), capture_output=True, text=True, timeout=60).stderr
+    assert "stopped after step 1, which 'out.onnx.resume' holds" in said
+    assert "KeyboardInterrupt" in said
 
 
 def test_a_lock_dies_with_its_process_though_a_child_lives_on():

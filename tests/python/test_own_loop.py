@@ -85,6 +85,14 @@ def test_what_was_learnt_of_a_table_and_the_count_of_epochs_are_kept():
     assert other.model() == alone.model()
 
 
+def test_balanced_class_weights_are_kept():
+    alone, other = (abele.Trainer(network(), class_weights="balanced") for _ in range(2))
+    alone.train(BATCHES[0])
+    alone.save_checkpoint("loop.ckpt")
+    other.load_checkpoint("loop.ckpt")
+    assert other.train_batch(BATCHES[1]).loss == alone.train_batch(BATCHES[1]).loss
+
+
 @pytest.mark.parametrize("steps", [0, 2])
 def test_weights_that_were_set_are_kept(steps):
     alone, other = (abele.Trainer(network(), freeze="w1") for _ in range(2))
@@ -105,6 +113,7 @@ def test_what_does_not_fit_is_refused_and_changes_nothing():
     Path("short.ckpt").write_bytes(Path("loop.ckpt").read_bytes()[:-1])
     for trainer, path, message in [
         (abele.Trainer(network(), optimizer="sgd"), "loop.ckpt", "its 'optimizer' is"),
+        (abele.Trainer(network(), weight_decay=0.1), "loop.ckpt", "its 'weight-decay' is"),
         (abele.Trainer(abele.new_model("mlp", BATCHES[0])), "loop.ckpt", "of another model"),
         (abele.Trainer(network()), "short.ckpt", "damaged or cut short"),
         (abele.Trainer(network()), "run.ckpt", "it is of a run"),

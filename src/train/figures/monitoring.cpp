@@ -18,7 +18,7 @@ void requireMonitorable(const RunOptions& options, const OutcomeForm& form,
                         const std::string& loss) {
   const Monitor monitor = options.monitor;
   const FigureKind& kind = kindOf(monitor);
-  const bool isOfQuantities = monitor >= Monitor::Mae;
+  const bool isOfQuantities = kind.isOfQuantities();
   require(monitor == Monitor::Loss || (form.columns > 0 && isOfQuantities == (form.classes == 0)),
           "the loss '{}' has no {} to monitor", loss, kind.title);
   require(monitor != Monitor::Auc || form.classes == 2, "AUC is for two classes, and there are {}",

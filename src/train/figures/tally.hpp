@@ -21,8 +21,9 @@ struct OutcomeForm {
   /// Of the classes if there is one column of those, and else of the columns. May be too few.
   std::vector<std::string> names = {};
 
+  bool isOneChoice() const { return classes > 0 && columns == 1; }
   /// How many classes or quantities get figures of their own.
-  std::int64_t partCount() const { return classes > 0 && columns == 1 ? classes : columns; }
+  std::int64_t partCount() const { return isOneChoice() ? classes : columns; }
   std::string nameOf(std::int64_t part) const;
 };
 

@@ -40,7 +40,7 @@ std::optional<double> FigureKind::of(const Figures& figures, const std::string& 
   const auto found = std::ranges::find(figures.classes, name, &ClassFigures::name);
   const ClassFigures ofClass = found != figures.classes.end() ? *found : ClassFigures();
   const auto quantity = std::ranges::find(figures.quantities, name, &QuantityFigures::name);
-  if (monitor >= Monitor::Mae && quantity == figures.quantities.end()) return std::nullopt;
+  if (isOfQuantities() && quantity == figures.quantities.end()) return std::nullopt;
   switch (monitor) {
     case Monitor::Precision: return ofClass.precision;
     case Monitor::Recall: return ofClass.recall;

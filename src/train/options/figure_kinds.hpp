@@ -25,6 +25,9 @@ struct FigureKind {
   /// Null for those that are not among the Figures.
   std::optional<double> Figures::* field = nullptr;
 
+  bool isOfQuantities() const {
+    return monitor == Monitor::Mae || monitor == Monitor::Rmse || monitor == Monitor::R2;
+  }
   std::optional<double> of(const Metrics& metrics) const;
   /// Of one class or quantity.
   std::optional<double> of(const Figures& figures, const std::string& name) const;

@@ -12,6 +12,7 @@ namespace abele::train {
 namespace {
 
 const std::string bestPrefix = "best/";
+const std::string sparePrefix = "unasked/";
 const std::string rulesRecord = "weight-rules";
 
 }  // namespace
@@ -20,7 +21,9 @@ void Checkpoint::save(const std::string& path, const std::vector<Setting>& setti
                       const RunState& state, const Learner& learner) {
   writeRecords(path, [&](const RecordSink& write) {
     writeSettings(write, settings);
-    writeText(write, "start", state.startDigest);
+    for (const auto& [name, value] : state.circumstances)
+      writeText(write, sparePrefix + name, value);
+    writeLearningRate(write, learner.steps.options().learningRate);
     writeCount(write, "earlier-epochs", state.earlierEpochs);
     writeCount(write, "log-bytes", state.log.bytes);
     writeCount(write, "log-checksum", state.log.checksum.value_or(0));
@@ -59,7 +62,9 @@ RunState Checkpoint::check(const RecordReader& file, const Learner& learner) con
   RunState state{.earlierEpochs = readCount(file, "earlier-epochs"),
                  .history = readHistory(file, options_, training_, validation_),
                  .log = {readCount(file, "log-bytes")},
-                 .startDigest = readText(file, "start")};
+                 .isOfFewData = isBrief};
+  for (const std::string& name : namesAfter(sparePrefix, file))
+    state.circumstances[name] = readText(file, sparePrefix + name);
   if (file.records().contains("log-checksum")) state.log.checksum = readCount(file, "log-checksum");
   const bool hasBest = options_.keepBest && state.history.best() != nullptr;
   const Parameters& parameters = learner.model.parameters;
@@ -76,6 +81,10 @@ RunState Checkpoint::check(const std::string& path, const Learner& learner) cons
 RunState Checkpoint::load(const std::string& path, Learner& learner) const {
   return readingCheckpoint(path, [&](const RecordReader& file) {
     RunState state = check(file, learner);
+    // An observer may have set the rate. But a rate that is allowed to differ is meant to.
+    const std::optional<double> rate = readLearningRate(file);
+    if (rate && readSetting(file, "lr") == identity_.option("lr"))
+      learner.steps.setPeakLearningRate(*rate);
     Parameters& parameters = learner.model.parameters;
     const auto read = [&](const std::string& prefix, const std::string& name) {
       const TensorInfo& tensor = parameters.at(name).info;

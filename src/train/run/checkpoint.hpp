@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,10 @@
 
 namespace abele::train {
 
+/// What a checkpoint beside a model must share with a run, besides the settings, to serve it
+/// unasked.
+using Circumstances = std::map<std::string, std::string>;
+
 /// All of a run between two steps, besides what its Parameters hold.
 struct RunState {
   /// The epochs that the Trainer had begun before the run. Each has an order of samples of its own.
@@ -22,8 +27,9 @@ struct RunState {
   /// Those that training changes, if the best epoch is kept and there is one.
   Arrays bestWeights;
   LogMark log;
-  /// Of the model as the run found it, if that is not as it was given, and the run wants to know.
-  std::string startDigest;
+  Circumstances circumstances;
+  /// Whether the file that it was read from knows the data by only a few samples.
+  bool isOfFewData = false;
 };
 
 /// What a run was not told but chose, and must choose again to go on.

@@ -121,6 +121,10 @@ RunIdentity::RunIdentity(std::vector<Setting> settings, const std::string& model
        {"loss function", lossDigestOf(training), Setting::Digest}});
 }
 
+const std::string& RunIdentity::option(std::string_view name) const {
+  return std::ranges::find(common_, name, &Setting::name)->value;
+}
+
 const std::vector<Setting>& RunIdentity::full() {
   if (!full_.empty()) return full_;
   std::vector<Setting> all = common_;

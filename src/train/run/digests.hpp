@@ -27,6 +27,7 @@ class RunIdentity {
   RunIdentity(std::vector<Setting> settings, const std::string& modelDigest,
               const TrainerOptions& trainer, const LossPass& training, const LossPass* validation);
 
+  const std::string& option(std::string_view name) const;
   /// The first call of each reads the data.
   const std::vector<Setting>& full();
   /// Of only a few samples, and so cheap enough to have ready in case the data goes away.

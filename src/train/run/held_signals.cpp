@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <mutex>
 #include <utility>
@@ -22,6 +23,7 @@ struct Held {
   struct sigaction before = {};
   /// The process that it has come to, or 0.
   std::atomic<pid_t> notedIn = 0;
+  std::atomic<std::chrono::steady_clock::time_point> notedAt = {};
 };
 
 // These change only under holdOffForks.
@@ -36,9 +38,17 @@ std::array<Held, 8> held = {{{SIGINT, true},
                              {SIGALRM},
                              {SIGXCPU}}};
 
+std::atomic<int> impatient = 0;
+
 void note(int signal) {
-  for (Held& each : held) {
-    if (each.signal == signal) each.notedIn = ::getpid();
+  Held& its = *std::ranges::find(held, signal, &Held::signal);
+  const auto now = std::chrono::steady_clock::now();
+  if (its.notedIn.exchange(::getpid()) == 0) {
+    its.notedAt = now;
+  } else if (impatient > 0 && now - its.notedAt.load() >= std::chrono::seconds(1)) {
+    its.notedIn = 0;
+    ::sigaction(signal, &its.before, nullptr);
+    std::raise(signal);
   }
 }
 
@@ -103,5 +113,8 @@ void HeldSignals::release() {
   auto lock = holdOffForks();
   if (--holders == 0) passOn(std::move(lock));
 }
+
+ImpatientSignals::ImpatientSignals() { ++impatient; }
+ImpatientSignals::~ImpatientSignals() { --impatient; }
 
 }  // namespace abele::train

@@ -27,4 +27,14 @@ class HeldSignals {
   pid_t holder_ = 0;
 };
 
+/// For a user's code, which may never return. While one lives, a held signal that comes again, a
+/// second or more after the first, takes its course at once.
+class ImpatientSignals {
+ public:
+  ImpatientSignals();
+  ImpatientSignals(const ImpatientSignals&) = delete;
+  ImpatientSignals& operator=(const ImpatientSignals&) = delete;
+  ~ImpatientSignals();
+};
+
 }  // namespace abele::train

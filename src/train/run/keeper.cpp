@@ -10,17 +10,19 @@
 #include "core/log.hpp"
 #include "train/run/agreement.hpp"
 #include "train/run/rescue.hpp"
+#include "train/run/spares.hpp"
 
 namespace abele::train {
 namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* startName = "starting weights";
+constexpr const char* filesName = "data files";
+
 constexpr double usualSecondsBetweenSaves = 300;
 /// A spare checkpoint waits this many times as long as it takes.
 constexpr double workPerSave = 100;
-/// Another run's spare checkpoint is kept if it holds more training than this.
-constexpr double secondsWorthKeeping = 60;
 
 double secondsSince(std::chrono::steady_clock::time_point time) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - time).count();
@@ -34,10 +36,18 @@ double guessSecondsToSave(const Learner& learner) {
   return 0.01 + bytes / 200e6;
 }
 
-bool isWorthKeeping(const std::string& checkpoint) try {
-  return secondsInCheckpoint(checkpoint) > secondsWorthKeeping;
-} catch (const Error&) {
-  return true;  // It may be anything of the user's.
+/// A checkpoint that the user asks for may differ in these. One that is found unasked may not.
+Circumstances circumstancesOf(const RunPlan& plan) {
+  const TrainerOptions& trainer = plan.learner.steps.options();
+  const bool validatesBatches = plan.validation != nullptr && plan.validation->whole() == nullptr;
+  return {{"epochs", fmt::to_string(plan.options.epochs)},
+          {"accumulate", fmt::to_string(trainer.accumulation.value_or(1))},
+          {"replicas", fmt::to_string(trainer.replicas)},
+          {"pipeline", fmt::to_string(trainer.pipelineStages)},
+          {"threads", fmt::to_string(trainer.threads.value_or(0))},
+          {"val", validatesBatches ? "batches" : ""},
+          {startName, plan.learner.digestIfChanged()},
+          {filesName, plan.fileStamps()}};
 }
 
 }  // namespace
@@ -56,55 +66,77 @@ Keeper::Keeper(const RunPlan& plan, std::vector<Setting> settings, RunState& sta
                 plan.validation != nullptr ? plan.validation->whole() : nullptr),
       checkpoint_(options_, identity_, *plan.training.whole(), plan.validation),
       secondsToSave_(guessSecondsToSave(learner_)),
-      process_(::getpid()) {}
+      process_(::getpid()) {
+  if (isSpare_) state_.circumstances = circumstancesOf(plan);
+}
 
-void Keeper::resume() {
-  const bool exists = fs::exists(path_);
-  // Data that cannot be read is an error now, and no reason to start afresh.
-  if (exists || !isSpare_) identity_.full();
-  if (isSpare_) {
-    identity_.brief();
-    state_.startDigest = learner_.digestIfChanged();
-  }
-  if (options_.resume ? exists : isSpare_ && spareSuits()) {
-    state_ = checkpoint_.load(path_, learner_);
+void Keeper::resume(const Circumstances& unfinished) {
+  const std::vector<std::string> spares = isSpare_ ? sparesAt(path_) : std::vector<std::string>();
+  // Data that cannot be read is an error now, and no reason to start afresh. And a launcher leaves
+  // no time to read it after a signal.
+  if (!isSpare_ || !spares.empty() || (rankCount() > 1 && rank() == 0)) identity_.full();
+  if (isSpare_) identity_.brief();
+  const std::string source = isSpare_ ? chooseSpare(spares, unfinished)
+                             : options_.resume && fs::exists(path_) ? path_
+                                                                    : "";
+  if (!source.empty()) {
+    Circumstances own = std::move(state_.circumstances);
+    state_ = checkpoint_.load(source, learner_);
+    if (isSpare_) own[startName] = state_.circumstances[startName];
+    state_.circumstances = std::move(own);
     noteSaved();
-    if (!options_.resume && rank() == 0) {
-      logAt(LogLevel::Warning, "resuming from '{}' after step {}; to start afresh, remove it",
-            path_, state_.history.steps);
-    }
   }
   requireSameStep(state_.history.steps, path_);
+  if (!source.empty() && rank() == 0) {
+    if (!options_.resume || source != path_) {
+      logAt(LogLevel::Warning, "resuming from '{}' after step {}", source, state_.history.steps);
+    }
+    if (source != path_) {
+      setAside(path_);
+      fs::rename(source, path_);
+    }
+  }
   started_ = lastTry_ = Clock::now();
   signals_.emplace();
 }
 
-bool Keeper::spareSuits() {
-  const bool exists = fs::exists(path_);
-  std::string reason;
-  try {
-    require(!exists || checkpoint_.check(path_, learner_).startDigest == state_.startDigest,
-            "cannot resume from '{}': it started from other weights", path_);
-  } catch (const Error& error) {
-    reason = error.what();
+std::string Keeper::chooseSpare(const std::vector<std::string>& spares,
+                                const Circumstances& unfinished) {
+  std::string chosen;
+  std::string objection;
+  for (const std::string& spare : spares) {
+    try {
+      checkSpare(spare, unfinished);
+      chosen = spare;
+      break;
+    } catch (const Error& error) {
+      if (spare == path_) objection = error.what();
+    }
   }
-  if (!onAnyRank("looking for a checkpoint", !exists || !reason.empty())) return true;
-  if (exists && rank() == 0)
-    setSpareAside(reason.empty() ? fmt::format("not every rank can read '{}'", path_) : reason);
-  return false;
+  // With `resume`, loading it gives the error.
+  if (options_.resume) return chosen.empty() && !objection.empty() ? path_ : chosen;
+  if (!onAnyRank("looking for a checkpoint", chosen.empty())) return chosen;
+  if (!chosen.empty()) objection = fmt::format("not every rank can read '{}'", chosen);
+  if (rank() != 0 || objection.empty()) return {};
+  const std::string aside = setAside(path_);
+  logAt(LogLevel::Warning, "starting afresh: {}{}", objection,
+        aside.empty() ? "" : fmt::format("; that file is kept as '{}'", aside));
+  return {};
 }
 
-void Keeper::setSpareAside(const std::string& reason) const {
-  // Advice on how to resume would come too late.
-  std::string message = "starting afresh: " + reason.substr(0, reason.rfind("; to go on"));
-  if (isWorthKeeping(path_)) {
-    std::string aside;
-    for (int n = 1; aside.empty() || fs::exists(fs::symlink_status(aside)); ++n)
-      aside = fmt::format("{}.{}", path_, n);
-    fs::rename(path_, aside);
-    message += fmt::format("; that file is kept as '{}'", aside);
+void Keeper::checkSpare(const std::string& spare, const Circumstances& unfinished) {
+  RunState stored = checkpoint_.check(spare, learner_);
+  if (options_.resume) return;
+  for (const auto& [name, value] : state_.circumstances) {
+    const std::string& old = stored.circumstances[name];
+    // All of the data says more than its files' times. And a Trainer whose run was cut off has
+    // moved on from its start.
+    if (old == value || (name == filesName && !stored.isOfFewData) ||
+        (name == startName && unfinished.contains(name) && unfinished.at(name) == old)) {
+      continue;
+    }
+    fail("cannot resume from '{}': it differs in its {}", spare, name);
   }
-  logAt(LogLevel::Warning, "{}", message);
 }
 
 bool Keeper::signalWaits() { return onAnyRank("looking for a signal", signals_->waiting()); }

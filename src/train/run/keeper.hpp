@@ -28,8 +28,9 @@ class Keeper {
 
   // All ranks must call these together.
 
-  /// Takes up the state that the file holds, if the run is to go on from it.
-  void resume();
+  /// Takes up the state that the file holds, if the run is to go on from it. `unfinished` is of the
+  /// Trainer's last run, if that was cut off and nothing has been trained since.
+  void resume(const Circumstances& unfinished);
   bool signalWaits();
   /// Saves if it is time, or if a signal waits, which it then lets pass.
   void saveIfDue();
@@ -49,8 +50,9 @@ class Keeper {
  private:
   using Clock = std::chrono::steady_clock;
 
-  bool spareSuits();
-  void setSpareAside(const std::string& reason) const;
+  /// Empty if the run starts afresh.
+  std::string chooseSpare(const std::vector<std::string>& spares, const Circumstances& unfinished);
+  void checkSpare(const std::string& spare, const Circumstances& unfinished);
   bool isDue() const;
   void save();
   void saveTo(const std::string& path);

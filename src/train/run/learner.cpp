@@ -1,6 +1,5 @@
 #include "train/run/learner.hpp"
 
-#include <algorithm>
 #include <cstring>
 
 #include "popart/tensornames.hpp"
@@ -12,7 +11,7 @@ namespace abele::train {
 
 void Learner::beforeTraining() {
   givenDigest();
-  changes_ = std::min(changes_ + 1, 2);
+  ++changes_;
 }
 
 const std::string& Learner::givenDigest() {

@@ -20,6 +20,8 @@ class Learner {
   void beforeTraining();
   /// Of the model with those values.
   const std::string& givenDigest();
+  /// Counts the calls of beforeTraining.
+  std::int64_t changes() const { return changes_; }
   /// Of the model as it is now, if an earlier call may have changed it. Else empty.
   std::string digestIfChanged() const;
 
@@ -45,8 +47,7 @@ class Learner {
   void noteWhetherFinite(const std::string& weight);
 
   std::string givenDigest_;
-  /// The calls that may change a weight, up to the second.
-  int changes_ = 0;
+  std::int64_t changes_ = 0;
   std::set<std::string> weightsSet_;
   std::vector<std::string> restored_;
   std::set<std::string> givenNotFinite_;

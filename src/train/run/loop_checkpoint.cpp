@@ -1,6 +1,6 @@
 #include "train/run/loop_checkpoint.hpp"
 
-#include <cmath>
+#include <charconv>
 
 #include "core/wording.hpp"
 #include "train/run/state_records.hpp"
@@ -10,11 +10,13 @@ namespace {
 
 const std::string loopSetting = "own-loop";
 const std::string setPrefix = "set/";
+const std::string balancedPrefix = "balanced/";
 
-/// The loop chooses its batches, and may change what is Adjustable.
+/// The loop chooses its batches, and its learning rate is part of the state.
 std::vector<Setting> settingsOfLoop(Learner& learner) {
   std::vector<Setting> settings = settingsOf(learner.steps.options(), {}, {}, /*batchSize=*/0);
-  std::erase_if(settings, [](const Setting& each) { return each.kind == Setting::Adjustable; });
+  std::erase_if(settings, [](const Setting& each) { return each.name == "lr"; });
+  for (Setting& each : settings) each.kind = Setting::Flag;
   settings.push_back({"model", learner.givenDigest(), Setting::Digest});
   settings.push_back({loopSetting, "true"});
   return settings;
@@ -35,6 +37,16 @@ Arrays readTensors(const RecordReader& file, const std::string& prefix, const Mo
   return tensors;
 }
 
+BalancedWeights readBalanced(const RecordReader& file) {
+  BalancedWeights balanced;
+  for (const std::string& name : namesAfter(balancedPrefix, file)) {
+    std::size_t loss = 0;
+    std::from_chars(name.data(), name.data() + name.size(), loss);
+    balanced[loss] = file.read(balancedPrefix + name, DataType::DOUBLE, 1).toVector<double>();
+  }
+  return balanced;
+}
+
 }  // namespace
 
 bool isOfOwnLoop(const RecordReader& file) { return !readSetting(file, loopSetting).empty(); }
@@ -44,7 +56,9 @@ void saveLoop(const std::string& path, Learner& learner, const LoopState& state)
   writeRecords(path, [&](const RecordSink& write) {
     writeSettings(write, settingsOfLoop(learner));
     writeCount(write, "earlier-epochs", state.epochsBegun);
-    write("learning-rate", Array::of<double>({}, {learner.steps.options().learningRate}));
+    writeLearningRate(write, learner.steps.options().learningRate);
+    for (const auto& [loss, weights] : state.balanced)
+      write(balancedPrefix + fmt::to_string(loss), Array::of({std::ssize(weights)}, weights));
     writeText(write, "preprocessing", state.preprocessing);
     writeText(write, "note", state.note);
     std::set<std::string> others = learner.weightsSet();
@@ -61,8 +75,7 @@ void loadLoop(const std::string& path, Learner& learner,
   readingCheckpoint(path, [&](const RecordReader& file) {
     require(isOfOwnLoop(file), "it is of a run, and not of a loop of your own; resume that run");
     checkSettings(file, settingsOfLoop(learner), /*allowChanges=*/false);
-    const double rate = *file.read("learning-rate", DataType::DOUBLE, 0).data<double>();
-    require(rate >= 0 && std::isfinite(rate), "it is damaged: its learning rate is {}", rate);
+    const double rate = readLearningRate(file).value_or(learner.steps.options().learningRate);
     Arrays state = readTensors(file, statePrefix, learner.model);
     const Arrays others = readTensors(file, setPrefix, learner.model);
     for (const std::string& name : learner.weightsSet()) {
@@ -76,7 +89,8 @@ void loadLoop(const std::string& path, Learner& learner,
     }
     accept({.epochsBegun = readCount(file, "earlier-epochs"),
             .preprocessing = readText(file, "preprocessing"),
-            .note = readText(file, "note")});
+            .note = readText(file, "note"),
+            .balanced = readBalanced(file)});
     learner.setWeights(others);
     learner.restore(state);
     learner.steps.setPeakLearningRate(rate);

@@ -6,6 +6,7 @@
 #include <functional>
 #include <string>
 
+#include "train/losses/label_scope.hpp"
 #include "train/run/learner.hpp"
 #include "train/run/records.hpp"
 
@@ -17,6 +18,7 @@ struct LoopState {
   /// The model's `abele.data`, as training has filled it in.
   std::string preprocessing;
   std::string note;
+  BalancedWeights balanced;
 };
 
 void saveLoop(const std::string& path, Learner& learner, const LoopState& state);

@@ -38,7 +38,8 @@ class Run : RunPlan {
     const std::vector<Setting> settings = settingsOf(steps_.options(), options, dataOptions,
                                                      whole_ != nullptr ? whole_->batchSize() : 0);
     if (whole_ != nullptr && !checkpointOf(options).empty())
-      keeper_.emplace(plan, settings, state_, log_).resume();
+      keeper_.emplace(plan, settings, state_, log_)
+          .resume(learner.changes() == past.changesWhenCut + 1 ? past.unfinished : Circumstances());
     if (rank() == 0) log_ = RunLog(options.log, state_.log);
     past_ = {.epochsBegun = state_.earlierEpochs, .settings = settings, .options = options};
     firstStep_ = history().steps;
@@ -56,6 +57,9 @@ class Run : RunPlan {
 
   void go() {
     try {
+      // Only the labels show whether it is defined.
+      if (options.monitor == Monitor::Auc && validation->whole() != nullptr && history().steps == 0)
+        monitoredFigure(options, measureValidation());
       bool goOn = true;
       while (goOn && epochsDone() < options.epochs && !outOfPatience()) goOn = trainEpoch();
       learner.requireFiniteWeights();
@@ -70,6 +74,8 @@ class Run : RunPlan {
     } catch (...) {
       restoreRandomState();
       if (keeper_) keeper_->saveBeforeEnd("stopped");
+      past_.unfinished = state_.circumstances;
+      past_.changesWhenCut = learner.changes();
       throw;
     }
     for (const auto& [name, weight] : state_.bestWeights) parameters_.write(name, weight);
@@ -126,7 +132,11 @@ class Run : RunPlan {
   }
 
   bool tell(const Progress& progress) {
-    const bool goOn = !onAnyRank("asking its observer", observer && !observer(progress));
+    const auto ask = [&] {
+      const ImpatientSignals impatient;
+      return observer(progress);
+    };
+    const bool goOn = !onAnyRank("asking its observer", observer && !ask());
     if (keeper_) keeper_->saveIfDue();
     return goOn;
   }

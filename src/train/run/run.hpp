@@ -6,6 +6,7 @@
 #include "train/figures/tally.hpp"
 #include "train/options/settings.hpp"
 #include "train/passes/data_passes.hpp"
+#include "train/run/checkpoint.hpp"
 #include "train/run/history.hpp"
 #include "train/run/learner.hpp"
 #include "train/run/run_files.hpp"
@@ -22,6 +23,8 @@ struct RunPlan {
   const Trainer::Observer& observer;
   RunFiles& files;
   FormSource outcomeForm;
+  /// Changes if a file of the data is written to.
+  std::function<std::string()> fileStamps;
   /// Writes the model to the options' `out`.
   std::function<void()> saveModel;
 };
@@ -38,6 +41,9 @@ struct PastRuns {
   bool keptBest = false;
   /// The message that it diverged with, if it did.
   std::string failure;
+  /// If an exception has cut it off: its own, and Learner::changes at the time.
+  Circumstances unfinished;
+  std::int64_t changesWhenCut = 0;
 };
 
 /// Refuses what can be refused before anything is compiled.

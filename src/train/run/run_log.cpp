@@ -42,7 +42,9 @@ std::string validationFields(const Progress& progress) {
 
 RunLog::RunLog(const std::string& path, const LogMark& mark) : path_(path) {
   if (path.empty()) return;
-  const bool hasLines = std::filesystem::is_regular_file(path) && !std::filesystem::is_empty(path);
+  // The shell has decided what stays of a file that the standard output leads to.
+  const bool hasLines = path != "/dev/stdout" && path != "/dev/stderr" &&
+                        std::filesystem::is_regular_file(path) && !std::filesystem::is_empty(path);
   if (hasLines && mark.bytes > 0 && !takeUp(mark))
     logAt(LogLevel::Warning, "'{}' is not the log of the run so far, so it begins anew", path);
   file_.reset(std::fopen(path.c_str(), "ae"));

@@ -1,11 +1,14 @@
 #include "train/run/state_records.hpp"
 
+#include <cmath>
+
 #include "core/wording.hpp"
 
 namespace abele::train {
 namespace {
 
 const std::string settingPrefix = "setting/";
+const std::string rateRecord = "learning-rate";
 
 }  // namespace
 
@@ -37,6 +40,17 @@ std::string readText(const RecordReader& file, const std::string& name) {
   return {reinterpret_cast<const char*>(bytes.bytes()), bytes.byteSize()};
 }
 
+void writeLearningRate(const RecordSink& write, double rate) {
+  write(rateRecord, Array::of<double>({}, {rate}));
+}
+
+std::optional<double> readLearningRate(const RecordReader& file) {
+  if (!file.records().contains(rateRecord)) return std::nullopt;
+  const double rate = *file.read(rateRecord, DataType::DOUBLE, 0).data<double>();
+  require(rate >= 0 && std::isfinite(rate), "it is damaged: its learning rate is {}", rate);
+  return rate;
+}
+
 void writeSettings(const RecordSink& write, const std::vector<Setting>& settings) {
   for (const auto& [name, value, kind] : settings) writeText(write, settingPrefix + name, value);
 }
@@ -60,7 +74,7 @@ void checkSettings(const RecordReader& file, const std::vector<Setting>& setting
       return text.empty() ? "unset" : fmt::format("{:?}", text.substr(0, 200));
     };
     fail("its '{}' is {}, and this run's is {}{}", name, shown(old), shown(value),
-         kind == Setting::Adjustable ? "; to go on all the same, allow changes" : "");
+         kind == Setting::Adjustable ? "; to go on all the same, resume and allow changes" : "");
   }
   if (!stored.empty())
     fail("it has the setting {}, which this Abele lacks", cited(*stored.begin()));

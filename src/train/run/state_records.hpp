@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -21,6 +22,10 @@ std::int64_t readCount(const RecordReader& file, const std::string& name);
 /// Empty text has no record.
 void writeText(const RecordSink& write, const std::string& name, const std::string& text);
 std::string readText(const RecordReader& file, const std::string& name);
+
+/// The one that a schedule scales. A run's checkpoint need not have it.
+void writeLearningRate(const RecordSink& write, double rate);
+std::optional<double> readLearningRate(const RecordReader& file);
 
 void writeSettings(const RecordSink& write, const std::vector<Setting>& settings);
 std::string readSetting(const RecordReader& file, const std::string& name);
