@@ -83,6 +83,7 @@ std::string barLine(const Progress& progress, int columns) {
 
 std::string describeQuality(const Metrics& metrics) {
   std::vector<std::string> parts;
+  parts.reserve(metrics.parts.size());
   for (const LossPart& part : metrics.parts) parts.push_back(describeLoss(part.loss));
   return fmt::format(
       "loss {}{}{}", describeLoss(metrics.loss),
