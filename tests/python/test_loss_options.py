@@ -21,7 +21,7 @@ def entropy(labels, *settings):
 def binary(no, yes):
     def loss(y, z):
         chances = np.where(YES, problems.sigmoid(y), problems.sigmoid(-y))
-        return np.average(-np.log(chances), weights=np.where(YES, yes, no))
+        return np.mean(-np.log(chances) * np.where(YES, yes, no))
 
     return loss
 
@@ -43,6 +43,11 @@ CASES = {
     ),
     "soft, balanced": (entropy(SOFT, 11 / (4 * SOFT.sum(0))), SOFT, {"class_weights": "balanced"}),
     "binary": (binary(1, 3), YES, BINARY | {"class_weights": (1, 3)}),
+    "binary, by column": (
+        binary([1, 3, 5, 7], [2, 4, 6, 8]),
+        YES,
+        BINARY | {"class_weights": np.arange(1, 9)},
+    ),
     "binary, balanced": (
         binary(11 / (2 * (~YES).sum(0)), 11 / (2 * YES.sum(0))),
         YES,
@@ -147,6 +152,24 @@ def test_balanced_weights_are_those_of_the_training_data():
     assert epoch.validation.loss == pytest.approx(expected)
     assert trainer.evaluate(X, CLASS).loss == pytest.approx(expected)
     assert trainer.train_batch(X, CLASS).loss == pytest.approx(expected)
+
+
+def test_weighted_batches_keep_their_scale_whether_one_hot_or_soft():
+    trainer = abele.Trainer(model(), class_weights=LISTED, lr=1e-20)
+    rows = np.eye(4)[CLASS]
+    for given, meant in [(rows, rows), (SOFT, SOFT), (rows.astype(bool), CLASS), (rows, rows)]:
+        expected = entropy(meant, LISTED)(*problems.forward())
+        assert trainer.train_batch(X, given).loss == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "shape", "bad"), [({}, (40_000,), 4), (BINARY, (40_000, 4), 1.5)]
+)
+def test_a_bad_label_is_found_far_into_the_data(options, shape, bad):
+    labels = np.zeros(shape)
+    labels[39_001] = bad
+    with pytest.raises(abele.Error, match=f"the label {bad} for sample 39001"):
+        abele.Trainer(model(), **options).evaluate(np.zeros((40_000, 3), np.float32), labels)
 
 
 def test_batches_as_they_come_cannot_be_balanced():

@@ -57,7 +57,8 @@ Shape scoreShapeFor(const Shape& sample, std::int64_t axis) {
 
 }  // namespace
 
-ClassLabels::ClassLabels(const Comparison& comparison, std::optional<int> classAxis) {
+ClassLabels::ClassLabels(const Comparison& comparison, std::optional<int> classAxis,
+                         bool keepsRows) {
   const Labels& labels = comparison.labels;
   const Shape& sample = comparison.output.shape;
   const Axes axes = possibleClassAxes(comparison, classAxis);
@@ -90,7 +91,7 @@ ClassLabels::ClassLabels(const Comparison& comparison, std::optional<int> classA
   const Shape rows{labels.samples(), std::ssize(best->likeliest) / labels.samples()};
   classes = {comparison.labelsName(), DataType::INT64, withoutAxis(scoreShape, 1),
              data::Source(Array::of(rows, best->likeliest))};
-  if (!best->areOneHot)
+  if (keepsRows || !best->areOneHot)
     probabilities = labels.feed(comparison.labelsName(), comparison.lossType(), scoreShape);
 }
 

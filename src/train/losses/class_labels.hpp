@@ -7,10 +7,11 @@
 
 namespace abele::train {
 
-/// The labels of a cross-entropy. One-hot labels have become their classes.
+/// The labels of a cross-entropy.
 struct ClassLabels {
   /// Throws if their shape does not fit the output, or if rows of it are no distributions.
-  ClassLabels(const Comparison& comparison, std::optional<int> classAxis);
+  /// One-hot labels count as soft if it `keepsRows`, and else become their classes.
+  ClassLabels(const Comparison& comparison, std::optional<int> classAxis, bool keepsRows);
 
   std::int64_t classCount() const { return scoreShape[1]; }
 

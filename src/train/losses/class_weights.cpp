@@ -21,15 +21,15 @@ std::vector<double> balancedWeights(const Comparison& comparison, std::int64_t c
                                     const ClassCounter& count) {
   BalancedWeights& known = comparison.scope.balanced;
   const bool isWhole = comparison.scope.portion == Portion::Whole;
-  if (known.contains(comparison.names.index) && !(isWhole && comparison.trains))
-    return known.at(comparison.names.index);
+  const std::size_t loss = comparison.names.index;
+  if (known.contains(loss) && !(isWhole && comparison.trains)) return known.at(loss);
   require(isWhole,
           "balanced class weights are taken from data that is given whole, and not from batches as "
           "they come; give the weights as a list");
   std::vector<double> weights = count();
   for (std::size_t first = 0; first < weights.size(); first += classes)
     balance(std::span(weights).subspan(first, classes));
-  if (comparison.trains) known[comparison.names.index] = weights;
+  if (comparison.trains) known[loss] = weights;
   return weights;
 }
 
@@ -45,11 +45,12 @@ std::vector<double> classWeightsFor(const Comparison& comparison, const TrainerO
             "the output '{}' has another number of classes than it had in training",
             comparison.outputName);
   } else if (!options.classWeights.empty()) {
-    require(std::ssize(options.classWeights) == classes,
-            "there are {} class weights, but the output '{}' has {} classes{}",
-            options.classWeights.size(), comparison.outputName, classes,
-            columns > 1 ? ", no and yes" : "");
-    for (std::int64_t column = 0; column < columns; ++column)
+    const std::int64_t listed = std::ssize(options.classWeights);
+    require(listed == classes || listed == columns * classes,
+            "there are {} class weights, but the output '{}' has {} classes{}", listed,
+            comparison.outputName, classes,
+            columns > 1 ? fmt::format(", no and yes; give one pair, or {} pairs", columns) : "");
+    while (std::ssize(weights) < columns * classes)
       std::ranges::copy(options.classWeights, std::back_inserter(weights));
   }
   return weights;

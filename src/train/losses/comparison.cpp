@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/shape.hpp"
 
 namespace abele::train {
 
@@ -18,6 +19,16 @@ bool Comparison::labelsFit(Shape shape) const {
 void Comparison::refuseShape(const Shape& expected) const {
   fail("{} has the shape {}, but for these {} samples the output '{}' is {}, which needs {}",
        labels.place(), labels.shape(), labels.samples(), outputName, wholeOutput(), expected);
+}
+
+void Comparison::forEachBlock(const std::function<void(const Batch&)>& visit) const {
+  constexpr std::int64_t blockSize = 1 << 16;
+  const std::int64_t count = labels.samples();
+  const std::int64_t step = blockSize / (elementCount(labels.shape()) / count + 1) + 1;
+  for (std::int64_t begin = 0; begin < count; begin += step) {
+    const std::vector<std::int64_t> samples = axisRange(begin, std::min(begin + step, count));
+    visit({samples, std::ssize(samples)});
+  }
 }
 
 double shareOf(const Batch& batch, double divisor) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -41,6 +42,8 @@ struct Comparison {
   /// Whether the labels have this shape, but for axes of size 1 and for leading axes being merged.
   bool labelsFit(Shape shape) const;
   [[noreturn]] void refuseShape(const Shape& expected) const;
+  /// All the samples in order, in batches whose labels take little memory.
+  void forEachBlock(const std::function<void(const Batch&)>& visit) const;
 };
 
 /// What a term of weight 1 counts for in its micro-batch. 0 if none counts.

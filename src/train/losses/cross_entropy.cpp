@@ -7,6 +7,7 @@
 #include "graph/ir/functions.hpp"
 #include "train/losses/class_labels.hpp"
 #include "train/losses/class_weights.hpp"
+#include "train/losses/loss_options.hpp"
 
 namespace abele::train {
 namespace {
@@ -103,7 +104,8 @@ class HardCrossEntropy final : public CrossEntropy {
   HardCrossEntropy(Comparison comparison, ClassLabels labels, const TrainerOptions& options)
       : CrossEntropy(std::move(comparison), std::move(labels), options) {
     const std::vector<double> counts = checkedCounts();
-    weights_ = classWeightsFor(comparison_, options, 1, classCount(), [&] { return counts; });
+    weights_ = classWeightsFor(comparison_, options, 1, classCount(),
+                               [&]() -> const auto& { return counts; });
     if (comparison_.scope.portion == Portion::Batch) return;
     const std::string& place = comparison_.labels.place();
     require(std::ranges::max(counts) > 0, "{} has no label but {}, which is ignored", place,
@@ -159,17 +161,21 @@ class HardCrossEntropy final : public CrossEntropy {
   std::vector<double> checkedCounts() const {
     const Labels& given = comparison_.labels;
     std::vector<double> counts(classCount());
-    for (std::int64_t sample = 0; sample < given.samples(); ++sample) {
-      for (const std::int64_t label : classesOf({{&sample, 1}})) {
-        if (label == ignored_) continue;
-        require(0 <= label && label < classCount(),
-                "{} has the label {} for sample {}, but the model has {} classes, from 0 to {}, "
-                "and the label to ignore is {}",
-                given.place(), label, given.numberOf(sample), classCount(), classCount() - 1,
-                ignored_);
-        ++counts[label];
+    const std::int64_t width = elementCount(labels_.classes.sampleShape);
+    comparison_.forEachBlock([&](const Batch& block) {
+      const std::vector<std::int64_t> classes = classesOf(block);
+      for (std::size_t i = 0; i < classes.size(); ++i) {
+        if (classes[i] == ignored_) continue;
+        if (classes[i] < 0 || classes[i] >= classCount()) {
+          fail(
+              "{} has the label {} for sample {}, but the model has {} classes, from 0 to {}, and "
+              "the label to ignore is {}",
+              given.place(), classes[i], given.numberOf(block.samples[i / width]), classCount(),
+              classCount() - 1, ignored_);
+        }
+        ++counts[classes[i]];
       }
-    }
+    });
     return counts;
   }
 };
@@ -210,10 +216,10 @@ class SoftCrossEntropy final : public CrossEntropy {
 
   std::vector<double> counts() const {
     std::vector<double> sums(classCount());
-    for (std::int64_t sample = 0; sample < comparison_.labels.samples(); ++sample) {
-      const std::vector<double> row = probabilities_.gather({{&sample, 1}, 1}).toVector<double>();
-      for (std::int64_t i = 0; i < std::ssize(row); ++i) sums[classAt(i)] += row[i];
-    }
+    comparison_.forEachBlock([&](const Batch& block) {
+      const std::vector<double> rows = probabilities_.gather(block).toVector<double>();
+      for (std::int64_t i = 0; i < std::ssize(rows); ++i) sums[classAt(i)] += rows[i];
+    });
     return sums;
   }
 
@@ -225,7 +231,11 @@ class SoftCrossEntropy final : public CrossEntropy {
 }  // namespace
 
 std::unique_ptr<Loss> crossEntropy(Comparison comparison, const TrainerOptions& options) {
-  ClassLabels labels(comparison, options.classAxis);
+  // With weights the two means differ, and the next batch may be soft, as under mixup.
+  const bool keepsRows = comparison.trains && comparison.scope.portion == Portion::Batch &&
+                         isFloat(comparison.labels.type()) && weighsClasses(options) &&
+                         options.ignoreIndex.value_or(defaultIgnoreIndex) < 0;
+  ClassLabels labels(comparison, options.classAxis, keepsRows);
   if (labels.probabilities)
     return std::make_unique<SoftCrossEntropy>(std::move(comparison), std::move(labels), options);
   return std::make_unique<HardCrossEntropy>(std::move(comparison), std::move(labels), options);

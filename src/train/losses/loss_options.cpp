@@ -20,14 +20,13 @@ void checkLossOptions(const TrainerOptions& options) {
             options.loss);
   };
   const std::vector<double>& weights = options.classWeights;
-  const bool weighsClasses = options.balanceClasses || !weights.empty();
   require(!options.lossFunction ||
-              (options.labelSmoothing == 0 && !weighsClasses && !options.huberDelta),
+              (options.labelSmoothing == 0 && !weighsClasses(options) && !options.huberDelta),
           "label smoothing, class weights and a delta do not apply to a loss function");
   requireFor({data::crossEntropyName}, options.classAxis.has_value(), "a class axis");
   requireFor({data::crossEntropyName}, options.ignoreIndex.has_value(), "an ignored label");
   requireFor({data::crossEntropyName}, options.labelSmoothing != 0, "label smoothing");
-  requireFor({data::crossEntropyName, data::binaryCrossEntropyName}, weighsClasses,
+  requireFor({data::crossEntropyName, data::binaryCrossEntropyName}, weighsClasses(options),
              "weighing classes");
   requireFor({data::huberName}, options.huberDelta.has_value(), "a delta");
 

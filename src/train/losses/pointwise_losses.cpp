@@ -91,13 +91,14 @@ class PointwiseLoss : public Loss {
 /// -y ln(p) - (1 - y) ln(1 - p), for p = sigmoid(x), in a form that holds where p rounds to 0 or 1.
 Value binaryTerms(Value x, Value y) { return y * softplus(-x) + (1 - y) * softplus(x); }
 
-/// With class weights it is the cross-entropy of the two classes no and yes.
+/// The mean divides by the number of labels, whatever their weights, as with PyTorch's pos_weight.
 class BinaryCrossEntropy final : public PointwiseLoss {
  public:
   BinaryCrossEntropy(Comparison given, const TrainerOptions& options)
       : PointwiseLoss(std::move(given), binaryTerms) {
     const std::vector<double> counts = checkedCounts();
-    weights_ = classWeightsFor(comparison(), options, columnCount(), 2, [&] { return counts; });
+    weights_ = classWeightsFor(comparison(), options, columnCount(), 2,
+                               [&]() -> const auto& { return counts; });
     require(weights_.empty() || comparison().scope.portion == Portion::Batch ||
                 std::inner_product(counts.begin(), counts.end(), weights_.begin(), 0.0) > 0,
             "{} has only classes whose weight is 0", comparison().labels.place());
@@ -111,22 +112,13 @@ class BinaryCrossEntropy final : public PointwiseLoss {
     const Array shares(DataType::DOUBLE, labels.shape());
     const double share = shareOf(batch, divisor(batch));
     for (std::size_t i = 0; i < given.size(); ++i) {
-      const auto [no, yes] = weighed(given[i], i);
+      const double* pair = &weights_[2 * i % weights_.size()];
+      const double no = (1 - given[i]) * pair[0];
+      const double yes = given[i] * pair[1];
       labels.data<double>()[i] = yes > 0 ? yes / (no + yes) : 0;
       shares.data<double>()[i] = (no + yes) * share;
     }
     return inputsOf(labels, shares);
-  }
-
-  double divisor(const Batch& batch) const override {
-    if (weights_.empty()) return PointwiseLoss::divisor(batch);
-    const std::vector<double> labels = labelsOf(batch);
-    double total = 0;
-    for (std::size_t i = 0; i < labels.size(); ++i) {
-      const auto [no, yes] = weighed(labels[i], i);
-      total += no + yes;
-    }
-    return total;
   }
 
   std::int64_t classCount() const override { return 2; }
@@ -151,33 +143,23 @@ class BinaryCrossEntropy final : public PointwiseLoss {
     return logOfProbability(output) - logOfProbability(1 - output);
   }
 
-  std::vector<LossPart> parts(const Batch& batch, const std::vector<Array>& /*results*/,
-                              double loss) const override {
-    if (weights_.empty()) return {};
-    return {{loss, 1, divisor(batch)}};
-  }
-
-  /// What the label at this place of a batch gives to no and to yes.
-  std::pair<double, double> weighed(double label, std::size_t place) const {
-    const std::size_t no = 2 * place % weights_.size();
-    return {(1 - label) * weights_[no], label * weights_[no + 1]};
-  }
-
   std::vector<double> checkedCounts() const {
     const Labels& given = comparison().labels;
     std::vector<double> counts(2 * columnCount());
-    for (std::int64_t sample = 0; sample < given.samples(); ++sample) {
-      std::size_t no = 0;
-      for (const double label : labelsOf({{&sample, 1}})) {
-        require(0 <= label && label <= 1,
-                "{} has the label {} for sample {}, but binary-cross-entropy needs labels from 0 "
-                "to 1",
-                given.place(), label, given.numberOf(sample));
-        counts[no] += 1 - label;
-        counts[no + 1] += label;
-        no = (no + 2) % counts.size();
+    comparison().forEachBlock([&](const Batch& block) {
+      const std::vector<double> labels = labelsOf(block);
+      for (std::size_t i = 0; i < labels.size(); ++i) {
+        if (labels[i] < 0 || labels[i] > 1) {
+          fail(
+              "{} has the label {} for sample {}, but binary-cross-entropy needs labels from 0 to "
+              "1",
+              given.place(), labels[i], given.numberOf(block.samples[i / width()]));
+        }
+        const std::size_t no = 2 * i % counts.size();
+        counts[no] += 1 - labels[i];
+        counts[no + 1] += labels[i];
       }
-    }
+    });
     return counts;
   }
 
