@@ -39,6 +39,8 @@ class Symbol {
 
   /// Of a loss function's arguments only: another output of the model, or array of the data.
   Symbol operator[](const std::string& name) const;
+  /// Use `slice` or `take`. An index of 0 would otherwise pass for a null name.
+  Symbol operator[](std::int64_t) const = delete;
 
   /// It has no value to branch on. Use `where`.
   explicit operator bool() const = delete;
@@ -130,7 +132,7 @@ Symbol concat(const std::vector<Symbol>& parts, std::int64_t axis = 0);
 Symbol take(const Symbol& x, const Symbol& indices, std::int64_t axis = 0);
 /// As numpy.take_along_axis, or PyTorch's gather.
 Symbol takeAlong(const Symbol& x, const Symbol& indices, std::int64_t axis);
-/// Floats, with a new last axis. A label that is no class, such as -100, gives zeros.
+/// Floats, with a new last axis. A negative label, such as -100, gives zeros.
 Symbol oneHot(const Symbol& labels, std::int64_t classes);
 
 }  // namespace symbolic

@@ -43,6 +43,7 @@ __all__ = [
     "mean",
     "min",
     "minimum",
+    "norm",
     "one_hot",
     "op",
     "ops",
@@ -56,12 +57,14 @@ __all__ = [
     "square",
     "squeeze",
     "stack",
+    "std",
     "stop_gradient",
     "sum",
     "take",
     "take_along_axis",
     "tanh",
     "transpose",
+    "var",
     "where",
 ]
 
@@ -213,6 +216,29 @@ def logsumexp(x: Operand, axis: Axes = None, keepdims: bool = False) -> Symbol:
     return _reduced("logsumexp", x, axis, keepdims)
 
 
+def var(x: Operand, axis: Axes = None, keepdims: bool = False, ddof: int = 0) -> Symbol:
+    """PyTorch's has ddof=1."""
+    centre = mean(x, axis, keepdims=True)
+    squares = square(_binary("-")(x, centre))
+    count = squares.size // centre.size
+    return mean(squares, axis, keepdims) * (count / builtins.max(count - ddof, 1))
+
+
+def std(x: Operand, axis: Axes = None, keepdims: bool = False, ddof: int = 0) -> Symbol:
+    return _root(var(x, axis, keepdims, ddof))
+
+
+def norm(x: Operand, *, axis: Axes = None, keepdims: bool = False) -> Symbol:
+    """The Euclidean length."""
+    return _root(sum(square(x), axis, keepdims))
+
+
+def _root(x: Symbol) -> Symbol:
+    """Its gradient at 0 is 0, and not NaN."""
+    is_zero = x == 0
+    return where(is_zero, 0, sqrt(where(is_zero, 1, x)))
+
+
 def argmax(x: Operand, axis: int, keepdims: bool = False) -> Symbol:
     return Symbol(_raw(x).argMax(axis, keepdims))
 
@@ -255,7 +281,7 @@ def take_along_axis(x: Operand, indices: Operand, axis: int = -1) -> Symbol:
 
 
 def one_hot(labels: Operand, classes: int) -> Symbol:
-    """Floats, with a new last axis. A label that is no class, such as -100, gives zeros."""
+    """Floats, with a new last axis. A negative label, such as -100, gives zeros."""
     return Symbol(_raw(labels).oneHot(classes))
 
 
@@ -303,7 +329,11 @@ class Symbol:
     def transpose(self, *axes: int | Sequence[int]) -> Symbol:
         return transpose(self, [axis for part in axes for axis in _listed(part)])
 
+    def flatten(self) -> Symbol:
+        return reshape(self, -1)
+
     sum, mean, max, min, argmax, clip, squeeze = sum, mean, max, min, argmax, clip, squeeze
+    var, std, ravel = var, std, flatten
 
     __add__, __radd__ = _binary("+"), _reflected("+")
     __sub__, __rsub__ = _binary("-"), _reflected("-")
@@ -369,7 +399,15 @@ class Symbol:
         return _in_place_of_numpy(function.__name__)(*inputs, **options)
 
 
-_UFUNCS: dict[str, Callable[..., Symbol]] = {
+def _of_floats(name: str) -> Callable[[Symbol], Symbol]:
+    return lambda x: op(name, x.astype(float))
+
+
+def _logical(name: str) -> Callable[[Any, Any], Symbol]:
+    return lambda a, b: _binary(name)(_binary("!=")(a, 0), _binary("!=")(b, 0))
+
+
+_NUMPY_ONLY: dict[str, Callable[..., Symbol]] = {
     "add": Symbol.__add__,
     "subtract": Symbol.__sub__,
     "multiply": Symbol.__mul__,
@@ -384,12 +422,23 @@ _UFUNCS: dict[str, Callable[..., Symbol]] = {
     "greater_equal": Symbol.__ge__,
     "bitwise_and": _binary("&"),
     "bitwise_or": _binary("|"),
+    "invert": Symbol.__invert__,
+    "logical_and": _logical("&"),
+    "logical_or": _logical("|"),
+    "logical_not": lambda x: x == 0,
+    "sign": lambda x: op("Sign", x),
+    "expm1": _of_floats("ai.graphcore.Expm1"),
+    **{name: _of_floats(name.title()) for name in ("sin", "cos", "tan", "sinh", "cosh")},
+    **{f"arc{name}": _of_floats(f"A{name}") for name in ("sin", "cos", "tan")},
+    "einsum": lambda equation, *xs: op("Einsum", *(x * 1.0 for x in xs), equation=equation),
+    "zeros_like": lambda x: Symbol(_raw(np.zeros(x.shape, x.dtype))),
+    "ones_like": lambda x: Symbol(_raw(np.ones(x.shape, x.dtype))),
 }
 
 
 def _in_place_of_numpy(name: str) -> Callable[..., Symbol]:
     function: Callable[..., Symbol] | None = (
-        globals()[name] if name in __all__ else _UFUNCS.get(name)
+        globals()[name] if name in __all__ else _NUMPY_ONLY.get(name)
     )
     if function is None:
         raise Error(f"numpy.{name} does not take symbolic values; op applies any operator of ONNX")
@@ -417,9 +466,21 @@ def _indexed(x: Symbol, key: tuple[Any, ...]) -> Symbol:
             elif isinstance(each, slice):
                 x = _sliced(x, axis, each)
             else:
-                arrays[axis] = Symbol(_raw(each))
+                arrays[axis] = _indices(each, x.shape[axis])
             axis += 1
     return _looked_up(x, arrays) if arrays else x
+
+
+def _indices(given: Operand, size: int) -> Symbol:
+    indices = Symbol(_raw(given))
+    if indices.dtype != bool:
+        return indices
+    if isinstance(given, Symbol) or indices.shape != (size,):
+        raise Error(
+            "a mask cannot be an index, unless it is a constant for one axis, since shapes cannot "
+            "depend on values; for the mean of x[mask], take where(mask, x, 0).sum() / mask.sum()"
+        )
+    return Symbol(_raw(np.flatnonzero(given)))
 
 
 def _sliced(x: Symbol, axis: int, part: slice) -> Symbol:
@@ -435,8 +496,6 @@ def _sliced(x: Symbol, axis: int, part: slice) -> Symbol:
 
 
 def _looked_up(x: Symbol, arrays: dict[int, Symbol]) -> Symbol:
-    if any(indices.dtype == bool for indices in arrays.values()):
-        raise Error("a mask cannot be an index, since shapes cannot depend on values; use where")
     if len(arrays) == 1:
         [(axis, indices)] = arrays.items()
         return take(x, indices, axis)

@@ -74,7 +74,7 @@ void bindSymbolic(py::module_& module) {
       }))
       .def("shape", &Symbol::shape)
       .def("type", &Symbol::type)
-      .def("named", &Symbol::operator[])
+      .def("named", [](const Symbol& x, const std::string& name) { return x[name]; })
       .def("unary", [](const Symbol& x, const std::string& name) { return unaries.at(name)(x); })
       .def("binary", [](const Symbol& a, const std::string& name,
                         const Symbol& b) { return binaries.at(name)(a, b); })

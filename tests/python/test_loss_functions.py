@@ -45,6 +45,30 @@ def by_size(output, labels):
     return (np.abs(output - labels) / len(output)).mean()
 
 
+def by_size_in_a_list(output, labels):
+    return (np.abs(output - labels) * (LEVELS / len(output))).mean()
+
+
+def mean_first(output, labels):
+    return (np.abs(output - labels).sum(0) * [1 / len(output), 0.1, 0.1, 0.1]).sum()
+
+
+def ranking(output, labels):
+    scores = output[:, 0]
+    return (np.tanh(scores[:, None] - scores) * (labels[:, None] < labels)).mean()
+
+
+def spread(output, labels):
+    """One row is at the distance 0 from itself."""
+    lengths = np.linalg.norm(output[:, None] - output, axis=-1)
+    return lengths.mean() + output.std(0, ddof=1).mean()
+
+
+def smoothed(scores, labels):
+    rows = sy.one_hot(labels, 4) if isinstance(scores, sy.Symbol) else np.eye(4)[labels]
+    return -(((0.8 * rows + 0.05) * log_softmax(scores)).mean(0) * LEVELS).sum()
+
+
 def zero_first(output, labels):
     return (np.abs(output - labels).sum(0) * [0, 0.1, 0.1, 0.1]).sum()
 
@@ -60,7 +84,9 @@ def distilled(output, labels):
 
 
 @pytest.mark.parametrize("division", DIVISIONS, ids=str)
-@pytest.mark.parametrize(("loss", "labels"), [(focal, CLASS), (quantile, QUANTITIES)])
+@pytest.mark.parametrize(
+    ("loss", "labels"), [(focal, CLASS), (quantile, QUANTITIES), (smoothed, CLASS)]
+)
 def test_a_mean_is_divided_and_its_padding_does_not_count(loss, labels, division, capfd):
     problems.assert_step(lambda y, z: loss(y, labels), labels, loss=loss, **division)
     assert capfd.readouterr().err == ""
@@ -77,7 +103,17 @@ def test_it_reads_outputs_and_labels_by_name(division):
 @pytest.mark.parametrize("division", [{"accumulate": 3}, {"fixed": 12}], ids=str)
 @pytest.mark.parametrize(
     ("loss", "labels"),
-    [(dice, YES), (summed, SOFT), (by_size, SOFT), (zero_first, SOFT), (pairwise, CLASS)],
+    [
+        (dice, YES),
+        (summed, SOFT),
+        (by_size, SOFT),
+        (zero_first, SOFT),
+        (pairwise, CLASS),
+        (by_size_in_a_list, SOFT),
+        (mean_first, SOFT),
+        (ranking, CLASS),
+        (spread, CLASS),
+    ],
 )
 def test_any_other_loss_takes_its_batch_whole_and_without_padding(loss, labels, division, capfd):
     problems.assert_step(lambda y, z: loss(y, labels), labels, loss=loss, **division)
@@ -109,6 +145,11 @@ EXPRESSIONS = """
     np.concatenate([x, m], 1); np.stack([n, n * 2], -1); np.expand_dims(x, 0); np.take(x, n)
     x[3]; x[-1, 1:]; x[::-1]; x[8:2:-3, ::2]; x[..., -2]; x[None, ..., None]; x[:, 5:]
     x[:, [3, 0]]; x[n]; x[n, n]; x[n[:, None], [0, -1]]; sum(x.T); x * x.size * x.ndim
+    x.var(); np.std(x, 1, keepdims=True); x.var(0, ddof=1); np.linalg.norm(x, axis=1); x.flatten()
+    np.sin(x) + np.cos(n)[:, None]; np.tan(x / 9); np.sinh(x) + np.cosh(x); np.expm1(x); np.sign(x)
+    np.arcsin(x / 9) - np.arccos(x / 9); np.arctan(x); np.einsum('ij,jk->ik', x, MATRIX)
+    np.logical_and(m, x); np.logical_or(n, 0); np.logical_not(n); np.invert(m); x[:, LEVELS > 0.3]
+    np.where(m, x, np.zeros_like(x)); np.ones_like(n)
 """
 WRITTEN_OUT = {
     "sy.softmax(x, 0)": "np.exp(x) / np.exp(x).sum(0)",
@@ -231,6 +272,9 @@ def test_a_checkpoint_notices_another_function(tmp_path):
         (lambda y, t: y[y > 0].mean(), "a mask cannot be an index"),
         (lambda y, t: y + PAIRS, r"'Add' in the loss function: .*\[11, 4\].*\[11, 2\]"),
         (lambda y, t: (y[:, :1] - t).mean(), "would pair each sample with all others"),
+        (lambda y, t: ((y[:, :1] > 0) == t).mean(), "would pair each sample with all others"),
+        (lambda y, t: (y.reshape(-1, 1, 4) * y).mean(), r"\[11, 1, 4\] and \[11, 4\] would pair"),
+        (lambda y, t: (sy.one_hot(t + 1, 4) * y).mean(), "index 4 is out of range"),
         (lambda y, t: sy.op("Hinge", y), "'Hinge' in the loss function: Abele has no such"),
         (lambda y, t: sy.op("Add", y), "needs 2 inputs"),
         (lambda y, t: sy.op("RandomNormalLike", y).mean() * y.mean(), "cannot draw random"),

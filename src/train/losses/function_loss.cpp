@@ -20,7 +20,7 @@ class FunctionLoss final : public Loss {
   FunctionLoss(LossFunction function, const Network& network, const Batching& batching,
                const Dataset& data, const Samples& samples, InputNames names)
       : function_(std::move(function)),
-        names_(std::move(names)),
+        names_(names),
         batchSize_(batching.batchSize()),
         isOneSample_(samples.isOneSample()) {
     for (const std::string& name : network.outputs()) {
@@ -156,7 +156,7 @@ std::unique_ptr<Loss> functionLoss(LossFunction function, const Network& network
                                    const Batching& batching, const Dataset& data,
                                    const Samples& samples, InputNames names) {
   return std::make_unique<FunctionLoss>(std::move(function), network, batching, data, samples,
-                                        std::move(names));
+                                        names);
 }
 
 }  // namespace abele::train

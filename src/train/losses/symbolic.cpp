@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/shape.hpp"
 #include "train/losses/trace.hpp"
 
 namespace abele::symbolic {
@@ -29,18 +30,26 @@ Symbols alike(Symbols operands) { return promoted(std::move(operands), DataType:
 Symbols numbers(Symbols operands) { return promoted(std::move(operands), DataType::INT64); }
 Symbols floats(Symbols operands) { return promoted(std::move(operands), DataType::FLOAT); }
 
-/// Outputs [N, 1] and labels [N] would broadcast to all pairs of samples, and train without a word.
+/// Outputs [N, 1, ...] and labels [N, ...] would broadcast to all pairs of samples, and train
+/// without a word. An axis that has just been added, as in x[:, None] - x, is meant to do that.
 Symbols matched(Symbols operands) {
   Trace& trace = Trace::current();
-  const std::int64_t samples = trace.samples();
-  const auto has = [&](const Shape& shape) {
-    return std::ranges::any_of(
-        operands, [&](const Symbol& x) { return x.shape() == shape && !trace.isConstant(x); });
+  const auto hasSamples = [&](const Symbol& x) {
+    return !x.shape().empty() && x.shape().front() == trace.samples() && !trace.isConstant(x);
   };
-  require(samples == 1 || !has({samples, 1}) || !has({samples}),
-          "in the loss function, the shapes [{0}, 1] and [{0}] would pair each sample with all "
-          "others; give both one shape, or if that is meant, give the second the shape [1, {0}]",
-          samples);
+  for (const Symbol& a : operands) {
+    const Shape wide = a.shape();
+    if (trace.samples() == 1 || wide.size() < 2 || wide[1] != 1 || !hasSamples(a) ||
+        trace.isUnsqueezed(a))
+      continue;
+    for (const Symbol& b : operands) {
+      const Shape narrow = b.shape();
+      require(narrow.size() + 1 != wide.size() || !hasSamples(b),
+              "in the loss function, the shapes {} and {} would pair each sample with all others; "
+              "give both one shape, or if that is meant, give the second the shape {}",
+              wide, narrow, concatenated({1}, narrow));
+    }
+  }
   return operands;
 }
 
@@ -68,28 +77,31 @@ Symbol op(const std::string& type, const Symbols& inputs, const Attributes& attr
 }
 
 Symbol operator-(const Symbol& x) { return op("Neg", numbers({x})); }
-Symbol operator+(const Symbol& a, const Symbol& b) { return op("Add", matched(numbers({a, b}))); }
-Symbol operator-(const Symbol& a, const Symbol& b) { return op("Sub", matched(numbers({a, b}))); }
-Symbol operator*(const Symbol& a, const Symbol& b) { return op("Mul", matched(numbers({a, b}))); }
-Symbol operator/(const Symbol& a, const Symbol& b) { return op("Div", matched(floats({a, b}))); }
-Symbol pow(const Symbol& a, const Symbol& b) { return op("Pow", floats({a, b})); }
+Symbol operator+(const Symbol& a, const Symbol& b) { return op("Add", numbers(matched({a, b}))); }
+Symbol operator-(const Symbol& a, const Symbol& b) { return op("Sub", numbers(matched({a, b}))); }
+Symbol operator*(const Symbol& a, const Symbol& b) { return op("Mul", numbers(matched({a, b}))); }
+Symbol operator/(const Symbol& a, const Symbol& b) { return op("Div", floats(matched({a, b}))); }
+Symbol pow(const Symbol& a, const Symbol& b) { return op("Pow", floats(matched({a, b}))); }
 Symbol matMul(const Symbol& a, const Symbol& b) { return op("MatMul", floats({a, b})); }
-Symbol maximum(const Symbol& a, const Symbol& b) { return op("Max", matched(numbers({a, b}))); }
-Symbol minimum(const Symbol& a, const Symbol& b) { return op("Min", matched(numbers({a, b}))); }
+Symbol maximum(const Symbol& a, const Symbol& b) { return op("Max", numbers(matched({a, b}))); }
+Symbol minimum(const Symbol& a, const Symbol& b) { return op("Min", numbers(matched({a, b}))); }
 
-Symbol operator==(const Symbol& a, const Symbol& b) { return op("Equal", alike({a, b})); }
+Symbol operator==(const Symbol& a, const Symbol& b) { return op("Equal", alike(matched({a, b}))); }
 Symbol operator!=(const Symbol& a, const Symbol& b) { return op("Not", {a == b}); }
-Symbol operator<(const Symbol& a, const Symbol& b) { return op("Less", numbers({a, b})); }
-Symbol operator<=(const Symbol& a, const Symbol& b) { return op("LessOrEqual", numbers({a, b})); }
+Symbol operator<(const Symbol& a, const Symbol& b) { return op("Less", numbers(matched({a, b}))); }
+Symbol operator<=(const Symbol& a, const Symbol& b) {
+  return op("LessOrEqual", numbers(matched({a, b})));
+}
 Symbol operator>(const Symbol& a, const Symbol& b) { return b < a; }
 Symbol operator>=(const Symbol& a, const Symbol& b) { return b <= a; }
 Symbol operator!(const Symbol& x) { return op("Not", {x}); }
-Symbol operator&(const Symbol& a, const Symbol& b) { return op("And", {a, b}); }
-Symbol operator|(const Symbol& a, const Symbol& b) { return op("Or", {a, b}); }
+Symbol operator&(const Symbol& a, const Symbol& b) { return op("And", matched({a, b})); }
+Symbol operator|(const Symbol& a, const Symbol& b) { return op("Or", matched({a, b})); }
 
 Symbol where(const Symbol& condition, const Symbol& a, const Symbol& b) {
+  matched({condition, a, b});
   const Symbols choices = alike({a, b});
-  return op("Where", matched({cast(condition, DataType::BOOL), choices[0], choices[1]}));
+  return op("Where", {cast(condition, DataType::BOOL), choices[0], choices[1]});
 }
 
 Symbol abs(const Symbol& x) { return op("Abs", numbers({x})); }
@@ -103,7 +115,7 @@ Symbol sigmoid(const Symbol& x) { return op("Sigmoid", floats({x})); }
 Symbol softplus(const Symbol& x) { return op("Softplus", floats({x})); }
 
 Symbol clip(const Symbol& x, const Symbol& least, const Symbol& most) {
-  return op("Clip", numbers({x, least, most}));
+  return op("Clip", numbers(matched({x, least, most})));
 }
 
 Symbol softmax(const Symbol& x, std::int64_t axis) {
@@ -180,7 +192,9 @@ Symbol takeAlong(const Symbol& x, const Symbol& indices, std::int64_t axis) {
 Symbol oneHot(const Symbol& labels, std::int64_t classes) {
   require(classes > 0, "in the loss function, one-hot labels cannot have {} classes", classes);
   const Symbol all = op("Range", {0, classes, 1});
-  return cast(unsqueeze(labels, -1) == all, DataType::FLOAT);
+  // Looking a label up refuses one beyond the last class, which would otherwise go unlearnt.
+  const Symbol checked = where(labels < 0, -1, take(all, maximum(labels, 0)));
+  return cast(unsqueeze(checked, -1) == all, DataType::FLOAT);
 }
 
 }  // namespace abele::symbolic

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <unordered_map>
 
 #include "core/error_context.hpp"
@@ -196,6 +197,7 @@ std::vector<Symbol> Trace::apply(const std::string& type, const std::vector<Symb
       require(static_cast<bool>(made[i]), "it has no output {}", i);
       results.push_back(symbolAt(keep(made[i], what)));
     }
+    if (type == "Unsqueeze") unsqueezed_.insert(results.front().index_);
     return results;
   });
 }
@@ -232,10 +234,14 @@ void Trace::followItsSamples() {
     const SampleFlow& after = flows[2 * i + 2];
     if (before.kind == SampleFlow::Kind::Apart && after.kind == SampleFlow::Kind::Summed)
       sums_[ops_[i]] = before.stride;
-    if (after.kind != SampleFlow::Kind::Apart) continue;
+    if (after.kind != SampleFlow::Kind::Apart && after.kind != SampleFlow::Kind::Summed) continue;
     for (const Value input : ops_[i]->input->slots) {
-      if (input && input->isConstant() && input.size() == 1 && isFloat(input.type()))
-        numbers_.push_back(evaluate(input)[0].toVector<double>().front());
+      if (!input || !input->isConstant() || !isFloat(input.type()) || input.size() == 0) continue;
+      const std::vector<double> values = evaluate(input)[0].toVector<double>();
+      // The flow has followed the first, which may be 1 / N.
+      const double unit = after.samplesMeet() && values.front() != 0 ? values.front() : 1;
+      const auto [least, most] = std::ranges::minmax(values);
+      numbers_.insert(numbers_.end(), {least / unit, most / unit});
     }
   }
 }
@@ -244,9 +250,13 @@ bool Trace::isMean(const Trace& ofMoreSamples) const {
   const auto takesWeights = [](const auto& sum) {
     return isFloat(Value(sum.first->inTensor(0)).type());
   };
+  const auto areClose = [](double a, double b) {
+    return a == b || std::abs(a - b) < 1e-6 * std::abs(a);
+  };
   // A factor of 0 may be the first of a list, and then says nothing of the others.
   return isMeanOfSamples(flow_, samples_, ofMoreSamples.flow_, ofMoreSamples.samples_) &&
-         std::ranges::count(flow_.factors, 0.0) == 0 && numbers_ == ofMoreSamples.numbers_ &&
+         std::ranges::count(flow_.factors, 0.0) == 0 &&
+         std::ranges::equal(numbers_, ofMoreSamples.numbers_, areClose) &&
          std::ranges::all_of(sums_, takesWeights);
 }
 

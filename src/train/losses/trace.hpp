@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -51,6 +52,7 @@ class Trace {
   std::int64_t samples() const { return samples_; }
   TensorType typeOf(const Symbol& symbol);
   bool isConstant(const Symbol& symbol);
+  bool isUnsqueezed(const Symbol& symbol) const { return unsqueezed_.contains(symbol.index_); }
   Symbol named(const Symbol& argument, const std::string& name);
   Symbol converted(const Symbol& symbol, DataType type);
   std::vector<Symbol> apply(const std::string& type, const std::vector<Symbol>& inputs,
@@ -75,6 +77,7 @@ class Trace {
   std::uint64_t call_;
   Values values_;
   std::map<Input, std::int64_t> inputs_;
+  std::set<std::int64_t> unsqueezed_;
   std::string text_;
   /// The function's own, without any that analysing them has added.
   std::vector<const Op*> ops_;
@@ -83,7 +86,8 @@ class Trace {
   SampleFlow flow_;
   /// For each op that sums over the samples, their stride in its input.
   std::map<const Op*, std::int64_t> sums_;
-  /// The numbers that go into the samples' terms.
+  /// The range of each constant in the samples' terms, and the proportions within each
+  /// that their sums meet. A mean has the same for any number of samples.
   std::vector<double> numbers_;
 };
 

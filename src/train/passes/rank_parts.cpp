@@ -20,8 +20,7 @@ void pack(std::string& message, const T& value) {
 
 template <class T>
 void unpack(std::string_view& message, T& value) {
-  std::memcpy(&value, message.data(), sizeof value);
-  message.remove_prefix(sizeof value);
+  message.remove_prefix(message.copy(reinterpret_cast<char*>(&value), sizeof value));
 }
 
 /// Those that measuring one batch sets.
