@@ -53,7 +53,9 @@ std::string nameIn(std::string cell) {
 NameIndex::NameIndex(const std::vector<std::string>& names) : places_(numbered(names)) {
   for (std::int64_t i = 0; i < std::ssize(names); ++i) {
     const std::string lower = lowerCase(names[i]);
-    places_.emplace(lower == "true" || lower == "false" ? lower : nameIn(names[i]), i);
+    const bool isBoolean = lower == "true" || lower == "false";
+    places_.emplace(isBoolean ? lower : nameIn(names[i]), i);
+    if (isBoolean) places_.emplace(lower == "true" ? "1" : "0", i);
   }
 }
 

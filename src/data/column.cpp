@@ -29,6 +29,10 @@ void Column::add(const std::string& cell, std::int64_t row) {
   rises = rises && isWhole && withPoint > last_;
   counts = counts && rises && !hasMark && (!last_ || withPoint == *last_ + 1);
   last_ = withPoint;
+  if (isWhole && withPoint) {
+    least = std::min(least, *withPoint);
+    most = std::max(most, *withPoint);
+  }
 
   if (withPoint || withComma) {
     ++numbers;
@@ -40,6 +44,7 @@ void Column::add(const std::string& cell, std::int64_t row) {
     codes += cell.size() == 2 && std::ranges::all_of(cell, isCapital) ? 1 : 0;
     if (const std::optional<Moment> moment = parseMoment(cell)) {
       ++(moment->hasDate ? dates : times);
+      spans += moment->hasDate || cell.find(':') != std::string::npos ? 0 : 1;
       orders.note(moment->dayFirst, moment->monthFirst, row);
     }
   }
@@ -48,7 +53,7 @@ void Column::add(const std::string& cell, std::int64_t row) {
 // A few wrong cells leave a column what it is, so that the error can name them.
 ColumnKind Column::kind() const {
   if (2 * dates > filled) return ColumnKind::Date;
-  if (2 * times > filled) return ColumnKind::Time;
+  if (2 * (times - spans) > filled || (times > 0 && times == filled)) return ColumnKind::Time;
   return numbers == 0 && numberLike < filled ? ColumnKind::Text : ColumnKind::Number;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -34,6 +35,8 @@ struct Column {
   std::int64_t numbers = 0;
   std::int64_t dates = 0;
   std::int64_t times = 0;
+  /// Of the times: those such as "3 days", which among other texts are names.
+  std::int64_t spans = 0;
   /// Two capital letters, as for a country.
   std::int64_t codes = 0;
 
@@ -42,6 +45,9 @@ struct Column {
   bool isWhole = true;
   bool rises = true;
   bool counts = true;
+  /// Of those whole numbers.
+  double least = HUGE_VAL;
+  double most = -HUGE_VAL;
   /// With a decimal point, or a decimal comma.
   Readings marks;
   /// With the day first, or the month.

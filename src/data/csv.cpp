@@ -43,7 +43,8 @@ std::string_view takeUnquoted(std::string_view& text, Dialect dialect) {
   std::string_view field(text.begin(), std::ranges::find_if(text, ends));
   if (dialect.joinsTimes && text.substr(field.size()).starts_with(' ')) {
     const std::string_view longer(text.begin(), std::find_if(field.end() + 1, text.end(), ends));
-    if (parseMoment(field) && parseMoment(longer)) field = longer;
+    const bool hasColon = longer.find(':') != std::string_view::npos;
+    if (hasColon && parseMoment(field) && parseMoment(longer)) field = longer;
   }
   text.remove_prefix(field.size());
   return trimmed(field);

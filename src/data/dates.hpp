@@ -24,5 +24,7 @@ struct Moment {
 
 /// A date, a time, or a date and then a time. A time that names no zone counts as UTC.
 std::optional<Moment> parseMoment(std::string_view text);
+/// The seconds of a cell that should hold a date, or else a time. Nothing if it does not.
+std::optional<double> secondsIn(std::string_view cell, bool isDate, DateOrder order);
 
 }  // namespace abele::data

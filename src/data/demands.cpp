@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/wording.hpp"
+#include "data/dates.hpp"
 #include "data/distributions.hpp"
 #include "data/folder.hpp"
 #include "data/loss_names.hpp"
@@ -48,11 +49,15 @@ void requireClasses(const Dataset& data, const std::vector<std::string>& names) 
     return name.find_first_of(".,") == std::string::npos;
   };
   const bool few = std::ssize(names) <= std::max<std::int64_t>(data.size() / 10, 20);
-  require(
-      !std::ranges::all_of(names, startsLikeNumber) || (few && std::ranges::all_of(names, isWhole)),
-      "the target of {0} has {1} different numbers, like a quantity; give --loss mse or --loss "
-      "l1, or --outputs {1} if they are classes",
-      data.description(), names.size());
+  const bool areMoments = std::ranges::all_of(
+      names, [](const std::string& name) { return parseMoment(name).has_value(); });
+  const bool areClasses = areMoments ? few && 2 * std::ssize(names) <= data.size()
+                                     : !std::ranges::all_of(names, startsLikeNumber) ||
+                                           (few && std::ranges::all_of(names, isWhole));
+  require(areClasses,
+          "the target of {0} has {1} different {2}, like a quantity; give --loss mse or --loss "
+          "l1, or --outputs {1} if they are classes",
+          data.description(), names.size(), areMoments ? "dates or times" : "numbers");
 }
 
 OutputDemand quantitiesIn(const Array& labels, const Dataset& data) {

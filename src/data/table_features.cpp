@@ -13,13 +13,6 @@
 namespace abele::data {
 namespace {
 
-/// As pandas writes a date to JSON. Shorter numbers could be days, seconds or 20240131.
-std::optional<double> secondsInMilliseconds(const std::string& cell) {
-  const std::optional<double> value = parseNumber(cell, '.');
-  if (!value || std::abs(*value) < 1e10 || std::abs(*value) >= 1e13) return std::nullopt;
-  return *value / 1000;
-}
-
 /// Reads the cells of a model's features as quantities.
 class QuantityReader {
  public:
@@ -43,8 +36,10 @@ class QuantityReader {
   std::optional<double> read(const Record& cells, std::int64_t row, std::size_t feature) const {
     const Place& place = places_[feature];
     const std::string& cell = cells[place.column];
-    const std::optional<double> value =
-        place.kind == ColumnKind::Number ? parseNumber(cell, decimalMark_) : seconds(cell, place);
+    const std::optional<double> value = place.kind == ColumnKind::Number
+                                            ? parseNumber(cell, decimalMark_)
+                                            : secondsIn(cell, place.kind == ColumnKind::Date,
+                                                        place.order.value_or(DateOrder::DayFirst));
     if (value || maySayMissing(cell)) return value;
     fail("{} is {}, which is not a {}; correct it, or give the column to --ignore or --categorical",
          table_.placeOf(row, place.column), cited(cell),
@@ -61,14 +56,6 @@ class QuantityReader {
     ColumnKind kind;
     std::optional<DateOrder> order;
   };
-
-  static std::optional<double> seconds(const std::string& cell, const Place& place) {
-    const bool isDate = place.kind == ColumnKind::Date;
-    const std::optional<Moment> moment = parseMoment(cell);
-    if (!moment) return isDate ? secondsInMilliseconds(cell) : std::nullopt;
-    if (moment->hasDate != isDate) return std::nullopt;
-    return moment->in(place.order.value_or(DateOrder::DayFirst));
-  }
 
   const Table& table_;
   std::vector<Place> places_;

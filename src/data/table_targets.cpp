@@ -8,6 +8,7 @@
 #include "core/wording.hpp"
 #include "data/bounds.hpp"
 #include "data/cells.hpp"
+#include "data/dates.hpp"
 #include "data/text.hpp"
 
 namespace abele::data {
@@ -69,14 +70,28 @@ Dataset withTargets(const Dataset& data) {
 Array targetValues(const Table& table, const std::vector<std::string>& targets) {
   const std::vector<std::size_t> columns = table.columns(targets, targetReason);
   const char mark = table.decimalMark(columns);
+  std::vector<DateOrder> orders;
+  for (const std::size_t column : columns) {
+    const bool isDate = table.columns()[column].kind() == ColumnKind::Date;
+    orders.push_back(
+        (isDate ? table.dateOrder(column, {}) : std::nullopt).value_or(DateOrder::DayFirst));
+  }
   const Array values(DataType::DOUBLE, {table.rowCount(), std::ssize(columns)});
   auto* out = values.data<double>();
   table.forEach(table.allRows(), [&](std::int64_t row, const Record& cells) {
-    for (const std::size_t column : columns) {
-      const std::optional<double> value = parseNumber(cells[column], mark);
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const std::size_t column = columns[i];
+      const ColumnKind kind = table.columns()[column].kind();
+      const bool isMoment = kind == ColumnKind::Date || kind == ColumnKind::Time;
+      const std::optional<double> value =
+          isMoment ? secondsIn(cells[column], kind == ColumnKind::Date, orders[i])
+                   : parseNumber(cells[column], mark);
       if (!value && !maySayMissing(cells[column])) {
-        fail("{} is {}, which is not a number; correct it, or remove the row",
-             table.placeOf(row, column), cited(cells[column]));
+        fail("{} is {}, which is not a {}; correct it, or remove the row",
+             table.placeOf(row, column), cited(cells[column]),
+             !isMoment                  ? "number"
+             : kind == ColumnKind::Date ? "date"
+                                        : "time");
       }
       *out++ = value.value_or(0);
     }
@@ -92,12 +107,18 @@ NamedLabels targetClasses(const Table& table, const std::string& target, Indices
   NamedLabels result{Array(DataType::INT64, {table.rowCount()})};
   const std::span labels(result.labels.data<std::int64_t>(), table.rowCount());
   std::ranges::fill(labels, -1);
+  // Only the table can tell that 1.000 is 1.
+  const Column& tally = table.columns()[column];
+  const bool hasZeros =
+      tally.isWhole && tally.most < 1000 && tally.marks.both && table.decimalMark({column}) == '.';
   // The classes are numbered as they come, and then again in their order.
   std::map<std::string, std::int64_t> numbers;
   table.forEach(rows, [&](std::int64_t row, const Record& cells) {
-    const std::optional<std::int64_t> place = index.find(cells[column]);
+    std::string cell = cells[column];
+    if (hasZeros && cell.ends_with(".000") && !index.find(cell)) cell.resize(cell.size() - 4);
+    const std::optional<std::int64_t> place = index.find(cell);
     const auto [found, isNew] =
-        numbers.try_emplace(place ? known[*place] : nameIn(cells[column]), std::ssize(numbers));
+        numbers.try_emplace(place ? known[*place] : nameIn(cell), std::ssize(numbers));
     if (isNew) {
       result.names.push_back(found->first);
       requireRoomToGrow(numbers.size(), bytesPerEntry, work);

@@ -43,6 +43,19 @@ def test_each_spelling_of_a_date():
         "2024-01-31T10:00:00+05:30": 4.5,
         "2024-01-31 10:00:00 -0400": 14,
         "2024-01-31 10:00:00+01": 9,
+        "Feb 2024": 24,
+        "February 1st, 2024": 24,
+        "2nd February 2024": 48,
+        "1. Feb 2024": 24,
+        "2024-Feb-02": 48,
+        "02/2024": 24,
+        "2024/02": 24,
+        "2024Q1": -30 * 24,
+        "Q2 2024": 61 * 24,
+        "2024-01-31 07": 7,
+        "20240131T103000Z": 10.5,
+        "Thu Feb  1 10:30:00 2024": 34.5,
+        "Wed Jan 31 10:00:00 +0100 2024": 9,
         int(1000 * (MIDNIGHT + 7200)): 2,
     }
     save_identity(features=[DATE | {"std": 3600}])
@@ -94,3 +107,29 @@ def test_the_order_that_training_settles_holds_later(last, flags, order, month):
 def test_what_is_open_or_wrong_is_named(cells, flags, message):
     save_identity()
     assert message in refusal(*running(column(*cells), *flags))
+
+
+def test_durations_as_pandas_and_python_write_them():
+    save_identity(features=[{"name": "at", "type": "time", "std": 3600}])
+    hours = {"2 days": 48, "0 days 01:30:00": 1.5, "-1 days +23:00:00": -1, "1 day, 2:00:00": 26}
+    assert outputs(column(*hours))[0].ravel().tolist() == list(hours.values())
+    save_identity()
+    assert outputs(column("2 days", "3 days"))[0].tolist() == [[-1], [1]]
+    assert outputs(column("2 days", "3 days", "Same day"))[0].tolist() == np.eye(3).tolist()
+
+
+def test_a_number_behind_a_date_and_a_space_is_no_hour():
+    save_identity()
+    assert outputs(write('"at" "n"\n"1" 2024-01-30 7\n"2" 2024-01-31 9\n'))[0].tolist() == [
+        [-1, 7],
+        [1, 9],
+    ]
+
+
+def test_a_target_that_is_a_date_is_its_seconds():
+    write("x,at\n1,30/01/2024\n2,01/02/2024\n")
+    assert "like a quantity" in refusal(
+        "new", "mlp", "--data", "data.csv", "--target", "at", "--out", "m.onnx"
+    )
+    train_new("data.csv", "--target", "at", "--loss", "mse")
+    assert_allclose(outputs("data.csv", model="trained.onnx")[0], MIDNIGHT, atol=10 * 86400)
