@@ -142,7 +142,12 @@ def test_json_keys_may_be_in_any_order_null_or_absent():
 
 def test_true_is_the_same_in_every_format():
     save_identity(features=[{"name": "a", "categories": ["FALSE", "TRUE"]}])
-    for text in ('{"a": true}\n{"a": false}', "a\ntrue\nFalse", parquet({"a": [True, False]})):
+    for text in (
+        '{"a": true}\n{"a": false}',
+        "a\ntrue\nFalse",
+        "a\n1\n0",
+        parquet({"a": [True, False]}),
+    ):
         assert outputs(write(text, "a"))[0].tolist() == [[0, 1], [1, 0]]
 
 
@@ -232,3 +237,44 @@ def test_a_long_table_that_is_cut_short_during_a_run_is_named():
     assert run.returncode == 1
     assert "'a.csv'" in said
     assert not Path("trained.onnx").exists()
+
+
+@pytest.mark.parametrize("delimiter", [",", " ", "\t"])
+@pytest.mark.parametrize("first", [",,u", ",,", "7,,"])
+def test_a_first_row_with_many_gaps_is_no_title(delimiter, first):
+    save_identity()
+    rows = [first] + [f"{i}.5,{i % 3},{'uv'[i % 2]}" for i in range(6)]
+    expected = outputs(write("a,b,c\n" + "\n".join(rows)))[0]
+    if (delimiter, first) != (" ", ",,"):  # That is a blank line.
+        assert_array_equal(outputs(write("\n".join(rows).replace(",", delimiter)))[0], expected)
+    with_names = "a,b,c\n" + "\n".join(f"{i},{row}" for i, row in enumerate(rows))
+    assert_array_equal(outputs(write(with_names.replace(",", delimiter)))[0], expected)
+
+
+@pytest.mark.parametrize("header", ["400,402.5,405,kind", "1,2,3,kind"])
+def test_numbers_may_name_columns(header):
+    rows = "".join(f"{i % 3},{i % 4},{i % 5},{'uv'[i % 2]}\n" for i in range(12))
+    train_new(write(f"{header}\n{rows}"), "--target", "kind")
+    assert record()["classes"] == ["u", "v"]
+
+
+def test_numbers_that_may_be_names_are_not_taken_in_silence():
+    save_identity()
+    assert "--header" in refusal(*running(write("10,20,30\n" + 6 * "0,1,0\n1,0,1\n")))
+    assert "give --header no" in outputs(write("0\n0.5\n1.5\n"))[1]
+
+
+def test_one_column_of_phrases_is_not_cut_at_its_spaces():
+    save_identity(features=[{"name": "soil type", "categories": ["dry sand", "wet clay"]}])
+    assert outputs(write("soil type\ndry sand\nwet clay\n"))[0].tolist() == [[1, 0], [0, 1]]
+
+
+def test_a_row_that_starts_as_a_comment_may_have_quotes():
+    save_identity()
+    assert len(outputs(write('tag,note,x\n# one,"a, b",1\ntwo,c,2\n'))[0]) == 2
+
+
+def test_classes_that_savetxt_gives_three_decimals():
+    np.savetxt("a.txt", [[0.25, 1], [0.5, 2], [1.5, 0]], fmt="%.3f", delimiter="\t")
+    train_new("a.txt", "--target", 2)
+    assert record()["classes"] == ["0", "1", "2"]

@@ -41,6 +41,12 @@ class DelimitedReader {
       logAt(LogLevel::Warning, "'{}' has no header, so its columns go by their places, from 1",
             path_);
     }
+    if (header_.mayBeRow) {
+      logAt(LogLevel::Warning,
+            "'{}': its first numbers are taken for the names of the columns, as pandas writes "
+            "them; if they are a sample, give --header no",
+            path_);
+    }
     if (spacers_ > 0) {
       logAt(LogLevel::Warning, "'{}': passed over {} in which every cell is empty", path_,
             counted(spacers_, "row"));
@@ -56,7 +62,7 @@ class DelimitedReader {
       rows_.dialect = {.delimiter = start[4], .escapesQuotes = escapesQuotes};
       first_.offset = start.ends_with("\r\n") ? 7 : 6;
     } else {
-      rows_.dialect = findDialect(rows_.text, escapesQuotes);
+      rows_.dialect = findDialect(rows_.text, escapesQuotes, extensionOf(path_) == ".csv");
     }
   }
 
@@ -90,8 +96,7 @@ class DelimitedReader {
     const char delimiter = rows_.dialect.delimiter;
     // A row's first cell may start as a comment does.
     if (line.comment) {
-      return delimiter != ' ' && width > 1 &&
-             std::ranges::count(*line.comment, delimiter) + 1 == width;
+      return delimiter != ' ' && width > 1 && line.commentAsCells(rows_.dialect, width);
     }
     // Where every value is missing, pandas writes bare delimiters, or "" for one column.
     return !line.cells.empty() ||

@@ -58,6 +58,14 @@ bool isWithinCells(const Cut& other, const Cut& spaces) {
          });
 }
 
+/// As "soil type" above "dry sand" are.
+bool arePhrases(const Cut& spaces) {
+  const auto isWords = [](const Line& line) {
+    return !line.startsWithQuote && std::ranges::none_of(line.cells, startsLikeNumber);
+  };
+  return spaces.fields <= 3 && std::ranges::all_of(spaces.lines, isWords);
+}
+
 /// Spaces are common within cells, so they part them only where nothing else does.
 bool prefersSpaces(const Cut& other, const Cut& spaces) {
   if (2 * spaces.even < spaces.lines.size() + (spaces.isRagged ? 1 : 0) || spaces.even == 0) {
@@ -72,7 +80,7 @@ bool prefersSpaces(const Cut& other, const Cut& spaces) {
 
 }  // namespace
 
-Dialect findDialect(const Spool& text, bool escapesQuotes) {
+Dialect findDialect(const Spool& text, bool escapesQuotes, bool isCalledCsv) {
   // Commas are also decimal marks, so they lose a tie. One column has no delimiter, and any serves.
   Cut best(text, {.delimiter = '\t', .escapesQuotes = escapesQuotes});
   for (const char delimiter : {';', ',', '|'}) {
@@ -80,7 +88,7 @@ Dialect findDialect(const Spool& text, bool escapesQuotes) {
     if (cut.even > best.even) best = std::move(cut);
   }
   const Cut spaces = cutAtSpaces(text, best.dialect);
-  if (!prefersSpaces(best, spaces)) return best.dialect;
+  if (!prefersSpaces(best, spaces) || (isCalledCsv && arePhrases(spaces))) return best.dialect;
   Dialect dialect = spaces.dialect;
   // If the first full line has a date, then a header above it is short.
   const auto full = std::ranges::find(spaces.lines, spaces.fields, &Line::fields);

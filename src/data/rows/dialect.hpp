@@ -6,6 +6,6 @@ namespace abele::data {
 
 /// The dialect that cuts the first lines most evenly: with tabs, semicolons, commas, bars or
 /// spaces.
-Dialect findDialect(const Spool& text, bool escapesQuotes);
+Dialect findDialect(const Spool& text, bool escapesQuotes, bool isCalledCsv);
 
 }  // namespace abele::data

@@ -32,15 +32,14 @@ struct Below {
   std::int64_t moments = 0;
   std::int64_t texts = 0;
   bool hasFractions = false;
-  bool repeatsIt = false;
+  std::set<std::string_view> names;
   double least = HUGE_VAL;
   double most = -HUGE_VAL;
 
-  Below(Lines lines, std::size_t column) {
-    for (const Line& line : lines.subspan(1, std::min<std::size_t>(lines.size() - 1, 100))) {
-      // Files that were joined repeat their header.
-      if (column >= line.cells.size() || line.cells == lines.front().cells) continue;
-      const std::string& cell = line.cells[column];
+  Below(const std::vector<const Record*>& rows, std::size_t column) {
+    for (const Record* row : rows) {
+      if (column >= row->size()) continue;
+      const std::string& cell = (*row)[column];
       if (maySayMissing(cell)) continue;
       if (const std::optional<double> number = numberIn(cell)) {
         ++numbers;
@@ -49,35 +48,49 @@ struct Below {
         most = std::max(most, *number);
       } else {
         ++(parseMoment(cell) ? moments : texts);
-        repeatsIt |= cell == lines.front().cells[column];
+        names.insert(cell);
       }
     }
+  }
+
+  bool areCategories() const { return texts >= 10 && 4 * std::ssize(names) <= texts; }
+  bool areFarFrom(double x) const {
+    return numbers >= 10 && std::max(least - x, x - most) > most - least;
   }
 };
 
 /// How the cells of a line compare with those below them.
 struct Evidence {
-  /// Cells that are texts, and how many of those lie above quantities, or come again below.
+  /// Cells that are texts, and how many of those lie above quantities, above a few texts that
+  /// recur, or come again below.
   std::size_t texts = 0;
   std::size_t aboveQuantities = 0;
+  std::size_t aboveCategories = 0;
   std::size_t repeated = 0;
   std::size_t moments = 0;
   std::vector<double> numbers;
   /// Of those numbers: each is the whole number after the last; all lie among the numbers below;
-  /// all lie above fractions.
+  /// all lie far from them; all lie above fractions.
   bool count = true;
   bool areTypical = true;
+  bool areFar = true;
   bool areAboveFractions = true;
 
   explicit Evidence(Lines lines) {
     const Record& cells = lines.front().cells;
+    std::vector<const Record*> rows;
+    for (const Line& line : lines.subspan(1, std::min<std::size_t>(lines.size() - 1, 100))) {
+      // Files that were joined repeat their header.
+      if (line.cells != cells) rows.push_back(&line.cells);
+    }
     for (std::size_t i = 0; i < cells.size(); ++i) {
       if (maySayMissing(cells[i])) continue;
-      const Below below(lines, i);
+      const Below below(rows, i);
       if (const std::optional<double> number = numberIn(cells[i])) {
         count &= std::ranges::all_of(cells[i], isDigit) &&
                  (numbers.empty() || *number == numbers.back() + 1);
         areTypical &= below.numbers == 0 || (below.least <= *number && *number <= below.most);
+        areFar &= below.areFarFrom(*number);
         areAboveFractions &= below.hasFractions;
         numbers.push_back(*number);
       } else if (parseMoment(cells[i]) && below.numbers <= below.moments) {
@@ -85,7 +98,8 @@ struct Evidence {
       } else {
         ++texts;
         aboveQuantities += below.numbers + below.moments > below.texts ? 1 : 0;
-        repeated += below.repeatsIt ? 1 : 0;
+        repeated += below.names.count(cells[i]);
+        aboveCategories += below.areCategories() ? 1 : 0;
       }
     }
   }
@@ -97,6 +111,10 @@ Verdict judge(Lines lines) {
   const std::vector<double>& numbers = found.numbers;
   const bool areYears =
       std::ranges::all_of(numbers, [](double x) { return 1800 <= x && x < 2200; });
+  // Numbers may name columns, as wavelengths do.
+  const bool hasName = found.repeated == 0 && found.aboveQuantities + found.aboveCategories > 0;
+  if (hasName && found.moments == 0 && numbers.size() > 1 && (found.areFar || found.count))
+    return Verdict::Names;
   if (found.aboveQuantities > 0) {
     // It may also be a row with a wrong cell.
     const bool mayBeNames = areYears || (found.count && numbers.size() > 1);
@@ -106,9 +124,8 @@ Verdict judge(Lines lines) {
   if (numbers.empty() && found.moments == 0) {
     return 2 * found.repeated > found.texts ? Verdict::Data : Verdict::Texts;
   }
-  if (found.repeated > 0 || found.moments > 0 || !found.count || lines.size() == 1) {
-    return Verdict::Data;
-  }
+  if (found.repeated > 0 || found.moments > 0 || lines.size() == 1) return Verdict::Data;
+  if (!found.count) return found.areFar && numbers.size() >= 3 ? Verdict::Unclear : Verdict::Data;
   if (areYears) return found.areTypical ? Verdict::Data : Verdict::Names;
   if (numbers.front() == 0 && (numbers.size() >= 3 || found.areAboveFractions)) {
     return Verdict::Numbered;
@@ -144,17 +161,11 @@ std::optional<Record> namesInComment(const Line& line, Dialect dialect, std::siz
   std::vector<Dialect> dialects = {dialect, {}, {.delimiter = ' ', .isAligned = true}};
   if (below == Verdict::Texts) dialects.resize(1);
   for (const Dialect each : dialects) {
-    std::string_view text = *line.comment;
-    Record names;
-    try {
-      if (takeRecord(text, each, names) != width) continue;
-    } catch (const Error&) {
-      continue;  // A comment may have any quotes.
-    }
+    const std::optional<Record> names = line.commentAsCells(each, width);
     const auto isProse = [](const std::string& name) {
       return name.ends_with(',') || name.ends_with(':');
     };
-    if (std::ranges::none_of(names, isProse)) return names;
+    if (names && std::ranges::none_of(*names, isProse)) return names;
   }
   return std::nullopt;
 }
@@ -167,9 +178,12 @@ bool lacksRowNames(const Line& header, Lines rows, std::size_t width) {
                              [&](const Line& row) { return seen.insert(row.cells[0]).second; });
 }
 
-bool hasQuantity(const Line& line) {
-  return std::ranges::any_of(
-      line.cells, [](const std::string& cell) { return numberIn(cell) || parseMoment(cell); });
+/// Whether the first of the lines is a row with many gaps, and not a title.
+bool isSparseRow(Lines lines, std::size_t width) {
+  if (lines.front().fields < width) return false;
+  const Evidence found(lines);
+  return found.aboveQuantities == 0 &&
+         (found.texts == found.repeated || found.numbers.size() + found.moments > 0);
 }
 
 }  // namespace
@@ -181,6 +195,8 @@ Header findHeader(const Opening& opening, Dialect dialect, std::optional<bool> i
   const Lines table = lines.subspan(first);
   const std::size_t width = medianOf(table, &Line::fields);
   const Verdict verdict = isGiven == false ? Verdict::Data : judge(table);
+  const bool isData = !isGiven.value_or(verdict != Verdict::Data);
+  while (isData && first > 0 && isSparseRow(lines.subspan(first - 1), width)) --first;
   const auto namedBy = [&](const Line& line, Record names, bool hasTitle) {
     return Header{std::move(names), line.place.number, line.place.number + 1, hasTitle};
   };
@@ -203,12 +219,15 @@ Header findHeader(const Opening& opening, Dialect dialect, std::optional<bool> i
   require(verdict != Verdict::Unclear || isGiven,
           "'{}', row {} could name the columns, or hold data; give --header yes or --header no",
           path, lines[first].place.number);
-  if (isGiven.value_or(verdict != Verdict::Data)) {
-    return namedBy(lines[first], lines[first].cells, first > 0);
+  if (!isData) {
+    Header header = namedBy(lines[first], lines[first].cells, first > 0);
+    header.mayBeRow = !isGiven && verdict == Verdict::Numbered && width <= 3;
+    return header;
   }
-  // A row with many gaps is not as full as the others.
-  while (first > 0 && lines[first - 1].fields >= width && hasQuantity(lines[first - 1])) --first;
-  return {Record(width), std::nullopt, lines[first].place.number, first > 0};
+  // Rows with no value at all are not among the lines.
+  const std::int64_t start =
+      first > 0 ? lines[first].place.number : opening.comment.place.number + 1;
+  return {Record(width), std::nullopt, start, first > 0};
 }
 
 }  // namespace abele::data

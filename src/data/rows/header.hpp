@@ -16,6 +16,8 @@ struct Header {
   std::int64_t firstRow;
   /// Whether text above the table is passed over.
   bool hasTitle;
+  /// Whether the names are so few numbers that a row could have them by chance.
+  bool mayBeRow = false;
 };
 
 /// There must be a line. `isGiven` says whether there is a header, where the user has said so.

@@ -25,6 +25,15 @@ std::string takeComment(std::string_view& text) {
 
 std::size_t Line::filled() const { return cells.size() - std::ranges::count(cells, std::string()); }
 
+std::optional<Record> Line::commentAsCells(Dialect dialect, std::size_t width) const try {
+  if (!comment) return std::nullopt;
+  std::string_view text = *comment;
+  Record parts;
+  return takeRecord(text, dialect, parts) == width ? std::optional(parts) : std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;  // A comment may have any quotes.
+}
+
 bool LineReader::next(Line& line) {
   if (cursor_.isAtEnd()) return false;
   line.place = {cursor_.offset(), number_++};

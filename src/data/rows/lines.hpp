@@ -21,6 +21,8 @@ struct Line {
   std::optional<std::string> comment;
 
   std::size_t filled() const;
+  /// Nothing unless it is a comment with so many fields.
+  std::optional<Record> commentAsCells(Dialect dialect, std::size_t width) const;
 };
 
 /// Reads the lines that start at `first`.
