@@ -35,7 +35,8 @@ Part<std::int64_t> identity(const Dataset::Contents& contents, const Preprocessi
     return {{"sample"}, [](std::int64_t i) { return Record{std::to_string(i)}; }};
   const TableFormat format = preprocessing.table.value_or(TableFormat());
   const std::shared_ptr<const Table> table =
-      preprocessing.table ? namedFor(format, contents.table, contents.options) : contents.table;
+      preprocessing.table ? namedFor(format, contents.table, contents.options, false)
+                          : contents.table;
   Record indices;
   for (const std::size_t i : indexColumns(*table)) indices.push_back(table->columns()[i].name);
   Record header = {"row"};

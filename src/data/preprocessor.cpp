@@ -155,7 +155,7 @@ void Preprocessor::addTable(Dataset::Contents& contents, Use use) {
   const OnnxValue& input = onlyInput(contents);
   const DataOptions& options = contents.options;
   if (record_.table) {
-    contents.table = namedFor(*record_.table, contents.table, options);
+    contents.table = namedFor(*record_.table, contents.table, options, use != Use::Prediction);
     record_.table = amendFormat(*record_.table, *contents.table, options);
   }
   const Table& table = *contents.table;

@@ -77,6 +77,10 @@ void Table::survey() {
   });
 }
 
+bool Table::wasIndex(std::size_t column) const {
+  return std::ranges::count(rows_->indices, columns_[column].name) > 0;
+}
+
 std::vector<std::int64_t> Table::allRows() const { return axisRange(0, rowCount()); }
 
 void Table::forEach(Indices rows, const Rows::Visitor& visit) const {

@@ -28,6 +28,8 @@ class Table {
   std::vector<std::string> names() const;
   bool hasHeader() const { return rows_->hasHeader; }
   bool omitsGaps() const { return rows_->omitsGaps; }
+  /// Whether the file says that this column was the index of a DataFrame.
+  bool wasIndex(std::size_t column) const;
   /// Neither the header nor blank rows are counted.
   std::int64_t rowCount() const { return std::ssize(rows_->places); }
   std::vector<std::int64_t> allRows() const;

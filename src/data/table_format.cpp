@@ -179,7 +179,7 @@ class FormatChooser {
                         "model needs it to fill its input",
                         place));
       } else if ((std::exchange(leads, false) || column.counts) && !has(named_.kept, i)) {
-        warnIfRising(table_, i);
+        warnIfLikeId(table_, i);
       }
       const std::int64_t count = std::ssize(features[i]->categories);
       require(

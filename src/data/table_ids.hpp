@@ -8,6 +8,9 @@
 
 namespace abele::data {
 
+/// In fewer rows, any column may rise, or have no value twice.
+inline constexpr std::int64_t fewestTellingRows = 10;
+
 enum class ColumnRole {
   Data,
   /// Has a name such as PassengerId, and another value in each row.
@@ -24,6 +27,6 @@ std::vector<std::size_t> indexColumns(const Table& table);
 /// A column of data is left out only if it has no values.
 void warnOfLeavingOut(const Table& table, std::size_t column, ColumnRole role);
 /// For a column that is taken as data, but may be an id by another name.
-void warnIfRising(const Table& table, std::size_t column);
+void warnIfLikeId(const Table& table, std::size_t column);
 
 }  // namespace abele::data

@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/wording.hpp"
+#include "data/table_ids.hpp"
 #include "data/table_targets.hpp"
 
 namespace abele::data {
@@ -21,16 +22,50 @@ Record placesIn(const TableFormat& format) {
   return names.size() == known.size() ? names : Record();
 }
 
-/// Empty if the columns keep their places as names.
-Record namesByOrder(const TableFormat& format, const Table& table, const DataOptions& options) {
+/// Of a table that is like the one with no header that a model was trained on, but may have lost
+/// its targets, or have lost or gained an index. Empty for any other.
+Record namesAsInTraining(const TableFormat& format, const Table& table, const NamedColumns& named,
+                         bool hasIndex, bool needsTargets) {
   const std::size_t count = table.columns().size();
   Record places = placesIn(format);
-  if (places.size() == count) return {};
-  std::erase_if(places,
-                [&](const auto& name) { return std::ranges::count(format.targets, name) > 0; });
-  if (places.size() == count && options.targets.empty() && options.ignore.empty()) return places;
+  if (places.empty()) return {};
+  const bool hadIndex = std::ranges::count(format.ignored, places.front()) > 0;
+  if (places.size() == count) {
+    if (hadIndex || !hasIndex || needsTargets) return places;
+    // It may as well have gained an index and lost its target.
+    if (!named.leavesForInput(0)) return {};
+    if (named.kept.empty()) warnIfLikeId(table, 0);
+    return places;
+  }
+  if (!named.targets.empty() || !named.ignored.empty()) return {};
+  if (hasIndex && !hadIndex && places.size() + 1 == count) {
+    places.emplace(places.begin(), "Unnamed: 0");
+  } else if (needsTargets && hadIndex) {
+    places.erase(places.begin());
+  } else {
+    std::erase_if(places,
+                  [&](const auto& name) { return std::ranges::count(format.targets, name) > 0; });
+    if (places.size() == count && hadIndex && !hasIndex && table.rowCount() >= fewestTellingRows) {
+      table.warn(
+          fmt::format("'{}' is taken to lack the target, and its first column is not used; if it "
+                      "has the target, give its place to --target",
+                      table.path()));
+    }
+  }
+  return places.size() == count ? places : Record();
+}
 
+/// Empty if the columns keep their places as names.
+Record namesByOrder(const TableFormat& format, const Table& table, const DataOptions& options,
+                    bool needsTargets) {
   const NamedColumns named(table, options);
+  const bool hasIndex = rolesOf(table).front() == ColumnRole::Id;
+  if (Record same = namesAsInTraining(format, table, named, hasIndex, needsTargets);
+      !same.empty()) {
+    return same == table.names() ? Record() : same;
+  }
+
+  const std::size_t count = table.columns().size();
   Record names(count);
   std::vector<std::size_t> inputs;
   for (std::size_t i = 0; i < count; ++i) {
@@ -39,6 +74,9 @@ Record namesByOrder(const TableFormat& format, const Table& table, const DataOpt
   }
   while (inputs.size() > format.features.size() && table.columns()[inputs.back()].isPadding()) {
     inputs.pop_back();
+  }
+  if (hasIndex && inputs.size() == format.features.size() + 1 && inputs.front() == 0) {
+    inputs.erase(inputs.begin());
   }
   if (inputs.size() != format.features.size()) {
     // An empty column that training left out is not on record.
@@ -83,8 +121,8 @@ bool NamedColumns::leavesForInput(std::size_t column) const {
 
 std::shared_ptr<const Table> namedFor(const TableFormat& format,
                                       const std::shared_ptr<const Table>& table,
-                                      const DataOptions& options) {
-  const Record names = !table->hasHeader()  ? namesByOrder(format, *table, options)
+                                      const DataOptions& options, bool needsTargets) {
+  const Record names = !table->hasHeader()  ? namesByOrder(format, *table, options, needsTargets)
                        : table->omitsGaps() ? namesWithAbsentKeys(format, *table)
                                             : Record();
   return names.empty() ? table : std::make_shared<const Table>(table->withNames(names));

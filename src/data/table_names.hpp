@@ -26,6 +26,6 @@ struct NamedColumns {
 /// with no header, or JSON in which no row has some key.
 std::shared_ptr<const Table> namedFor(const TableFormat& format,
                                       const std::shared_ptr<const Table>& table,
-                                      const DataOptions& options);
+                                      const DataOptions& options, bool needsTargets);
 
 }  // namespace abele::data

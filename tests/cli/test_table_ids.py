@@ -1,6 +1,10 @@
 """Columns that only tell the rows apart are no input."""
 
+import json
+
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 from tables import outputs, read, record, save_identity, train_new, warnings_of, write
@@ -8,6 +12,7 @@ from tables import outputs, read, record, save_identity, train_new, warnings_of,
 SIZES = [i * 5 % 7 for i in range(12)]
 COUNTING = list(range(12))
 SHUFFLED = [i * 5 % 12 * 3 for i in range(12)]
+PERMUTED = [i * 5 % 12 for i in range(12)]
 TEXTS = [f"car {i}" for i in range(12)]
 
 
@@ -30,6 +35,8 @@ def table(name, values):
         ("...1", COUNTING),
         ("X", SHUFFLED),
         ("index", SHUFFLED),
+        ("index", [*range(10), 0, 1]),
+        ("level_0,level_1", [f"{i},{11 - i}" for i in range(12)]),
         ("PlantId", [i * 4 // 3 for i in range(12)]),
         ("plant_id", TEXTS),
         ("ID", [float(i) for i in SHUFFLED]),
@@ -49,7 +56,13 @@ def test_an_index_or_an_id_is_left_out(name, values):
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("X", SIZES), ("X", [i / 2 for i in SHUFFLED]), ("shop_id", SIZES), ("ACID", SHUFFLED)],
+    [
+        ("X", SIZES),
+        ("X", [i / 2 for i in SHUFFLED]),
+        ("shop_id", SIZES),
+        ("ACID", SHUFFLED),
+        ("index", SIZES),
+    ],
 )
 def test_data_by_a_like_name_is_kept(name, values):
     save_identity()
@@ -87,3 +100,36 @@ def test_a_model_that_has_an_input_for_it_keeps_it(name):
     assert "may give the target away" in said
     save_identity(features=[{"name": each} for each in (name or "column 1", "size")], version=1)
     assert_array_equal(outputs("data.csv")[0], expected[:, :2])
+
+
+def test_shuffled_numbers_of_rows_by_another_name_get_a_warning():
+    save_identity()
+    assert "if it is an id, give --ignore 'plant'" in outputs(table("plant", PERMUTED))[1]
+
+
+def test_parquet_tells_which_column_was_the_index():
+    about = {"pandas": json.dumps({"index_columns": ["plant"]})}
+    pq.write_table(pa.table({"size": SIZES, "plant": SHUFFLED}, metadata=about), "a.parquet")
+    save_identity()
+    assert outputs("a.parquet")[0].ravel().tolist() == SIZES
+
+
+def headless(name, *columns):
+    rows = zip(*columns, strict=True)
+    return write("".join(",".join(map(str, row)) + "\n" for row in rows), name)
+
+
+@pytest.mark.parametrize("index", [PERMUTED, [2 * i + i % 2 for i in range(12)]])
+def test_with_no_header_an_index_may_come_and_go(index):
+    sizes, kinds = [size + 0.5 for size in SIZES], 6 * "u" + 6 * "v"
+    files = [headless("with.csv", index, sizes, kinds), headless("without.csv", sizes, kinds)]
+    found = []
+    for data, val, target in (*files, 3), (*files[::-1], 2):
+        train_new(data, "--target", target, training=("--val", val))
+        found.append(outputs("with.csv", model="trained.onnx")[0])
+    assert_array_equal(*found)
+    assert (
+        "--ignore 'column 1'"
+        in outputs(headless("new.csv", COUNTING, sizes), model="trained.onnx")[1]
+    )
+    assert_array_equal(outputs("new.csv", "--ignore", 1, model="trained.onnx")[0], found[0])

@@ -1,5 +1,7 @@
 // A stream of Arrow's record batches. Each value becomes the text that pandas would write for it.
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <charconv>
 #include <chrono>
@@ -172,6 +174,29 @@ Speller spellerFor(const ArrowSchema& field) {
   };
 }
 
+/// The metadata is a count, and then keys and values that each follow their length.
+Record indicesOfPandas(const char* metadata) {
+  const auto takeSize = [&] {
+    return valueAt<std::int32_t>(std::exchange(metadata, metadata + 4), 0);
+  };
+  const auto takeText = [&] {
+    const std::int32_t size = takeSize();
+    return std::string_view(std::exchange(metadata, metadata + size), size);
+  };
+  Record names;
+  for (std::int32_t left = metadata != nullptr ? takeSize() : 0; left > 0; --left) {
+    const std::string_view key = takeText();
+    const std::string_view value = takeText();
+    if (key != "pandas") continue;
+    const auto record = nlohmann::json::parse(value, nullptr, /*allow_exceptions=*/false);
+    if (!record.contains("index_columns")) continue;
+    for (const nlohmann::json& index : record["index_columns"]) {
+      if (index.is_string()) names.push_back(index);
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 Rows readArrow(ArrowArrayStream& given) {
@@ -189,7 +214,7 @@ Rows readArrow(ArrowArrayStream& given) {
           mostColumns);
   require(schema.n_children > 0, "it has no columns");
 
-  Rows rows;
+  Rows rows{.indices = indicesOfPandas(schema.metadata)};
   std::vector<Speller> spellers;
   for (const ArrowSchema* field : std::span(schema.children, schema.n_children)) {
     if (!spellers.emplace_back(spellerFor(*field))) {

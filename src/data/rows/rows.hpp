@@ -29,6 +29,8 @@ struct Rows {
   bool hasHeader = true;
   /// Whether a column that is missing in all rows leaves no trace, as in JSON.
   bool omitsGaps = false;
+  /// The names of the columns that the file itself calls its index.
+  Record indices;
   /// For a column that can only be ignored: why, as in "holds lists".
   std::map<std::size_t, std::string> faults;
 
