@@ -57,10 +57,10 @@ struct Listing {
   }
 };
 
-Listing list(const std::string& path) try {
+/// Each folder comes with the name of its class, or with none if it holds the folders of classes.
+Listing list(const std::map<std::string, std::string>& folders) try {
   Listing listing;
-  if (!fs::is_directory(path)) return {.pictures = {{"", {path}}}};
-  listing.add(path, "");
+  for (const auto& [folder, className] : folders) listing.add(folder, className);
   return listing;
 } catch (const fs::filesystem_error& error) {
   fail("cannot read '{}': {}", error.path1().string(), error.code().message());
@@ -93,34 +93,13 @@ void decodeAll(const PictureFolder& folder, Indices samples,
   }
 }
 
-}  // namespace
-
-bool isHidden(const std::string& path) {
-  const std::string name = fs::path(path).filename();
-  return name.starts_with('.') || name == "__MACOSX";
-}
-
-Picture PictureFolder::read(std::int64_t index) const {
-  return readPicture(paths[index], stamps[index]);
-}
-
-std::size_t PictureFolder::memoryHeld() const {
-  std::size_t bytes = largest * decoderCount() + stamps.capacity() * sizeof(FileStamp);
-  for (const std::string& path : paths) bytes += sizeof(std::string) + path.capacity();
-  return bytes;
-}
-
-void readFolder(const std::string& path, Dataset::Contents& contents) {
-  if (const std::shared_ptr<const Splits> splits = Splits::in(path, contents.options)) {
-    contents = splits->first().contents();
-    contents.splits = splits;
-    return;
-  }
-  Listing listing = list(path);
+void takeListing(Listing listing, Dataset::Contents& contents) {
   auto& pictures = listing.pictures;
   const Paths& strays = listing.strays;
-  require(!pictures.empty(), "'{}' holds no {} files{}", path, pictureFormats,
-          strays.empty() ? "" : ", only " + summaryOf(strays));
+  require(!pictures.empty(), "{} holds no {} files{}", contents.description, pictureFormats,
+          strays.empty() ? ""
+                         : ", only " + summaryOf(strays) +
+                               "; a table or a file of arrays is given by its own path");
   if (!strays.empty()) {
     logAt(LogLevel::Warning, "passed over what is not {}: {}", pictureFormats, summaryOf(strays));
   }
@@ -148,7 +127,7 @@ void readFolder(const std::string& path, Dataset::Contents& contents) {
   std::vector<std::string>& names = contents.classNames;
   for (const auto& [name, paths] : pictures) {
     require(decodeText(name, "UTF-8", [](std::string_view) {}),
-            "the name of a folder in '{}' is not UTF-8", path);
+            "the name of a folder in {} is not UTF-8", contents.description);
     names.push_back(name);
   }
   sortNames(names);
@@ -157,11 +136,49 @@ void readFolder(const std::string& path, Dataset::Contents& contents) {
   folder->isSound = std::vector<std::atomic<bool>>(labels.size());
   contents.folder = folder;
   if (names.empty()) {
-    contents.refusals[labelsArray] =
-        fmt::format("'{}' has no labels; put the pictures in a folder for each class", path);
+    contents.refusals[labelsArray] = fmt::format(
+        "{} has no labels; put the pictures in a folder for each class", contents.description);
   } else {
     contents.sources[labelsArray] = Source(Array::of({std::ssize(labels)}, labels));
   }
+}
+
+}  // namespace
+
+bool isHidden(const std::string& path) {
+  const std::string name = fs::path(path).filename();
+  return name.starts_with('.') || name == "__MACOSX";
+}
+
+Picture PictureFolder::read(std::int64_t index) const {
+  return readPicture(paths[index], stamps[index]);
+}
+
+std::size_t PictureFolder::memoryHeld() const {
+  std::size_t bytes = largest * decoderCount() + stamps.capacity() * sizeof(FileStamp);
+  for (const std::string& path : paths) bytes += sizeof(std::string) + path.capacity();
+  return bytes;
+}
+
+void readFolder(const std::string& path, Dataset::Contents& contents) {
+  std::shared_ptr<const Splits> splits = Splits::in(path, contents.options);
+  if (!splits) splits = Splits::inClasses(path, contents.options);
+  if (splits) {
+    contents = splits->first().contents();
+    contents.splits = splits;
+    return;
+  }
+  std::error_code ignored;  // Opening it will say.
+  takeListing(
+      fs::is_directory(path, ignored) ? list({{path, ""}}) : Listing{.pictures = {{"", {path}}}},
+      contents);
+}
+
+void readPartsOfClasses(const Paths& parts, Dataset::Contents& contents) {
+  std::map<std::string, std::string> classes;
+  for (const std::string& part : parts)
+    classes[part] = composed(fs::path(part).parent_path().filename());
+  takeListing(list(classes), contents);
 }
 
 void selectLabelled(Dataset::Contents& contents) {

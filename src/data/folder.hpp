@@ -34,6 +34,8 @@ bool isHidden(const std::string& path);
 /// Lists the pictures in a folder and in its folders, which name their classes. Or lists one file.
 /// Of a folder of splits, it lists the first.
 void readFolder(const std::string& path, Dataset::Contents& contents);
+/// Lists the pictures in these folders, each of which lies in the folder of its class.
+void readPartsOfClasses(const std::vector<std::string>& parts, Dataset::Contents& contents);
 /// Takes the pictures that have no class out of the selection, with a warning.
 void selectLabelled(Dataset::Contents& contents);
 

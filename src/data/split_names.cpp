@@ -36,8 +36,8 @@ std::optional<Split> splitCalled(std::string_view word) {
   using enum Split;
   // clang-format off
   static const std::map<std::string_view, Split> splits = {
-      {"train", Training}, {"training", Training}, {"trn", Training},
-      {"val", Validation}, {"valid", Validation}, {"validate", Validation},
+      {"train", Training}, {"training", Training}, {"trn", Training}, {"trainval", Training},
+      {"val", Validation}, {"vali", Validation}, {"valid", Validation}, {"validate", Validation},
       {"validation", Validation}, {"validating", Validation},
       {"dev", Validation}, {"development", Validation},
       {"test", Test}, {"testing", Test}, {"tst", Test},

@@ -51,14 +51,21 @@ bool hasClassFolders(const std::string& path) {
 /// The most splits whose names agree in all else, as "freight train" and "test tube" do not.
 Splits::Folders namedAsSplits(const std::vector<std::string>& folders) {
   std::map<std::string, Splits::Folders> groups;
+  Splits::Folders withClasses;
+  bool areAllSplits = true;
   for (const std::string& folder : folders) {
     const std::optional<SplitName> name = parseSplitName(fs::path(folder).filename());
-    if (name && holdsPictures(folder)) groups[name->rest][name->split].push_back(folder);
+    if ((!name && !areAllSplits) || !holdsPictures(folder)) continue;
+    if (name) groups[name->rest][name->split].push_back(folder);
+    areAllSplits = areAllSplits && name && hasClassFolders(folder);
+    if (areAllSplits && name) withClasses[name->split].push_back(folder);
   }
   Splits::Folders best;
   for (const auto& [rest, group] : groups) {
     if (group.size() > best.size()) best = group;
   }
+  // Names need not agree where nothing else could be meant, as with train_augmented and test.
+  if (areAllSplits && withClasses.size() > best.size()) best = withClasses;
   if (best.contains(Split::Eval) &&
       !(best.contains(Split::Test) && best.contains(Split::Validation))) {
     auto eval = best.extract(Split::Eval);
@@ -68,10 +75,35 @@ Splits::Folders namedAsSplits(const std::vector<std::string>& folders) {
   return best;
 }
 
+std::vector<std::string> foldersOfPictures(const std::string& path) {
+  std::vector<std::string> folders = foldersIn(path);
+  std::erase_if(folders, [](const std::string& folder) { return !holdsPictures(folder); });
+  return folders;
+}
+
+/// Empty unless each class holds only splits, as in cat/train and cat/test.
+Splits::Folders splitsInClasses(const std::string& path) {
+  Splits::Folders all;
+  std::vector<std::string> loose;
+  for (const std::string& each : foldersOfPictures(path)) {
+    const std::vector<std::string> parts = foldersOfPictures(each);
+    const Splits::Folders splits = namedAsSplits(parts);
+    if (splits.empty() || splits.size() != parts.size()) return {};
+    for (const auto& [split, folders] : splits) all[split].push_back(folders.front());
+    std::error_code ignored;
+    for (const fs::directory_entry& entry : fs::directory_iterator(each, ignored)) {
+      if (!isHidden(entry.path()) && isPicture(entry.path())) loose.push_back(entry.path());
+    }
+  }
+  if (all.size() < 2) return {};
+  if (!loose.empty())
+    logAt(LogLevel::Warning, "passed over what lies in no split: {}", cited(loose));
+  return all;
+}
+
 /// An archive often unpacks to one folder, which holds the splits.
 std::string unwrapped(const std::string& path) {
-  std::vector<std::string> inner = foldersIn(path);
-  std::erase_if(inner, [](const std::string& folder) { return !holdsPictures(folder); });
+  const std::vector<std::string> inner = foldersOfPictures(path);
   const bool wraps = inner.size() == 1 && namedAsSplits(foldersIn(inner.front())).size() > 1;
   return wraps ? inner.front() : path;
 }
@@ -99,11 +131,26 @@ std::shared_ptr<const Splits> Splits::in(const std::string& path, const DataOpti
   if (std::ranges::count(signs, true) < 2) return nullptr;
   if (!others.empty())
     logAt(LogLevel::Warning, "passed over what is not named as a split: {}", cited(others));
-  return std::make_shared<Splits>(path, options, folders);
+  return std::make_shared<Splits>(path, options, folders, false);
 }
 
-Splits::Splits(std::string path, DataOptions options, Folders folders)
-    : path_(std::move(path)), options_(std::move(options)), folders_(std::move(folders)) {}
+std::shared_ptr<const Splits> Splits::inClasses(const std::string& path,
+                                                const DataOptions& options) {
+  const Folders parts = splitsInClasses(path);
+  if (!parts.empty()) return std::make_shared<Splits>(path, options, parts, true);
+  for (const std::string& folder : foldersIn(path)) {
+    if (!parseSplitName(fs::path(folder).filename()) || !hasClassFolders(folder)) continue;
+    logAt(LogLevel::Warning, "{} is taken for a class; if it is a split, give its own path",
+          cited(folder, 200));
+  }
+  return nullptr;
+}
+
+Splits::Splits(std::string path, DataOptions options, Folders folders, bool areInClasses)
+    : path_(std::move(path)),
+      options_(std::move(options)),
+      folders_(std::move(folders)),
+      areInClasses_(areInClasses) {}
 
 Dataset Splits::first() const {
   const std::scoped_lock lock(mutex_);
@@ -134,7 +181,8 @@ Split Splits::choose(Purpose purpose) const {
   // A competition keeps the labels of its test split to itself.
   const bool needsLabels = purpose != Purpose::Prediction;
   for (const Split split : {Test, Validation, Unlabelled}) {
-    if (has(split) && (!needsLabels || hasClassFolders(folderOf(split)))) return split;
+    if (has(split) && (!needsLabels || areInClasses_ || hasClassFolders(folderOf(split))))
+      return split;
   }
   require(!needsLabels || folders_.size() == 1,
           "'{}' holds splits, and none for validation or testing has a folder for each class",
@@ -150,8 +198,22 @@ const std::string& Splits::folderOf(Split split) const {
 }
 
 const Dataset& Splits::listed(Split split) const {
-  if (!listed_.contains(split)) listed_.emplace(split, Dataset::load(folderOf(split), options_));
+  if (!listed_.contains(split)) {
+    listed_.emplace(split,
+                    areInClasses_ ? fromClasses(split) : Dataset::load(folderOf(split), options_));
+  }
   return listed_.at(split);
+}
+
+Dataset Splits::fromClasses(Split split) const {
+  const std::vector<std::string>& parts = folders_.at(split);
+  const fs::path pattern = fs::path(path_) / "*" / fs::path(parts.front()).filename();
+  const auto contents = std::make_shared<Dataset::Contents>(
+      Dataset::Contents{.description = fmt::format("'{}'", pattern.string()),
+                        .options = options_,
+                        .files = {fs::absolute(path_)}});
+  readPartsOfClasses(parts, *contents);
+  return Dataset(contents);
 }
 
 Dataset partFor(const Dataset& data, Purpose purpose) {
@@ -161,7 +223,7 @@ Dataset partFor(const Dataset& data, Purpose purpose) {
 
 Dataset loadFor(Purpose purpose, const std::string& path, const DataOptions& options) {
   const std::shared_ptr<const Splits> splits = Splits::in(path, options);
-  return splits ? splits->take(purpose) : Dataset::load(path, options);
+  return splits ? splits->take(purpose) : partFor(Dataset::load(path, options), purpose);
 }
 
 std::optional<Dataset> ownValidation(const Dataset& data) {

@@ -23,7 +23,10 @@ class Splits {
 
   /// Null unless the folders in `path` are splits, and not classes.
   static std::shared_ptr<const Splits> in(const std::string& path, const DataOptions& options);
-  Splits(std::string path, DataOptions options, Folders folders);
+  /// For folders that are classes. Null unless each holds only splits, as in cat/train.
+  static std::shared_ptr<const Splits> inClasses(const std::string& path,
+                                                 const DataOptions& options);
+  Splits(std::string path, DataOptions options, Folders folders, bool areInClasses);
 
   bool has(Split split) const { return folders_.contains(split); }
   /// The one for training, if there is one.
@@ -35,10 +38,12 @@ class Splits {
   Split choose(Purpose purpose) const;
   const std::string& folderOf(Split split) const;
   const Dataset& listed(Split split) const;
+  Dataset fromClasses(Split split) const;
 
   std::string path_;
   DataOptions options_;
   Folders folders_;
+  bool areInClasses_;
   mutable std::mutex mutex_;
   mutable std::map<Split, Dataset> listed_;
   mutable std::map<Purpose, Dataset> taken_;
@@ -46,7 +51,7 @@ class Splits {
 
 /// The split that suits the purpose. Data that has no splits, such as a subset, is itself.
 Dataset partFor(const Dataset& data, Purpose purpose);
-/// As partFor of Dataset::load, but it lists no other split.
+/// As partFor of Dataset::load, but it lists no other split that has its own folder.
 Dataset loadFor(Purpose purpose, const std::string& path, const DataOptions& options);
 /// What a run validates on if it is told nothing else. That is never the split for testing.
 std::optional<Dataset> ownValidation(const Dataset& data);

@@ -42,6 +42,8 @@ def samples_used():
         ("seg_train/seg_train seg_test/seg_test", (2, None, 4)),
         ("train2017 val2017", (2, 4, 4)),
         ("train valid sample", (2, 4, 4)),
+        ("trainval test", (2, None, 4)),
+        ("train_augmented val", (2, 4, 4)),
         ("train", (2, None, 2)),
         ("archive/train archive/test", (2, None, 4)),
     ],
@@ -125,3 +127,20 @@ def test_splits_without_classes_are_no_classes_themselves():
     save_classes("pets", names=["train", "test"])
     with pytest.raises(Error, match="'pets/train' has no labels"):
         trainer().train("pets")
+
+
+def test_each_class_may_hold_the_splits(capfd):
+    for name in ("cat", "dog"):
+        for count, split in enumerate(("train", "val", "test"), start=1):
+            save_classes(f"pets/{name}", count, names=[split])
+    noise(8, 8).save("pets/dog/loose.png")
+    assert samples_used() == (2, 4, 6)
+    said = capfd.readouterr().err
+    assert "training takes 'pets/*/train'" in said
+    assert "lies in no split: 'pets/dog/loose.png'" in said
+
+
+def test_a_class_that_looks_like_a_split_gets_a_warning(capfd):
+    save_splits("train", "prueba")
+    assert Dataset.load("pets").class_names == ["prueba", "train"]
+    assert "'pets/train' is taken for a class" in capfd.readouterr().err
