@@ -49,6 +49,7 @@ struct PictureFeeder::Job {
   const OnnxValue& input;
   Preprocessing& record;
   bool training;
+  bool hasWeights;
   std::set<std::string>& warnings;
   std::string name = contents.sources.contains("") ? "" : input.name;
 
@@ -95,12 +96,16 @@ struct PictureFeeder::Job {
   void followTrainedArray(PictureFormat& format) {
     const std::optional<TrainedArray>& trained = record.array;
     // Only training names classes, and it would have recorded pictures.
-    if (!trained && record.classes.empty()) return;
+    const bool knewArray = trained || !record.classes.empty();
+    if (!knewArray && (training || !hasWeights)) return;
     if (!trained || trained->pixels == PixelScale::Unknown) {
-      return warn(fmt::format(
-          "the model was trained on an array, and cannot tell how pixels became its numbers; "
-          "pictures get the mean {} and the std {}, unless --mean and --std give others",
-          format.mean, format.deviation));
+      return warn(
+          fmt::format("the model {} how pixels became its numbers; pictures are divided by 255 and "
+                      "get the mean {} and "
+                      "the std {}, unless --mean and --std give others, such as 0 and 0.003922 for "
+                      "pixels from 0 to 255",
+                      knewArray ? "was trained on an array, and cannot tell" : "has no record of",
+                      format.mean, format.deviation));
     }
     setPixelScale(format, trained->pixels);
     if (format.channels() == 3 && trained->shape.size() == 1 && input.shape &&
@@ -154,7 +159,7 @@ bool mustBePictures(const Dataset::Contents& contents) {
 
 void PictureFeeder::feed(Dataset::Contents& contents, const OnnxValue& input, Preprocessing& record,
                          bool training) const {
-  Job{contents, input, record, training, *warnings_}.run();
+  Job{contents, input, record, training, hasWeights_, *warnings_}.run();
 }
 
 }  // namespace abele::data

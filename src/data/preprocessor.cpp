@@ -78,7 +78,8 @@ Preprocessor::Preprocessor(std::vector<OnnxValue> inputs, const OnnxModel& model
     : inputs_(std::move(inputs)),
       losses_(objective.loss),
       loss_(firstLossKind(losses_)),
-      record_(preprocessingOf(model)) {
+      record_(preprocessingOf(model)),
+      pictures_(objective.hasWeights) {
   const std::string named = lossesIn(losses_).front().output;
   const std::string& output = named.empty() ? objective.output : named;
   if (isBuiltInLoss(loss_)) classCount_ = declaredWidth(model, output);

@@ -22,6 +22,8 @@ struct Objective {
   bool hasNewHead = false;
   /// The classes that the model's own operators list, if any do.
   std::vector<std::string> classes;
+  /// Whether the model can have learnt anything.
+  bool hasWeights = true;
 };
 
 /// Turns data of any kind into the arrays that a model takes, as the model's metadata says.

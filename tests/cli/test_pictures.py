@@ -183,7 +183,9 @@ def test_a_model_with_its_own_loss_is_fed_the_labels():
         }""",
         b=np.float32([0, 1, 5]),
     )
-    loss = figure("loss", abele("eval", "model.onnx", "--data", "data", "--loss", "loss"))
+    loss = figure(
+        "loss", abele("eval", "model.onnx", "--data", "data", "--loss", "loss", "--std", 1)
+    )
     assert loss == pytest.approx(np.log(np.exp([0, 1, 5]).sum()) - 2, abs=1e-3)
 
 

@@ -116,3 +116,14 @@ def test_floats_on_another_scale_get_a_warning(top, capfd):
     assert capfd.readouterr().err == ""
     fed(trainer, FIRST / (255 / top))
     assert f"looks like pixels from 0 to {top}," in capfd.readouterr().err
+
+
+def test_a_model_with_no_record_says_what_pictures_get(capfd):
+    trainer = Trainer(new_model("mlp", input=(3, 8, 10), outputs=4, hidden=()), threads=1)
+    fed(trainer, folder(LAST))
+    assert "no record of how pixels became" in capfd.readouterr().err
+    told = fed(trainer, Dataset.load("data", mean=0, std=0.003922))
+    assert_allclose(told, FIRST.reshape(4, -1), rtol=1e-3)
+    trainer.train("data")
+    fed(trainer, "data")
+    assert capfd.readouterr().err == ""
