@@ -13,7 +13,7 @@ namespace abele::data {
 Distributions::Distributions(const Source& labels, std::int64_t samples, std::int64_t classes,
                              std::int64_t after) {
   // Probabilities may have been saved in 16 bits, or with two decimals.
-  constexpr double tolerance = 0.0201;
+  const double tolerance = std::clamp(0.005 * static_cast<double>(classes), 0.02, 0.05) + 1e-4;
   constexpr std::int64_t blockSize = 1 << 16;
   const std::int64_t width = elementCount(labels.shape()) / samples;
   if (width == 0) return;

@@ -102,7 +102,8 @@ data::Preprocessor Trainer::State::preprocessorFor(const OnnxModel& outline,
                                                    bool hasNewHead) const {
   return {model.graph.fedInputs(),
           outline,
-          {options.loss, options.output, hasNewHead, train::classesListedIn(model.graph)}};
+          {options.loss, options.output, hasNewHead, train::classesListedIn(model.graph),
+           !model.weights.empty()}};
 }
 
 Dataset Trainer::State::inputsOf(const Dataset& given) {
