@@ -11,7 +11,7 @@
 #include "data/demands.hpp"
 #include "data/predictions.hpp"
 #include "data/preprocessor.hpp"
-#include "data/table.hpp"
+#include "data/tables/table.hpp"
 #include "frame.hpp"
 #include "support/scratch_folder.hpp"
 #include "train/losses/losses.hpp"

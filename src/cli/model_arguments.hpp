@@ -3,7 +3,7 @@
 #include <string>
 
 #include "cli/command.hpp"
-#include "data/splits.hpp"
+#include "data/pictures/splits.hpp"
 
 namespace abele::cli {
 

@@ -11,10 +11,10 @@
 #include "data/bounds.hpp"
 #include "data/contents.hpp"
 #include "data/distributions.hpp"
-#include "data/folder.hpp"
+#include "data/pictures/folder.hpp"
 #include "data/shuffle.hpp"
-#include "data/table_features.hpp"
-#include "data/table_targets.hpp"
+#include "data/tables/features.hpp"
+#include "data/tables/targets.hpp"
 
 namespace abele {
 namespace {

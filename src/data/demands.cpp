@@ -5,15 +5,15 @@
 
 #include "core/error.hpp"
 #include "core/wording.hpp"
-#include "data/dates.hpp"
 #include "data/distributions.hpp"
-#include "data/folder.hpp"
 #include "data/loss_names.hpp"
+#include "data/pictures/folder.hpp"
 #include "data/preprocessor.hpp"
 #include "data/samples.hpp"
-#include "data/table_features.hpp"
-#include "data/table_format.hpp"
-#include "data/table_targets.hpp"
+#include "data/tables/dates.hpp"
+#include "data/tables/features.hpp"
+#include "data/tables/format.hpp"
+#include "data/tables/targets.hpp"
 #include "data/text.hpp"
 
 namespace abele::data {

@@ -6,7 +6,7 @@
 #include "core/error.hpp"
 #include "core/shape.hpp"
 #include "core/wording.hpp"
-#include "data/table_targets.hpp"
+#include "data/tables/targets.hpp"
 
 namespace abele::data {
 

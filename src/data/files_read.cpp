@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "data/contents.hpp"
-#include "data/folder.hpp"
+#include "data/pictures/folder.hpp"
 
 namespace abele::data {
 

@@ -1,7 +1,7 @@
 #include "data/first_reading.hpp"
 
 #include "data/contents.hpp"
-#include "data/table.hpp"
+#include "data/tables/table.hpp"
 
 namespace abele::data {
 

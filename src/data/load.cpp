@@ -3,12 +3,12 @@
 #include <filesystem>
 
 #include "core/error.hpp"
+#include "data/arrays/formats.hpp"
 #include "data/file.hpp"
-#include "data/folder.hpp"
-#include "data/formats.hpp"
-#include "data/picture_files.hpp"
+#include "data/pictures/files.hpp"
+#include "data/pictures/folder.hpp"
 #include "data/rows/readers.hpp"
-#include "data/table.hpp"
+#include "data/tables/table.hpp"
 
 namespace abele {
 namespace {

@@ -6,9 +6,9 @@
 #include "core/shape.hpp"
 #include "data/demands.hpp"
 #include "data/loss_names.hpp"
+#include "data/pictures/splits.hpp"
 #include "data/preprocessing.hpp"
-#include "data/splits.hpp"
-#include "data/table_targets.hpp"
+#include "data/tables/targets.hpp"
 #include "models/new_network.hpp"
 
 namespace abele {

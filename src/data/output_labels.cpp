@@ -5,7 +5,7 @@
 #include "core/error.hpp"
 #include "core/wording.hpp"
 #include "data/loss_names.hpp"
-#include "data/table_targets.hpp"
+#include "data/tables/targets.hpp"
 
 namespace abele::data {
 

@@ -8,10 +8,10 @@
 
 #include "core/error.hpp"
 #include "core/limits.hpp"
-#include "data/folder.hpp"
 #include "data/loss_names.hpp"
-#include "data/table_ids.hpp"
-#include "data/table_names.hpp"
+#include "data/pictures/folder.hpp"
+#include "data/tables/ids.hpp"
+#include "data/tables/names.hpp"
 
 namespace abele::data {
 namespace {

@@ -9,7 +9,7 @@
 #include "core/wording.hpp"
 #include "data/bounds.hpp"
 #include "data/loss_names.hpp"
-#include "data/picture.hpp"
+#include "data/pictures/picture.hpp"
 
 namespace abele::data {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "abele/dataset.hpp"
 #include "abele/onnx_model.hpp"
-#include "data/column.hpp"
+#include "data/tables/column.hpp"
 
 namespace abele::data {
 

@@ -8,13 +8,13 @@
 #include "core/error.hpp"
 #include "core/wording.hpp"
 #include "data/distributions.hpp"
-#include "data/folder.hpp"
 #include "data/loss_names.hpp"
 #include "data/output_labels.hpp"
-#include "data/table_features.hpp"
-#include "data/table_format.hpp"
-#include "data/table_names.hpp"
-#include "data/table_targets.hpp"
+#include "data/pictures/folder.hpp"
+#include "data/tables/features.hpp"
+#include "data/tables/format.hpp"
+#include "data/tables/names.hpp"
+#include "data/tables/targets.hpp"
 #include "data/text.hpp"
 
 namespace abele::data {

@@ -8,7 +8,7 @@
 
 #include "abele/onnx_model.hpp"
 #include "data/contents.hpp"
-#include "data/picture_feeder.hpp"
+#include "data/pictures/feeder.hpp"
 #include "data/preprocessing.hpp"
 
 namespace abele::data {

@@ -8,8 +8,8 @@
 #include "data/conversion.hpp"
 #include "data/files_read.hpp"
 #include "data/output_labels.hpp"
+#include "data/pictures/splits.hpp"
 #include "data/predictions.hpp"
-#include "data/splits.hpp"
 #include "graph/onnx/names.hpp"
 #include "graph/onnx/saving.hpp"
 

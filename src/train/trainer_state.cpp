@@ -5,7 +5,7 @@
 #include "core/log.hpp"
 #include "data/files_read.hpp"
 #include "data/first_reading.hpp"
-#include "data/splits.hpp"
+#include "data/pictures/splits.hpp"
 #include "graph/onnx/names.hpp"
 #include "graph/onnx/saving.hpp"
 #include "train/options/checks.hpp"

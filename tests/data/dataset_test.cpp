@@ -8,7 +8,7 @@
 #include "abele/error.hpp"
 #include "core/files.hpp"
 #include "data/conversion.hpp"
-#include "data/picture_inputs.hpp"
+#include "data/pictures/inputs.hpp"
 #include "data/read_ahead.hpp"
 #include "support/random.hpp"
 #include "support/scratch_folder.hpp"

@@ -4,8 +4,8 @@
 #include <map>
 #include <utility>
 
-#include "data/dates.hpp"
 #include "data/rows/lines.hpp"
+#include "data/tables/dates.hpp"
 #include "data/text.hpp"
 
 namespace abele::data {

@@ -7,8 +7,8 @@
 #include <span>
 
 #include "core/error.hpp"
-#include "data/cells.hpp"
-#include "data/dates.hpp"
+#include "data/tables/cells.hpp"
+#include "data/tables/dates.hpp"
 #include "data/text.hpp"
 
 namespace abele::data {

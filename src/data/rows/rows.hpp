@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "data/csv.hpp"
 #include "data/rows/spool.hpp"
 #include "data/source.hpp"
+#include "data/tables/csv.hpp"
 
 namespace abele::data {
 

@@ -1,6 +1,6 @@
 #include "train/passes/run_data.hpp"
 
-#include "data/folder.hpp"
+#include "data/pictures/folder.hpp"
 
 namespace abele::train {
 

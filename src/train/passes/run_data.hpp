@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "abele/trainer.hpp"
-#include "data/splits.hpp"
+#include "data/pictures/splits.hpp"
 
 namespace abele::train {
 
