@@ -61,9 +61,13 @@ void trainOn(const Dataset& data, const OnnxModel& model, const TrainerOptions& 
 
   const data::Samples samples(prepared, model.graph.fedInputs());
   forEachBatch(samples, [&](const data::Batch& batch) { samples.gather(batch); });
-  const Shape output = {1, options.loss == data::crossEntropyName ? classes : 1};
-  const auto loss =
-      train::makeLoss(network, {{DataType::FLOAT, output}}, prepared, samples, options);
+  // The network returns its input, so this gives its output the width that the loss needs.
+  const Array scores(DataType::FLOAT, {1, options.loss == data::crossEntropyName ? classes : 1});
+  const train::Batching batching(network, {Dataset({{"x", scores}}), ofRows.graph.fedInputs()}, 1,
+                                 train::Batching::Outputs::PerSample);
+  train::BalancedWeights balanced;
+  const auto loss = train::makeLoss(network, batching, prepared, samples, options,
+                                    {train::Portion::Whole, balanced});
   forEachBatch(samples, [&](const data::Batch& batch) { loss->gather(batch); });
 }
 
