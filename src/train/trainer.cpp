@@ -71,7 +71,7 @@ std::vector<Progress> Trainer::train(const TrainerData& given, const RunOptions&
   train::checkRunOptions(run, whole != nullptr, validation.has_value());
   require(whole != nullptr || !state_->options.memoryBudget, budgetNeedsWholeData);
   state_->addFilesOf(data, validation);
-  train::RunFiles claimed(run, whole != nullptr, state_->files);
+  train::RunFiles outputs(run, whole != nullptr, state_->files);
   const auto choices = state_->recipe ? train::choicesToResume(run) : std::nullopt;
   if (choices && choices->rules != state_->model.choice.rules) state_ = state_->remadeFor(*choices);
   train::DataPasses training = state_->passesOver(data, Mode::Training, run);
@@ -99,7 +99,7 @@ std::vector<Progress> Trainer::train(const TrainerData& given, const RunOptions&
     return data::stampOf(*whole) + (heldOut != nullptr ? data::stampOf(*heldOut) : "");
   };
   train::carryOut({state_->learner, dataOptions, training, validating ? &*validating : nullptr, run,
-                   observer, claimed, state_->outcomeForm(), fileStamps, [&] { save(run.out); }},
+                   observer, outputs, state_->outcomeForm(), fileStamps, [&] { save(run.out); }},
                   state_->past);
   return state_->past.history.epochs;
 }
@@ -167,7 +167,10 @@ std::vector<std::string> Trainer::classNames() const {
 bool Trainer::takesTables() const { return state_->preprocessor.record().table.has_value(); }
 
 Arrays Trainer::gradients(const Dataset& batch, const std::vector<std::string>& tensors) {
-  return state_->lossPass(Mode::Inference, batch, allSamples).gradients(tensors);
+  // They show where a NaN goes, and harm no weight.
+  return state_
+      ->lossPass(Mode::Inference, batch, allSamples, Portion::Whole, train::OddInputs::Allowed)
+      .gradients(tensors);
 }
 
 Profile Trainer::profile(const Dataset& data) {

@@ -46,7 +46,8 @@ std::unique_ptr<Trainer::State> Trainer::State::remadeFor(const train::RunChoice
 }
 
 train::LossPass Trainer::State::lossPass(Mode mode, const Dataset& given,
-                                         std::optional<std::int64_t> batchSize, Portion portion) {
+                                         std::optional<std::int64_t> batchSize, Portion portion,
+                                         OddInputs oddInputs) {
   data::addFilesOf(given, files);
   if (mode == Mode::Training) {
     learner.beforeTraining();
@@ -57,7 +58,7 @@ train::LossPass Trainer::State::lossPass(Mode mode, const Dataset& given,
       model.choice.rules == train::WeightRules::Guesses ? data::asFirstRead(given) : given;
   const Dataset prepared =
       mode == Mode::Training ? preprocessor.learnFrom(data) : preprocessor.inputsAndLabels(data);
-  LossPass pass = passOver(prepared, network, steps, batchSize, {portion, balanced});
+  LossPass pass = passOver(prepared, network, steps, batchSize, {portion, balanced}, oddInputs);
   form_ = {pass.classCount(), pass.columnCount()};
   // A model that records no names gets those of the data.
   const data::Preprocessing& record = preprocessor.record();
@@ -74,10 +75,10 @@ train::LossPass Trainer::State::lossPass(Mode mode, const Dataset& given,
 
 train::LossPass Trainer::State::passOver(const Dataset& data, const Network& network,
                                          train::Steps& steps, std::optional<std::int64_t> batchSize,
-                                         train::LabelScope scope) {
+                                         train::LabelScope scope, OddInputs oddInputs) {
   TrainerOptions options = steps.options();
   options.batchSize = batchSize;
-  return {steps, network.specialisedFor(data), data, options, scope};
+  return {steps, network.specialisedFor(data), data, options, scope, oddInputs};
 }
 
 train::DataPasses Trainer::State::passesOver(const TrainerData& data, Mode mode,

@@ -27,6 +27,7 @@ class Trainer::State {
   using LossPass = train::LossPass;
   using Mode = train::Mode;
   using Network = train::Network;
+  using OddInputs = train::OddInputs;
   using Portion = train::Portion;
 
   /// What it takes to make the State anew.
@@ -41,10 +42,11 @@ class Trainer::State {
   std::unique_ptr<State> remadeFor(const train::RunChoices& choices) const;
 
   LossPass lossPass(Mode mode, const Dataset& given, std::optional<std::int64_t> batchSize,
-                    Portion portion = Portion::Whole);
+                    Portion portion = Portion::Whole, OddInputs oddInputs = OddInputs::Refused);
 
   static LossPass passOver(const Dataset& data, const Network& network, train::Steps& steps,
-                           std::optional<std::int64_t> batchSize, train::LabelScope scope);
+                           std::optional<std::int64_t> batchSize, train::LabelScope scope,
+                           OddInputs oddInputs = OddInputs::Refused);
 
   /// The ranks compare batches as they come. Data that is given whole is left to the caller.
   train::DataPasses passesOver(const TrainerData& data, Mode mode, const RunOptions& run,

@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import termios
+from pathlib import Path
 
 import pytest
 from command import TRAIN, abele, folder_contents, save_data, save_linear, train
@@ -63,4 +64,5 @@ def test_an_interrupt_leaves_the_files_as_they_were(interrupt):
         process.stdout.readline()
         process.send_signal(interrupt)
         assert process.wait(timeout=60) == -interrupt
+    Path("trained.onnx.resume").unlink(missing_ok=True)  # If a step was finished.
     assert folder_contents() == before

@@ -28,7 +28,7 @@ Batching batchingFor(const Network& network, const Samples& samples, const Train
 }  // namespace
 
 LossPass::LossPass(Steps& steps, Network network, const Dataset& data,
-                   const TrainerOptions& options, LabelScope scope)
+                   const TrainerOptions& options, LabelScope scope, OddInputs oddInputs)
     : steps_(steps),
       network_(std::move(network)),
       part_(network_.mode() == Mode::Training),
@@ -36,7 +36,8 @@ LossPass::LossPass(Steps& steps, Network network, const Dataset& data,
       batching_(batchingFor(network_, samples_, options)),
       loss_(makeLoss(network_, batching_, data, samples_, options, scope)) {
   suitBatchesToLoss(options);
-  requireFiniteInputs(network_, network_.mode() == Mode::Training || steps.trains(), samples_);
+  if (oddInputs == OddInputs::Refused)
+    requireFiniteInputs(network_, network_.mode() == Mode::Training || steps.trains(), samples_);
   if (network_.mode() == Mode::Training) steps.beginTraining();
 }
 

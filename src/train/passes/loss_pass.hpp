@@ -20,13 +20,16 @@ namespace abele::train {
 /// How often each label, the first of a pair, was taken for each class. Only pairs that occur.
 using Confusion = std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t>;
 
+/// Whether a NaN or an infinity that the model cannot take is an error.
+enum class OddInputs { Refused, Allowed };
+
 /// Measures a loss over a data set, and in training mode also lowers it. All ranks must call
 /// runEpoch and runInOrder together, and get the same metrics. The rest is each rank's own.
 class LossPass {
  public:
   /// Checks the data, so that a run meets no error of it.
   LossPass(Steps& steps, Network network, const Dataset& data, const TrainerOptions& options,
-           LabelScope scope);
+           LabelScope scope, OddInputs oddInputs);
 
   /// Cuts the data into batches as these options say.
   void rebatch(const TrainerOptions& options);

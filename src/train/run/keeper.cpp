@@ -68,6 +68,7 @@ Keeper::Keeper(const RunPlan& plan, std::vector<Setting> settings, RunState& sta
       secondsToSave_(guessSecondsToSave(learner_)),
       process_(::getpid()) {
   if (isSpare_) state_.circumstances = circumstancesOf(plan);
+  signals_.emplace();
 }
 
 void Keeper::resume(const Circumstances& unfinished) {
@@ -97,7 +98,6 @@ void Keeper::resume(const Circumstances& unfinished) {
     }
   }
   started_ = lastTry_ = Clock::now();
-  signals_.emplace();
 }
 
 std::string Keeper::chooseSpare(const std::vector<std::string>& spares,
@@ -162,7 +162,9 @@ void Keeper::saveIfDue() {
   // When one rank ends, the launcher ends the others. So none may end before rank 0 has saved.
   if (onAnyRank("waiting for the checkpoint", isSaved)) noteSaved();
   signalledStep_ = state_.history.steps;
-  files_.whileUnclaimed([&] { signals_->letPass(); });
+  files_.release();
+  signals_->letPass();
+  files_.claim();
 }
 
 void Keeper::saveIfAsked() {

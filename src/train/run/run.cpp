@@ -38,8 +38,11 @@ class Run : RunPlan {
     const std::vector<Setting> settings = settingsOf(steps_.options(), options, dataOptions,
                                                      whole_ != nullptr ? whole_->batchSize() : 0);
     if (whole_ != nullptr && !checkpointOf(options).empty())
-      keeper_.emplace(plan, settings, state_, log_)
-          .resume(learner.changes() == past.changesWhenCut + 1 ? past.unfinished : Circumstances());
+      keeper_.emplace(plan, settings, state_, log_);
+    files.claim();
+    requireNoCheckpoint(options);  // Another run may have ended while this one compiled.
+    const bool isRetry = learner.changes() == past.changesWhenCut + 1;
+    if (keeper_) keeper_->resume(isRetry ? past.unfinished : Circumstances());
     if (rank() == 0) log_ = RunLog(options.log, state_.log);
     past_ = {.epochsBegun = state_.earlierEpochs, .settings = settings, .options = options};
     firstStep_ = history().steps;
@@ -50,6 +53,7 @@ class Run : RunPlan {
   Run& operator=(const Run&) = delete;
 
   ~Run() {
+    files.release();  // Before a signal that has been held ends the process.
     if (whole_ != nullptr)
       past_.epochsBegun = currentEpoch() + (history().epochSoFar.samples > 0 ? 1 : 0);
     past_.history = std::move(history());
@@ -68,6 +72,7 @@ class Run : RunPlan {
       logEnd(allDone ? "finished" : outOfPatience() ? "patience" : "stopped");
     } catch (const Diverged& diverged) {
       logEnd("diverged");
+      files.release();
       if (keeper_) keeper_->giveUp();
       past_.failure = explain(diverged);
       throw Divergence(past_.failure);

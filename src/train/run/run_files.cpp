@@ -21,25 +21,27 @@ std::string checkpointOf(const RunOptions& options) {
 
 RunFiles::RunFiles(const RunOptions& options, bool isWhole, UsedFiles& used) {
   if (rank() != 0) return;  // It writes nothing.
-  const auto claim = [&](const std::string& name, const std::string& path,
+  const auto check = [&](const std::string& name, const std::string& path,
                          UsedFiles::Content content = UsedFiles::Content::Other) {
     if (path.empty()) return;
     used.addOutput(name, path, content);
-    claims_[path] = claimFile(path);
     requireWritable(path);
+    paths_.push_back(path);
   };
-  claim("the model", options.out, UsedFiles::Content::Model);
-  if (isWhole) claim("the checkpoint", checkpointOf(options));
-  claim("the log", options.log);
-  require(options.resume || !std::filesystem::exists(options.checkpoint),
-          "the checkpoint '{}' exists; resume from it, or remove it to start again",
-          options.checkpoint);
+  check("the model", options.out, UsedFiles::Content::Model);
+  if (isWhole) check("the checkpoint", checkpointOf(options));
+  check("the log", options.log);
+  requireNoCheckpoint(options);
 }
 
-void RunFiles::whileUnclaimed(const std::function<void()>& work) {
-  for (auto& [path, claim] : claims_) claim.reset();
-  work();
-  for (auto& [path, claim] : claims_) claim = claimFile(path);
+void RunFiles::claim() {
+  for (const std::string& path : paths_) claims_.push_back(claimFile(path));
+}
+
+void requireNoCheckpoint(const RunOptions& options) {
+  require(options.resume || rank() != 0 || !std::filesystem::exists(options.checkpoint),
+          "the checkpoint '{}' exists; resume from it, or remove it to start again",
+          options.checkpoint);
 }
 
 }  // namespace abele::train

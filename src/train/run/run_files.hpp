@@ -1,9 +1,8 @@
 #pragma once
 
-#include <functional>
-#include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "abele/run_options.hpp"
 #include "core/files.hpp"
@@ -14,18 +13,22 @@ namespace abele::train {
 /// The one that the options name, or else the one beside their model. Empty if there is neither.
 std::string checkpointOf(const RunOptions& options);
 
-/// Checks the files that a run will write, and keeps other runs off them while it lives.
+/// The files that a run will write.
 class RunFiles {
  public:
-  /// Only data that `isWhole` gets a checkpoint.
+  /// Checks them. Only data that `isWhole` gets a checkpoint.
   RunFiles(const RunOptions& options, bool isWhole, UsedFiles& used);
 
-  /// For what may end the process, which then leaves no lock's file behind.
-  void whileUnclaimed(const std::function<void()>& work);
+  /// Keeps other runs off them. A signal that ends the process meanwhile leaves the locks' files.
+  void claim();
+  void release() { claims_.clear(); }
 
  private:
-  /// By path.
-  std::map<std::string, std::shared_ptr<LockedFile>> claims_;
+  std::vector<std::string> paths_;
+  std::vector<std::shared_ptr<LockedFile>> claims_;
 };
+
+/// Throws if the run would replace a checkpoint that it was not asked to resume from.
+void requireNoCheckpoint(const RunOptions& options);
 
 }  // namespace abele::train
