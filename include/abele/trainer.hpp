@@ -183,7 +183,8 @@ struct Batches {
 
 using TrainerData = std::variant<Batches, Dataset>;
 
-/// A loss or a weight has stopped being finite. The message names the node that is to blame.
+/// A loss or a weight has stopped being finite. The message names the node that is to blame, or
+/// the array and the sample.
 class Divergence : public Error {
  public:
   using Error::Error;

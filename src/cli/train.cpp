@@ -19,6 +19,7 @@
 #include "train/figures/monitoring.hpp"
 #include "train/run/checkpoint.hpp"
 #include "train/run/run_files.hpp"
+#include "train/steps/finite_data.hpp"
 #include "train/weights/choice.hpp"
 
 namespace abele::cli {
@@ -152,6 +153,8 @@ void runTraining(const TrainArguments& arguments) {
     };
     const std::vector<Progress> epochs = trainer.train(data, run, validation, show);
     sayHowItEnded(std::ssize(epochs), trainer.best(), run);
+  } catch (const train::DataNotFinite&) {
+    throw;  // A report would have nothing to add.
   } catch (const Divergence&) {
     report();
     throw;

@@ -63,7 +63,8 @@ def test_a_batch_is_named():
     batches = [(normal(10, 4), LABELS), (with_value(np.inf), LABELS)]
     with pytest.raises(Error, match="batch 2 of the data has an infinity in sample 7") as caught:
         Trainer("model.onnx").train(batches)
-    assert not isinstance(caught.value, Divergence)
+    assert isinstance(caught.value, Divergence)
+    assert "diverged" not in str(caught.value)
 
 
 def test_an_infinity_that_leaves_the_loss_finite_would_still_spoil_a_gradient():

@@ -65,8 +65,9 @@ std::string describeOddRow(const data::Feed& feed, const data::Samples& samples,
 
 [[noreturn]] void refuseOddRow(const data::Feed& feed, const data::Samples& samples,
                                const OddRow& odd) {
-  fail("{}, which the model's input '{}' cannot take; fill the value in, or leave the sample out",
-       describeOddRow(feed, samples, odd), feed.name);
+  fail<DataNotFinite>(
+      "{}, which the model's input '{}' cannot take; fill the value in, or leave the sample out",
+      describeOddRow(feed, samples, odd), feed.name);
 }
 
 data::Source checkedAsRead(const data::Feed& feed, const data::Samples& samples,
@@ -108,8 +109,8 @@ void requireFiniteInputs(const Network& network, bool trains, data::Samples& sam
 void requireFiniteLabels(const Array& labels, std::int64_t samples, const std::string& place,
                          const std::function<std::int64_t(std::int64_t)>& numberOf) {
   if (const auto odd = findOddRow(labels, samples, Finiteness::Finite))
-    fail("{} has {} in sample {}, and labels must be finite", place, odd->name(),
-         numberOf(odd->row));
+    fail<DataNotFinite>("{} has {} in sample {}, and labels must be finite", place, odd->name(),
+                        numberOf(odd->row));
 }
 
 void blameInputs(Steps& steps, const StepRequest& request, const data::Samples& samples,

@@ -1,5 +1,4 @@
-// A NaN or an infinity in the data is the data's fault, and no divergence. Errors name the array
-// and the sample.
+// A NaN or an infinity in the data is the data's fault, so errors name the array and the sample.
 
 #pragma once
 
@@ -10,6 +9,12 @@
 #include "train/steps/steps.hpp"
 
 namespace abele::train {
+
+/// It would make the loss a NaN, so a loop that skips such batches catches it as a Divergence.
+class DataNotFinite : public Divergence {
+ public:
+  using Divergence::Divergence;
+};
 
 /// Throws for what toleranceOf does not allow. An array that is too large to go through now will
 /// throw as its batches are read.
