@@ -5,6 +5,7 @@
 
 #include "abele/ranks.hpp"
 #include "core/error.hpp"
+#include "train/run/held_signals.hpp"
 
 namespace abele::train {
 
@@ -21,6 +22,7 @@ std::string checkpointOf(const RunOptions& options) {
 
 RunFiles::RunFiles(const RunOptions& options, bool isWhole, UsedFiles& used) {
   if (rank() != 0) return;  // It writes nothing.
+  const HeldSignals held;   // One would leave the files that try each folder.
   const auto check = [&](const std::string& name, const std::string& path,
                          UsedFiles::Content content = UsedFiles::Content::Other) {
     if (path.empty()) return;
