@@ -35,6 +35,8 @@ class Graph {
   Tensor* addTensor(const TensorId& id, TensorType type, TensorInfo info, abele::Array data = {});
   /// Connects the op to the inputs that it lists, and gives it an anonymous output for each info.
   Op* addOp(std::unique_ptr<Op> op, const std::vector<TensorInfo>& infos);
+  /// Gives an op of the graph one more output.
+  Tensor* addOutput(Op* op, const TensorInfo& info);
   /// Removes the op and its outputs, which must have no consumers.
   void eraseOp(Op* op);
   void eraseTensor(Tensor* tensor);

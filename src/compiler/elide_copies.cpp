@@ -40,36 +40,42 @@ class Elider {
  public:
   Elider(const Module& module, const std::vector<bool>& temporary, std::vector<std::int64_t>& uses,
          Sequence& steps)
-      : module_(module), temporary_(temporary), uses_(uses), steps_(steps) {
+      : module_(module), temporary_(temporary), uses_(uses), steps_(steps), elided_(steps.size()) {
     for (std::int64_t i = 0; i < std::ssize(steps_); ++i) accesses_.add(steps_[i], i);
     forEachRegion(steps_, [&](Region& region) { usesHere_[region.variable].insert(&region); });
   }
 
   void run() {
-    std::vector<bool> elided(steps_.size());
     for (std::int64_t i = 0; i < std::ssize(steps_); ++i) {
-      if (isCopy(steps_[i])) elided[i] = tryElide(i);
+      if (isCopy(steps_[i])) tryElide(i);
     }
-    eraseMarked(steps_, elided);
+    eraseMarked(steps_, elided_);
   }
 
  private:
-  bool tryElide(std::int64_t copy) {
+  void tryElide(std::int64_t copy) {
     const Region source = steps_[copy].inputs[0];
     const Region destination = steps_[copy].outputs[0];
     if (source.variable == destination.variable || !source.isDense() || !destination.isDense() ||
         module_.variables[source.variable].kind == Variable::Kind::Index) {
-      return false;
+      return;
     }
     if (isLocal(destination) && canReadSource(source.variable, destination.variable, copy)) {
-      replace(destination.variable, source, copy);
-      return true;
+      elide(copy);
+      replace(destination.variable, source);
+    } else if (isLocal(source) && canWriteDestination(source, destination, copy)) {
+      elide(copy);
+      if (const std::int64_t birth = *accesses_.writes(source.variable).begin();
+          copies(birth, destination, source)) {
+        elide(birth);
+      }
+      replace(source.variable, destination);
     }
-    if (isLocal(source) && canWriteDestination(source.variable, destination.variable, copy)) {
-      replace(source.variable, destination, copy);
-      return true;
-    }
-    return false;
+  }
+
+  bool copies(std::int64_t position, const Region& from, const Region& to) const {
+    const Step& step = steps_[position];
+    return isCopy(step) && step.inputs[0] == from && step.outputs[0] == to;
   }
 
   /// Whether the region is a whole temporary that only this sequence uses.
@@ -86,17 +92,19 @@ class Elider {
            !accesses_.writtenBetween(source, copy, *reads.rbegin() + 1);
   }
 
-  /// The source's life ends at the copy, and nothing uses the destination during it.
-  bool canWriteDestination(VariableId source, VariableId destination, std::int64_t copy) {
-    const Accesses::Positions& reads = accesses_.reads(source);
-    const Accesses::Positions& writes = accesses_.writes(source);
+  /// The source's life ends at the copy, and nothing uses the destination during it. It may begin
+  /// as a copy of the destination, as when a loop scatters into what it carries.
+  bool canWriteDestination(const Region& source, const Region& destination, std::int64_t copy) {
+    const Accesses::Positions& reads = accesses_.reads(source.variable);
+    const Accesses::Positions& writes = accesses_.writes(source.variable);
     if (writes.empty() || *reads.rbegin() != copy || *writes.rbegin() > copy) return false;
     // A Discard would then cover only a part of the destination.
     const auto discards = [&](std::int64_t position) { return holdsDiscard(steps_[position]); };
     const std::int64_t birth = *writes.begin();
+    const std::int64_t lastUse = copies(birth, destination, source) ? birth : birth - 1;
     return std::ranges::none_of(writes, discards) &&
-           !accesses_.readBetween(destination, birth - 1, copy) &&
-           !accesses_.writtenBetween(destination, birth - 1, copy);
+           !accesses_.readBetween(destination.variable, lastUse, copy) &&
+           !accesses_.writtenBetween(destination.variable, lastUse, copy);
   }
 
   static bool holdsDiscard(const Step& step) {
@@ -107,15 +115,19 @@ class Elider {
     return found;
   }
 
-  /// Makes every use of the variable a use of `home`, and forgets the copy.
-  void replace(VariableId variable, const Region& home, std::int64_t copy) {
+  void elide(std::int64_t copy) {
+    elided_[copy] = true;
     accesses_.remove(steps_[copy], copy);
-    accesses_.rename(variable, home.variable);
     const std::span elided(&steps_[copy], 1);
     forEachRegion(elided, [&](Region& region) {
       usesHere_[region.variable].erase(&region);
       --uses_[region.variable];
     });
+  }
+
+  /// Makes every use of the variable a use of `home`.
+  void replace(VariableId variable, const Region& home) {
+    accesses_.rename(variable, home.variable);
     // Only its own regions are visited, since a step of vertices may have very many others.
     for (Region* region : std::exchange(usesHere_[variable], {})) {
       region->variable = home.variable;
@@ -129,6 +141,7 @@ class Elider {
   const std::vector<bool>& temporary_;
   std::vector<std::int64_t>& uses_;
   Sequence& steps_;
+  std::vector<bool> elided_;
   std::unordered_map<VariableId, std::unordered_set<Region*>> usesHere_;
   Accesses accesses_;
 };

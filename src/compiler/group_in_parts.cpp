@@ -46,7 +46,7 @@ void countUses(std::span<const Step> steps, std::unordered_map<VariableId, std::
 /// What one part of a step touches, besides the weights that all share.
 double ownBytes(const Cuts& cuts) {
   double bytes = 0;
-  for (const Cut& cut : cuts) bytes += cut.isShared() ? 0 : bytesOf(cut.first);
+  for (const Cut& cut : cuts) bytes += cut.isShared() ? 0 : cut.bytes;
   return bytes;
 }
 

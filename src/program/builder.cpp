@@ -182,7 +182,7 @@ void Builder::scatter(Scatter scatter, const View& table, const View& indices, c
     step.inputs.push_back(std::move(region));
   }
   steps_.push_back(std::move(step));
-  if (held != table.asRegion()) copyBack(held, table, name);
+  if (!fit(table, Layout::Strided)) copyBack(held, table, name);
 }
 
 void Builder::vertices(Vertices vertices, const std::vector<VariableId>& operands,

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "program/cost.hpp"
+
 namespace abele::program {
 namespace {
 
@@ -33,6 +35,31 @@ std::optional<Cut> cutRightOperand(Region matrices, std::int64_t rows, std::int6
   return cut;
 }
 
+bool isLookup(const Step& step) {
+  return step.as<Gather>() != nullptr || step.as<Scatter>() != nullptr;
+}
+
+bool isTable(const Step& step, const Region& operand) {
+  return isLookup(step) && operand.shape.size() > step.inputs[1].shape.size();
+}
+
+/// A lookup of one entry, as a loop makes in each turn. Each part takes a piece of every entry.
+std::optional<Cut> cutLookup(const Step& step, Region region, std::int64_t count) {
+  const bool hasOneIndex = bytesOf(step.inputs[1]) == sizeOf(step.inputs[1].type);
+  if (!hasOneIndex || step.inputs[0].isBroadcast()) return std::nullopt;
+  const bool hasEntries = isTable(step, region);
+  if (hasEntries) {
+    std::ranges::rotate(region.shape, region.shape.begin() + 1);
+    std::ranges::rotate(region.strides, region.strides.begin() + 1);
+  }
+  std::optional<Cut> cut = cutLeading(region, step.inputs[1].shape.size(), count);
+  if (cut && hasEntries) {
+    std::ranges::rotate(cut->first.shape, cut->first.shape.end() - 1);
+    std::ranges::rotate(cut->first.strides, cut->first.strides.end() - 1);
+  }
+  return cut;
+}
+
 std::optional<Cut> cutOperand(const Step& step, const Region& region, std::int64_t count) {
   const bool isSecond = step.inputs.size() > 1 && &region == &step.inputs[1];
   if (const auto* map = step.as<Map>()) {
@@ -45,6 +72,7 @@ std::optional<Cut> cutOperand(const Step& step, const Region& region, std::int64
     return isSecond ? cutRightOperand(region, step.inputs[0].shape.end()[-2], count)
                     : cutLeading(region, region.shape.size() - 1, count);
   }
+  if (isLookup(step)) return cutLookup(step, region, count);
   if (const auto* conv = step.as<Conv>(); conv != nullptr) {
     if (conv->pass == Conv::Pass::WeightGradient) return std::nullopt;
     return isSecond ? Cut{region, {.shape = {count}, .strides = {0}}}
@@ -76,6 +104,7 @@ std::optional<std::vector<Cut>> cutsOf(const Step& step, std::int64_t count) {
     for (const Region& region : *regions) {
       std::optional<Cut> cut = cutOperand(step, region, count);
       if (!cut) return std::nullopt;
+      cut->bytes = bytesOf(cut->first) / (isTable(step, region) ? region.shape[0] : 1);
       cuts.push_back(*std::move(cut));
     }
   }

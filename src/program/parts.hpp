@@ -15,6 +15,8 @@ struct Cut {
   Region first;
   /// How much further on each part lies, as the offsets of a coalesced region.
   Region grid;
+  /// What one part touches of it.
+  double bytes = 0;
 
   Region part(std::int64_t index) const;
   /// Whether all parts take the same elements, as they do of weights.
@@ -22,7 +24,7 @@ struct Cut {
   /// The distance from each part to the next, if that is always the same.
   std::optional<std::int64_t> spacing() const;
 
-  bool operator==(const Cut&) const = default;
+  bool operator==(const Cut& other) const { return first == other.first && grid == other.grid; }
 };
 
 /// The cuts of the inputs and then of the outputs, if the step falls into `count` parts that need

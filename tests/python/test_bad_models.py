@@ -50,8 +50,11 @@ def loop(trips, body, condition="go"):
         }}>"""
 
 
-def nested_loops(trips, depth, condition="go"):
-    return "y = Neg(x)" if depth == 0 else loop(trips, nested_loops(trips, depth - 1), condition)
+def nested_loops(trips, depth, innermost):
+    return innermost if depth == 0 else loop(trips, nested_loops(trips, depth - 1, innermost))
+
+
+GROWS = "y = Concat<axis = 0>(x, x)"
 
 
 @pytest.mark.parametrize(
@@ -69,13 +72,13 @@ def nested_loops(trips, depth, condition="go"):
         (ints("s", 2**36, 2, 3) + "e = Expand(x, s) y = Neg(e)", r"takes .*T, but"),
         (ints("s", 2**38) + "c = ConstantOfShape(s) y = Cos(c)", "its constants takes 1T, but"),
         ("y = ai.abele.Unslice<shape = [1], starts = [0], ends = [9]>(x)", "unsupported operator"),
-        (loop(10_001, "y = Neg(x)"), "a trip count of at most 10000"),
-        (loop(LARGEST, "y = Neg(x)", '""'), "a trip count of at most 10000"),
-        (nested_loops(100, 4), r"there would be \d+ nodes, and the limit is 1000000"),
+        (loop(10_001, GROWS), "a trip count of at most 10000, since a turn takes"),
+        (loop(LARGEST, "y = Neg(x)", '""'), "nothing ends it within the limit"),
+        (nested_loops(100, 20, "y = Neg(nowhere)"), "its input 'nowhere' is not"),
         (ints("s", 2**19, 2**19) + "c = ConstantOfShape(s) y = Det(c)", "the limit is 1000000"),
         (
-            ints("s", 2**38) + "c = ConstantOfShape(s) y = SplitToSequence(c)",
-            "the limit is 1000000",
+            ints("s", 2**38) + "c = ConstantOfShape(s) l = SplitToSequence(c) y = SequenceErase(l)",
+            "may have at most 10000",
         ),
     ],
     ids=range(17),

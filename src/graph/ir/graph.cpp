@@ -112,6 +112,12 @@ Op* Graph::addOp(std::unique_ptr<Op> op, const std::vector<TensorInfo>& infos) {
   return ops_.emplace(id, std::move(op)).first->second.get();
 }
 
+Tensor* Graph::addOutput(Op* op, const TensorInfo& info) {
+  Tensor* output = op->output->slots.emplace_back(addTensor({}, TensorType::ActGrad, info));
+  output->producer_ = op;
+  return output;
+}
+
 void Graph::eraseOp(Op* op) {
   for (InIndex i = 0; i < std::ssize(op->input->slots); ++i) setInput(op, i, nullptr);
   for (Tensor* output : op->output->tensors()) eraseTensor(output);

@@ -26,6 +26,9 @@ struct Gradients : Values {
   using Values::Values;
   /// For an operator with one output, whose gradient is then never none.
   operator Value() const { return front(); }
+
+  /// Whether anything would read the gradient of an input. One that is made in vain is pruned.
+  std::function<bool(std::size_t input)> isWanted;
 };
 
 /// An Operator::makeOp for a class that adds nothing to Op.

@@ -8,6 +8,9 @@
 namespace abele {
 namespace {
 
+/// The positions of the loops around a new op, and the numbers of their turns.
+thread_local std::vector<std::pair<std::int64_t, Value>> enclosingTurns;
+
 Value word(Graph& graph, std::uint64_t value) {
   return constant(graph, Array::of<std::uint64_t>({}, {value}));
 }
@@ -34,9 +37,17 @@ Value randomUnits(const Node& node, const Shape& shape) {
     seed = word(graph, integer ? *integer : std::bit_cast<std::int64_t>(node.real("seed")));
   }
   const Value step = keyOfReplica(reshape(slice(state, 0, 1, 2), {}));
+  for (const auto& [position, number] : enclosingTurns)
+    seed = randomBits(randomBits(seed, word(graph, position)), cast(number, DataType::UINT64));
   const Value nodeKey = randomBits(seed, word(graph, node.op().settings.position));
   const Value positions = positionsIn(graph, shape);
   return randomUnitAt(randomBits(nodeKey, step), positions);
 }
+
+RandomTurn::RandomTurn(Value number) {
+  enclosingTurns.emplace_back(number.graph().currentSettings.position, number);
+}
+
+RandomTurn::~RandomTurn() { enclosingTurns.pop_back(); }
 
 }  // namespace abele

@@ -13,4 +13,13 @@ Array initialRandomState(std::uint64_t seed);
 /// else but the seed: the node's "seed" attribute if it has one, and otherwise the session's.
 Value randomUnits(const Node& node, const Shape& shape);
 
+/// While it lives, the random ops that this thread adds lie in a loop, and draw anew in each turn.
+class RandomTurn {
+ public:
+  explicit RandomTurn(Value number);
+  RandomTurn(const RandomTurn&) = delete;
+  RandomTurn& operator=(const RandomTurn&) = delete;
+  ~RandomTurn();
+};
+
 }  // namespace abele

@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 #include "graph/ir/evaluate.hpp"
-#include "graph/ir/operator.hpp"
+#include "graph/ir/loop_op.hpp"
 
 namespace abele {
 namespace {
@@ -47,6 +47,7 @@ class OwnIndices {
     if (value->isConstant()) return value.size() % count_ == 0 ? value : Value();
     if (isFloat(value.type()) || !value->hasProducer() || depth == deepest) return {};
     if (const auto known = known_.find(value.get()); known != known_.end()) return known->second;
+    if (asLoop(*value->getProducer()) != nullptr) return {};
     const Node node(*value->getProducer());
     Values inputs = node.inputs();
     Values counted = inputs;
@@ -81,6 +82,13 @@ class SampleFollower {
     flows_[input.get()] = {Apart, elementCount(input.sizes(axis, input.rank())) / count_};
   }
 
+  void follow(const Graph& graph) {
+    std::vector<const Op*> ops;
+    for (const auto& [id, op] : graph.getOps()) ops.push_back(op.get());
+    for (const Op* op : ops) asLoop(*op) != nullptr ? followLoop(*asLoop(*op)) : follow(*op);
+  }
+
+ private:
   void follow(const Node& node) {
     for (std::int64_t i = 0; i < node.outputCount(); ++i) {
       const Value output = node.output(i);
@@ -88,7 +96,54 @@ class SampleFollower {
     }
   }
 
- private:
+  /// Goes through the body until no turn would change what the next one gets.
+  void followLoop(const LoopOp& op) {
+    for (std::size_t i = 1; i < op.input->slots.size(); ++i) {
+      flows_[op.parameter(i).get()] = of(op.inTensor(i));
+      if (op.isCaptured(i)) outside_[op.parameter(i).get()] = outermost(op.inTensor(i));
+    }
+    for (std::size_t round = 0, changes = 1; changes > 0; ++round) {
+      follow(op.body());
+      changes = 0;
+      for (std::size_t i = 1; op.isCarried(i); ++i) {
+        SampleFlow& carried = flows_[op.parameter(i).get()];
+        const SampleFlow next = carriedOn(op, i, /*isLast=*/round > 2 * op.carriedCount);
+        if (next.kind != carried.kind || next.cause != carried.cause ||
+            next.factors != carried.factors)
+          ++changes;
+        carried = next;
+      }
+    }
+    const bool isSteered = of(op.inTensor(0)).kind != Absent || of(op.result(0)).kind != Absent;
+    for (std::size_t i = 0; i < op.output->slots.size(); ++i) {
+      SampleFlow flow = of(op.isCarried(i) ? op.parameter(i) : op.result(i));
+      if (isSteered && flow.kind != Mixed) flow = mixedAt(op);
+      if (op.outInfo(i).nelms() > 0) flows_[op.outTensor(i)] = flow;
+    }
+  }
+
+  /// What a carried value may be in any turn, going by the two that have been seen.
+  SampleFlow carriedOn(const LoopOp& op, std::size_t index, bool isLast) {
+    const SampleFlow& before = of(op.parameter(index));
+    const SampleFlow& after = of(op.result(index));
+    if (before.kind == Mixed && (after.kind != Mixed || after.cause <= before.cause)) return before;
+    if (after.kind == Absent) return before;
+    if (after.kind == Mixed) return after;
+    const Value first = outermost(op.inTensor(index));
+    const bool agrees = before.kind == Absent
+                            ? !(after.kind == Apart && first->isConstant() &&
+                                !isInteger(first.type()) && variesAlong(first, after.stride))
+                            : before.kind == after.kind && before.stride == after.stride &&
+                                  (!isLast || before.factors == after.factors);
+    return agrees ? after : mixedAt(op);
+  }
+
+  /// What a body has captured, as the graph that made it has it.
+  Value outermost(Value value) const {
+    const auto found = outside_.find(value.get());
+    return found != outside_.end() ? found->second : value;
+  }
+
   static SampleFlow mixedAt(const Node& node, SampleFlow::Cause cause = Arithmetic) {
     return {.kind = Mixed, .meeting = node.op().settings.origin, .cause = cause};
   }
@@ -121,7 +176,7 @@ class SampleFollower {
 
   /// Whether a constant input treats a sample by its place in the batch, as arange(n) does.
   bool variesByPlace(const Node& node, std::size_t index, std::int64_t stride, Value output) {
-    const Value input = node.input(index);
+    const Value input = outermost(node.input(index));
     const std::optional<std::int64_t> axis = axisOfSamples(output.shape(), stride, count_);
     if (!input || !input->isConstant() || !axis) return false;
     const Axes kept = node.op().definition->keptAxes(node, index);
@@ -130,6 +185,11 @@ class SampleFollower {
 
     const std::int64_t run =
         stride / rowMajorStrides(output.shape())[*axis] * rowMajorStrides(input.shape())[own];
+    return variesAlong(input, run);
+  }
+
+  /// Whether a constant differs between samples that have `run` elements in a row.
+  bool variesAlong(Value input, std::int64_t run) {
     const auto [known, isNew] = varies_.try_emplace({input.get(), run});
     if (!isNew) return known->second;
     const Array values = evaluate(input)[0];
@@ -259,6 +319,7 @@ class SampleFollower {
   std::int64_t count_;
   OwnIndices ownIndices_;
   std::unordered_map<const popart::Tensor*, SampleFlow> flows_;
+  std::unordered_map<const popart::Tensor*, Value> outside_;
   std::map<std::pair<const popart::Tensor*, std::int64_t>, bool> varies_;
 };
 
@@ -279,9 +340,7 @@ std::vector<SampleFlow> followSamples(Graph& graph, std::int64_t count,
                                       const Values& results) {
   SampleFollower follower(count);
   for (const auto& [name, axis] : axes) follower.enter(graph.getTensor(name), axis);
-  std::vector<const Op*> ops;
-  for (const auto& [id, op] : graph.getOps()) ops.push_back(op.get());
-  for (const Op* op : ops) follower.follow(*op);
+  follower.follow(graph);
   std::vector<SampleFlow> flows;
   for (const Value result : results) flows.push_back(follower.of(result));
   return flows;

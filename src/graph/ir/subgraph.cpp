@@ -1,6 +1,9 @@
 #include "graph/ir/subgraph.hpp"
 
+#include <algorithm>
+
 #include "graph/ir/import.hpp"
+#include "graph/onnx/names.hpp"
 #include "popart/ir.hpp"
 
 namespace abele {
@@ -22,11 +25,14 @@ Values inlineSubgraph(const Node& node, const OnnxGraph& subgraph, const Values&
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     captures[subgraph.inputs[i].name] = lastingName(inputs[i]);
   }
-  // Importing only adds tensors, so their number tells the copies of a graph apart.
-  const std::size_t copy = graph.getTensors().n();
-  const OnnxGraph local = instanceOf(subgraph, std::move(captures), [&](const std::string& name) {
-    return fmt::format("{}%{}%", name, copy);
-  });
+  // A number tells the copies of a graph apart.
+  std::size_t copy = graph.getTensors().n();
+  const auto localName = [&](const std::string& name) { return fmt::format("{}%{}%", name, copy); };
+  const auto isTaken = [&](const std::string& name) {
+    return graph.getTensors().contains(localName(name));
+  };
+  while (std::ranges::any_of(namesDefinedIn(subgraph), isTaken)) ++copy;
+  const OnnxGraph local = instanceOf(subgraph, std::move(captures), localName);
   for (const OnnxInitializer& initializer : local.initializers) {
     importInitializer(graph, initializer, false);
   }
@@ -34,6 +40,11 @@ Values inlineSubgraph(const Node& node, const OnnxGraph& subgraph, const Values&
   Values outputs;
   for (const OnnxValue& output : local.outputs) outputs.emplace_back(graph.getTensor(output.name));
   return outputs;
+}
+
+Value beforeIdentities(Value value) {
+  while (const Op* identity = value.producer("Identity")) value = identity->inTensor(0);
+  return value;
 }
 
 TensorId lastingName(Value value) {

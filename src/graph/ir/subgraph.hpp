@@ -18,6 +18,9 @@ const OnnxGraph& subgraphOf(const Node& node, std::string_view attribute);
 Values inlineSubgraph(const Node& node, const OnnxGraph& subgraph, const Values& inputs,
                       Renaming captures = {});
 
+/// The value that the Identity nodes of a subgraph hand on, to give this one.
+Value beforeIdentities(Value value);
+
 /// The value's id, which from now on no node's output can take over.
 TensorId lastingName(Value value);
 

@@ -5,14 +5,11 @@
 #include <functional>
 #include <map>
 #include <string>
-#include <unordered_set>
 #include <vector>
 
 #include "graph/ir/model_graph.hpp"
 
 namespace abele {
-
-using TensorSet = std::unordered_set<const popart::Tensor*>;
 
 /// One operand of an op.
 struct Use {

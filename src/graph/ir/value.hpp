@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -64,6 +65,7 @@ class Value {
 };
 
 using Values = Several<Value>;
+using TensorSet = std::unordered_set<const popart::Tensor*>;
 
 /// While it lives, new ops start with these settings.
 class SettingsScope {

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "graph/ir/loop.hpp"
 #include "graph/ir/subgraph.hpp"
-#include "graph/ir/unrolling.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/heads.hpp"
 
@@ -137,30 +137,24 @@ Values linearAttention(const Node& n) {
 
   const auto [batch, length] = std::pair(q.shape()[0], q.shape()[2]);
   const Shape stateShape{batch, heads, k.shape()[3], v.shape()[3]};
-  Value state =
+  const Value past =
       n.input(3) ? cast(n.input(3), q.type()) : filled(n.graph(), {q.type(), stateShape}, 0);
-  require(state.shape() == stateShape, "past_state must have the shape {}, but has {}", stateShape,
-          state.shape());
-  const auto snapshots = [&](std::int64_t count) {
-    return Shape{batch, count, heads, stateShape[2], stateShape[3]};
-  };
-  Values outputs = filled(n.graph(), {q.type(), {batch, outputHeads, 0, stateShape[3]}}, 0);
-  Values states = filled(n.graph(), {q.type(), snapshots(0)}, 0);
-  requireRoomForSteps(length);
-  for (std::int64_t t = 0; t < length; ++t) {
-    const auto row = [&](Value x) { return slice(x, 2, t, t + 1); };
+  require(past.shape() == stateShape, "past_state must have the shape {}, but has {}", stateShape,
+          past.shape());
+  const auto step = [&](Value t, const Values& last) {
+    const auto row = [&](Value x) { return unsqueeze(entryOf(x, t, 2), 2); };
     const auto column = [&](Value x) { return transpose(row(x), {0, 1, 3, 2}); };
-    if (gated) state = state * column(decay);
+    Value state = gated ? last[0] * column(decay) : last[0];
     const Value update = delta ? row(beta) * (row(v) - matMul(row(k), state)) : row(v);
     state = state + column(k) * update;
-    outputs.push_back(matMul(row(q), repeatHeads(state, outputHeads)));
-    states.push_back(reshape(state, snapshots(1)));
-  }
+    return Turn{state, {squeeze(matMul(row(q), repeatHeads(state, outputHeads)), {2}), state}};
+  };
+  const auto [count, last, all] = loop(n.graph(), {length}, past, step);
 
   const double scale = n.real("scale", 0) != 0 ? n.real("scale") : 1 / std::sqrt(k.shape()[3]);
   const DataType stateType = (n.input(3) ? n.input(3) : n.input(0)).type();
-  return {cast(mergeHeads(concat(outputs, 2) * scale), n.input().type()), cast(state, stateType),
-          cast(concat(states, 1), stateType)};
+  return {cast(mergeHeads(transpose(all[0], {1, 2, 0, 3}) * scale), n.input().type()),
+          cast(last[0], stateType), cast(transpose(all[1], {1, 0, 2, 3, 4}), stateType)};
 }
 
 Values causalConvolution(const Node& n) {

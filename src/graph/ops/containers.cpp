@@ -1,5 +1,11 @@
 // Sequences and optionals exist only on import. Their lengths are static like all shapes, so each
-// is a list of tensors, and the operators that read one pick from the list.
+// is a list of tensors, and the operators that read one pick from the list. A list of equal shapes
+// may be held as one tensor, so that its length costs no ops.
+
+#include "graph/ops/containers.hpp"
+
+#include <algorithm>
+#include <array>
 
 #include "graph/ir/subgraph.hpp"
 #include "graph/ir/unrolling.hpp"
@@ -23,11 +29,14 @@ Operator holder(std::string_view name) {
 }
 
 const Operator sequenceHolder = holder("Sequence");
+/// Its entries lie along the first axis of its one input.
+const Operator stackHolder = holder("Stack");
+/// With no inputs it is unknown. Otherwise they are another of its kind, and one more entry.
+const Operator tailHolder = holder("Tail");
 const Operator nothing = holder("Nothing");
 
 const Op* holderOf(Value value, std::string_view kind) {
-  while (const Op* identity = value.producer("Identity")) value = Node(*identity).input();
-  return value.producer(kind);
+  return beforeIdentities(value).producer(kind);
 }
 
 Value sequenceOf(const Node& n, const Values& entries) {
@@ -35,6 +44,7 @@ Value sequenceOf(const Node& n, const Values& entries) {
 }
 
 Values entriesOf(Value sequence) {
+  if (const Op* stacked = holderOf(sequence, "Stack")) return unstack(stacked->inTensor(0), 0);
   const Op* op = holderOf(sequence, "Sequence");
   require(op != nullptr, "'{}' must be a sequence whose entries do not depend on data",
           sequence->id);
@@ -50,12 +60,35 @@ Values::iterator positionIn(const Node& n, Values& entries, std::int64_t beyond 
   return (position < 0 ? entries.end() : entries.begin()) + position;
 }
 
-Value entryAt(const Node& n) {
+/// The entries along a new first axis.
+Value stacked(Value sequence) {
+  const Op* op = holderOf(sequence, "Stack");
+  return op != nullptr ? op->inTensor(0) : stack(entriesOf(sequence), 0);
+}
+
+Value lengthOf(const Node& n) {
+  const Op* op = holderOf(n.input(), "Stack");
+  return scalar(n.graph(), DataType::INT64,
+                op != nullptr ? op->inShape(0)[0] : entriesOf(n.input()).size());
+}
+
+Value entryAtPosition(const Node& n) {
   Values entries = entriesOf(n.input());
   return *positionIn(n, entries);
 }
 
+Value entryAt(const Node& n) {
+  static const Operator known =
+      formula("SequenceAt", {2}, entryAtPosition).withStatic({{1, "position"}});
+  if (n.input(1)->isConstant() && holderOf(n.input(), "Stack") == nullptr)
+    return call(known, n.inputs());
+  require(n.input(1).size() == 1, "the position must be one integer");
+  return gather(stacked(n.input()), reshape(n.input(1), {}));
+}
+
 Value insert(const Node& n) {
+  if (holderOf(n.input(), "Tail") != nullptr && !n.has("position"))
+    return call(tailHolder, {n.input(0), n.input(1)});
   Values entries = entriesOf(n.input());
   entries.insert(positionIn(n, entries, 1), n.input(1));
   return sequenceOf(n, entries);
@@ -70,20 +103,39 @@ Value erase(const Node& n) {
 Value splitToSequence(const Node& n) {
   const Value x = n.input();
   const std::int64_t axis = n.axis(0);
-  if (!n.has("split") && !n.flag("keepdims", true)) return sequenceOf(n, unstack(x, axis));
+  const std::int64_t length = x.shape()[axis];
+  if (!n.has("split") && !n.flag("keepdims", true))
+    return call(stackHolder, transpose(x, movingAxis(x.rank(), axis, 0)));
   Shape sizes = n.ints("split", Shape{1});
   if (!n.has("split") || n.array("split").shape().empty()) {
     const std::int64_t chunk = sizes[0];
     require(chunk > 0, "'split' must be positive, but is {}", chunk);
-    requireRoomForNodes(static_cast<double>(x.shape()[axis]) / static_cast<double>(chunk));
-    sizes.assign(x.shape()[axis] / chunk, chunk);
-    if (x.shape()[axis] % chunk != 0) sizes.push_back(x.shape()[axis] % chunk);
+    if (length % chunk == 0) {
+      Shape shape = x.shape();
+      shape[axis] = chunk;
+      shape.insert(shape.begin() + axis, length / chunk);
+      return call(stackHolder, transpose(reshape(x, shape), movingAxis(x.rank() + 1, axis, 0)));
+    }
+    requireRoomForNodes(static_cast<double>(length) / static_cast<double>(chunk));
+    sizes.assign(length / chunk, chunk);
+    sizes.push_back(length % chunk);
   }
   if (sizes.empty()) return sequenceOf(n, {});
   return sequenceOf(n, split(x, axis, sizes));
 }
 
+Value joinStack(const Node& n, Value all) {
+  const bool isNew = n.flag("new_axis");
+  const std::int64_t axis = normaliseAxis(n.integer("axis"), all.rank() - (isNew ? 0 : 1));
+  const Value moved = transpose(all, movingAxis(all.rank(), 0, axis));
+  if (isNew) return moved;
+  Shape shape = all.sizes(1, all.rank());
+  shape[axis] *= all.shape()[0];
+  return reshape(moved, shape);
+}
+
 Value concatFromSequence(const Node& n) {
+  if (holderOf(n.input(), "Stack") != nullptr) return joinStack(n, stacked(n.input()));
   const Values entries = entriesOf(n.input());
   require(!entries.empty(), "the sequence is empty");
   const std::int64_t axis = n.integer("axis");
@@ -95,8 +147,7 @@ Values sequenceMap(const Node& n) {
   const OnnxGraph& body = subgraphOf(n, "body");
   std::vector<Values> runs(entriesOf(n.input()).size());
   for (const Value input : n.inputs()) {
-    const Values entries =
-        holderOf(input, "Sequence") ? entriesOf(input) : Values(runs.size(), input);
+    const Values entries = isSequence(input) ? entriesOf(input) : Values(runs.size(), input);
     require(entries.size() == runs.size(), "its sequences must have one length");
     for (std::size_t i = 0; i < runs.size(); ++i) runs[i].push_back(entries[i]);
   }
@@ -121,6 +172,39 @@ Value elementOf(const Node& n) {
 
 }  // namespace
 
+bool isSequence(Value value) {
+  return std::ranges::any_of(std::array{"Sequence", "Stack", "Tail"},
+                             [&](const char* kind) { return holderOf(value, kind) != nullptr; });
+}
+
+bool isContainer(Value value) { return isSequence(value) || holderOf(value, "Nothing") != nullptr; }
+
+Value unknownSequence(Graph& graph) { return emit(graph, tailHolder, {})[0]; }
+
+Values appendedTo(Value unknown, Value sequence) {
+  Values entries;
+  for (const Op* op = holderOf(sequence, "Tail"); op != unknown->getProducer();
+       op = holderOf(op->inTensor(0), "Tail")) {
+    require(op != nullptr && op->hasInput(0), "a turn does more to a sequence than append to it");
+    entries.insert(entries.begin(), op->inTensor(1));
+  }
+  return entries;
+}
+
+Value extended(Value sequence, Value more) {
+  Graph& graph = more.graph();
+  if (holderOf(sequence, "Stack") == nullptr) {
+    Values entries = entriesOf(sequence);
+    if (entries.empty()) return call(stackHolder, more);
+    const TensorInfo each(more.type(), more.sizes(1, more.rank()));
+    if (std::ranges::count(entries, each, &Value::info) < std::ssize(entries)) {
+      std::ranges::copy(unstack(more, 0), std::back_inserter(entries));
+      return emit(graph, sequenceHolder, entries)[0];
+    }
+  }
+  return call(stackHolder, concat({stacked(sequence), more}, 0));
+}
+
 Operators containers() {
   constexpr Operator::Count several{1, Operator::any};
   const auto construct = [](const Node& n) { return sequenceOf(n, n.inputs()); };
@@ -129,14 +213,10 @@ Operators containers() {
       nothing,
       formula("SequenceEmpty", {0}, construct),
       formula("SequenceConstruct", several, construct),
-      formula("SequenceAt", {2}, entryAt).withStatic({{1, "position"}}),
+      formula("SequenceAt", {2}, entryAt).withStatic({{1}}),
       formula("SequenceInsert", {2, 3}, insert).withStatic({{2, "position"}}),
       formula("SequenceErase", {1, 2}, erase).withStatic({{1, "position"}}),
-      formula("SequenceLength", {},
-              [](const Node& n) {
-                return scalar(n.graph(), DataType::INT64, entriesOf(n.input()).size());
-              })
-          .with(&Operator::ignoresLastValues),
+      formula("SequenceLength", {}, lengthOf).with(&Operator::ignoresLastValues),
       formula("SplitToSequence", {1, 2}, splitToSequence).withStatic({{1, "split"}}),
       formula("ConcatFromSequence", {}, concatFromSequence),
       formula("SequenceMap", several, sequenceMap),

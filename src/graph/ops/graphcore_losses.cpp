@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "graph/ir/unrolling.hpp"
+#include "graph/ir/loop.hpp"
 #include "graph/ops/families.hpp"
 
 namespace abele::ops {
@@ -79,27 +79,27 @@ Value logSumExp(Value x, std::int64_t axis) { return squeeze(abele::logSumExp(x,
 Value alignments(Value logProbabilities, Value states, Value frameCounts) {
   Graph& graph = states.graph();
   const std::int64_t frames = logProbabilities.shape()[0];
-  requireRoomForSteps(frames);
   const Shape layer = concatenated({1}, states.shape());
   Value emitted = takeClass(logProbabilities, reshape(states, layer), 2);
   emitted = where(less(emitted, impossible), impossible, emitted);
-  const Values byFrame = splitEvenly(emitted, 0, frames);
   // Only a blank between two different labels can be left out.
   const Value cannotSkip = equal(states, shifted(states, 2, -1));
 
   const Value isFirst = equal(iota(graph, states.shape()[1], 1, 2), 0);
-  Value alpha = where(isFirst, 0, filled(graph, {emitted.type(), states.shape()}, impossible));
-  for (std::int64_t frame = 0; frame < frames; ++frame) {
+  const Value first =
+      where(isFirst, 0, filled(graph, {emitted.type(), states.shape()}, impossible));
+  const auto step = [&](Value frame, const Values& last) {
+    const Value alpha = last[0];
     Values ways{alpha, shifted(alpha, 1, impossible),
                 where(cannotSkip, impossible, shifted(alpha, 2, impossible))};
     for (Value& way : ways) way = reshape(way, layer);
-    const Value next = logSumExp(concat(ways, 0), 0) + reshape(byFrame[frame], states.shape());
-    alpha = where(less(frame, frameCounts), next, alpha);
-  }
-  return alpha;
+    const Value next = logSumExp(concat(ways, 0), 0) + entryOf(emitted, frame);
+    return Turn{where(less(frame, cast(frameCounts, frame.type())), next, alpha)};
+  };
+  return loop(graph, {frames}, first, step).carried[0];
 }
 
-/// Connectionist temporal classification, unrolled over the frames.
+/// Connectionist temporal classification.
 Value ctc(const Node& n) {
   const Value x = n.input();
   requireFloat(x);

@@ -1,9 +1,10 @@
-// RNN, GRU and LSTM, unrolled over the sequence.
+// RNN, GRU and LSTM. The inputs of all steps meet their weights in one product, before the loop.
 
 #include <functional>
 #include <map>
 #include <span>
 
+#include "graph/ir/loop.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/sequences.hpp"
 #include "poplibs/cells.hpp"
@@ -59,39 +60,43 @@ std::vector<Activation> activationsOf(const Node& n, const Names& usual, std::in
 struct Cell {
   const Node& node;
   std::span<const Activation> activation;
-  /// The recurrent weights, transposed, and their bias.
+  /// The recurrent weights, transposed.
   Value weights;
-  Value bias;
+  /// That of the input, and that of the state.
+  Values biases;
   Value peepholes;
   Value (*factor)(Value);
 
-  Value project(Value h) const { return matMul(factor(h), weights) + bias; }
+  /// What the gates get from a step's input, which has met its weights, and from the state.
+  Value sum(Value x, Value h) const {
+    return x + matMul(factor(h), weights) + (biases[0] + biases[1]);
+  }
 };
 
 Values plainStep(const Cell& cell, Value x, const Values& state) {
-  return cell.activation[0](x + cell.project(state[0]));
+  return cell.activation[0](cell.sum(x, state[0]));
 }
 
 Values gruStep(const Cell& cell, Value x, const Values& state) {
   const Value h = state[0];
   const std::int64_t width = h.shape()[1];
-  const auto project = [&](Value from, std::int64_t firstGate, std::int64_t endGate) {
-    return matMul(from, slice(cell.weights, 1, firstGate * width, endGate * width)) +
-           slice(cell.bias, 0, firstGate * width, endGate * width);
-  };
-  const Values gates =
-      splitEvenly(cell.activation[0](slice(x, 1, 0, 2 * width) + project(h, 0, 2)), -1, 2);
-  const Value update = gates[0];
-  const Value reset = gates[1];
-  const Value recalled =
-      cell.node.flag("linear_before_reset") ? reset * project(h, 2, 3) : project(reset * h, 2, 3);
-  return poplibs::gruCell(
-      h, update, [&] { return cell.activation[1](slice(x, 1, 2 * width, 3 * width) + recalled); });
+  // What is for the two gates, and what is for the candidate.
+  const auto apart = [&](Value all) { return split(all, -1, {2 * width, width}); };
+  const bool resetsLast = cell.node.flag("linear_before_reset");
+  const Values given = apart(x + (resetsLast ? cell.biases[0] : cell.biases[0] + cell.biases[1]));
+  const Values weights = apart(cell.weights);
+  const Values recalled =
+      resetsLast ? apart(matMul(h, cell.weights) + cell.biases[1]) : Values(matMul(h, weights[0]));
+  const Values gates = splitEvenly(cell.activation[0](given[0] + recalled[0]), -1, 2);
+  return poplibs::gruCell(h, gates[0], [&] {
+    return cell.activation[1](
+        given[1] + (resetsLast ? gates[1] * recalled[1] : matMul(gates[1] * h, weights[1])));
+  });
 }
 
 Values lstmStep(const Cell& cell, Value x, const Values& state) {
   // In ONNX's order: input, output, forget, candidate.
-  const Values gates = splitEvenly(x + cell.project(state[0]), -1, 4);
+  const Values gates = splitEvenly(cell.sum(x, state[0]), -1, 4);
   const auto gate = [&](std::int64_t index, Value memory) {
     const std::int64_t width = memory.shape()[1];
     if (!cell.peepholes) return cell.activation[0](gates[index]);
@@ -124,26 +129,28 @@ Values runDirection(const Node& n, const Kind& kind, Value x, std::int64_t direc
   const auto zeros = [&](const Shape& shape) { return filled(n.graph(), {x.type(), shape}, 0); };
   const std::int64_t width = n.input(2).shape()[2];
   const Values biases = splitEvenly(n.input(3) ? own(3) : zeros({2 * kind.gates * width}), -1, 2);
-  const Cell cell{n, activation, transpose(own(2), {1, 0}), biases[1], own(7), kind.factor};
+  const Cell cell{n, activation, transpose(own(2), {1, 0}), biases, own(7), kind.factor};
   Values state;
   for (std::int64_t i = 0; i < kind.states; ++i) {
     state.push_back(n.input(5 + i) ? own(5 + i, n.flag("layout") ? 1 : 0)
                                    : zeros({x.shape()[1], width}));
   }
 
-  Values steps = unstack(matMul(kind.factor(x), transpose(own(1), {1, 0})) + biases[0], 0);
-  for (std::size_t i = 0; i < steps.size(); ++i) {
-    const std::size_t t = backwards ? steps.size() - 1 - i : i;
-    const Values next = kind.step(cell, steps[t], state);
+  const Value steps = matMul(kind.factor(x), transpose(own(1), {1, 0}));
+  const auto step = [&](Value t, const Values& last) {
+    Turn turn{kind.step(cell, entryOf(steps, t), last)};
+    turn.collected = turn.carried[0];
+    if (!n.input(4)) return turn;
     // Past its length, a sample keeps its state and gives zeros.
-    const Value counts =
-        n.input(4) ? less(static_cast<double>(t), reshape(n.input(4), {x.shape()[1], 1})) : Value();
-    for (std::size_t j = 0; j < state.size(); ++j)
-      state[j] = counts ? where(counts, next[j], state[j]) : next[j];
-    steps[t] = counts ? where(counts, next[0], 0) : next[0];
-  }
-  state.insert(state.begin(), stack(steps, 0));
-  return state;
+    const Value counts = less(t, cast(reshape(n.input(4), {x.shape()[1], 1}), t.type()));
+    turn.collected = where(counts, turn.carried[0], 0);
+    for (std::size_t j = 0; j < last.size(); ++j)
+      turn.carried[j] = where(counts, turn.carried[j], last[j]);
+    return turn;
+  };
+  Looped looped = loop(n.graph(), {.most = x.shape()[0], .backwards = backwards}, state, step);
+  looped.carried.insert(looped.carried.begin(), looped.collected[0]);
+  return looped.carried;
 }
 
 Values layer(const Node& n, const Kind& kind) {

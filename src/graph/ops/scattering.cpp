@@ -46,7 +46,8 @@ Values combineAtGradient(const Node& n, Value dy) {
   const Value updates = n.input(2);
   const auto counted = [&](Value flags) { return cast(flags, dy.type()); };
   if (storedReducer(n) == Reducer::None) {
-    return {at.combine(Reducer::None, dy, zerosLike(updates)), {}, at.read(dy)};
+    const Value taken = at.read(dy);  // First, so that the zeros can overwrite dy.
+    return {at.combine(Reducer::None, dy, zerosLike(updates)), {}, taken};
   }
   if (storedReducer(n) == Reducer::Multiply) {
     // Each factor gets the product of the others, which dividing cannot give at a zero.

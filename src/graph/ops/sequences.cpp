@@ -8,8 +8,8 @@ Values unstack(Value x, std::int64_t axis) {
   axis = normaliseAxis(axis, x.rank());
   const std::int64_t count = x.shape()[axis];
   require(count <= mostIterations,
-          "loops are unrolled, so a sequence may have at most {} steps, but has {}", mostIterations,
-          count);
+          "a sequence whose entries are taken one by one may have at most {}, but has {}",
+          mostIterations, count);
   requireRoomForSteps(count);
   if (count == 0) return {};
   Values entries = splitEvenly(x, axis, count);

@@ -1,4 +1,4 @@
-// For operators that are unrolled along a sequence.
+// Between a tensor and the list of its entries.
 
 #pragma once
 

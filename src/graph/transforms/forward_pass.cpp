@@ -5,6 +5,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "graph/ir/copier.hpp"
 #include "graph/ir/operator.hpp"
 #include "graph/ir/schedule.hpp"
 
@@ -57,14 +58,7 @@ std::vector<std::int64_t> bytesAcrossCuts(const std::vector<Op*>& ops) {
 }
 
 Op* duplicate(const Op& op, Op::Settings settings) {
-  std::unique_ptr<Op> copy = op.clone();
-  copy->definition = op.definition;  // A custom operator's clone() may start afresh.
-  copy->settings = std::move(settings);
-  copy->input->slots = op.input->slots;
-  std::vector<TensorInfo> outputs;
-  outputs.reserve(op.output->slots.size());
-  for (const Value output : op.output->slots) outputs.push_back(output.info());
-  return op.getGraph().addOp(std::move(copy), outputs);
+  return copyOf(op, std::move(settings), Node(op).inputs());
 }
 
 Value counterpart(Value output, const Op& copy) {

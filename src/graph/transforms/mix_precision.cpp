@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graph/ir/loop_op.hpp"
 #include "graph/ir/registry.hpp"
 #include "graph/ir/schedule.hpp"
 #include "graph/transforms/transforms.hpp"
@@ -66,24 +67,27 @@ class PrecisionMixer {
   explicit PrecisionMixer(Graph& graph)
       : graph_(graph), type_(graph.getIr().getSessionOptions().mixedPrecision) {}
 
-  void run() {
+  /// Returns whether it has found a product.
+  bool run() {
     const auto isWideProduct = [](const Op* op) {
       return op->definition->isProduct && isSingle(op->inTensor(0));
     };
     const std::vector<Op*> order = schedule(graph_);
-    require(
-        std::ranges::any_of(order, isWideProduct),
-        "there is nothing to compute in {}: the model has no FLOAT convolution or matrix product",
-        type_);
+    bool hasProducts = std::ranges::any_of(order, isWideProduct);
     for (Op* op : order) {
       if (op->attributes.contains(keepsPrecisionAttribute)) continue;
-      if (isPartOfNorm(*op)) {
+      if (LoopOp* loop = asLoop(*op)) {
+        if (!PrecisionMixer(loop->body()).run()) continue;
+        hasProducts = true;
+        hoistInvariants(*loop);  // The casts of its weights.
+      } else if (isPartOfNorm(*op)) {
         normalised_.insert(op->outTensor(0));
       } else if (isWideProduct(op) || follows(*op)) {
         convert(op);
       }
     }
     prune(graph_);
+    return hasProducts;
   }
 
  private:
@@ -154,6 +158,10 @@ class PrecisionMixer {
 
 }  // namespace
 
-void mixPrecision(Graph& graph) { PrecisionMixer(graph).run(); }
+void mixPrecision(Graph& graph) {
+  require(PrecisionMixer(graph).run(),
+          "there is nothing to compute in {}: the model has no FLOAT convolution or matrix product",
+          graph.getIr().getSessionOptions().mixedPrecision);
+}
 
 }  // namespace abele

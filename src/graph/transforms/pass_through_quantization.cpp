@@ -5,7 +5,7 @@
 #include <span>
 #include <unordered_map>
 
-#include "graph/ir/operator.hpp"
+#include "graph/ir/loop_op.hpp"
 #include "graph/ir/schedule.hpp"
 #include "graph/transforms/transforms.hpp"
 
@@ -45,14 +45,30 @@ void join(const Node& conversion, Value real) {
   replace(conversion.output(), cast(codes, type) + cast(passed - detach(passed), type));
 }
 
-}  // namespace
+void passThrough(Graph& graph, RealValues& reals);
 
-void passThroughQuantization(Graph& graph) {
-  RealValues reals;
+void passThroughBody(LoopOp& op, RealValues& reals) {
+  const Values inputs = Node(op).inputs();
+  for (std::size_t i = 1 + op.carriedCount; i < inputs.size(); ++i) {
+    if (reals.contains(inputs[i].get()))
+      reals[op.parameter(i).get()] = op.capture(reals.at(inputs[i].get()));
+  }
+  passThrough(op.body(), reals);
+  for (std::size_t i = 1; i < op.results().size(); ++i) {
+    require(
+        !reals.contains(op.result(i).get()) && !(op.isCarried(i) && reals.contains(op.inTensor(i))),
+        "{} hands on a quantised tensor, and no gradient could follow it. Dequantise it first",
+        op.str());
+  }
+}
+
+void passThrough(Graph& graph, RealValues& reals) {
   for (const Op* op : schedule(graph)) {
     const Node n(*op);
     const SettingsScope scope(op->settings);
-    if (op->opid.type == "Quantized") {
+    if (LoopOp* loop = asLoop(*op)) {
+      passThroughBody(*loop, reals);
+    } else if (op->opid.type == "Quantized") {
       reals[n.output().get()] = n.input(1);
     } else if (op->opid.type != "Cast") {
       moveAlong(n, reals);
@@ -62,6 +78,13 @@ void passThroughQuantization(Graph& graph) {
       if (isFloat(n.output().type())) join(n, real);
     }
   }
+}
+
+}  // namespace
+
+void passThroughQuantization(Graph& graph) {
+  RealValues reals;
+  passThrough(graph, reals);
 }
 
 }  // namespace abele

@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "graph/ir/loop_op.hpp"
 #include "graph/ir/schedule.hpp"
 #include "popart/ir.hpp"
 #include "popart/tensornames.hpp"
@@ -30,8 +31,15 @@ struct Transform {
   bool (*applies)(const Ir&) = always;
 };
 
+/// For a transform that needs to see no more than one graph at a time.
+template <void (*run)(Graph&)>
+void withBodies(Graph& graph) {
+  for (const LoopOp* op : loopsIn(graph)) withBodies<run>(op->body());
+  run(graph);
+}
+
 constexpr auto pipeline = std::to_array<Transform>({
-    {"recognise-gelu", recogniseGelu, withPatterns},
+    {"recognise-gelu", withBodies<recogniseGelu>, withPatterns},
     {"pass-through-quantization", passThroughQuantization, inTraining},
     {"place-virtual-graphs", placeVirtualGraphs},  // Before the ops that inherit a place are made.
     {"number-stages", numberStages, withPipelining},
@@ -39,11 +47,12 @@ constexpr auto pipeline = std::to_array<Transform>({
     {"insert-loss-scale-proxies", insertLossScaleProxies, withLossScaling},
     {"differentiate", differentiate, inTraining},
     {"add-optimizer", addOptimizer, inTraining},
-    {"prune", prune},  // Gradients are made for all inputs. This drops those that nobody wants.
+    // Gradients are made for all inputs. This drops those that nobody wants.
+    {"prune", withBodies<prune>},
     {"scale-loss", scaleLoss, withLossScaling},  // After prune, to track no dead gradient.
-    {"fold-constants", foldConstants, inTraining},
+    {"fold-constants", withBodies<foldConstants>, inTraining},
     {"convert-weights-at-uses", convertWeightsAtUses},
-    {"mark-shared-views", markSharedViews},
+    {"mark-shared-views", withBodies<markSharedViews>},
     {"mark-recomputation", markRecomputation, inTraining},
     {"recompute", recompute, inTraining},
     {"build-pipeline", buildPipeline, withPipelining},

@@ -1,7 +1,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "graph/ir/operator.hpp"
+#include "graph/ir/loop_op.hpp"
 #include "graph/ir/schedule.hpp"
 #include "graph/transforms/transforms.hpp"
 #include "popart/ir.hpp"
@@ -15,22 +15,18 @@ bool isHalf(Value value) {
 
 void retype(Value value) { value->info = {DataType::FLOAT, value.shape()}; }
 
-}  // namespace
+/// The type that each tensor had, if it was a 16-bit one.
+using NarrowTypes = std::unordered_map<const popart::Tensor*, DataType>;
 
-void widenHalves(Graph& graph, const std::vector<TensorId>& kept) {
-  // The type that each tensor had, if it was a 16-bit one.
-  std::unordered_map<const popart::Tensor*, DataType> narrow;
+NarrowTypes halvesIn(const Graph& graph) {
+  NarrowTypes narrow;
   for (const Value tensor : graph.getTensors().getAll()) {
-    if (!isHalf(tensor)) continue;
-    narrow.emplace(tensor.get(), tensor.type());
-    if (tensor->tensorType() != TensorType::Variable) continue;
-    retype(tensor);
-    if (tensor->data) tensor->data = tensor->data.as(DataType::FLOAT);
+    if (isHalf(tensor)) narrow.emplace(tensor.get(), tensor.type());
   }
-  if (narrow.empty()) return;
-  std::map<TensorId, DataType> results;
-  for (const TensorId& id : kept) results[id] = Value(graph.getTensor(id)).type();
+  return narrow;
+}
 
+void widenOps(Graph& graph, const NarrowTypes& narrow) {
   std::unordered_map<const popart::Tensor*, Value> widened;
   for (Op* op : schedule(graph)) {
     const SettingsScope scope(op->settings);
@@ -50,12 +46,36 @@ void widenHalves(Graph& graph, const std::vector<TensorId>& kept) {
         redirect(*op, input, wide);
       }
     }
+    if (const LoopOp* loop = asLoop(*op)) {
+      const NarrowTypes inner = halvesIn(loop->body());
+      for (const Value parameter : loop->body().inputs) {
+        if (isHalf(parameter)) retype(parameter);
+      }
+      widenOps(loop->body(), inner);
+      readsHalves = true;
+    }
     for (const Value output : op->output->tensors()) {
       if (isHalf(output) && (readsHalves || type == "Cast")) retype(output);
     }
     if (type != "Cast" || Value(op->outTensor(0)).type() != DataType::FLOAT) continue;
     op->attributes["to"] = static_cast<std::int64_t>(DataType::FLOAT);
   }
+}
+
+}  // namespace
+
+void widenHalves(Graph& graph, const std::vector<TensorId>& kept) {
+  const NarrowTypes narrow = halvesIn(graph);
+  for (const Value tensor : graph.getTensors().getOfType(TensorType::Variable)) {
+    if (!isHalf(tensor)) continue;
+    retype(tensor);
+    if (tensor->data) tensor->data = tensor->data.as(DataType::FLOAT);
+  }
+  if (narrow.empty() && loopsIn(graph).empty()) return;
+  std::map<TensorId, DataType> results;
+  for (const TensorId& id : kept) results[id] = Value(graph.getTensor(id)).type();
+
+  widenOps(graph, narrow);
 
   for (const auto& [id, type] : results) {
     const Value result = graph.getTensor(id);
