@@ -379,3 +379,20 @@ def test_a_loop_with_no_trip_count_says_when_its_room_is_full():
     assert loss_and_gradient(body, 100_000)[0] == 0
     with pytest.raises(abele.Error, match="room to keep 1048576 turns"):
         loss_and_gradient(body, 1_100_000)
+
+
+def test_a_remote_buffer_has_a_row_for_each_turn():
+    model = onnx.parser.parse_model(
+        """<ir_version: 8, opset_import: ["": 17, "ai.graphcore": 1]>
+        g (float[1] x) => (float[1] y) <int64 count = {4}, int64 two = {2}> {
+            last = Loop(count, , x) <body =
+            b (int64 i, bool c, float[1] v) => (bool d, float[1] u) {
+                d = Identity(c)
+                none = ai.graphcore.RemoteStore<bufferid = 0>(v, i)
+                u = Add(v, v)
+            }>
+            y = ai.graphcore.RemoteLoad<bufferid = 0>(last, two)
+        }"""
+    )
+    del model.graph.node[0].attribute[0].g.node[1].output[:]
+    assert run(model, x=np.float32([3])) == 12

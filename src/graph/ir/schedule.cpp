@@ -5,7 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "graph/ir/operator.hpp"
+#include "graph/ir/loop_op.hpp"
 
 namespace abele {
 namespace {
@@ -114,11 +114,13 @@ std::vector<Op*> ancestors(const Values& values, const std::function<bool(Value)
   return order;
 }
 
-std::string toString(const Graph& graph) {
+std::string toString(const Graph& graph, int depth) {
   std::string text;
   for (const Op* op : schedule(graph)) {
+    text.append(2 * depth, ' ');
     text += fmt::format("  {} ({}) -> ({})  # {}\n", op->opid.type, describe(op->input->tensors()),
                         describe(op->output->tensors()), op->str());
+    if (const LoopOp* loop = asLoop(*op)) text += toString(loop->body(), depth + 1);
   }
   return text;
 }

@@ -17,7 +17,7 @@ std::vector<Op*> schedule(const Graph& graph, const popart::OpsBeforeKey& constr
 /// behind a value for which `isKnown` holds.
 std::vector<Op*> ancestors(const Values& values, const std::function<bool(Value)>& isKnown = {});
 
-/// The scheduled ops, a line each.
-std::string toString(const Graph& graph);
+/// The scheduled ops, a line each. Those of a loop's body follow it, further in.
+std::string toString(const Graph& graph, int depth = 0);
 
 }  // namespace abele

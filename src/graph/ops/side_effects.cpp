@@ -4,6 +4,7 @@
 
 #include "core/limits.hpp"
 #include "graph/ir/evaluate.hpp"
+#include "graph/ir/loop_op.hpp"
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ops/families.hpp"
 #include "poplibs/lookup.hpp"
@@ -44,17 +45,25 @@ void checkRemoteAccess(const Node& n) {
           "the offset must be one integer, but is {}", offset ? toString(offset.info()) : "");
 }
 
+/// Those of the graph and of the bodies within it, each with the loop that it lies in.
+void addAccesses(const Graph& graph, const LoopOp* around, std::int64_t buffer,
+                 std::vector<std::pair<const Op*, const LoopOp*>>& accesses) {
+  for (const auto& [id, op] : graph.getOps()) {
+    if (const LoopOp* loop = asLoop(*op)) addAccesses(loop->body(), loop, buffer, accesses);
+    if (op->opid.type.starts_with("Remote") && Node(*op).integer("bufferid") == buffer)
+      accesses.emplace_back(op.get(), around);
+  }
+}
+
 /// Enough for every access to the node's buffer.
 std::int64_t rowCount(const Node& n) {
   std::int64_t rows = 1;
   bool isStated = false;
   bool isNeeded = false;
-  for (const auto& [id, op] : n.graph().getOps()) {
+  std::vector<std::pair<const Op*, const LoopOp*>> accesses;
+  addAccesses(n.graph().getIr().getMainGraph(), nullptr, n.integer("bufferid"), accesses);
+  for (const auto& [op, loop] : accesses) {
     const Node other(*op);
-    if (!op->opid.type.starts_with("Remote") ||
-        other.integer("bufferid") != n.integer("bufferid")) {
-      continue;
-    }
     require(other.input().info() == n.input().info(), "buffer {} holds {} here, but {} in {}",
             n.integer("bufferid"), toString(n.input().info()), toString(other.input().info()),
             op->str());
@@ -64,6 +73,8 @@ std::int64_t rowCount(const Node& n) {
     if (offset && offset->isConstant()) {
       const std::int64_t row = evaluate(offset)[0].toVector<std::int64_t>()[0];
       rows = std::max(rows, std::min(row, mostElements) + 1);
+    } else if (offset && loop != nullptr && loop->isFixed() && offset == loop->parameter(0)) {
+      rows = std::max(rows, loop->most);
     } else if (offset) {
       isNeeded = true;
     }
