@@ -419,6 +419,22 @@ for transform in ["NONE", "LOGISTIC", "SOFTMAX"]:
         **LINEAR,
     )
 add("ai.onnx.ml.LinearRegressor", X[0], targets=3, **LINEAR)
+STUMP = {
+    "nodes_treeids": [0, 0, 0],
+    "nodes_nodeids": [0, 1, 2],
+    "nodes_modes": ["BRANCH_LEQ", "LEAF", "LEAF"],
+    "nodes_featureids": [1, 0, 0],
+    "nodes_values": [0.0, 0.0, 0.0],
+    "nodes_truenodeids": [1, 0, 0],
+    "nodes_falsenodeids": [2, 0, 0],
+}
+LEAVES = {"treeids": [0, 0], "nodeids": [1, 2], "ids": [0, 0], "weights": [0.25, 0.75]}
+for kind, prefix, settings in [
+    ("Classifier", "class", {"classlabels_int64s": [3, 5], "outputs": 2}),
+    ("Regressor", "target", {"n_targets": 1}),
+]:
+    leaves = {f"{prefix}_{name}": values for name, values in LEAVES.items()}
+    add(f"ai.onnx.ml.TreeEnsemble{kind}", X[0], **STUMP, **leaves, **settings)
 for norm in ["MAX", "L1", "L2"]:
     add("ai.onnx.ml.Normalizer", X[0] + 2, norm=norm)
 add("ai.onnx.ml.Normalizer", ints([[0, 0], [3, -4]]), norm="L2")

@@ -9,6 +9,7 @@ from graphs import normal, parse
 from numpy.testing import assert_allclose
 
 import abele
+import abele.backend
 
 ALLOWED = np.tril(np.ones((4, 4), bool), -1)
 
@@ -162,3 +163,34 @@ def test_an_opset_from_the_future_is_refused(domain, node):
         abele.Error, match=f"opset {newest + 1} of {domain or 'ai.onnx'},.* {newest}"
     ):
         run(newest + 1)
+
+
+@pytest.mark.parametrize(("largest", "summed"), [(1, 1), (0, 1), (1, 0)])
+def test_a_log_softmax_is_recognised_only_along_one_axis(largest, summed):
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 8, opset_import: ["": 11]>
+        spelt (float[3, 3] x) => (float[3, 3] y, float[3, 3] e) {{
+            m = ReduceMax<axes = [{largest}]>(x)
+            d = Sub(x, m)
+            e = Exp(d)
+            s = ReduceSum<axes = [{summed}]>(e)
+            l = Log(s)
+            y = Sub(d, l)
+        }}""")
+    x = np.random.default_rng(0).normal(size=(3, 3)).astype(np.float32)
+    d = x - x.max(largest, keepdims=True)
+    y, e = abele.backend.run_model(model, [x])
+    np.testing.assert_allclose(y, d - np.log(np.exp(d).sum(summed, keepdims=True)), rtol=1e-5)
+    np.testing.assert_allclose(e, np.exp(d), rtol=1e-5)
+
+
+def test_an_operator_below_opset_6_runs_unless_it_has_changed():
+    def run(body):
+        model = onnx.parser.parse_model(f"""
+            <ir_version: 3, opset_import: ["": 1]>
+            old (float[2] x) => (float[2] y) {{ {body} }}""")
+        return abele.backend.run_model(model, [np.float32([-1, 2])])[0].tolist()
+
+    assert run("y = Relu<consumed_inputs = [0]>(x)") == [0, 2]
+    with pytest.raises(abele.Error, match="opset 1, and Abele needs 5 or later for Reshape"):
+        run("y = Reshape<shape = [2]>(x)")

@@ -33,6 +33,7 @@ NOT_TRAINED = {
 ONLY_FIRST_OUTPUT = {"BatchNormalization", "LayerNormalization"}
 # Their results do not vary smoothly with their inputs.
 NOT_SMOOTH = {"BitCast", "DynamicQuantizeLinear", "DynamicQuantizeLSTM"}
+NOT_SMOOTH |= {"TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor"}
 # They give FLOAT whatever they take, so they need a long step. For a linear one, that is exact.
 STEPS = dict.fromkeys(["FeatureVectorizer", "LinearRegressor", "Scaler"], 1.0)
 STEPS |= dict.fromkeys(["LinearClassifier", "Normalizer"], 2e-3)

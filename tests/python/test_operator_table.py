@@ -91,6 +91,7 @@ def test_every_float_operator_has_its_gradient_checked():
     constant = {"EyeLike", "MelWeightMatrix", "Range"}
     discrete = {"BitCast", "DequantizeLinear", "DynamicQuantizeLinear", "QuantizeLinear"}
     discrete |= {"DynamicQuantizeLSTM", "OneHotEncoder"}
+    discrete |= {"TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor"}
     discrete |= {name for domain, name in REGISTRY if domain and name.startswith("QLinear")}
     frozen = {"QEmbedLayerNormalization", "QGemm"}
     assert unchecked == random | constant | discrete | frozen

@@ -40,10 +40,6 @@ def dropout(case, backend):
     np.testing.assert_allclose(y, kept * x / (1 - ratio), rtol=1e-6)
 
 
-def to_the_rounding_of_one(case, backend):
-    replace(case, atol=np.finfo(case.outputs[0].dtype).eps).check(backend)
-
-
 def within(**tolerance):
     return lambda case, backend: replace(case, **tolerance).check(backend)
 
@@ -61,9 +57,6 @@ CHECKS = {
     "training_dropout_default": dropout,
     "training_dropout_default_mask": dropout,
     "training_dropout_mask": dropout,
-    # Their own nodes take the logarithm of a sum that rounds to 1. The newest expansions pass.
-    "logsoftmax_small_log_probability*_expanded": to_the_rounding_of_one,
-    "logsoftmax_small_log_probability*_expanded_ver18": to_the_rounding_of_one,
     # They allow 1e-3, but are themselves 9e-4 from the exact result. Abele is 7e-4 from it.
     "attention_4d_causal_fp16": within(rtol=2e-3),
     "attention_4d_causal_fp16_expanded": within(rtol=2e-3),

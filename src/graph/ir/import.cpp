@@ -13,7 +13,18 @@
 namespace abele {
 namespace {
 
-constexpr std::int64_t oldestOnnxOpset = 6;
+/// Before these opsets, these operators had other inputs or attributes. The others mean in every
+/// opset below 6 what they mean in that.
+constexpr auto oldestOnnxOpsets =
+    std::to_array<std::pair<std::string_view, std::int64_t>>({{"Cast", 6},
+                                                              {"Concat", 4},
+                                                              {"GlobalLpPool", 2},
+                                                              {"LpPool", 2},
+                                                              {"Pad", 2},
+                                                              {"Reshape", 5},
+                                                              {"Split", 2},
+                                                              {"Tile", 6},
+                                                              {"Upsample", 6}});
 
 /// A later version of a domain may give any of its operators another meaning.
 constexpr auto newestKnownOpsets = std::to_array<std::pair<std::string_view, std::int64_t>>({
@@ -134,8 +145,12 @@ std::int64_t opsetOf(const OnnxNode& node, const Opsets& opsets) {
     require(!isOnnx, "the model does not say which version of ai.onnx it uses");
     return 1;
   }
-  require(!isOnnx || found->second >= oldestOnnxOpset,
-          "the model has opset {}, and Abele needs {} or later", found->second, oldestOnnxOpset);
+  const auto older =
+      std::ranges::find(oldestOnnxOpsets, node.type, [](const auto& each) { return each.first; });
+  const std::int64_t oldest = older == oldestOnnxOpsets.end() ? 1 : older->second;
+  require(!isOnnx || found->second >= oldest,
+          "the model has opset {}, and Abele needs {} or later for {}", found->second, oldest,
+          node.type);
   requireKnown(node, found->second);
   return found->second;
 }

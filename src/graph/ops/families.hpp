@@ -47,6 +47,7 @@
   apply(signalProcessing);           \
   apply(slicing);                    \
   apply(state);                      \
+  apply(trees);                      \
   apply(updateRules)
 
 namespace abele::ops {

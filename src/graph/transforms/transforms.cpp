@@ -40,6 +40,7 @@ void withBodies(Graph& graph) {
 
 constexpr auto pipeline = std::to_array<Transform>({
     {"recognise-gelu", withBodies<recogniseGelu>, withPatterns},
+    {"recognise-log-softmax", withBodies<recogniseLogSoftmax>, withPatterns},
     {"pass-through-quantization", passThroughQuantization, inTraining},
     {"place-virtual-graphs", placeVirtualGraphs},  // Before the ops that inherit a place are made.
     {"number-stages", numberStages, withPipelining},

@@ -23,6 +23,9 @@ void convertWeightsAtUses(popart::Graph& graph);
 /// Turns the nodes that exporters write for GELU into one op, whose gradient needs only its input.
 void recogniseGelu(popart::Graph& graph);
 
+/// The same for a LogSoftmax. The one op keeps the digits of a log probability that is near 0.
+void recogniseLogSoftmax(popart::Graph& graph);
+
 /// Lets gradients pass straight through the rounding of quantisation, where it does not saturate.
 void passThroughQuantization(popart::Graph& graph);
 

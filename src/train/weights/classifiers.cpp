@@ -45,6 +45,7 @@ bool holdsProbabilities(Value value) {
   if (op == nullptr) return false;
   if (op->is({"LinearClassifier"}))
     return op->attributeOr<std::string>("post_transform", "NONE") != "NONE";
+  if (op->is({"TreeEnsembleClassifier"})) return true;
   if (op->is({"Concat"})) return joinsBothClasses(*op);
   if (op->is({"Div"})) return dividesBySum(*op);
   return op->is({"Softmax", "Sigmoid"});
@@ -53,7 +54,7 @@ bool holdsProbabilities(Value value) {
 std::vector<std::string> classesListedIn(const ModelGraph& model) {
   std::vector<std::string> classes;
   for (const ModelOp* op : model.ops()) {
-    if (op->is({"LinearClassifier", "ZipMap"})) {
+    if (op->is({"LinearClassifier", "TreeEnsembleClassifier", "ZipMap"})) {
       const Shape numbers =
           op->attributeOr("classlabels_ints", op->attributeOr("classlabels_int64s", Shape()));
       classes = op->attributeOr("classlabels_strings", spelled(numbers));
@@ -75,7 +76,8 @@ std::vector<std::string> outputsWithScores(const ModelGraph& model) {
     const ModelOp* op = makerOf(source);
     if (op == nullptr) return false;
     if (op->is({"ArrayFeatureExtractor"})) return computedBy(op->operand(1), {"ArgMax"}) != nullptr;
-    return op->is({"ArgMax", "LinearClassifier"}) && source == op->result();
+    return op->is({"ArgMax", "LinearClassifier", "TreeEnsembleClassifier"}) &&
+           source == op->result();
   };
   if (isClass(names[0]) != isClass(names[1])) std::erase_if(names, isClass);
   return names;
