@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "abele/array.hpp"
@@ -17,6 +18,8 @@ struct ArrowArrayStream;
 namespace abele {
 
 using Arrays = std::map<std::string, Array>;
+/// By name: one array for all samples, or a list with an array for each.
+using RaggedArrays = std::map<std::string, std::variant<Array, std::vector<Array>>>;
 
 /// NumPy's files, in any byte order and in C or Fortran order, holding booleans, integers or
 /// floats. These throw an Error that says what is wrong, and with which file.
@@ -88,6 +91,10 @@ class Dataset {
  public:
   /// Shares the arrays' elements. Errors call the data by `description`.
   explicit Dataset(Arrays arrays, std::string description = "the data");
+  /// Takes samples of different lengths. The arrays of a list have no axis for the samples, may
+  /// differ in the size of one axis, and are copied. A Trainer pads each batch to its longest
+  /// sample, and makes the model's mask: see docs/data.md.
+  static Dataset ragged(const RaggedArrays& arrays, std::string description = "the data");
 
   /// Reads .npz, .npy, safetensors, IDX, a table (delimited text, JSON or Parquet), or a folder of
   /// pictures for each class. Logs a warning for what it passes over, such as a title or stray
@@ -117,6 +124,8 @@ class Dataset {
   /// Reads all arrays whole. Tables and pictures become arrays only for a model:
   /// Trainer::inputsFor.
   Arrays arrays() const;
+  /// The same, with a list for each array whose samples differ in length.
+  RaggedArrays raggedArrays() const;
   /// The most bytes that this keeps in memory, not counting the batches that are read from it.
   std::size_t memoryHeld() const;
 

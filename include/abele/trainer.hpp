@@ -234,10 +234,15 @@ class Trainer {
   Metrics evaluate(const TrainerData& data);
   /// Computes the named tensors, or else all outputs. The data needs only the inputs they need.
   Arrays predict(const Dataset& data, const std::vector<std::string>& outputs = {});
+  /// The same for ragged data. An output that follows the samples' lengths is a list, with an array
+  /// for each sample at its own length.
+  RaggedArrays predictRagged(const Dataset& data, const std::vector<std::string>& outputs = {});
   /// Writes a CSV file with a row for each sample: its class and the probability of each, or the
   /// quantities predicted. `output` is needed if the model has several.
   void savePredictions(const Dataset& data, const std::string& path,
                        const std::string& output = "");
+  /// The model's inputs that need data.
+  const std::vector<OnnxValue>& inputs() const;
   /// The data as the model is fed it, by input.
   Arrays inputsFor(const Dataset& data) const;
   /// In the order of the model's scores, if its metadata or the data it was trained on names them.

@@ -19,7 +19,8 @@ Data = Any
 """Arrays, a pair of arrays and labels, a Dataset or its path, or an iterable of batches.
 
 Arrays are a mapping from the names of the model's inputs, or one array if it has one input. A batch
-is arrays, or a pair of arrays and labels.
+is arrays, or a pair of arrays and labels. A list of samples, which may differ in length, can stand
+for any array.
 """
 
 
@@ -40,11 +41,17 @@ class Dataset:
 
     `arrays` is one array, or a mapping of arrays by input name. `labels` may be the names of
     classes. If they are numbers, `class_names` may name them.
+
+    A list with an array or a list for each sample can stand for an array, and `arrays` may be a
+    list with a mapping for each sample. Such samples may differ in length: a Trainer pads each
+    batch to its longest, and makes the model's mask.
     """
 
     def __init__(
         self, arrays: object, labels: object = None, *, class_names: Iterable[str] | None = None
     ) -> None:
+        if isinstance(arrays, list):
+            arrays = _by_name(arrays)
         self._samples = (
             arrays if isinstance(arrays, _Dataset) else _dataset(arrays, labels, "the data")
         )
@@ -89,8 +96,11 @@ class Dataset:
         kept, held_out = self._samples.split(fraction, seed)
         return Dataset(kept), Dataset(held_out)
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        """Reads all arrays whole. For a table or pictures, see `Trainer.inputs_for`."""
+    def arrays(self) -> dict[str, Any]:
+        """Reads all arrays whole. One whose samples differ in length is a list of them.
+
+        For a table or pictures, see `Trainer.inputs_for`.
+        """
         return self._samples.arrays()
 
 
@@ -132,6 +142,53 @@ def _is_array(data: object) -> bool:
     return True
 
 
+def _is_sequence(value: object) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
+def _samples_in(value: Any) -> list[Any] | None:
+    """The samples, if they are listed one by one and are not single numbers or names."""
+    holds_objects = getattr(getattr(value, "dtype", None), "kind", "") == "O" and value.ndim == 1
+    if (isinstance(value, list | tuple) or holds_objects) and any(map(_is_sequence, value)):
+        return list(value)
+    return None
+
+
+def _has_rank(item: Any, rank: int) -> bool:
+    """For an array, or for nested lists of numbers."""
+    if not isinstance(item, list):
+        return getattr(item, "ndim", None) == rank
+    if rank == 1:
+        return not item or np.isscalar(item[0])
+    return not item or (isinstance(item[0], list) and _has_rank(item[0], rank - 1))
+
+
+def _by_name(samples: list[Any]) -> dict[str, list[Any]]:
+    """The lists of samples that are mappings. Other samples feed the only input."""
+    if not samples or not isinstance(samples[0], Mapping):
+        return {"": samples}
+    for index, sample in enumerate(samples):
+        if not isinstance(sample, Mapping) or sample.keys() != samples[0].keys():
+            raise Error(f"sample 0 has the arrays {list(samples[0])}, and sample {index} does not")
+    return {name: [sample[name] for sample in samples] for name in samples[0]}
+
+
+def _numbered(labels: Any) -> tuple[Any, list[str]]:
+    """Labels that are names become numbers, and come with the names of those."""
+    samples = _samples_in(labels)
+    if samples is None:
+        if (names := _names_in(labels)) is None:
+            return labels, []
+        classes, numbers = np.unique(names, return_inverse=True)
+        return numbers, classes.tolist()
+    if not all(map(_is_sequence, samples)) or not any(
+        len(sample) > 0 and isinstance(sample[0], str | bytes) for sample in samples
+    ):
+        return labels, []
+    flat, named = _numbered([label for sample in samples for label in sample])
+    return np.split(flat, np.cumsum([len(sample) for sample in samples])[:-1]), named
+
+
 def _dataset(arrays: Data, labels: object, description: str) -> _Dataset:
     if isinstance(arrays, tuple | list) and labels is None:
         if len(arrays) not in (1, 2):
@@ -140,10 +197,13 @@ def _dataset(arrays: Data, labels: object, description: str) -> _Dataset:
     named = dict(arrays) if isinstance(arrays, Mapping) else {"": arrays}
     if labels is not None:
         named |= labels if isinstance(labels, Mapping) else {"labels": labels}
-    if (names := _names_in(named.get("labels"))) is None:
-        return _Dataset(named, description)
-    classes, named["labels"] = np.unique(names, return_inverse=True)
-    return _Dataset(named, description).withClassNames(classes.tolist())
+    classes: list[str] = []
+    if "labels" in named:
+        named["labels"], classes = _numbered(named["labels"])
+    lists = {name: samples for name in named if (samples := _samples_in(named[name]))}
+    whole = {name: array for name, array in named.items() if name not in lists}
+    made = _Dataset.ragged(whole, lists, description)
+    return made.withClassNames(classes) if classes else made
 
 
 class Reader:
@@ -163,10 +223,17 @@ class Reader:
             if labels is not None:
                 raise Error("the labels of a file or a Dataset must be in it")
             return (data if isinstance(data, Dataset) else Dataset.load(data))._samples
+        if isinstance(data, list) and self._lists_samples(data):
+            return self._arrays({"": data}, labels, description)
         in_batches = isinstance(data, Iterable) and not isinstance(data, Mapping | tuple)
         if in_batches and labels is None and not _is_array(data):
             return None
         return self._arrays(data, labels, description)
+
+    def _lists_samples(self, items: list[Any]) -> bool:
+        """Whether they lack the axis of samples that batches would have for this model."""
+        rank = self._trainer.sequenceRank() if self._trainer else None
+        return rank is not None and bool(items) and all(_has_rank(item, rank) for item in items)
 
     def required_whole(self, data: Data, labels: object, purpose: str) -> _Dataset:
         if (samples := self.whole(data, labels)) is None:

@@ -38,6 +38,13 @@ def _plain(value: object) -> object:
     return value.tolist()
 
 
+def _joined(parts: list[Any]) -> Any:
+    """The results of several batches: an array, or a list of samples if their lengths differ."""
+    if all(isinstance(part, np.ndarray) and part.shape[1:] == parts[0].shape[1:] for part in parts):
+        return np.concatenate(parts)
+    return [sample for part in parts for sample in part]
+
+
 class Trainer:
     """Trains, evaluates and runs an ONNX model, given as a path, as bytes or as a ModelProto.
 
@@ -63,7 +70,8 @@ class Trainer:
     `precision` is that of products and activations, and "f16" brings automatic loss scaling.
 
     Data is one array, a mapping of arrays by input name, a pair of either and the labels, a
-    Dataset or its path, or an iterable of batches. Calls from several threads take turns.
+    Dataset or its path, or an iterable of batches. A list of samples of different lengths can stand
+    for an array. Calls from several threads take turns.
     """
 
     @takes("Trainer")
@@ -183,15 +191,18 @@ class Trainer:
         with self._turn():
             return metrics_of(self._trainer.evaluate(source))
 
-    def predict(self, data: Data, select: str | Sequence[str] = ()) -> Arrays:
-        """Computes the named tensors, or else all the model's outputs, for every sample."""
+    def predict(self, data: Data, select: str | Sequence[str] = ()) -> dict[str, Any]:
+        """Computes the named tensors, or else all the model's outputs, for every sample.
+
+        Each is an array. If it follows the lengths of ragged samples, it is a list of arrays.
+        """
         with self._turn():
             first, *others = (
                 self._trainer.predict(p, listed(select)) for p in self._reader.parts(data)
             )
         if not others:
             return first
-        return {name: np.concatenate([part[name] for part in (first, *others)]) for name in first}
+        return {name: _joined([part[name] for part in (first, *others)]) for name in first}
 
     def save_predictions(self, data: Data, path: str | os.PathLike[str], select: str = "") -> None:
         """Writes a CSV file of each sample's class and probabilities, or of its quantities."""

@@ -5,6 +5,8 @@
 #include <pybind11/functional.h>
 #include <pybind11/numpy.h>
 
+#include <algorithm>
+
 #include "abele/new_model.hpp"
 #include "abele/runner.hpp"
 #include "arrays.hpp"
@@ -28,6 +30,21 @@ Dataset makeDataset(const std::map<std::string, py::object>& objects,
   return Dataset(std::move(arrays), description);
 }
 
+/// Those in `lists` have an array for each sample.
+Dataset makeRagged(const std::map<std::string, py::object>& objects,
+                   const std::map<std::string, std::vector<py::object>>& lists,
+                   const std::string& description) {
+  RaggedArrays arrays = makeDataset(objects, description).raggedArrays();
+  for (const auto& [name, list] : lists) {
+    std::vector<Array> samples;
+    samples.reserve(list.size());
+    for (const py::object& sample : list)
+      samples.push_back(toArray(name.empty() ? description : name, sample, Access::Read));
+    arrays[name] = std::move(samples);
+  }
+  return Dataset::ragged(arrays, description);
+}
+
 template <class Work>
 auto withoutGil(const Work& work) {
   const py::gil_scoped_release released;
@@ -40,9 +57,34 @@ std::map<std::string, py::array> toNumpy(const Arrays& arrays) {
   return converted;
 }
 
+std::map<std::string, py::object> toNumpy(const RaggedArrays& arrays) {
+  std::map<std::string, py::object> converted;
+  for (const auto& [name, value] : arrays) {
+    if (const auto* array = std::get_if<Array>(&value)) {
+      converted[name] = python::toNumpy(*array);
+      continue;
+    }
+    py::list samples;
+    for (const Array& sample : std::get<std::vector<Array>>(value))
+      samples.append(python::toNumpy(sample));
+    converted[name] = samples;
+  }
+  return converted;
+}
+
 Dataset fromArrow(const py::capsule& stream, const AllOptions& options, const std::string& name) {
   auto* const given = stream.get_pointer<ArrowArrayStream>();
   return withoutGil([&] { return Dataset::fromArrow(*given, options.data, name); });
+}
+
+/// That of one sample, if the model's first input leaves a length open.
+std::optional<std::size_t> sequenceRank(const Trainer& trainer) {
+  if (trainer.inputs().empty()) return std::nullopt;
+  const auto& shape = trainer.inputs().front().shape;
+  const auto isOpen = [](const OnnxDimension& dimension) { return !dimension.size; };
+  if (!shape || shape->empty() || std::none_of(shape->begin() + 1, shape->end(), isOpen))
+    return std::nullopt;
+  return shape->size() - 1;
 }
 
 void bindData(py::module_& module) {
@@ -50,6 +92,7 @@ void bindData(py::module_& module) {
 
   py::class_<Dataset>(module, "_Dataset")
       .def(py::init(&makeDataset))
+      .def_static("ragged", &makeRagged)
       .def_static(
           "load",
           [](const std::filesystem::path& path, const AllOptions& options) {
@@ -71,8 +114,9 @@ void bindData(py::module_& module) {
       .def("split", &Dataset::split, released)
       .def("classNames", &Dataset::classNames, released)
       .def("withClassNames", &Dataset::withClassNames)
-      .def("arrays",
-           [](const Dataset& self) { return toNumpy(withoutGil([&] { return self.arrays(); })); });
+      .def("arrays", [](const Dataset& self) {
+        return toNumpy(withoutGil([&] { return self.raggedArrays(); }));
+      });
 
   py::class_<Batches>(module, "_Batches")
       .def(py::init<std::function<Batches::Next()>, std::optional<std::int64_t>, std::string>());
@@ -186,7 +230,7 @@ void bindTrainer(py::module_& module) {
       .def("evaluate", &Trainer::evaluate, released)
       .def("predict",
            [](Trainer& self, const Dataset& data, const Names& outputs) {
-             return toNumpy(withoutGil([&] { return self.predict(data, outputs); }));
+             return toNumpy(withoutGil([&] { return self.predictRagged(data, outputs); }));
            })
       .def(
           "savePredictions",
@@ -198,6 +242,7 @@ void bindTrainer(py::module_& module) {
              return toNumpy(withoutGil([&] { return self.inputsFor(data); }));
            })
       .def("classNames", &Trainer::classNames)
+      .def("sequenceRank", &sequenceRank)
       .def("takesTables", &Trainer::takesTables)
       .def("learningRate", &Trainer::learningRate)
       .def("setLearningRate", &Trainer::setLearningRate)

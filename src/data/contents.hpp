@@ -3,11 +3,12 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "abele/dataset.hpp"
-#include "data/source.hpp"
+#include "data/ragged.hpp"
 
 namespace abele {
 
@@ -27,6 +28,10 @@ struct Dataset::Contents {
   std::vector<std::string> files = {};
 
   std::map<std::string, data::Source> sources;
+  /// No name is both here and among the sources.
+  std::map<std::string, data::Ragged> ragged;
+  /// The sources that were given as lists, and whose samples had one shape.
+  std::set<std::string> listed;
   /// For an array of a type that cannot be read, the error that using it gives.
   std::map<std::string, std::string> refusals;
   std::vector<std::string> classNames;
@@ -47,6 +52,13 @@ struct Dataset::Contents {
   /// this.
   std::int64_t selectedFrom = 0;
 
+  bool has(const std::string& name) const {
+    return sources.contains(name) || ragged.contains(name);
+  }
+  void erase(const std::string& name);
+  /// All the elements of an array, ragged or not.
+  data::Source& valuesOf(const std::string& name);
+
   void select(std::vector<std::int64_t> samples);
   /// The number of all samples.
   std::int64_t total() const;
@@ -56,6 +68,9 @@ struct Dataset::Contents {
   bool divides(const data::Source& source) const;
   /// The selected part of a source. One that does not divide stays whole.
   data::Source selected(const data::Source& source) const;
+  data::Ragged selected(const data::Ragged& array) const {
+    return selection ? array.select(*selection) : array;
+  }
 };
 
 }  // namespace abele

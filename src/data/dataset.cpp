@@ -12,6 +12,7 @@
 #include "data/contents.hpp"
 #include "data/distributions.hpp"
 #include "data/pictures/folder.hpp"
+#include "data/samples.hpp"
 #include "data/shuffle.hpp"
 #include "data/tables/features.hpp"
 #include "data/tables/targets.hpp"
@@ -47,6 +48,16 @@ std::vector<double> strataOf(const Dataset& data) {
 
 }  // namespace
 
+void Dataset::Contents::erase(const std::string& name) {
+  sources.erase(name);
+  ragged.erase(name);
+  listed.erase(name);
+}
+
+Source& Dataset::Contents::valuesOf(const std::string& name) {
+  return ragged.contains(name) ? ragged.at(name).positions : sources.at(name);
+}
+
 void Dataset::Contents::select(std::vector<std::int64_t> samples) {
   selectedFrom = total();
   selection = std::move(samples);
@@ -56,6 +67,7 @@ std::int64_t Dataset::Contents::total() const {
   if (selection) return selectedFrom;
   if (table) return table->rowCount();
   if (folder) return std::ssize(folder->paths);
+  if (!ragged.empty()) return ragged.begin()->second.spans.count();
   if (sources.empty()) return 0;
   const auto bulk = [](const Source& source) {
     return std::pair(elementCount(source.shape()), -source.rowCount());
@@ -87,6 +99,30 @@ Dataset::Dataset(Arrays arrays, std::string description) {
     contents.sources.emplace(name, std::move(array));
   }
   contents_ = std::make_shared<Contents>(std::move(contents));
+}
+
+Dataset Dataset::ragged(const RaggedArrays& arrays, std::string description) {
+  Arrays whole;
+  for (const auto& [name, given] : arrays) {
+    if (const auto* array = std::get_if<Array>(&given)) whole[name] = *array;
+  }
+  const Dataset plain(whole, std::move(description));
+  const auto contents = std::make_shared<Contents>(plain.contents());
+  for (const auto& [name, given] : arrays) {
+    const auto* list = std::get_if<std::vector<Array>>(&given);
+    if (list == nullptr) continue;
+    const auto joined = data::joinSamples(*list, data::placeOf(plain, name));
+    if (const auto* rows = std::get_if<Source>(&joined)) {
+      contents->sources[name] = *rows;
+      contents->listed.insert(name);
+      continue;
+    }
+    require(contents->ragged.empty() || contents->total() == std::ssize(*list),
+            "{} has {} samples, and the other lists have {}", data::placeOf(plain, name),
+            list->size(), contents->total());
+    contents->ragged[name] = std::get<data::Ragged>(joined);
+  }
+  return Dataset(contents);
 }
 
 std::int64_t Dataset::size() const {
@@ -167,12 +203,21 @@ Dataset Dataset::withClassNames(std::vector<std::string> names) const {
 }
 
 Arrays Dataset::arrays() const {
+  require(contents_->ragged.empty(), "{} has samples of different lengths, so it is not arrays",
+          description());
+  Arrays arrays;
+  for (const auto& [name, array] : raggedArrays()) arrays[name] = std::get<Array>(array);
+  return arrays;
+}
+
+RaggedArrays Dataset::raggedArrays() const {
   require(!contents_->table && !contents_->folder,
           "{} becomes arrays only for a model; ask a Trainer for its inputs", description());
-  Arrays arrays;
-  for (const auto& [name, source] : contents_->sources) {
+  RaggedArrays arrays;
+  for (const auto& [name, source] : contents_->sources)
     arrays[name] = contents_->selected(source).whole();
-  }
+  for (const auto& [name, array] : contents_->ragged)
+    arrays[name] = contents_->selected(array).samples();
   return arrays;
 }
 
@@ -181,6 +226,7 @@ std::size_t Dataset::memoryHeld() const {
   if (contents_->folder) bytes += contents_->folder->memoryHeld();
   if (const auto& table = contents_->table) bytes += table->memoryHeld() + mostHeldFeatures(*table);
   for (const auto& [name, source] : contents_->sources) bytes += source.memoryHeld();
+  for (const auto& [name, array] : contents_->ragged) bytes += array.memoryHeld();
   return bytes;
 }
 

@@ -20,6 +20,9 @@ namespace abele::data {
 namespace {
 
 std::string onlyArray(const Dataset::Contents& contents) {
+  require(contents.ragged.empty(),
+          "a new model takes samples of one shape, and those of {} differ in length",
+          contents.description);
   std::vector<std::string> names;
   for (const auto& [name, source] : contents.sources) {
     if (name != labelsArray && source.rowCount() > 0) names.push_back(name);

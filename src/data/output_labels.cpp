@@ -10,11 +10,11 @@
 namespace abele::data {
 
 bool takesUsualLabels(const std::string& loss, const Dataset::Contents& contents) {
-  if (!contents.sources.contains(labelsArray)) return false;
+  if (!contents.has(labelsArray)) return false;
   const std::vector<NamedLoss> losses = lossesIn(loss);
   const NamedLoss& first = losses.front();
   if (contents.table || first.output.empty() || first.labelsName() == labelsArray ||
-      (first.labels.empty() && !contents.sources.contains(first.output)))
+      (first.labels.empty() && !contents.has(first.output)))
     return true;
   const auto later = std::ranges::find(losses, labelsArray, &NamedLoss::labelsName);
   if (later != losses.end() && !contents.classNames.empty()) {

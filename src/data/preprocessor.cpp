@@ -76,6 +76,7 @@ bool namesClasses(const Table& table, const std::vector<std::string>& targets,
 Preprocessor::Preprocessor(std::vector<OnnxValue> inputs, const OnnxModel& model,
                            const Objective& objective)
     : inputs_(std::move(inputs)),
+      padding_(objective.padding),
       losses_(objective.loss),
       loss_(firstLossKind(losses_)),
       record_(preprocessingOf(model)),
@@ -121,9 +122,10 @@ Dataset Preprocessor::prepare(const Dataset& data, Use use) {
     if (contents->folder && use != Use::Prediction) selectLabelled(*contents);
     if (inputs_.size() == 1 || mustBePictures(*contents))
       pictures_.feed(*contents, onlyInput(*contents), record_, use == Use::Training);
+    addMasks(*contents, inputs_, padding_);
   }
   if (use != Use::Prediction && takesUsualLabels(losses_, *contents)) {
-    Source& labels = contents->sources.at(labelsArray);
+    Source& labels = contents->valuesOf(labelsArray);
     const std::vector<std::string>& names = contents->classNames;
     // One-hot or soft labels have a column for each class.
     const std::int64_t columns = classCount_ && labels.shape().size() == 2 ? labels.shape()[1] : 1;
@@ -203,7 +205,7 @@ void Preprocessor::addTargets(Dataset::Contents& contents, Indices rows) const {
 }
 
 void Preprocessor::lookUpLabels(Dataset::Contents& contents) const {
-  Source& source = contents.sources.at(labelsArray);
+  Source& source = contents.valuesOf(labelsArray);
   source.requireConvertible(DataType::INT64, fmt::format("the labels of {}", contents.description));
   const Array labels = source.whole().as(DataType::INT64).clone();
   for (std::int64_t& label : std::span(labels.data<std::int64_t>(), labels.size())) {
@@ -241,7 +243,7 @@ void Preprocessor::renumberLabels(Dataset::Contents& contents) const {
   const std::vector<std::string>& names = contents.classNames;
   if (names == record_.classes) return;
   const std::map<std::string, std::int64_t> numbers = numbered(record_.classes);
-  Source& source = contents.sources.at(labelsArray);
+  Source& source = contents.valuesOf(labelsArray);
   source.requireConvertible(DataType::INT64, fmt::format("the labels of {}", contents.description));
   const Array labels = source.whole().as(DataType::INT64).clone();
   for (std::int64_t i = 0; i < labels.size(); ++i) {

@@ -8,6 +8,7 @@
 
 #include "abele/onnx_model.hpp"
 #include "data/contents.hpp"
+#include "data/masks.hpp"
 #include "data/pictures/feeder.hpp"
 #include "data/preprocessing.hpp"
 
@@ -24,6 +25,7 @@ struct Objective {
   std::vector<std::string> classes;
   /// Whether the model can have learnt anything.
   bool hasWeights = true;
+  PaddingHints padding = {};
 };
 
 /// Turns data of any kind into the arrays that a model takes, as the model's metadata says.
@@ -53,6 +55,7 @@ class Preprocessor {
 
   /// But for one named "labels".
   std::vector<OnnxValue> inputs_;
+  PaddingHints padding_;
   /// The option, and the kind of its first loss.
   std::string losses_;
   std::string loss_;

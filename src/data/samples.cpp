@@ -10,6 +10,7 @@
 #include "core/shape.hpp"
 #include "core/wording.hpp"
 #include "data/contents.hpp"
+#include "data/ragged_feeds.hpp"
 #include "graph/onnx/names.hpp"
 #include "poplar/internals.hpp"
 
@@ -61,11 +62,15 @@ Source findSource(const Dataset& data, const std::string& name, std::string_view
   }
   const auto& refusals = data.contents().refusals;
   if (const auto found = refusals.find(name); found != refusals.end()) throw Error(found->second);
-  const auto names = std::views::keys(sources);
-  const std::string contents = sources.empty() ? "no arrays"
-                               : sources.contains("")
-                                   ? "an array without a name"
-                                   : cited(std::vector<std::string>(names.begin(), names.end()));
+  require(!data.contents().has(name),
+          "{} has samples of different lengths, and the model has one shape for all of them there",
+          placeOf(data, name));
+  std::vector<std::string> names;
+  std::ranges::copy(std::views::keys(sources), std::back_inserter(names));
+  std::ranges::copy(std::views::keys(data.contents().ragged), std::back_inserter(names));
+  const std::string contents = names.empty()             ? "no arrays"
+                               : data.contents().has("") ? "an array without a name"
+                                                         : cited(names);
   fail("{} has no array named '{}', {}; it has {}", data.description(), name, reason, contents);
 }
 
@@ -134,20 +139,35 @@ Shape batchShape(Shape sampleShape, std::int64_t size, std::int64_t axis) {
   return sampleShape;
 }
 
+Shape Feed::sampleShapeAt(const Shape& lengths) const {
+  Shape shape = sampleShape;
+  if (padding) shape[padding->axis] = lengths[padding->index];
+  return shape;
+}
+
 Array Feed::gather(const Batch& batch) const {
-  const Shape shape = batchShape(shapeFor(batch.microSize()), batch.microBatches);
-  if (elementCount(sampleShape) == 0) return {type, shape};
+  const Shape each = sampleShapeAt(batch.lengths);
+  const Shape shape =
+      batchShape(axis ? batchShape(each, batch.microSize(), *axis) : each, batch.microBatches);
+  if (elementCount(each) == 0) return {type, shape};
   if (!axis)
     return source.read(Shape(batch.microBatches, 0), source.rowCount()).reshaped(shape).as(type);
   if (batch.size > std::ssize(batch.samples)) {
-    const double bytesEach = static_cast<double>(elementCount(sampleShape)) * sizeOf(type);
+    const double bytesEach = static_cast<double>(elementCount(each)) * sizeOf(type);
     requireMemory((bytesEach + bytesPerSample) * static_cast<double>(batch.size),
                   fmt::format("a batch of {} for the input '{}'", batch.size, name));
   }
   std::vector<std::int64_t> samples(batch.samples.begin(), batch.samples.end());
-  samples.resize(batch.size, samples.front());
-  const std::int64_t rowSize = elementCount(source.shape()) / source.rowCount();
-  Array rows = source.read(samples, elementCount(sampleShape) / rowSize, batch.draw);
+  samples.resize(batch.size, samples.empty() ? 0 : samples.front());
+  Array rows;
+  if (padding) {
+    rows =
+        padding->sequences.padded(source, samples, each[padding->axis], type)
+            .reshaped(batchShape(pick(each, movingAxis(std::ssize(each), *axis, 0)), batch.size));
+  } else {
+    const std::int64_t rowSize = elementCount(source.shape()) / source.rowCount();
+    rows = source.read(samples, elementCount(each) / rowSize, batch.draw);
+  }
   if (*axis > 0) {
     Shape parts = concatenated({batch.microBatches}, rows.shape());
     parts[1] /= batch.microBatches;
@@ -161,7 +181,13 @@ SampleLayout::SampleLayout(const Dataset& data, const std::vector<OnnxValue>& in
   require(!inputs.empty(), "the model reads no input, so there is nothing to feed the data to");
   for (const OnnxValue& input : inputs) {
     const SampleAxis axis = axes.contains(input.name) ? axes.at(input.name) : 0;
-    feeds.push_back(feedFor(input, axis, data, arrayFor(input.name, data, inputs.size())));
+    feeds.push_back(data.contents().ragged.contains(input.name)
+                        ? raggedFeedFor(input, axis, data, lengths)
+                        : feedFor(input, axis, data, arrayFor(input.name, data, inputs.size())));
+  }
+  if (!lengths.empty()) {
+    settleLengths(lengths, feeds, inputs, data);
+    *this = withLengths(longest());
   }
   requireConsistentSymbols(inputs, feeds, data);
   if (isOneSample()) {
@@ -190,13 +216,13 @@ SampleLayout::SampleLayout(const Dataset& data, const std::vector<OnnxValue>& in
     const std::int64_t rows = rowsOf(feed);
     const std::int64_t rowsPerSample = feed.sampleShape[*feed.axis] /= count;
     const std::optional<std::int64_t> declared = declaredRows(feed);
-    require(rowsPerSample * count == rows &&
+    require(rowsPerSample * count == rows && (!feed.padding || rowsPerSample == 1) &&
                 (!declared || !declaredBatch ||
                  *declared == elementCount({rowsPerSample, *declaredBatch})),
             "in {}, '{}' has {} rows and '{}' has {}, so they do not hold the same samples; if an "
             "input has them on another axis, or has none, give --sample-axis",
             data.description(), shortest.name, count, feed.name, rows);
-    require(feed.axis != 0 || feed.source.rowCount() % count == 0,
+    require(feed.axis != 0 || feed.padding || feed.source.rowCount() % count == 0,
             "{} has the shape {}, but there are {} samples, which belong on the first axis",
             feed.place, feed.source.shape(), count);
   }
@@ -206,9 +232,32 @@ bool SampleLayout::isOneSample() const {
   return std::ranges::none_of(feeds, [](const Feed& feed) { return feed.axis.has_value(); });
 }
 
+Shape SampleLayout::lengthsFor(Indices samples) const {
+  Shape sizes(lengths.size(), 1);
+  for (std::size_t i = 0; i < lengths.size(); ++i) {
+    for (const Length& other : lengths) {
+      if (&other != &lengths[i] && !other.sharesAxisWith(lengths[i])) continue;
+      for (const std::int64_t sample : samples)
+        sizes[i] = std::max(sizes[i], other.spans.lengthOf(sample));
+    }
+    sizes[i] = lengths[i].fixed.value_or(sizes[i]);
+  }
+  return sizes;
+}
+
+Shape SampleLayout::longest() const {
+  return lengths.empty() ? Shape() : lengthsFor(axisRange(0, lengths.front().spans.count()));
+}
+
+SampleLayout SampleLayout::withLengths(const Shape& sizes) const {
+  SampleLayout changed = *this;
+  for (Feed& feed : changed.feeds) feed.sampleShape = feed.sampleShapeAt(sizes);
+  return changed;
+}
+
 Samples::Samples(const Dataset& data, const std::vector<OnnxValue>& inputs, const SampleAxes& axes)
     : SampleLayout(data, inputs, axes), data_(data) {
-  const auto isLater = [](const Feed& feed) { return feed.axis > 0; };
+  const auto isLater = [](const Feed& feed) { return feed.axis > 0 && !feed.padding; };
   require(!data.contents().selection || (!isOneSample() && std::ranges::none_of(feeds, isLater)),
           "{} cannot be divided, since the model does not take samples on the first axis; give "
           "each part as data of its own",
@@ -222,8 +271,10 @@ Samples::Samples(const Dataset& data, const std::vector<OnnxValue>& inputs, cons
 }
 
 Arrays Samples::gather(const Batch& batch) const {
+  Batch padded = batch;
+  if (batch.lengths.empty()) padded.lengths = lengthsFor(batch.samples);
   Arrays arrays;
-  for (const Feed& feed : feeds) arrays[feed.name] = feed.gather(batch);
+  for (const Feed& feed : feeds) arrays[feed.name] = feed.gather(padded);
   return arrays;
 }
 

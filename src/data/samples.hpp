@@ -9,7 +9,7 @@
 
 #include "abele/dataset.hpp"
 #include "abele/onnx_model.hpp"
-#include "data/source.hpp"
+#include "data/ragged.hpp"
 
 namespace abele::data {
 
@@ -22,6 +22,8 @@ struct Batch {
   std::int64_t microBatches = 1;
   /// Present in training, where the data may be augmented.
   std::optional<Draw> draw;
+  /// What ragged samples are padded to, for each of the layout's lengths and then for any others.
+  Shape lengths = {};
 
   std::int64_t microSize() const { return size / microBatches; }
 };
@@ -34,6 +36,33 @@ using SampleAxis = std::optional<std::int64_t>;
 /// By input. One that is not listed has its samples on axis 0.
 using SampleAxes = std::map<std::string, SampleAxis>;
 
+/// An axis along which the samples differ, and which one or more inputs have.
+struct Length {
+  Spans spans;
+  /// The first of those inputs, what errors call its array, and the name of its axis.
+  std::string input;
+  std::string place;
+  std::string symbol;
+  /// The size of that axis, if the model takes no other.
+  std::optional<std::int64_t> fixed;
+  /// The input that tells the model which positions are padding, if there is one.
+  std::string guide;
+
+  /// Then the two are padded alike.
+  bool sharesAxisWith(const Length& other) const {
+    return !symbol.empty() && symbol == other.symbol;
+  }
+};
+
+/// How a feed pads its samples. Its source has a row for each position.
+struct Padding {
+  Sequences sequences;
+  /// Of the feed's shape, which has the longest length there.
+  std::int64_t axis;
+  /// Among a batch's lengths.
+  std::size_t index;
+};
+
 /// An array of the data, as the model wants it.
 struct Feed {
   std::string name;
@@ -44,10 +73,12 @@ struct Feed {
   SampleAxis axis = 0;
   /// What errors call the array.
   std::string place = {};
+  std::optional<Padding> padding = std::nullopt;
 
   Shape shapeFor(std::int64_t size) const {
     return axis ? batchShape(sampleShape, size, *axis) : sampleShape;
   }
+  Shape sampleShapeAt(const Shape& lengths) const;
   /// The arrays of the micro-batches, one behind the other along the first axis.
   Array gather(const Batch& batch) const;
 };
@@ -59,17 +90,25 @@ struct SampleLayout {
   /// Whether no input has an axis of samples, so that all the data counts as one.
   bool isOneSample() const;
 
+  /// What a batch of these samples is padded to, and the most that any is.
+  Shape lengthsFor(Indices samples) const;
+  Shape longest() const;
+  /// As it would be if those were the longest.
+  SampleLayout withLengths(const Shape& sizes) const;
+
   std::int64_t count = 1;
   /// The batch size that the inputs declare, unless they leave it open.
   std::optional<std::int64_t> declaredBatch;
   std::vector<Feed> feeds;
+  /// Empty unless the data is ragged.
+  std::vector<Length> lengths;
 };
 
 /// A data set, checked against a model's inputs. The feeds' sources have the samples first.
 struct Samples : SampleLayout {
   Samples(const Dataset& data, const std::vector<OnnxValue>& inputs, const SampleAxes& axes = {});
 
-  /// Any thread may call this.
+  /// Any thread may call this. A batch that has no lengths is padded to its longest sample.
   Arrays gather(const Batch& batch) const;
 
   /// What errors call a sample: its place in the file, or in the data before any split.

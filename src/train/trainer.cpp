@@ -129,10 +129,22 @@ Metrics Trainer::evaluate(const TrainerData& given) {
 }
 
 Arrays Trainer::predict(const Dataset& data, const std::vector<std::string>& outputs) {
+  Arrays arrays;
+  for (const auto& [name, result] : predictRagged(data, outputs)) {
+    require(std::holds_alternative<Array>(result),
+            "the output '{}' has another length for each sample of {}, so it is neither an array "
+            "nor a table; take it from predictRagged, or in Python from predict",
+            name, data.description());
+    arrays[name] = std::get<Array>(result);
+  }
+  return arrays;
+}
+
+RaggedArrays Trainer::predictRagged(const Dataset& data, const std::vector<std::string>& outputs) {
   const Network& network = state_->predictionNetwork(outputs);
   const Dataset inputs = state_->inputsOf(data);
   return train::predict(state_->steps, network.specialisedFor(inputs), inputs,
-                        state_->inferenceBatchSize());
+                        state_->inferenceBatchSize(), state_->padding);
 }
 
 void Trainer::savePredictions(const Dataset& data, const std::string& path,
@@ -154,6 +166,8 @@ void Trainer::savePredictions(const Dataset& data, const std::string& path,
                             data::recordForOutput(state_->preprocessor.record(), result->id));
   writeFileAtomically(path, [&](std::ostream& stream) { stream << text; });
 }
+
+const std::vector<OnnxValue>& Trainer::inputs() const { return state_->model.graph.fedInputs(); }
 
 Arrays Trainer::inputsFor(const Dataset& data) const {
   const data::Samples samples(state_->inputsOf(data), state_->model.graph.fedInputs());

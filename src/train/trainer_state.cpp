@@ -78,7 +78,7 @@ train::LossPass Trainer::State::passOver(const Dataset& data, const Network& net
                                          train::LabelScope scope, OddInputs oddInputs) {
   TrainerOptions options = steps.options();
   options.batchSize = batchSize;
-  return {steps, network.specialisedFor(data), data, options, scope, oddInputs};
+  return {steps, network.specialisedFor(data), data, options, scope, padding, oddInputs};
 }
 
 train::DataPasses Trainer::State::passesOver(const TrainerData& data, Mode mode,
@@ -104,7 +104,7 @@ data::Preprocessor Trainer::State::preprocessorFor(const OnnxModel& outline,
   return {model.graph.fedInputs(),
           outline,
           {options.loss, options.output, hasNewHead, train::classesListedIn(model.graph),
-           !model.weights.empty()}};
+           !model.weights.empty(), train::paddingHintsIn(model.graph)}};
 }
 
 Dataset Trainer::State::inputsOf(const Dataset& given) {

@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
@@ -19,8 +18,7 @@
 
 namespace abele {
 
-/// As the size of a batch.
-inline constexpr std::int64_t allSamples = std::numeric_limits<std::int64_t>::max();
+using train::allSamples;
 
 class Trainer::State {
  public:
@@ -44,9 +42,9 @@ class Trainer::State {
   LossPass lossPass(Mode mode, const Dataset& given, std::optional<std::int64_t> batchSize,
                     Portion portion = Portion::Whole, OddInputs oddInputs = OddInputs::Refused);
 
-  static LossPass passOver(const Dataset& data, const Network& network, train::Steps& steps,
-                           std::optional<std::int64_t> batchSize, train::LabelScope scope,
-                           OddInputs oddInputs = OddInputs::Refused);
+  LossPass passOver(const Dataset& data, const Network& network, train::Steps& steps,
+                    std::optional<std::int64_t> batchSize, train::LabelScope scope,
+                    OddInputs oddInputs = OddInputs::Refused);
 
   /// The ranks compare batches as they come. Data that is given whole is left to the caller.
   train::DataPasses passesOver(const TrainerData& data, Mode mode, const RunOptions& run,
@@ -90,6 +88,7 @@ class Trainer::State {
   data::Preprocessor preprocessor =
       preprocessorFor(model.graph.outline(), options.classes.has_value());
   train::Agreement agreement{steps};
+  train::PaddingJudge padding{steps};
   train::PastRuns past;
   train::BalancedWeights balanced;
   std::optional<train::Fit> fit;

@@ -173,3 +173,16 @@ def test_mpi4py_works_beside_it(launch, first):
         assert MPI.COMM_WORLD.allgather(trainer().train_batch(X, Y).loss) == [4.5, 4.5]
     """
     assert_passes(launch(2, script, first))
+
+
+def test_ranks_pad_ragged_samples_alike(launch):
+    script = """
+        from test_ragged_data import SGD, padded, series, tagger, tags
+        ragged, dense = (abele.Trainer(tagger(), batch=4, **SGD) for _ in range(2))
+        ragged.train(series(4), tags())
+        dense.train(padded(series(4)), padded(tags(), -100))
+        np.testing.assert_allclose(ragged.weights()["w"], dense.weights()["w"], rtol=1e-4)
+        wanted = dense.evaluate(padded(series(4)), padded(tags(), -100))
+        assert ragged.evaluate(series(4), tags()).loss == pytest.approx(wanted.loss, rel=1e-4)
+    """
+    assert_passes(launch(3, script))

@@ -59,6 +59,19 @@ std::vector<float> predicted(Trainer& trainer, const std::string& output) {
   return trainer.predict(Dataset({{"x", column({1, 2, 3})}})).at(output).toVector<float>();
 }
 
+TEST(Trainer, TakesSamplesOfDifferentLengths) {
+  OnnxModel model = twoLines();
+  model.graph.inputs[0].shape = {{.symbol = "batch"}, {.symbol = "length"}, {1}};
+  const Dataset data = Dataset::ragged({{"x", std::vector{column({1, 2}), column({3})}},
+                                        {"labels", std::vector{column({1, 5}), column({3})}}});
+  Trainer trainer(model, sgd());
+  EXPECT_NEAR(trainer.evaluate(data).loss, 9.0 / 3, 1e-6);
+  const auto each = std::get<std::vector<Array>>(trainer.predictRagged(data).at("z"));
+  EXPECT_THAT(each.at(0).toVector<float>(), ElementsAre(5, 10));
+  EXPECT_THAT(each.at(1).toVector<float>(), ElementsAre(15));
+  EXPECT_THAT([&] { trainer.predict(data); }, ThrowsMessage<Error>(HasSubstr("predictRagged")));
+}
+
 TEST(Trainer, StepsOfAnySizeShareWeightsAndMomentum) {
   Trainer trainer(twoLines(), sgd(0.5));
   const Metrics first = trainer.trainBatch(threes(5));

@@ -33,7 +33,7 @@ class CrossEntropy : public Loss {
     // These come first, so that the log probabilities can take the scores' memory.
     const Value predicted = argMax(scores, 1);
     const Value odds = hasOdds() ? slice(scores, 1, 1, 2) - slice(scores, 1, 0, 1) : Value();
-    const Value loss = sumOfTerms(scores, labels) * comparison_.sharesFor(output);
+    const Value loss = sumOfTerms(scores, labels) * reshape(comparison_.sharesFor(output), {1});
     return odds ? Values{loss, predicted, odds} : Values{loss, predicted};
   }
 
@@ -72,12 +72,12 @@ class CrossEntropy : public Loss {
     return labels_.classes.gather(unpadded(batch)).toVector<std::int64_t>();
   }
 
-  /// The same numbers for each micro-batch.
+  /// The same numbers, in a row for each micro-batch.
   Array repeated(const std::vector<double>& numbers, const Batch& batch) const {
     std::vector<double> all;
     for (std::int64_t i = 0; i < batch.microBatches; ++i)
       all.insert(all.end(), numbers.begin(), numbers.end());
-    return Array::of({std::ssize(all)}, all).as(comparison_.lossType());
+    return Array::of({batch.microBatches, std::ssize(numbers)}, all).as(comparison_.lossType());
   }
 
   Arrays withShares(const Array& labels, const Batch& batch) const {

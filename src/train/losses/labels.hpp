@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,9 @@ class Labels {
   /// array may lie as the output does. If there is none, throws an error that ends in `reason`.
   Labels(const Dataset& data, const data::Samples& samples, const OutputLayout& output,
          const std::string& name, std::string_view reason);
+  /// Takes each position of a ragged array for a sample, of length 1.
+  Labels(const Dataset& data, const data::Samples& samples, const data::Ragged& array,
+         const std::string& name);
 
   DataType type() const { return source_.type(); }
   const Shape& shape() const { return source_.shape(); }
@@ -41,6 +45,11 @@ class Labels {
   std::function<std::int64_t(std::int64_t)> numberOf_;
 };
 
+/// The selected samples of an array that is ragged, or else of one that has an axis of just these
+/// lengths.
+std::optional<data::Ragged> findSequences(const Dataset& data, const std::string& name,
+                                          const data::Spans& lengths);
+
 /// Names the inputs that one loss adds to a model, apart from all its tensors.
 struct InputNames {
   const ModelGraph* model;
@@ -52,7 +61,7 @@ struct InputNames {
 
 /// The batch without its padding.
 inline data::Batch unpadded(const data::Batch& batch) {
-  return {batch.samples, std::ssize(batch.samples), 1, batch.draw};
+  return {batch.samples, std::ssize(batch.samples), 1, batch.draw, batch.lengths};
 }
 
 }  // namespace abele::train

@@ -36,6 +36,8 @@ class Loss {
   virtual std::string definition() const { return {}; }
   /// Whether a batch's loss follows from those of its parts, even if they are padded.
   virtual bool isDivisible() const { return true; }
+  /// Why it would count the padding of ragged samples. Empty if it does not.
+  virtual std::string paddingFault() const { return {}; }
 
   virtual std::int64_t terms(const Batch& batch) const { return std::ssize(batch.samples); }
   /// What the sum of the terms is divided by: their number, or the sum of their weights.
@@ -52,7 +54,6 @@ class Loss {
   /// The metrics of one batch, but for the time.
   Metrics measure(const Batch& batch, const std::vector<Array>& results) const;
 
- protected:
   /// Metrics::parts, for a batch that has this loss.
   virtual std::vector<LossPart> parts(const Batch&, const std::vector<Array>& /*results*/,
                                       double /*loss*/) const {

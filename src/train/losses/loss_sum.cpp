@@ -30,6 +30,7 @@ class LossSum final : public Loss {
   std::string key(const Batch& batch) const override { return last().key(batch); }
   std::string definition() const override { return last().definition(); }
   bool isDivisible() const override { return last().isDivisible(); }
+  std::string paddingFault() const override { return last().paddingFault(); }
 
   Arrays gather(const Batch& batch) const override {
     Arrays inputs;

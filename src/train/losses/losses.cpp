@@ -6,11 +6,13 @@
 #include "core/error.hpp"
 #include "data/contents.hpp"
 #include "data/output_labels.hpp"
+#include "data/ragged_feeds.hpp"
 #include "graph/onnx/names.hpp"
 #include "train/losses/comparison.hpp"
 #include "train/losses/function_loss.hpp"
 #include "train/losses/loss_options.hpp"
 #include "train/losses/loss_sum.hpp"
+#include "train/losses/position_loss.hpp"
 #include "train/weights/classifiers.hpp"
 #include "train/weights/stored_tensors.hpp"
 
@@ -128,13 +130,41 @@ TensorType floatOutput(const Batching& batching, const std::string& name) {
 }
 
 /// Unless it names them, a loss has the labels of its output's name. The first may have the usual.
-Labels labelsFor(const NamedLoss& loss, bool isFirst, const Dataset& data, const Samples& samples,
-                 const OutputLayout& layout, const TrainerOptions& options) {
+std::string labelsNameOf(const NamedLoss& loss, bool isFirst, const Dataset& data,
+                         const TrainerOptions& options) {
   const bool takesUsual = isFirst && data::takesUsualLabels(options.loss, data.contents());
-  return {data, samples, layout, takesUsual ? data::labelsArray : loss.labelsName(),
+  return takesUsual ? data::labelsArray : loss.labelsName();
+}
+
+Labels labelsFor(const NamedLoss& loss, const std::string& name, const Dataset& data,
+                 const Samples& samples, const OutputLayout& layout) {
+  return {data, samples, layout, name,
           loss.labels.empty() ? fmt::format("which its loss needs unless given as {}={}@ARRAY",
                                             loss.output, loss.kind)
                               : fmt::format("which {} needs", loss.kind)};
+}
+
+/// The labels of an output that has a result for each position of ragged samples.
+std::optional<data::Ragged> labelsByPosition(const std::string& output, const std::string& name,
+                                             const Dataset& data, const Samples& samples,
+                                             const Lengths& lengths) {
+  const std::vector<Lengths::OutputAxis>& axes = lengths.axesOf(output);
+  if (axes.empty() || !data.contents().has(name)) return std::nullopt;
+  require(axes.size() == 1,
+          "the output '{}' has {} axes that follow the samples' lengths, and a built-in loss takes "
+          "one",
+          output, axes.size());
+  const data::Spans spans = lengths.spansOf(axes.front().index);
+  const std::optional<data::Ragged> labels = findSequences(data, name, spans);
+  const std::string place = data::placeOf(data, name);
+  // At a fixed length, labels may have been padded by hand.
+  require(labels || samples.lengths[axes.front().follows].fixed,
+          "the output '{}' has a result for each position, so {} must be a list that has each "
+          "sample's labels at its own length",
+          output, place);
+  if (labels)
+    data::requireSameLengths(labels->spans, spans, place, "the output '" + output + "'", data);
+  return labels;
 }
 
 class ModelsOwnLoss : public Loss {
@@ -172,7 +202,7 @@ Network networkForLoss(const Model& model, const TrainerOptions& options, Mode m
 }
 
 std::unique_ptr<Loss> makeLoss(const Network& network, const Batching& batching,
-                               const Dataset& data, const Samples& samples,
+                               const Lengths& lengths, const Dataset& data, const Samples& samples,
                                const TrainerOptions& options, LabelScope scope) {
   if (hasOwnLoss(options)) {
     floatOutput(batching, options.loss);
@@ -181,21 +211,30 @@ std::unique_ptr<Loss> makeLoss(const Network& network, const Batching& batching,
   const ModelGraph& model = network.model().graph;
   std::vector<WeightedLoss> losses;
   for (const NamedLoss& loss : comparisonsIn(model, options)) {
-    const TensorType output = floatOutput(batching, loss.output);
+    TensorType output = floatOutput(batching, loss.output);
+    const std::string name = labelsNameOf(loss, losses.empty(), data, options);
+    const auto ragged = labelsByPosition(loss.output, name, data, samples, lengths);
+    const Lengths::OutputAxis* axis = ragged ? &lengths.axesOf(loss.output).front() : nullptr;
+    if (ragged) output.shape[axis->sampleAxis] = 1;
     const bool isProbabilities = givesProbabilitiesTo(loss, network);
-    Comparison comparison{.outputName = loss.output,
-                          .output = output,
-                          .labels = labelsFor(loss, losses.empty(), data, samples,
-                                              batching.layoutOf(loss.output), options),
-                          .names = {&model, losses.size()},
-                          .scope = scope,
-                          .isProbabilities = isProbabilities,
-                          .trains = network.mode() == Mode::Training};
-    losses.push_back({builtIn(loss).make(std::move(comparison), options),
-                      options.lossFunction ? 0 : loss.weight});
+    Comparison comparison{
+        .outputName = loss.output,
+        .output = output,
+        .labels = ragged ? Labels(data, samples, *ragged, name)
+                         : labelsFor(loss, name, data, samples, batching.layoutOf(loss.output)),
+        .names = {&model, losses.size()},
+        .scope = scope,
+        .isProbabilities = isProbabilities,
+        .trains = network.mode() == Mode::Training};
+    std::unique_ptr<Loss> made = builtIn(loss).make(std::move(comparison), options);
+    if (ragged) {
+      made = overPositions(std::move(made),
+                           {ragged->spans, axis->index, {{loss.output, axis->sampleAxis}}});
+    }
+    losses.push_back({std::move(made), options.lossFunction ? 0 : loss.weight});
   }
   if (options.lossFunction) {
-    losses.push_back({functionLoss(options.lossFunction, network, batching, data, samples,
+    losses.push_back({functionLoss(options.lossFunction, network, batching, lengths, data, samples,
                                    {&model, losses.size()}),
                       1});
   }

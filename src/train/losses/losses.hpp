@@ -7,7 +7,7 @@
 #include "data/loss_names.hpp"
 #include "train/losses/label_scope.hpp"
 #include "train/losses/loss.hpp"
-#include "train/steps/batching.hpp"
+#include "train/steps/lengths.hpp"
 
 namespace abele::train {
 
@@ -20,7 +20,7 @@ Network networkForLoss(const Model& model, const TrainerOptions& options, Mode m
 
 /// Throws if the labels do not fit the network's outputs.
 std::unique_ptr<Loss> makeLoss(const Network& network, const Batching& batching,
-                               const Dataset& data, const Samples& samples,
+                               const Lengths& lengths, const Dataset& data, const Samples& samples,
                                const TrainerOptions& options, LabelScope scope);
 
 }  // namespace abele::train

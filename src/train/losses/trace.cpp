@@ -140,11 +140,12 @@ std::int64_t Trace::indexOf(const Symbol& symbol) {
 }
 
 std::int64_t Trace::indexOf(Input input) {
-  const TensorType each = lookUp_(input);
+  const Form each = lookUp_(input);
   if (inputs_.contains(input)) return inputs_.at(input);
   const std::string name =
       fmt::format("{} {}", input.first == Argument::Output ? "output" : "labels", input.second);
-  const TensorInfo info{each.type, data::batchShape(each.shape, samples_)};
+  const TensorInfo info{each.type, data::batchShape(each.shape, samples_, each.axis)};
+  axes_[name] = each.axis;
   return inputs_[input] = keep(graph().addTensor(name, popart::TensorType::Stream, info), name);
 }
 
@@ -220,14 +221,12 @@ void Trace::finish(const Symbol& result) {
 }
 
 void Trace::followItsSamples() {
-  std::map<std::string, std::int64_t> axes;
-  for (const auto& [input, index] : inputs_) axes[values_[index]->id] = 0;
   Values watched = result_;
   for (const Op* op : ops_) {
     watched.push_back(op->input->slots.empty() ? nullptr : op->input->slots.front());
     watched.push_back(op->output->slots.empty() ? nullptr : op->output->slots.front());
   }
-  const std::vector<SampleFlow> flows = followSamples(graph(), samples_, axes, watched);
+  const std::vector<SampleFlow> flows = followSamples(graph(), samples_, axes_, watched);
   flow_ = flows.front();
   for (std::size_t i = 0; i < ops_.size(); ++i) {
     const SampleFlow& before = flows[2 * i + 1];

@@ -24,8 +24,12 @@ class Trace {
   enum class Argument { Output, Labels };
   /// An output of the model, or an array of the data. With no name, the argument's usual one.
   using Input = std::pair<Argument, std::string>;
-  /// Fills in an input's name, and gives its type for one sample. Throws if there is no such input.
-  using Lookup = std::function<TensorType(Input&)>;
+  /// The type of an input for one sample, and the axis along which more would lie.
+  struct Form : TensorType {
+    std::int64_t axis = 0;
+  };
+  /// Fills in an input's name. Throws if there is no such input.
+  using Lookup = std::function<Form(Input&)>;
 
   /// Calls the function for this many samples. `real` is the type of its floats. Throws what the
   /// function throws, or if its result is no loss.
@@ -77,6 +81,8 @@ class Trace {
   std::uint64_t call_;
   Values values_;
   std::map<Input, std::int64_t> inputs_;
+  /// That of the samples, by the name of an input's tensor.
+  std::map<std::string, std::int64_t> axes_;
   std::set<std::int64_t> unsqueezed_;
   std::string text_;
   /// The function's own, without any that analysing them has added.

@@ -2,7 +2,7 @@
 
 #include "core/shape.hpp"
 #include "data/read_ahead.hpp"
-#include "train/steps/batching.hpp"
+#include "train/passes/batch_plan.hpp"
 #include "train/steps/finite_data.hpp"
 #include "train/steps/sample_axes.hpp"
 
@@ -26,39 +26,64 @@ Samples samplesToPredict(const Steps& steps, const Network& network, const Datas
   return samplesFor(network, data, options);
 }
 
-Arrays predictWhole(Steps& steps, const Network& network, const Arrays& inputs) {
+RaggedArrays predictWhole(Steps& steps, const Network& network, const Arrays& inputs) {
   const std::vector<Array> outputs = steps.step({network, typesOf(inputs)}).run(inputs);
-  Arrays results;
+  RaggedArrays results;
   for (std::size_t i = 0; i < outputs.size(); ++i) results[network.outputs()[i]] = outputs[i];
   return results;
 }
 
 }  // namespace
 
-Arrays predict(Steps& steps, const Network& network, const Dataset& data,
-               std::optional<std::int64_t> batchSize) {
+RaggedArrays predict(Steps& steps, const Network& network, const Dataset& data,
+                     std::optional<std::int64_t> batchSize, PaddingJudge& judge) {
   if (network.runsWhole()) return predictWhole(steps, network, wholeInputs(network, data));
   const Samples samples = samplesToPredict(steps, network, data, batchSize);
   if (samples.isOneSample()) return predictWhole(steps, network, samples.gather({Shape{0}, 1}));
-  const Batching batching(network, samples, batchSize, Batching::Outputs::PerSample);
-  Arrays results;
+  const auto divide = [&](const Samples& some) {
+    return Batching(network, some, batchSize, Batching::Outputs::PerSample);
+  };
+  const Batching batching = divide(samples);
+  const Lengths lengths(network, samples, batching);
+  const BatchPlan plan(samples, divide, lengths,
+                       judge.judge(network, data, samples, batching, lengths).indices);
+  Arrays arrays;
+  std::map<std::string, std::vector<Array>> lists;
   for (const std::string& name : network.outputs()) {
     const OutputLayout& layout = batching.layoutOf(name);
-    results[name] = Array(layout.single.type, layout.shapeFor(samples.count));
+    if (lengths.cuts(name)) {
+      lists[name].resize(samples.count);
+    } else {
+      arrays[name] = Array(layout.single.type, layout.shapeFor(samples.count));
+    }
   }
-  const std::vector<std::int64_t> order = axisRange(0, samples.count);
-  const std::vector<Batch> batches = batching.split(order);
+  const auto keep = [&](const std::string& name, const Array& values, const Batch& batch) {
+    const OutputLayout& layout = batching.layoutOf(name);
+    const std::int64_t count = std::ssize(batch.samples);
+    if (!lengths.isRagged())
+      return layout.place(values, count, arrays[name], batch.samples.front());
+    for (std::int64_t i = 0; i < count; ++i) {
+      const Array sample =
+          lengths.sampleOf(name, values, batch.lengths, i, lengths.own(batch.samples[i]));
+      if (lists.contains(name)) {
+        lists[name][batch.samples[i]] = sample;
+      } else {
+        layout.place(sample, 1, arrays[name], batch.samples[i]);
+      }
+    }
+  };
+
+  const std::vector<std::int64_t> order = plan.arranged(axisRange(0, samples.count));
+  const std::vector<Batch> batches = plan.split(order);
   data::ReadAhead reader(batches.size(), [&](std::size_t i) { return samples.gather(batches[i]); });
   for (const Batch& batch : batches) {
     const Arrays inputs = reader.next();
     const std::vector<Array> outputs = steps.step({network, typesOf(inputs)}).run(inputs);
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const std::string& name = network.outputs()[i];
-      batching.layoutOf(name).place(outputs[i], std::ssize(batch.samples), results[name],
-                                    batch.samples.front());
-    }
+    for (std::size_t i = 0; i < outputs.size(); ++i) keep(network.outputs()[i], outputs[i], batch);
   }
-  warnOfSpoiltOutputs(samples, results);
+  warnOfSpoiltOutputs(samples, arrays);
+  RaggedArrays results(arrays.begin(), arrays.end());
+  for (auto& [name, list] : lists) results[name] = std::move(list);
   return results;
 }
 

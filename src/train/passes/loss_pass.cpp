@@ -28,33 +28,51 @@ Batching batchingFor(const Network& network, const Samples& samples, const Train
 }  // namespace
 
 LossPass::LossPass(Steps& steps, Network network, const Dataset& data,
-                   const TrainerOptions& options, LabelScope scope, OddInputs oddInputs)
+                   const TrainerOptions& options, LabelScope scope, PaddingJudge& judge,
+                   OddInputs oddInputs)
     : steps_(steps),
       network_(std::move(network)),
       part_(network_.mode() == Mode::Training),
       samples_(samplesFor(network_, data, options, hasOwnLoss(options))),
-      batching_(batchingFor(network_, samples_, options)),
-      loss_(makeLoss(network_, batching_, data, samples_, options, scope)) {
-  suitBatchesToLoss(options);
+      first_(batchingFor(network_, samples_, options)),
+      lengths_(network_, samples_, first_),
+      loss_(makeLoss(network_, first_, lengths_, data, samples_, options, scope)),
+      unpadded_(judge.judge(network_, data, samples_, first_, lengths_, hasOwnLoss(options),
+                            loss_->paddingFault())),
+      plan_(planFor(options)) {
+  if (unpadded_) {
+    require(options.batchSize != allSamples,
+            "the samples of {} differ in length, and cannot run as one batch, since {}; give "
+            "samples of one length, or give all the data to train",
+            data.description(), unpadded_.reason);
+    if (network_.mode() == Mode::Training)
+      judge.warn(
+          fmt::format("{}, so each batch has samples of one length, and may be smaller than asked",
+                      unpadded_.reason));
+  }
   if (oddInputs == OddInputs::Refused)
     requireFiniteInputs(network_, network_.mode() == Mode::Training || steps.trains(), samples_);
   if (network_.mode() == Mode::Training) steps.beginTraining();
 }
 
-void LossPass::rebatch(const TrainerOptions& options) {
-  batching_ = batchingFor(network_, samples_, options);
-  suitBatchesToLoss(options);
-}
+void LossPass::rebatch(const TrainerOptions& options) { plan_ = planFor(options); }
 
-void LossPass::suitBatchesToLoss(const TrainerOptions& options) {
-  if (!batching_.leavesBatchesWhole() && !loss_->isDivisible())
-    batching_ = batchingFor(network_, samples_, options, Batching::Outputs::TakenTogether);
+BatchPlan LossPass::planFor(const TrainerOptions& options) const {
+  const auto plan = [&](Batching::Outputs outputs) {
+    const auto divide = [&](const Samples& samples) {
+      return batchingFor(network_, samples, options, outputs);
+    };
+    return BatchPlan(samples_, divide, lengths_, unpadded_.indices);
+  };
+  const BatchPlan usual = plan(Batching::Outputs::PerSample);
+  return usual.leavesBatchesWhole() || loss_->isDivisible()
+             ? usual
+             : plan(Batching::Outputs::TakenTogether);
 }
 
 void LossPass::forEachForm(const std::function<void(const StepRequest&)>& visit) const {
-  const std::int64_t rest = samples_.count % batchSize();
-  const std::vector<std::int64_t> order = axisRange(0, batchSize() + rest);
-  for (const Batch& batch : batching_.split(order)) {
+  std::vector<std::int64_t> order;
+  for (const Batch& batch : plan_.largest(order)) {
     TensorTypes types = typesOf(loss_->gather(batch), batch.microBatches);
     types.merge(inputTypes(samples_, batch.microSize()));
     visit(requestFor(batch, std::move(types), part_.of(batch).microBatches));
@@ -75,6 +93,7 @@ std::vector<LossPass::Draft> LossPass::drafts() const {
       (isLosses ? draft.labelBytes : draft.inputBytes) +=
           request.microBatches * elementCount(input.shape) * sizeOf(input.type);
     }
+    if (drafts.empty() && lengths_.isRagged()) draft.copies = mostStepsInBudget;
     drafts.push_back(std::move(draft));
   });
   return drafts;
@@ -88,17 +107,22 @@ Metrics LossPass::runEpoch(std::int64_t epoch, const Metrics& done,
 
 Metrics LossPass::runInOrder(const Metrics& done, const Listener& listener,
                              const OutcomeSink& sink) const {
-  compile();
-  const std::vector<std::int64_t> order = axisRange(0, samples_.count);
-  return run(batching_.split(order), done, listener, sink);
+  if (!lengths_.isRagged()) compile();
+  std::vector<std::int64_t> order;
+  return run(batchesInOrder(order), done, listener, sink);
+}
+
+std::vector<Batch> LossPass::batchesInOrder(std::vector<std::int64_t>& order) const {
+  order = plan_.arranged(axisRange(0, samples_.count));
+  return plan_.split(order);
 }
 
 std::vector<Batch> LossPass::batchesOf(std::int64_t epoch, std::int64_t done,
                                        std::vector<std::int64_t>& order) const {
   const data::Draw draw{steps_.options().seed, static_cast<std::uint64_t>(epoch)};
-  order =
-      batching_.keepsOrder() ? axisRange(0, samples_.count) : data::shuffled(samples_.count, draw);
-  std::vector<Batch> batches = batching_.split(std::span(order).subspan(done));
+  order = plan_.arranged(batching().keepsOrder() ? axisRange(0, samples_.count)
+                                                 : data::shuffled(samples_.count, draw));
+  std::vector<Batch> batches = plan_.split(std::span(order).subspan(done));
   for (Batch& batch : batches) batch.draw = draw;
   return batches;
 }
@@ -109,18 +133,23 @@ Metrics LossPass::run(std::span<const Batch> batches, Metrics totals, const List
   Turns turns(batches, /*shared=*/network_.mode() == Mode::Inference);
   data::ReadAhead reader(turns.own().size(),
                          [&](std::size_t i) { return gatherPart(turns.own()[i]); });
+  Clock::time_point start;
   const auto measure = [&](const Batch& own, const OutcomeSink& ownSink) {
     const Arrays inputs = reader.next();
-    const std::vector<Array> results = part_.joined(stepFor(own, inputs).run(inputs), own);
+    const Clock::time_point compiling = Clock::now();
+    CompiledStep& step = stepFor(own, inputs);
+    start += Clock::now() - compiling;
+    const std::vector<Array> results = part_.joined(step.run(inputs), own);
     if (ownSink) loss_->tellOutcomes(own, results, ownSink);
     return loss_->measure(own, results);
   };
   for (const Batch& batch : batches) {
-    const Clock::time_point start = Clock::now();
+    start = Clock::now();
     Metrics metrics = turns.next(measure, sink);
     const bool trains = network_.mode() == Mode::Training;
     if (trains ? !std::isfinite(metrics.loss) : std::isnan(metrics.loss)) {
       const Arrays inputs = gather(batch);
+      blameEmptySample(samples_, batch);
       blameInputs(steps_, requestFor(batch, inputs), samples_, batch, inputs);
       if (trains || listener) diverge(batch, metrics.loss);
     }
@@ -155,23 +184,23 @@ std::string LossPass::watchBackward(std::int64_t epoch, std::int64_t done) const
 
 void LossPass::tellOutcomes(const OutcomeSink& sink) const {
   if (columnCount() == 0) return;
-  const std::vector<std::int64_t> order = axisRange(0, samples_.count);
-  for (const Batch& batch : batching_.split(order)) {
+  std::vector<std::int64_t> order;
+  for (const Batch& batch : batchesInOrder(order)) {
     const Arrays inputs = gather(batch);
     loss_->tellOutcomes(batch, stepFor(batch, inputs).run(inputs), sink);
   }
 }
 
 Profile LossPass::profile() const {
-  const std::vector<std::int64_t> order = axisRange(0, samples_.count);
-  const Batch batch = batching_.split(order).front();
+  std::vector<std::int64_t> order;
+  const Batch batch = batchesInOrder(order).front();
   const Arrays inputs = gatherPart(batch);
   return stepFor(batch, inputs).profile(inputs);
 }
 
 Arrays LossPass::gradients(const std::vector<std::string>& tensors) const {
-  const std::vector<std::int64_t> order = axisRange(0, samples_.count);
-  const Batch batch = batching_.split(order).front();
+  std::vector<std::int64_t> order;
+  const Batch batch = batchesInOrder(order).front();
   require(batch.microSize() == samples_.count,
           "gradients are taken over one batch, and the model is fixed at batches of {}, but the "
           "data has {} samples",
@@ -217,7 +246,7 @@ StepRequest LossPass::requestFor(const Batch& batch, TensorTypes inputs,
     OutputValues outputs;
     for (std::size_t i = 0; i < results.size(); ++i) {
       const std::string& name = network_.outputs()[i];
-      outputs[name] = batching_.layoutOf(name).samplesFirst(results[i]);
+      outputs[name] = lengths_.layoutOf(name, batch.lengths).samplesFirst(results[i]);
     }
     return loss_->of(outputs, batch);
   };

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
@@ -11,14 +12,18 @@
 
 #include "abele/trainer.hpp"
 #include "train/losses/losses.hpp"
+#include "train/passes/batch_plan.hpp"
+#include "train/passes/padding.hpp"
 #include "train/passes/rank_parts.hpp"
-#include "train/steps/batching.hpp"
 #include "train/steps/steps.hpp"
 
 namespace abele::train {
 
 /// How often each label, the first of a pair, was taken for each class. Only pairs that occur.
 using Confusion = std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t>;
+
+/// As the size of a batch.
+inline constexpr std::int64_t allSamples = std::numeric_limits<std::int64_t>::max();
 
 /// Whether a NaN or an infinity that the model cannot take is an error.
 enum class OddInputs { Refused, Allowed };
@@ -29,11 +34,11 @@ class LossPass {
  public:
   /// Checks the data, so that a run meets no error of it.
   LossPass(Steps& steps, Network network, const Dataset& data, const TrainerOptions& options,
-           LabelScope scope, OddInputs oddInputs);
+           LabelScope scope, PaddingJudge& judge, OddInputs oddInputs);
 
   /// Cuts the data into batches as these options say.
   void rebatch(const TrainerOptions& options);
-  /// Every step that an epoch takes, unless the cache has it.
+  /// Every step that an epoch takes, unless the cache has it. For ragged data, only the largest.
   void compile() const;
 
   /// One of those steps, without its memory.
@@ -44,18 +49,20 @@ class LossPass {
     /// What one batch holds on the host.
     std::int64_t inputBytes;
     std::int64_t labelBytes;
+    /// How many steps no larger than this it stands for, since ragged data takes one for each
+    /// length.
+    std::int64_t copies = 1;
   };
   std::vector<Draft> drafts() const;
 
   const Network& network() const { return network_; }
   std::int64_t sampleCount() const { return samples_.count; }
-  std::int64_t batchSize() const { return batching_.batchSize(); }
-  std::int64_t microBatches() const { return batching_.microBatches(); }
-  std::int64_t microBatchSize() const { return batching_.microBatchSize(); }
-  const std::string& batchingWarning() const { return batching_.warning(); }
-  std::int64_t stepsFor(std::int64_t samples) const {
-    return (samples + batchSize() - 1) / batchSize();
-  }
+  std::int64_t batchSize() const { return batching().batchSize(); }
+  std::int64_t microBatches() const { return batching().microBatches(); }
+  std::int64_t microBatchSize() const { return batching().microBatchSize(); }
+  const std::string& batchingWarning() const { return batching().warning(); }
+  std::int64_t stepsFor(std::int64_t samples) const { return plan_.stepsFor(samples); }
+  std::int64_t samplesIn(std::int64_t steps) const { return plan_.samplesIn(steps); }
   /// 0 if the labels are not classes.
   std::int64_t classCount() const { return loss_->classCount(); }
   /// How many columns the outcomes have. 0 if the loss has no outcomes.
@@ -65,7 +72,10 @@ class LossPass {
   Arrays inputsOf(std::int64_t sample) const {
     return samples_.gather({.samples = {&sample, 1}, .size = 1, .draw = data::Draw{}});
   }
-  Array labelsOf(std::int64_t sample) const { return loss_->labels({{&sample, 1}, 1}); }
+  Array labelsOf(std::int64_t sample) const {
+    return loss_->labels(
+        {.samples = {&sample, 1}, .size = 1, .lengths = lengths_.padded({&sample, 1})});
+  }
   /// What a user's function does. Empty for any other loss.
   std::string lossDefinition() const { return loss_->definition(); }
 
@@ -91,9 +101,11 @@ class LossPass {
   Arrays gradients(const std::vector<std::string>& tensors) const;
 
  private:
-  /// Cuts them again if the loss cannot take its batches in parts, or padded.
-  void suitBatchesToLoss(const TrainerOptions& options);
-  /// Refers to `order`.
+  const Batching& batching() const { return plan_.batching(); }
+  /// Batches are cut in another way if the loss cannot take them in parts, or padded.
+  BatchPlan planFor(const TrainerOptions& options) const;
+  // These refer to `order`.
+  std::vector<Batch> batchesInOrder(std::vector<std::int64_t>& order) const;
   std::vector<Batch> batchesOf(std::int64_t epoch, std::int64_t done,
                                std::vector<std::int64_t>& order) const;
   Metrics run(std::span<const Batch> batches, Metrics totals, const Listener& listener,
@@ -114,8 +126,12 @@ class LossPass {
   Network network_;
   RankPart part_;
   Samples samples_;
-  Batching batching_;
+  /// As the pass was made. The plan has how it is divided now.
+  Batching first_;
+  Lengths lengths_;
   std::unique_ptr<Loss> loss_;
+  UnpaddedLengths unpadded_;
+  BatchPlan plan_;
 };
 
 }  // namespace abele::train

@@ -264,9 +264,10 @@ class Planner : Workload {
         for (const Value tensor : ir.getMainGraphTensors().getAll()) {
           if (tensor->isConstant()) withFolded.add(tensor->data);
         }
-        lasting += withFolded.total() - constants_.total();
+        lasting += draft.copies * (withFolded.total() - constants_.total());
         const std::int64_t ops = std::ssize(ir.getMainGraph().getOps());
-        lasting += step.lastingBytes + bytesPerOp * ops + draft.runs * draft.labelBytes;
+        lasting +=
+            draft.copies * (step.lastingBytes + bytesPerOp * ops) + draft.runs * draft.labelBytes;
         largest.temporaryBytes = std::max(largest.temporaryBytes, step.temporaryBytes);
         largest.scratchBytes = std::max(largest.scratchBytes, step.scratchBytes);
         passing = std::max(passing, inputCopies * draft.inputBytes +

@@ -191,7 +191,8 @@ History readHistory(const RecordReader& file, const RunOptions& options, const L
   History history{.epochSoFar = soFar.metrics()};
   const std::int64_t count = training.sampleCount();
   const std::int64_t samples = history.epochSoFar.samples;
-  requirePossible(samples == count || (samples < count && samples % training.batchSize() == 0));
+  requirePossible(0 <= samples && samples <= count &&
+                  samples == training.samplesIn(training.stepsFor(samples)));
   const std::int64_t begun = epochs.rows() + (samples > 0 ? 1 : 0);
   require(begun <= options.epochs, "it has reached epoch {}, and this run has only {}", begun,
           options.epochs);

@@ -261,7 +261,7 @@ class Run : RunPlan {
     const std::int64_t perEpoch = *training.stepCount();
     const auto epochOf = [&](std::int64_t each) { return state_.earlierEpochs + each / perEpoch; };
     const auto samplesBefore = [&](std::int64_t each) {
-      return each % perEpoch * whole_->batchSize();
+      return whole_->samplesIn(each % perEpoch);
     };
     try {
       while (step < last) {

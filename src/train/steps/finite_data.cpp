@@ -58,7 +58,8 @@ std::int64_t rowsPerSample(const data::Feed& feed, const data::Samples& samples)
 /// `odd` is a row of the feed's source.
 std::string describeOddRow(const data::Feed& feed, const data::Samples& samples,
                            const OddRow& odd) {
-  const std::int64_t sample = odd.row / rowsPerSample(feed, samples);
+  const std::int64_t sample = feed.padding ? feed.padding->sequences.spans.sampleOf(odd.row)
+                                           : odd.row / rowsPerSample(feed, samples);
   return fmt::format("{} has {} in {} {}", feed.place, odd.name(), feed.axis ? "sample" : "row",
                      feed.axis ? samples.numberOf(sample) : odd.row);
 }
@@ -88,6 +89,17 @@ Array withZerosForOddValues(const Array& array) {
       std::span(values.data<double>(), values.size()),
       [](double value) { return !std::isfinite(value); }, 0);
   return values.as(array.type());
+}
+
+/// A clause that names the first, if there is one.
+std::string emptySampleAmong(data::Indices listed, const data::Samples& samples) {
+  for (const data::Length& length : samples.lengths) {
+    for (const std::int64_t sample : listed) {
+      if (length.spans.lengthOf(sample) == 0)
+        return fmt::format("sample {} of {} is empty", samples.numberOf(sample), length.place);
+    }
+  }
+  return "";
 }
 
 }  // namespace
@@ -120,8 +132,10 @@ void blameInputs(Steps& steps, const StepRequest& request, const data::Samples& 
   for (const data::Feed& feed : samples.feeds) {
     if (finitenessOf(inputs.at(feed.name)) == Finiteness::Finite) continue;
     inputs[feed.name] = withZerosForOddValues(inputs.at(feed.name));
-    const std::int64_t rows = rowsPerSample(feed, samples);
-    for (const std::int64_t each : batch.samples) {
+    const std::int64_t rows = feed.padding ? 1 : rowsPerSample(feed, samples);
+    for (const std::int64_t each : feed.padding
+                                       ? feed.padding->sequences.spans.rowsOf(batch.samples)
+                                       : Shape(batch.samples.begin(), batch.samples.end())) {
       const std::int64_t sample = feed.axis ? each : 0;
       if (const auto odd = findOddRow(feed.source.read({&sample, 1}, rows), rows, worst.kind)) {
         suspect = &feed;
@@ -134,10 +148,21 @@ void blameInputs(Steps& steps, const StepRequest& request, const data::Samples& 
     refuseOddRow(*suspect, samples, worst);
 }
 
+void blameEmptySample(const data::Samples& samples, const data::Batch& batch) {
+  if (const std::string empty = emptySampleAmong(batch.samples, samples); !empty.empty())
+    fail<DataNotFinite>("the loss is not finite, and {}; leave it out", empty);
+}
+
 void warnOfSpoiltOutputs(const data::Samples& samples, const Arrays& outputs) {
   const auto spoilt = std::ranges::find_if(
       outputs, [](const auto& output) { return finitenessOf(output.second) == Finiteness::NaN; });
   if (spoilt == outputs.end()) return;
+  if (const std::string empty = emptySampleAmong(axisRange(0, samples.count), samples);
+      !empty.empty()) {
+    logAt(LogLevel::Warning, "{}, and the output {} holds NaN", printable(empty),
+          cited(spoilt->first));
+    return;
+  }
   // A NaN is the likelier cause.
   for (const Finiteness tolerated : {Finiteness::Infinite, Finiteness::Finite}) {
     for (const data::Feed& feed : samples.feeds) {

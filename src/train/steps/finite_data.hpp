@@ -28,6 +28,9 @@ void requireFiniteLabels(const Array& labels, std::int64_t samples, const std::s
 void blameInputs(Steps& steps, const StepRequest& request, const data::Samples& samples,
                  const data::Batch& batch, Arrays inputs);
 
+/// For the same. A mean over no positions is a NaN, so it throws if the batch has such a sample.
+void blameEmptySample(const data::Samples& samples, const data::Batch& batch);
+
 /// Warns if an output holds a NaN, and the data could be why.
 void warnOfSpoiltOutputs(const data::Samples& samples, const Arrays& outputs);
 

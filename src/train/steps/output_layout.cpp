@@ -27,6 +27,16 @@ void OutputLayout::place(const Array& batch, std::int64_t count, const Array& al
   }
 }
 
+Array OutputLayout::sampleAt(const Array& batch, std::int64_t place) const {
+  const Array sample(single.type, single.shape);
+  const std::size_t width = sample.byteSize() / runs;
+  for (std::int64_t run = 0; run < runs; ++run) {
+    std::copy_n(batch.bytes() + run * (batch.byteSize() / runs) + place * width, width,
+                sample.bytes() + run * width);
+  }
+  return sample;
+}
+
 TensorType OutputLayout::sampleType() const {
   return {single.type, withAxisFirst(single.shape, axis)};
 }

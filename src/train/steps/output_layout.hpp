@@ -18,6 +18,8 @@ struct OutputLayout {
   Shape shapeFor(std::int64_t samples) const;
   /// Copies the first `count` of a batch's samples to their places among all, from `first` on.
   void place(const Array& batch, std::int64_t count, const Array& all, std::int64_t first) const;
+  /// A copy of one sample of a batch, as a batch of one.
+  Array sampleAt(const Array& batch, std::int64_t place) const;
 
   // A loss sees its output and its labels with the samples first.
 

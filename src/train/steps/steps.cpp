@@ -110,7 +110,7 @@ CompiledStep& Steps::step(const StepRequest& request) {
   if (const auto found = std::ranges::find(cache_, key, &Cached::key); found != cache_.end()) {
     cache_.splice(cache_.begin(), cache_, found);
   } else {
-    if (cache_.size() == mostSteps) cache_.pop_back();
+    if (cache_.size() == (options_.memoryBudget ? mostStepsInBudget : mostSteps)) cache_.pop_back();
     cache_.push_front({std::move(key), compile(graphOf(request)), learningRate_});
   }
   Cached& cached = cache_.front();

@@ -14,6 +14,9 @@
 
 namespace abele::train {
 
+/// How many steps stay compiled under a memory budget, which must count each.
+inline constexpr std::size_t mostStepsInBudget = 16;
+
 /// Into how many micro-batches these options divide one rank's part of a batch of training.
 inline std::int64_t microBatchCount(const TrainerOptions& options) {
   return options.accumulation.value_or(1) * options.replicas;
