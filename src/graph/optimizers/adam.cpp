@@ -5,6 +5,7 @@
 
 namespace popart {
 
+using abele::Term;
 using abele::Value;
 using abele::WeightUpdate;
 
@@ -75,43 +76,46 @@ void Adam::propose(WeightUpdate& update) const {
 }
 
 void Adam::apply(WeightUpdate& update) const {
-  const Value weight = update.weight();
-  const Value decay = update.scalar("weightDecay", "weightDecay");
-  const Value beta1 = update.scalar("adamBeta1", "beta1");
-  const Value beta2 = update.scalar("adamBeta2", "beta2");
+  const Term weight = update.weight();
+  const Term decay = update.scalar("weightDecay", "weightDecay");
+  const Term beta1 = update.scalar("adamBeta1", "beta1");
+  const Term beta2 = update.scalar("adamBeta2", "beta2");
   const Value firstState = update.state(reservedAccl1Prefix(), firstMomentType_);
   const Value secondState = update.state(reservedAccl2Prefix(), secondMomentType_);
 
-  Value g = update.proposal;
+  abele::Values corrections;
+  if (mode_ != AdamMode::AdamNoBias && mode_ != AdamMode::LambNoBias) {
+    const Term steps = update.countStep();
+    corrections = update.settle({1 / (1 - power(beta1, steps)), 1 / (1 - power(beta2, steps))});
+  }
+
+  Term g = update.proposal;
   if (decayMode_ == WeightDecayMode::L2Regularization) g = addScaled(g, decay, weight);
   const bool adaMax = mode_ == AdamMode::AdaMax;
-  Value eps = update.scalar("adamEps", "eps");
+  Term eps = update.scalar("adamEps", "eps");
   if (scaledState_) {
     // The scale cancels in the step, which is a ratio.
-    const Value scale = update.scalar("adamLossScaling", "lossScaling");
+    const Term scale = update.scalar("adamLossScaling", "lossScaling");
     g = scaled(scale, g);
     eps = scaled(scale, eps);
   }
-  const Value first = beta1 * update.read(firstState) + (1 - beta1) * g;
-  const Value kept = beta2 * update.read(secondState);
-  const Value second = adaMax ? maximum(kept, abs(g)) : kept + (1 - beta2) * (g * g);
-  update.store(firstState, first);
-  update.store(secondState, second);
-
-  Value mean = first;
-  Value square = second;
-  if (mode_ != AdamMode::AdamNoBias && mode_ != AdamMode::LambNoBias) {
-    const Value steps = update.countStep();
-    const auto correction = [&](Value beta) { return 1 / (1 - abele::pow(beta, steps)); };
-    mean = mean * correction(beta1);
-    if (!adaMax) square = square * correction(beta2);
+  Term mean = update.store(firstState, beta1 * update.read(firstState) + (1 - beta1) * g);
+  const Term kept = beta2 * update.read(secondState);
+  Term square =
+      update.store(secondState, adaMax ? maximum(kept, abs(g)) : kept + (1 - beta2) * (g * g));
+  if (!corrections.empty()) {
+    mean = mean * corrections[0];
+    if (!adaMax) square = square * corrections[1];
   }
-  Value step = mean / ((adaMax ? square : sqrt(square)) + eps);
+  Term step = mean / ((adaMax ? square : sqrt(square)) + eps);
   if (decayMode_ == WeightDecayMode::Decay) step = addScaled(step, decay, weight);
 
-  Value rate = update.scalar("learningRate", "learningRate");
+  Term rate = update.scalar("learningRate", "learningRate");
   if (mode_ == AdamMode::Lamb || mode_ == AdamMode::LambNoBias) {
-    rate = rate * trustRatio(weight, step, update.scalar("maxWeightNorm", "maxWeightNorm"));
+    const abele::Values whole = update.settle({weight, step});
+    const Value most = update.settle({update.scalar("maxWeightNorm", "maxWeightNorm")})[0];
+    step = whole[1];
+    rate = rate * trustRatio(whole[0], whole[1], most);
   }
   update.setWeight(weight - rate * step);
 }

@@ -6,6 +6,7 @@
 
 namespace popart {
 
+using abele::Term;
 using abele::Value;
 using abele::WeightUpdate;
 
@@ -66,29 +67,30 @@ void Adaptive::propose(WeightUpdate& update) const {
 }
 
 void Adaptive::apply(WeightUpdate& update) const {
-  const Value weight = update.weight();
-  const Value decay = update.scalar("weightDecay", "weightDecay");
-  const Value rate = update.scalar("learningRate", "learningRate");
-  const Value eps = update.scalar("adaptiveEps", "eps");
-  const auto average = [&](Value state, Value sample) {
-    const Value alpha = update.scalar("adaptiveAlpha", "alpha");
+  const Term weight = update.weight();
+  const Term decay = update.scalar("weightDecay", "weightDecay");
+  const Term rate = update.scalar("learningRate", "learningRate");
+  const Term eps = update.scalar("adaptiveEps", "eps");
+  const auto average = [&](Value state, const Term& sample) {
+    const Term alpha = update.scalar("adaptiveAlpha", "alpha");
     return update.store(state, alpha * update.read(state) + (1 - alpha) * sample);
   };
 
-  Value g = update.proposal;
+  Term g = update.proposal;
   if (decayMode_ == WeightDecayMode::L2Regularization) g = addScaled(g, decay, weight);
   abele::Array start;
-  if (likeTensorFlow_) start = abele::Array::of(weight.shape(), std::vector(weight.size(), 1.0F));
+  if (likeTensorFlow_)
+    start =
+        abele::Array::of(update.shape(), std::vector(abele::elementCount(update.shape()), 1.0F));
   const Value squares = update.state(reservedAccl1Prefix(), accl1Type_, start);
-  Value square = mode_ == AdaptiveMode::AdaGrad
-                     ? update.store(squares, update.read(squares) + g * g)
-                     : average(squares, g * g);
+  Term square = mode_ == AdaptiveMode::AdaGrad ? update.store(squares, update.read(squares) + g * g)
+                                               : average(squares, g * g);
   if (mode_ == AdaptiveMode::CenteredRMSProp) {
-    const Value mean = average(update.state(reservedAccl2Prefix(), accl2Type_), g);
+    const Term mean = average(update.state(reservedAccl2Prefix(), accl2Type_), g);
     square = square - mean * mean;
   }
 
-  Value step;
+  Term step;
   if (mode_ == AdaptiveMode::AdaDelta) {
     const Value steps = update.state(reservedAccl2Prefix(), accl2Type_);
     step = g * sqrt(update.read(steps) + eps) / sqrt(square + eps);

@@ -7,6 +7,7 @@
 namespace popart {
 
 using abele::Hyperparameters;
+using abele::Term;
 using abele::Value;
 using abele::WeightUpdate;
 
@@ -28,23 +29,23 @@ class Momentum {
     return update_.state(reservedAcclPrefix(), type_, firstDecay());
   }
 
-  Value gradientTerm() const {
+  Term gradientTerm() const {
     const auto formula = [](Hyperparameters& h) {
       return (1 - h["dampening"]) * h["velocityScaling"] / h.gradientScale();
     };
     return scaled(scalar("dampeningScaleFactor", formula), update_.gradient());
   }
 
-  Value withDecay(Value x, Value weight) const {
+  Term withDecay(const Term& x, const Term& weight) const {
     if (update_.isOff("weightDecay")) return x;
     return addScaled(x, update_.scalar("scaledWeightDecay1", scaledWeightDecay), weight);
   }
 
-  Value damped(Value x) const {
+  Term damped(const Term& x) const {
     return scaled(scalar("scaledMomentum", [](Hyperparameters& h) { return h["momentum"]; }), x);
   }
 
-  Value rate() const {
+  Term rate() const {
     return scalar("scaledLearningRate",
                   [](Hyperparameters& h) { return h["learningRate"] / h["velocityScaling"]; });
   }
@@ -52,7 +53,7 @@ class Momentum {
   bool combined;
 
  private:
-  Value scalar(const std::string& name, const WeightUpdate::Formula& formula) const {
+  Term scalar(const std::string& name, const WeightUpdate::Formula& formula) const {
     return update_.scalar(name + (combined ? "1" : "2"), formula);
   }
 
@@ -136,7 +137,7 @@ void SGD::propose(WeightUpdate& update) const {
     return;
   }
   const Momentum momentum(update, layout_, velocityType_);
-  Value carried = update.read(momentum.velocity());
+  Term carried = update.read(momentum.velocity());
   if (!momentum.combined) carried = momentum.withDecay(momentum.damped(carried), update.weight());
   update.proposal = carried + momentum.gradientTerm();
 }
@@ -144,10 +145,10 @@ void SGD::propose(WeightUpdate& update) const {
 void SGD::apply(WeightUpdate& update) const {
   const bool nesterov = usesNesterov(update);
   if (update.isOff("momentum")) {
-    const Value rate = update.scalar("scaledLearningRate0", [](Hyperparameters& h) {
+    const Term rate = update.scalar("scaledLearningRate0", [](Hyperparameters& h) {
       return h["learningRate"] * (1 - h["dampening"]) / h.gradientScale();
     });
-    Value weight = update.weight();
+    Term weight = update.weight();
     if (!update.isOff("weightDecay")) {
       weight = weight * update.scalar("weightDecayScaleFactor0", [](Hyperparameters& h) {
         return 1 - h["learningRate"] * (1 - h["dampening"]) * h["weightDecay"];
@@ -158,12 +159,12 @@ void SGD::apply(WeightUpdate& update) const {
   }
 
   const Momentum momentum(update, layout_, velocityType_);
-  const Value velocity = update.proposal;
-  Value step = velocity;
+  const Term velocity = update.proposal;
+  Term step = velocity;
   if (nesterov) {
     step = momentum.withDecay(momentum.gradientTerm(), update.weight()) + momentum.damped(velocity);
   }
-  const Value weight = update.weight() - scaled(momentum.rate(), step);
+  const Term weight = update.weight() - scaled(momentum.rate(), step);
   update.store(momentum.velocity(), momentum.combined
                                         ? momentum.withDecay(momentum.damped(velocity), weight)
                                         : velocity);

@@ -1,5 +1,10 @@
 #include "graph/optimizers/weight_update.hpp"
 
+#include <algorithm>
+#include <iterator>
+#include <optional>
+#include <utility>
+
 #include "graph/ir/node.hpp"
 #include "popart/tensornames.hpp"
 #include "popart/util.hpp"
@@ -7,16 +12,28 @@
 namespace abele {
 namespace {
 
-Value scalarTensor(Graph& graph, const TensorId& id, OptimizerScalar scalar, DataType type) {
-  popart::Ir& ir = graph.getIr();
+/// Absent unless all that the formula reads is const.
+std::optional<double> constantValue(const popart::Ir& ir, const OptimizerScalar& scalar) {
   Hyperparameters values(ir, scalar.weight);
   const double value = scalar.formula(values);
-  if (values.allConst()) return abele::scalar(graph, type, value);
+  return values.allConst() ? std::optional(value) : std::nullopt;
+}
+
+Value scalarVariable(Graph& graph, const TensorId& id, OptimizerScalar scalar) {
+  popart::Ir& ir = graph.getIr();
   if (!ir.optimizerScalars.contains(id)) {
     graph.addTensor(id, TensorType::Variable, {DataType::FLOAT, {}}, currentValue(ir, scalar));
     ir.optimizerScalars.emplace(id, std::move(scalar));
   }
-  return cast(graph.getTensor(id), type);
+  return graph.getTensor(id);
+}
+
+Value savedOrNew(Graph& graph, const TensorId& id, const TensorInfo& info, const Array& initial) {
+  const Value saved = graph.getTensors().find(id);
+  if (!saved) return graph.addTensor(id, TensorType::Variable, info, initial);
+  require(saved.info() == info, "the model holds '{}' as {}, but this optimizer needs {}", id,
+          toString(saved.info()), toString(info));
+  return saved;
 }
 
 }  // namespace
@@ -41,8 +58,9 @@ Array currentValue(const popart::Ir& ir, const OptimizerScalar& scalar) {
 }
 
 Value lossScale(Graph& graph, DataType type) {
-  return scalarTensor(graph, lossScaleId(type),
-                      {.formula = [](Hyperparameters& h) { return h["lossScaling"]; }}, type);
+  const OptimizerScalar scale{.formula = [](Hyperparameters& h) { return h["lossScaling"]; }};
+  if (const auto value = constantValue(graph.getIr(), scale)) return scalar(graph, type, *value);
+  return cast(scalarVariable(graph, lossScaleId(type), scale), type);
 }
 
 TensorId lossScaleId(DataType type) {
@@ -61,19 +79,14 @@ Values inverseLossScales(const Graph& graph) {
 }
 
 Value savedOrNew(Graph& graph, const TensorId& id, const Array& initial) {
-  const TensorInfo info(initial.type(), initial.shape());
-  const Value saved = graph.getTensors().find(id);
-  if (!saved) return graph.addTensor(id, TensorType::Variable, info, initial);
-  require(saved.info() == info, "the model holds '{}' as {}, but this optimizer needs {}", id,
-          toString(saved.info()), toString(info));
-  return saved;
+  return savedOrNew(graph, id, {initial.type(), initial.shape()}, initial);
 }
 
 Value stateOf(Value weight, std::string_view prefix, DataType type, const Array& initial) {
   if (type == DataType::UNDEFINED) type = weight.type();
   require(isFloat(type), "optimizer state must be floating point, but {} was asked for", type);
   const Value state = savedOrNew(weight.graph(), std::string(prefix) + weight->id,
-                                 initial ? initial.as(type) : Array(type, weight.shape()));
+                                 {type, weight.shape()}, initial ? initial.as(type) : Array());
   state->layoutSource = weight.get();
   return state;
 }
@@ -89,44 +102,71 @@ Value accumulate(Value sum, Value part, Op::Settings& settings) {
   return sum;
 }
 
+WeightUpdate::WeightUpdate(Value weight, Value gradient, Op::Settings settings)
+    : weight_(weight),
+      gradient_(cast(gradient, computeType(weight.type()))),
+      settings_(std::move(settings)) {}
+
 bool WeightUpdate::isOff(const std::string& key) const {
   Hyperparameters values = hyperparameters();
   return values[key] == 0 && values.allConst();
 }
 
-Value WeightUpdate::scalar(std::string_view name, const Formula& formula) const {
-  const bool specific = weight_.graph().getIr().getOptimizer().hasSpecific(id());
-  const TensorId owner = specific ? id() : TensorId();
-  return scalarTensor(weight_.graph(),
-                      fmt::format("{}___{}___{}", name, specific ? "specific" : "default", owner),
-                      {owner, formula}, computeType(weight_.type()));
+Term WeightUpdate::scalar(std::string_view name, const Formula& formula) const {
+  const popart::Ir& ir = weight_.graph().getIr();
+  const bool specific = ir.getOptimizer().hasSpecific(id());
+  const OptimizerScalar scalar{specific ? id() : TensorId(), formula};
+  if (const auto value = constantValue(ir, scalar)) return {computeType(weight_.type()), *value};
+  const TensorId variable =
+      fmt::format("{}___{}___{}", name, specific ? "specific" : "default", scalar.weight);
+  return read(scalarVariable(weight_.graph(), variable, scalar));
 }
 
-Value WeightUpdate::scalar(std::string_view name, const std::string& key) const {
+Term WeightUpdate::scalar(std::string_view name, const std::string& key) const {
   return scalar(name, [key](Hyperparameters& h) { return h[key]; });
 }
 
-Value WeightUpdate::unscaledGradient(std::string_view name) const {
+Term WeightUpdate::unscaledGradient(std::string_view name) const {
   return scaled(scalar(name, [](Hyperparameters& h) { return 1 / h.gradientScale(); }), gradient());
 }
 
-Value WeightUpdate::countStep() const {
+Term WeightUpdate::countStep() {
   const Value steps =
-      savedOrNew(weight_.graph(), popart::reservedStepPrefix() + id(), Array(DataType::FLOAT, {}));
-  return read(store(steps, steps + 1));
+      savedOrNew(weight_.graph(), popart::reservedStepPrefix() + id(), {DataType::FLOAT, {}}, {});
+  return cast(store(steps, Term(steps) + 1), computeType(weight_.type()));
 }
 
-Value WeightUpdate::read(Value value) const { return cast(value, computeType(weight_.type())); }
+Term WeightUpdate::read(Value value) const {
+  return cast(Term(value), computeType(weight_.type()));
+}
 
-Value WeightUpdate::store(Value variable, Value value) const {
-  assign(variable, condition ? where(condition, cast(value, variable.type()), variable) : value);
+Term WeightUpdate::store(Value variable, Term value) {
+  const Term rounded = cast(value, variable.type());
+  targets_.push_back(variable);
+  stored_.push_back(condition ? where(condition, rounded, variable) : rounded);
   return value;
 }
 
-Value scaled(Value scale, Value x) { return scale.scalar() == 1 ? x : scale * x; }
+Values WeightUpdate::settle(std::vector<Term> terms) {
+  const std::size_t count = terms.size();
+  std::ranges::move(stored_, std::back_inserter(terms));
+  stored_.clear();
+  Values values = computed(weight_.graph(), terms);
+  for (std::size_t i = 0; i < targets_.size(); ++i) assign(targets_[i], values[count + i]);
+  targets_.clear();
+  values.resize(count);
+  return values;
+}
 
-Value addScaled(Value x, Value scale, Value y) {
-  return scale.scalar() == 0 ? x : x + scaled(scale, y);
+void WeightUpdate::setWeight(const Term& value) {
+  store(weight_, value);
+  settle({});
+}
+
+Term scaled(const Term& scale, const Term& x) { return scale.number() == 1 ? x : scale * x; }
+
+Term addScaled(const Term& x, const Term& scale, const Term& y) {
+  return scale.number() == 0 ? x : x + scaled(scale, y);
 }
 
 }  // namespace abele

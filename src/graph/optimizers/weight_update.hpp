@@ -3,8 +3,10 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "graph/ir/functions.hpp"
+#include "graph/ir/term.hpp"
 #include "popart/ir.hpp"
 #include "popart/optimizer.hpp"
 
@@ -43,7 +45,8 @@ Values inverseLossScales(const Graph& graph);
 Value savedOrNew(Graph& graph, const TensorId& id, const Array& initial);
 
 /// The Variable <prefix><weight>, shaped like the weight and of its type if `type` is UNDEFINED.
-/// It starts as the model's initializer of that name, or else as `initial`, or else as zeros.
+/// It starts as the model's initializer of that name, or else as `initial`, or else as zeros, for
+/// which it holds no data.
 Value stateOf(Value weight, std::string_view prefix, DataType type, const Array& initial = {});
 
 /// Adds each micro-batch's part to the Variable `sum`, which is cleared after the batch. Returns
@@ -51,12 +54,12 @@ Value stateOf(Value weight, std::string_view prefix, DataType type, const Array&
 Value accumulate(Value sum, Value part, Op::Settings& settings);
 
 /// What an optimizer writes its rule with. Arithmetic is in float, or in double for such a weight.
+/// It is done on Terms, which become an op only when they are settled.
 class WeightUpdate {
  public:
   using Formula = std::function<double(Hyperparameters&)>;
 
-  WeightUpdate(Value weight, Value gradient, Op::Settings settings)
-      : weight_(weight), gradient_(gradient), settings_(std::move(settings)) {}
+  WeightUpdate(Value weight, Value gradient, Op::Settings settings);
 
   const TensorId& id() const { return weight_->id; }
   const Op::Settings& settings() const { return settings_; }
@@ -64,32 +67,36 @@ class WeightUpdate {
   /// Whether the hyper-parameter is 0 and must stay so.
   bool isOff(const std::string& key) const;
 
-  Value weight() const { return read(weight_); }
+  Term weight() const { return read(weight_); }
+  const Shape& shape() const { return weight_.shape(); }
   const Array& initialWeight() const { return weight_->data; }
   /// Summed over micro-batches and replicas, and still scaled.
-  Value gradient() const { return read(gradient_); }
-  void setWeight(Value value) const { store(weight_, value); }
+  Value gradient() const { return gradient_; }
+  /// Ends the rule.
+  void setWeight(const Term& value);
 
-  /// A constant if the formula reads only const values. Otherwise it is a Variable whose name
+  /// A number if the formula reads only const values. Otherwise it is a Variable whose name
   /// starts with `name`, shared by the weights that have no values of their own.
-  Value scalar(std::string_view name, const Formula& formula) const;
+  Term scalar(std::string_view name, const Formula& formula) const;
   /// The hyper-parameter itself.
-  Value scalar(std::string_view name, const std::string& key) const;
+  Term scalar(std::string_view name, const std::string& key) const;
   /// The gradient with the scale taken out.
-  Value unscaledGradient(std::string_view name) const;
+  Term unscaledGradient(std::string_view name) const;
 
   /// See stateOf. Read it with read(), and write it with store().
   Value state(std::string_view prefix, DataType type, const Array& initial = {}) const {
     return stateOf(weight_, prefix, type, initial);
   }
   /// Counts this update, and returns how many there have been.
-  Value countStep() const;
-  Value read(Value value) const;
-  /// Returns the value.
-  Value store(Value variable, Value value) const;
+  Term countStep();
+  Term read(Value value) const;
+  /// Returns the value. The variable gets it at the next settling.
+  Term store(Value variable, Term value);
+  /// Computes the terms, and what has been stored so far, in one op. All must have one shape.
+  Values settle(std::vector<Term> terms);
 
   /// What norm clipping scales.
-  Value proposal;
+  Term proposal;
   /// If there is one, a BOOL that says whether anything is stored.
   Value condition;
 
@@ -97,10 +104,13 @@ class WeightUpdate {
   Value weight_;
   Value gradient_;
   Op::Settings settings_;
+  /// The Variables that wait for a value, and those values.
+  Values targets_;
+  std::vector<Term> stored_;
 };
 
 /// scale * x, and x + scale * y, less the work that a constant scale makes needless.
-Value scaled(Value scale, Value x);
-Value addScaled(Value x, Value scale, Value y);
+Term scaled(const Term& scale, const Term& x);
+Term addScaled(const Term& x, const Term& scale, const Term& y);
 
 }  // namespace abele

@@ -13,6 +13,7 @@ namespace {
 
 using popart::ClipNormSettings;
 
+/// In the order of the weights' names.
 std::vector<WeightUpdate> findUpdates(Graph& graph) {
   std::vector<WeightUpdate> updates;
   for (const Value weight : graph.getTensors().getOfType(TensorType::Variable)) {
@@ -53,8 +54,9 @@ std::vector<WeightUpdate*> membersOf(const ClipNormSettings& group,
     for (WeightUpdate& update : updates) members.push_back(&update);
   }
   for (const TensorId& id : group.getWeightIds()) {
-    const auto found = std::ranges::find(updates, id, &WeightUpdate::id);
-    require(found != updates.end(), "cannot clip '{}': it is not a weight that is trained", id);
+    const auto found = std::ranges::lower_bound(updates, id, {}, &WeightUpdate::id);
+    require(found != updates.end() && found->id() == id,
+            "cannot clip '{}': it is not a weight that is trained", id);
     members.push_back(&*found);
   }
   return members;
@@ -62,16 +64,17 @@ std::vector<WeightUpdate*> membersOf(const ClipNormSettings& group,
 
 void clip(const std::vector<WeightUpdate*>& members, double maxNorm) {
   Value squares;
-  for (const WeightUpdate* member : members) {
-    const SettingsScope scope(member->settings());
-    squares = plus(squares, cast(sumAll(member->proposal * member->proposal), DataType::FLOAT));
-  }
-  Value factor;
   for (WeightUpdate* member : members) {
     const SettingsScope scope(member->settings());
-    if (!factor) factor = maxNorm / maximum(sqrt(squares), scalarLike(squares, maxNorm));
-    member->proposal = member->proposal * cast(factor, member->proposal.type());
+    const Value proposal = member->settle({member->proposal})[0];
+    member->proposal = proposal;
+    squares = plus(squares, cast(sumAll(proposal * proposal), DataType::FLOAT));
   }
+  if (members.empty()) return;
+  const SettingsScope scope(members.front()->settings());
+  const Term factor = maxNorm / maximum(sqrt(squares), scalarLike(squares, maxNorm));
+  for (WeightUpdate* member : members)
+    member->proposal = member->proposal * cast(factor, member->proposal.type());
 }
 
 }  // namespace

@@ -45,6 +45,10 @@ void Ir::prepare() {
   abele::logPass("expand", expand, [&] { return abele::toString(graph_); });
   abele::applyTransforms(graph_);
   abele::checkAnchors(*this);
+  // A session keeps a copy of each Variable on the host.
+  for (const abele::Value variable : graph_.getTensors().getOfType(TensorType::Variable)) {
+    if (!variable->data) variable->data = abele::Array(variable.type(), variable.shape());
+  }
 }
 
 void Ir::applyTransform(std::size_t transformId, Graph& graph) {

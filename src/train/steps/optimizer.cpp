@@ -24,7 +24,7 @@ class SgdClippingGradients : public popart::SGD {
 
   void apply(WeightUpdate& update) const override {
     const auto setting = [&](const std::string& key) { return update.scalar(key, key); };
-    Value step = addScaled(update.proposal, setting("weightDecay"), update.weight());
+    Term step = addScaled(update.proposal, setting("weightDecay"), update.weight());
     if (!update.isOff("momentum")) {
       const Value velocity = update.state(popart::reservedAccl1Prefix(), DataType::UNDEFINED);
       step = update.store(velocity, setting("momentum") * update.read(velocity) + step);
