@@ -4,6 +4,9 @@ target_include_directories(abele PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/
 target_compile_features(abele INTERFACE cxx_std_17)
 # See statics.cpp.
 target_link_options(abele PRIVATE LINKER:--wrap=__cxa_atexit,--wrap=__cxa_guard_acquire,-z,nodelete)
+# Its own calls go straight to its own functions, and not through a table to whichever library has
+# the first copy of a template.
+target_link_options(abele PRIVATE LINKER:-Bsymbolic-functions)
 set(pc_libdir ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 set(pc_cflags "-I${PROJECT_SOURCE_DIR}/include -I${PROJECT_BINARY_DIR}/include")
 configure_file(${PROJECT_SOURCE_DIR}/cmake/abele.pc.in

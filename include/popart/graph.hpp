@@ -60,7 +60,6 @@ class Graph {
   Ops ops_;
   Tensors tensors_;
   OpId nextOpId_ = 100;
-  std::int64_t nextAnonymousId_ = 0;
 };
 
 }  // namespace popart

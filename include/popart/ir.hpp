@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <set>
@@ -95,6 +96,8 @@ class Ir {
   /// The Variables that hold the optimizer's settings, with how each is worked out.
   std::map<TensorId, abele::OptimizerScalar> optimizerScalars;
   abele::LayerModes layerModes;
+  /// What tells the next op that draws random numbers from all others.
+  std::uint64_t nextRandomKey = 0;
 
  private:
   abele::ModelGraph& imported();

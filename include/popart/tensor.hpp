@@ -42,6 +42,7 @@ class Tensor {
 
  private:
   friend class Graph;
+  friend class Tensors;
 
   Graph* graph_ = nullptr;
   TensorType type_ = TensorType::ActGrad;

@@ -75,4 +75,9 @@ void requireMemory(double bytes, std::string_view what) {
                     limit.source, readable(limit.bytes), readable(held));
 }
 
+void requireRoomToGrow(std::string_view what) {
+  thread_local unsigned parts = 0;
+  if (++parts % 1024 == 0) requireMemory(2 * mebibyte, what);
+}
+
 }  // namespace abele

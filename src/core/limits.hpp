@@ -41,4 +41,8 @@ std::int64_t heldMemory();
 /// that the product that gives it cannot overflow. Less than 1M passes at no cost.
 void requireMemory(double bytes, std::string_view what);
 
+/// For a whole whose size shows only as it grows: call this for each part, of a few kilobytes at
+/// most. Now and then it requires the memory for the next thousand.
+void requireRoomToGrow(std::string_view what);
+
 }  // namespace abele

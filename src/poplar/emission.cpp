@@ -2,9 +2,13 @@
 
 #include <utility>
 
+#include "core/limits.hpp"
+
 namespace abele {
 
 using poplar::program::Program;
+
+constexpr std::string_view nextPart = "the next part of the program";
 
 /// An emission, or two programs in a row. Nodes never change, so programs share them freely.
 ///
@@ -36,6 +40,7 @@ void Emitter::emit(const Program& program, program::Builder& builder) {
     const ProgramNode& node = *pending.back();
     pending.pop_back();
     if (node.emission) {
+      requireRoomToGrow(nextPart);
       node.emission(builder, *this);
     } else {
       pending.push_back(node.second.get());
@@ -54,6 +59,7 @@ program::HostCall Emitter::add(HostAction action) {
 }
 
 Program programOf(Emission emission) {
+  requireRoomToGrow(nextPart);
   auto node = std::make_shared<ProgramNode>();
   node->emission = std::move(emission);
   return Program(std::move(node));

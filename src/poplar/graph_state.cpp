@@ -3,6 +3,8 @@
 #include <cstring>
 #include <span>
 
+#include "core/limits.hpp"
+
 namespace abele {
 namespace {
 
@@ -62,6 +64,7 @@ const View& viewOf(const poplar::Graph& graph, const poplar::Tensor& tensor,
 }
 
 poplar::Tensor tensorOf(const poplar::Graph& graph, View view) {
+  requireRoomToGrow("the next part of the program");
   const poplar::Type type = poplarType(view.type());
   return poplar::Tensor(
       std::make_shared<TensorState>(TensorState{graph.state(), std::move(view), type}));

@@ -118,6 +118,7 @@ TileRuns TileMap::runsOf(const View& view) {
 
 bool TileMap::isComplete(program::VariableId variable) const {
   const Entry& entry = entries_[variable];
+  if (entry.tileFrom.size() == 1 && entry.tileFrom.at(0) != TileRun::unmapped) return true;
   Footprint mapped;
   std::int64_t end = entry.size;
   for (auto run = entry.tileFrom.rbegin(); run != entry.tileFrom.rend(); end = run++->first) {

@@ -1,6 +1,8 @@
 #include "popart/graph.hpp"
 
 #include <algorithm>
+#include <charconv>
+#include <optional>
 #include <utility>
 
 #include "core/error.hpp"
@@ -13,11 +15,13 @@ using abele::require;
 
 namespace {
 
-/// For a graph whose size shows only as it grows.
-void requireRoomBeside(std::int64_t tensors) {
-  require(tensors < abele::mostTensors, "the step has come to the limit of {} tensors",
-          abele::mostTensors);
-  if ((tensors + 1) % 1024 == 0) abele::requireMemory(2 << 20, "the next part of the graph");
+/// The 7 of "%7%".
+std::optional<std::size_t> numberIn(const TensorId& id) {
+  std::size_t number = 0;
+  if (!id.starts_with('%')) return std::nullopt;
+  if (std::from_chars(id.data() + 1, id.data() + id.size(), number).ec != std::errc())
+    return std::nullopt;
+  return number;
 }
 
 }  // namespace
@@ -28,8 +32,10 @@ Op* Tensor::getProducer() const {
 }
 
 Tensor* Tensors::find(const TensorId& id) const {
-  const auto found = tensors_.find(id);
-  return found == tensors_.end() ? nullptr : found->second.get();
+  if (const auto found = named_.find(id); found != named_.end()) return found->second.get();
+  const std::size_t number = numberIn(id).value_or(anonymous_.size());
+  Tensor* tensor = number < anonymous_.size() ? anonymous_[number].get() : nullptr;
+  return tensor != nullptr && tensor->id == id ? tensor : nullptr;
 }
 
 Tensor* Tensors::get(const TensorId& id) const {
@@ -41,14 +47,17 @@ Tensor* Tensors::get(const TensorId& id) const {
 std::vector<TensorId> Tensors::getAllTensorIds() const {
   std::vector<TensorId> ids;
   ids.reserve(n());
-  for (const auto& [id, tensor] : tensors_) ids.push_back(id);
+  for (const Tensor* tensor : getAll()) ids.push_back(tensor->id);
   return ids;
 }
 
 std::vector<Tensor*> Tensors::getAll() const {
   std::vector<Tensor*> all;
   all.reserve(n());
-  for (const auto& [id, tensor] : tensors_) all.push_back(tensor.get());
+  for (const auto& [id, tensor] : named_) all.push_back(tensor.get());
+  for (const auto& tensor : anonymous_) {
+    if (tensor) all.push_back(tensor.get());
+  }
   return all;
 }
 
@@ -56,6 +65,27 @@ std::vector<Tensor*> Tensors::getOfType(TensorType type) const {
   std::vector<Tensor*> chosen = getAll();
   std::erase_if(chosen, [type](const Tensor* tensor) { return tensor->tensorType() != type; });
   return chosen;
+}
+
+void Tensors::insert(std::unique_ptr<Tensor> tensor, const TensorId& id) {
+  ++count_;
+  tensor->anonymous_ = id.empty();
+  if (!id.empty()) {
+    tensor->id = id;
+    named_.emplace(id, std::move(tensor));
+    return;
+  }
+  do {
+    tensor->id = '%' + std::to_string(anonymous_.size()) + '%';
+    anonymous_.emplace_back();
+  } while (named_.contains(tensor->id));
+  anonymous_.back() = std::move(tensor);
+}
+
+std::unique_ptr<Tensor> Tensors::extract(Tensor* tensor) {
+  --count_;
+  if (tensor->anonymous_) return std::move(anonymous_[numberIn(tensor->id).value()]);
+  return std::move(named_.extract(tensor->id).mapped());
 }
 
 bool TensorIndexMap::hasIndex(int index) const {
@@ -81,9 +111,11 @@ Graph::Graph(Ir& ir, std::string name)
 Graph::~Graph() = default;
 
 Tensor* Graph::addTensor(const TensorId& id, TensorType type, TensorInfo info, abele::Array data) {
-  require(!tensors_.contains(id), "two tensors have the name '{}'", id);
+  require(id.empty() || !tensors_.contains(id), "two tensors have the name '{}'", id);
   abele::requireTensorShape(info.shape());
-  requireRoomBeside(tensors_.n());
+  require(tensors_.n() < abele::mostTensors, "the step has come to the limit of {} tensors",
+          abele::mostTensors);
+  abele::requireRoomToGrow("the next part of the graph");
   auto owned = std::make_unique<Tensor>();
   Tensor* tensor = owned.get();
   tensor->info = std::move(info);
@@ -91,14 +123,13 @@ Tensor* Graph::addTensor(const TensorId& id, TensorType type, TensorInfo info, a
   tensor->graph_ = this;
   tensor->type_ = type;
   tensor->constant_ = type == TensorType::Const;
-  tensors_.tensors_.emplace(tensor->id, std::move(owned));
-  rename(tensor, id);
+  tensors_.insert(std::move(owned), id);
   return tensor;
 }
 
 Op* Graph::addOp(std::unique_ptr<Op> op, const std::vector<TensorInfo>& infos) {
-  const std::vector<Tensor*> operands = op->input->tensors();
-  const bool constant = op->isPure() && std::ranges::all_of(operands, &Tensor::isConstant);
+  const auto varies = [](const Tensor* input) { return input != nullptr && !input->constant_; };
+  const bool constant = std::ranges::none_of(op->input->slots, varies) && op->isPure();
   op->output->slots.clear();
   for (const TensorInfo& info : infos) {
     op->output->slots.push_back(addTensor({}, TensorType::ActGrad, info));
@@ -107,9 +138,11 @@ Op* Graph::addOp(std::unique_ptr<Op> op, const std::vector<TensorInfo>& infos) {
     output->producer_ = op.get();
     output->constant_ = constant;
   }
-  for (Tensor* input : operands) input->consumers_.push_back(op.get());
+  for (Tensor* input : op->input->slots) {
+    if (input != nullptr) input->consumers_.push_back(op.get());
+  }
   const OpId id = op->id = nextOpId_++;
-  return ops_.emplace(id, std::move(op)).first->second.get();
+  return ops_.emplace_hint(ops_.end(), id, std::move(op))->second.get();
 }
 
 Tensor* Graph::addOutput(Op* op, const TensorInfo& info) {
@@ -128,17 +161,12 @@ void Graph::eraseOp(Op* op) {
 
 void Graph::eraseTensor(Tensor* tensor) {
   expect(tensor->consumers_.empty(), "a tensor that nothing consumes");
-  tensors_.tensors_.erase(tensors_.tensors_.find(tensor->id));
+  tensors_.extract(tensor);
 }
 
 void Graph::rename(Tensor* tensor, const TensorId& id) {
-  TensorId name = id;
   require(id.empty() || !tensors_.contains(id), "two tensors have the name '{}'", id);
-  while (name.empty() || tensors_.contains(name)) name = fmt::format("%{}%", nextAnonymousId_++);
-  auto entry = tensors_.tensors_.extract(tensor->id);
-  entry.key() = tensor->id = name;
-  tensors_.tensors_.insert(std::move(entry));
-  tensor->anonymous_ = id.empty();
+  tensors_.insert(tensors_.extract(tensor), id);
 }
 
 void Graph::setInput(Op* op, InIndex index, Tensor* tensor) {

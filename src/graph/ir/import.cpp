@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <set>
 
 #include "core/error_context.hpp"
@@ -102,10 +103,11 @@ std::optional<std::int64_t> annotation(const Attributes& attributes, const char*
 void importInputs(Graph& graph, const OnnxGraph& source, const popart::InputShapeInfo& shapes) {
   const std::vector<OnnxValue> inputs = source.fedInputs();
   Symbols symbols;
+  std::map<std::string_view, const OnnxValue*> byName;
+  for (const OnnxValue& input : inputs) byName.emplace(input.name, &input);
   for (const auto& [id, info] : shapes.getInfos()) {
-    const auto input = std::ranges::find(inputs, id, &OnnxValue::name);
-    require(input != inputs.end(), "a shape was given for '{}', which is not an input", id);
-    bindSymbols(*input, info, symbols);
+    require(byName.contains(id), "a shape was given for '{}', which is not an input", id);
+    bindSymbols(*byName.at(id), info, symbols);
   }
   for (const OnnxValue& input : inputs) {
     requireUnreserved(input.name);

@@ -158,7 +158,9 @@ class Inliner {
         scope.define(initializer.name);
       }
     }
-    for (OnnxNode& node : std::exchange(graph.nodes, {})) add(std::move(node), scope, graph.nodes);
+    std::vector<OnnxNode> given = std::exchange(graph.nodes, {});
+    graph.nodes.reserve(given.size());
+    for (OnnxNode& node : given) add(std::move(node), scope, graph.nodes);
     for (OnnxValue& output : graph.outputs) scope.resolve(output.name);
     --depth_;
     return graph;
@@ -172,6 +174,7 @@ class Inliner {
   }
 
   void add(OnnxNode node, Scope& scope, std::vector<OnnxNode>& nodes) {
+    requireRoomToGrow("the next part of the graph");
     for (std::string& input : node.inputs) scope.resolve(input);
     for (auto& [key, attribute] : node.attributes) {
       auto* subgraph = std::get_if<Subgraph>(&attribute);

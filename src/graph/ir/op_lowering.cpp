@@ -24,16 +24,15 @@ poplar::Tensor Lowering::duplicate(const poplar::Tensor& source) const {
 }
 
 poplar::Tensor GraphLowering::tensorFor(Value value) {
-  if (!tensors_.contains(value.get())) {
-    expect(value->isConstant() && value->data, "a tensor that is bound, lowered or constant");
-    bind(value, addConstant(graph_, value->data, value->id));
-  }
-  return tensors_.at(value.get());
+  if (const auto found = tensors_.find(value.get()); found != tensors_.end()) return found->second;
+  expect(value->isConstant() && value->data, "a tensor that is bound, lowered or constant");
+  return tensors_[value.get()] = addConstant(graph_, value->data, value->id);
 }
 
 void GraphLowering::lower(const Op& op, poplar::program::Sequence& program) {
   Lowering lowering{graph_, program, {}, op.str(), *this};
-  for (const Value input : Node(op).inputs()) {
+  lowering.inputs.reserve(op.input->slots.size());
+  for (const Value input : op.input->slots) {
     lowering.inputs.push_back(input ? tensorFor(input) : poplar::Tensor());
   }
   const auto results =
@@ -42,7 +41,8 @@ void GraphLowering::lower(const Op& op, poplar::program::Sequence& program) {
   for (std::size_t i = 0; i < results.size(); ++i) {
     const Value output = op.outTensor(i);
     const program::View& view = viewOf(results[i]);
-    expect(output.info() == TensorInfo(view.type(), view.shape()), "results as they were inferred");
+    expect(output.type() == view.type() && output.shape() == view.shape(),
+           "results as they were inferred");
     // Each reader of a view that strides cannot express would gather it again, and each
     // further view could multiply its pieces.
     constexpr std::size_t mostPieces = 256;

@@ -3,13 +3,14 @@
 #include <bit>
 
 #include "graph/ir/replicas.hpp"
+#include "popart/ir.hpp"
 #include "popart/tensornames.hpp"
 
 namespace abele {
 namespace {
 
-/// The positions of the loops around a new op, and the numbers of their turns.
-thread_local std::vector<std::pair<std::int64_t, Value>> enclosingTurns;
+/// The keys of the loops around a new op, and the numbers of their turns.
+thread_local std::vector<std::pair<std::uint64_t, Value>> enclosingTurns;
 
 Value word(Graph& graph, std::uint64_t value) {
   return constant(graph, Array::of<std::uint64_t>({}, {value}));
@@ -37,15 +38,15 @@ Value randomUnits(const Node& node, const Shape& shape) {
     seed = word(graph, integer ? *integer : std::bit_cast<std::int64_t>(node.real("seed")));
   }
   const Value step = keyOfReplica(reshape(slice(state, 0, 1, 2), {}));
-  for (const auto& [position, number] : enclosingTurns)
-    seed = randomBits(randomBits(seed, word(graph, position)), cast(number, DataType::UINT64));
-  const Value nodeKey = randomBits(seed, word(graph, node.op().settings.position));
+  for (const auto& [key, number] : enclosingTurns)
+    seed = randomBits(randomBits(seed, word(graph, key)), cast(number, DataType::UINT64));
+  const Value nodeKey = randomBits(seed, word(graph, graph.getIr().nextRandomKey++));
   const Value positions = positionsIn(graph, shape);
   return randomUnitAt(randomBits(nodeKey, step), positions);
 }
 
 RandomTurn::RandomTurn(Value number) {
-  enclosingTurns.emplace_back(number.graph().currentSettings.position, number);
+  enclosingTurns.emplace_back(number.graph().getIr().nextRandomKey++, number);
 }
 
 RandomTurn::~RandomTurn() { enclosingTurns.pop_back(); }

@@ -1,8 +1,8 @@
 #include "graph/ir/registry.hpp"
 
 #include <algorithm>
-#include <map>
 #include <memory>
+#include <unordered_map>
 #include <utility>
 
 #include "graph/ir/evaluate.hpp"
@@ -35,13 +35,13 @@ void turnIntoAttributes(const Operator& definition, Values& inputs, Attributes& 
   }
 }
 
-using Index = std::multimap<std::string_view, const Operator*>;
+using Index = std::unordered_map<std::string_view, std::vector<const Operator*>>;
 
 const Index& builtInIndex() {
   static const Index index = [] {
     Index byName;
     for (const Operator& definition : builtInOperators())
-      byName.emplace(definition.name, &definition);
+      byName[definition.name].push_back(&definition);
     return byName;
   }();
   return index;
@@ -56,14 +56,15 @@ Index& registeredIndex() {
 }  // namespace
 
 void registerOperator(const Operator& definition) {
-  registeredIndex().emplace(definition.name, &definition);
+  registeredIndex()[definition.name].push_back(&definition);
 }
 
 const Operator* findOperator(std::string_view domain, std::string_view type, std::int64_t opset) {
   const Operator* best = nullptr;
   for (const Index* index : {&builtInIndex(), &std::as_const(registeredIndex())}) {
-    for (auto [entry, end] = index->equal_range(type); entry != end; ++entry) {
-      const Operator* candidate = entry->second;
+    const auto found = index->find(type);
+    if (found == index->end()) continue;
+    for (const Operator* candidate : found->second) {
       if (candidate->domain != domain || candidate->since > opset) continue;
       if (best == nullptr || candidate->since >= best->since) best = candidate;
     }
@@ -94,6 +95,7 @@ Values instantiate(Graph& graph, const Operator& definition, std::int64_t opset,
 }
 
 Values connect(std::unique_ptr<Op> op, const Values& inputs) {
+  op->input->slots.reserve(inputs.size());
   for (const Value input : inputs) op->input->slots.push_back(input.get());
   if (op->definition->expand) return op->definition->expand(*op);
   op->setup();

@@ -10,20 +10,20 @@
 namespace abele {
 namespace {
 
-/// The ops that read the tensor, directly or through views, as it is before `modifier` runs.
-std::unordered_set<Op*> readersOf(const popart::Tensor* tensor, const Op* modifier) {
-  std::unordered_set<Op*> readers;
+/// Visits the ops that read the tensor, directly or through views, as it is before `modifier` runs.
+void forEachReader(const popart::Tensor* tensor, const Op* modifier, const auto& visit) {
+  std::unordered_set<const Op*> views;
   std::vector<const popart::Tensor*> aliases{tensor};
   while (!aliases.empty()) {
     const popart::Tensor* alias = aliases.back();
     aliases.pop_back();
-    for (Op* consumer : alias->getConsumers()) {
+    for (const Op* consumer : alias->getConsumers()) {
       if (consumer == modifier) continue;
-      if (!readers.insert(consumer).second || !consumer->definition->isView) continue;
+      visit(consumer);
+      if (!consumer->definition->isView || !views.insert(consumer).second) continue;
       aliases.insert(aliases.end(), consumer->output->slots.begin(), consumer->output->slots.end());
     }
   }
-  return readers;
 }
 
 void forEachPredecessor(const Op* op, const auto& visit) {
@@ -31,15 +31,78 @@ void forEachPredecessor(const Op* op, const auto& visit) {
     const popart::Tensor* input = op->input->slots[i];
     if (input != nullptr && input->hasProducer()) visit(input->getProducer());
     if (!op->modifiesIndex(i)) continue;
-    for (const Op* reader : readersOf(input, op)) {
+    forEachReader(input, op, [&](const Op* reader) {
       if (reader->settings.executionContext == op->settings.executionContext) visit(reader);
-    }
+    });
   }
 }
 
-auto urgency(const Op* op) {
-  return std::tuple(op->settings.executionContext, op->settings.position, op->id);
-}
+/// Which ops wait for which. It reads each op once and then works on flat lists, by the ops' ids,
+/// since the ops of a large graph lie far beyond the cache.
+class Scheduler {
+ public:
+  Scheduler(const Graph& graph, const popart::OpsBeforeKey& constraints)
+      : entries_(graph.getOps().rbegin()->first + 1) {
+    for (const auto& [id, op] : graph.getOps()) {
+      Entry& entry = entries_[id];
+      entry.op = op.get();
+      entry.urgency = {op->settings.executionContext, op->settings.position, id};
+      const auto waitFor = [&, waiting = id](const Op* predecessor) {
+        std::int64_t& last = entries_.at(predecessor->id).lastEdge;
+        edges_.push_back({waiting, last});
+        last = std::ssize(edges_) - 1;
+        ++entry.waitingFor;
+      };
+      forEachPredecessor(op.get(), waitFor);
+      for (const popart::OpsBeforeKey* given : {&graph.constraints, &constraints}) {
+        if (const auto extra = given->find(op.get()); extra != given->end())
+          std::ranges::for_each(extra->second, waitFor);
+      }
+      if (entry.waitingFor == 0) ready_.push(entry.urgency);
+    }
+  }
+
+  std::vector<Op*> run() {
+    std::vector<Op*> order;
+    while (!ready_.empty()) {
+      const Entry& next = entries_[std::get<2>(ready_.top())];
+      ready_.pop();
+      order.push_back(next.op);
+      for (std::int64_t edge = next.lastEdge; edge >= 0; edge = edges_[edge].previous) {
+        Entry& successor = entries_[edges_[edge].successor];
+        if (--successor.waitingFor == 0) ready_.push(successor.urgency);
+      }
+    }
+    for (const Entry& entry : entries_) {
+      if (entry.waitingFor == 0) continue;
+      fail(
+          "{} cannot be scheduled: it waits for ops that wait for each other, as two that modify "
+          "one weight do",
+          entry.op->str());
+    }
+    return order;
+  }
+
+ private:
+  using Urgency = std::tuple<popart::ExecutionContext, std::int64_t, popart::OpId>;
+
+  struct Entry {
+    Op* op = nullptr;
+    Urgency urgency;
+    std::int64_t waitingFor = 0;
+    /// The head of the list of the ops that wait for this one.
+    std::int64_t lastEdge = -1;
+  };
+
+  struct Edge {
+    popart::OpId successor;
+    std::int64_t previous;
+  };
+
+  std::vector<Entry> entries_;
+  std::vector<Edge> edges_;
+  std::priority_queue<Urgency, std::vector<Urgency>, std::greater<>> ready_;
+};
 
 std::string describe(const std::vector<popart::Tensor*>& tensors) {
   std::vector<std::string> texts;
@@ -54,40 +117,7 @@ std::string describe(const std::vector<popart::Tensor*>& tensors) {
 
 std::vector<Op*> schedule(const Graph& graph, const popart::OpsBeforeKey& constraints) {
   if (graph.getOps().empty()) return {};
-  const auto later = [](const Op* a, const Op* b) { return urgency(a) > urgency(b); };
-  std::priority_queue<Op*, std::vector<Op*>, decltype(later)> ready;
-  // These are indexed by the ops' ids, since each transform schedules the whole graph.
-  std::vector<std::size_t> waitingFor(graph.getOps().rbegin()->first + 1);
-  std::vector<std::vector<Op*>> successors(waitingFor.size());
-  for (const auto& [id, op] : graph.getOps()) {
-    const auto waitFor = [&, waiting = op.get()](const Op* predecessor) {
-      successors.at(predecessor->id).push_back(waiting);
-      ++waitingFor[waiting->id];
-    };
-    forEachPredecessor(op.get(), waitFor);
-    for (const popart::OpsBeforeKey* given : {&graph.constraints, &constraints}) {
-      if (const auto extra = given->find(op.get()); extra != given->end())
-        std::ranges::for_each(extra->second, waitFor);
-    }
-    if (waitingFor[id] == 0) ready.push(op.get());
-  }
-
-  std::vector<Op*> order;
-  while (!ready.empty()) {
-    order.push_back(ready.top());
-    ready.pop();
-    for (Op* successor : successors[order.back()->id]) {
-      if (--waitingFor[successor->id] == 0) ready.push(successor);
-    }
-  }
-  for (const auto& [id, op] : graph.getOps()) {
-    if (waitingFor[id] == 0) continue;
-    fail(
-        "{} cannot be scheduled: it waits for ops that wait for each other, as two that modify one "
-        "weight do",
-        op->str());
-  }
-  return order;
+  return Scheduler(graph, constraints).run();
 }
 
 std::vector<Op*> ancestors(const Values& values, const std::function<bool(Value)>& isKnown) {
@@ -96,7 +126,7 @@ std::vector<Op*> ancestors(const Values& values, const std::function<bool(Value)
   // An op is met twice: on the way in, and again once its inputs are done.
   std::vector<std::pair<Op*, bool>> stack;
   const auto visit = [&](Value value) {
-    if (value->hasProducer() && !(isKnown && isKnown(value))) {
+    if (value && value->hasProducer() && !(isKnown && isKnown(value))) {
       stack.emplace_back(value->getProducer(), false);
     }
   };
@@ -108,7 +138,7 @@ std::vector<Op*> ancestors(const Values& values, const std::function<bool(Value)
       order.push_back(op);
     } else if (entered.insert(op).second) {
       stack.emplace_back(op, true);
-      for (popart::Tensor* input : op->input->tensors()) visit(input);
+      for (popart::Tensor* input : op->input->slots) visit(input);
     }
   }
   return order;

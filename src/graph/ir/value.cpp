@@ -6,6 +6,14 @@
 #include "graph/ir/registry.hpp"
 
 namespace abele {
+namespace {
+
+/// The op may be bypassed, since nobody can ask for the gradient of a value without a name.
+const Op* unnamedMaker(Value value, std::string_view type) {
+  return Graph::isAnonymous(value.get()) ? value.producer(type) : nullptr;
+}
+
+}  // namespace
 
 const Op* Value::producer(std::string_view type) const {
   const bool matches = tensor_->hasProducer() && tensor_->getProducer()->opid.type == type;
@@ -98,11 +106,19 @@ Value cast(Value x, DataType type) {
 Value widen(Value x) { return cast(x, computeType(x.type())); }
 
 Value reshape(Value x, const Shape& shape) {
-  return x.shape() == shape ? x : call("Reshape", x, {{"shape", shape}, {"allowzero", 1}});
+  if (x.shape() == shape) return x;
+  const Op* last = unnamedMaker(x, "Reshape");
+  if (last != nullptr && last->inShape(0) == shape) return last->inTensor(0);
+  return call("Reshape", x, {{"shape", shape}, {"allowzero", 1}});
 }
 
 Value transpose(Value x, const Axes& permutation) {
-  return std::ranges::is_sorted(permutation) ? x : call("Transpose", x, {{"perm", permutation}});
+  if (std::ranges::is_sorted(permutation)) return x;
+  const Op* last = unnamedMaker(x, "Transpose");
+  if (last != nullptr && isPermutation(permutation, x.rank()) &&
+      Node(*last).ints("perm", Axes()) == inversePermutation(permutation))
+    return last->inTensor(0);
+  return call("Transpose", x, {{"perm", permutation}});
 }
 
 Value expand(Value x, const Shape& shape) {

@@ -43,6 +43,7 @@ Pipeline::Pipeline(const popart::Ir& ir, poplar::Graph& graph, GraphLowering& lo
 }
 
 void Pipeline::restoreInputs(const Op& op, Sequence& program) {
+  if (rings_.empty()) return;
   for (const Value input : op.input->tensors()) {
     const auto found = rings_.find({input.get(), stages_[stageOf(op)].virtualGraph});
     if (found == rings_.end() || !restored_.insert(input.get()).second) continue;
@@ -62,6 +63,7 @@ void Pipeline::restoreInputs(const Op& op, Sequence& program) {
 
 void Pipeline::endStage(PipelineStage stage, Sequence program, const Values& made) {
   stages_[stage].program = std::move(program);
+  if (stage + 1 == stageCount()) return;
   for (const Value tensor : made) stash(tensor, stage);
   restored_.clear();
 }

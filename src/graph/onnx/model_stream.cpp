@@ -52,6 +52,7 @@ class Parser {
     return readFields([&](std::uint32_t tag) {
       // A node can take two bytes in the file, and takes hundreds here.
       require(graph.node_size() <= mostNodes, "it has more nodes than the limit of {}", mostNodes);
+      requireRoomToGrow("the next part of it");
       if (!isBytesField(tag, proto::GraphProto::kInitializerFieldNumber)) return merge(tag, graph);
       return readNested([&] { return parse(*graph.add_initializer()); });
     });

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "graph/onnx/names.hpp"
 
 namespace abele {
@@ -28,6 +29,8 @@ std::size_t nodeInCycle(const std::vector<std::vector<std::size_t>>& readers,
 }  // namespace
 
 std::vector<OnnxNode> inOrderOfUse(std::vector<OnnxNode> nodes) {
+  // The nodes are held twice, and the lists below take about as much again.
+  requireMemory(2.0 * sizeof(OnnxNode) * static_cast<double>(nodes.size()), "ordering its nodes");
   std::unordered_map<std::string_view, std::size_t> makers;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     for (const std::string& output : nodes[i].outputs) {

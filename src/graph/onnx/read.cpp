@@ -167,11 +167,13 @@ class Reader {
   OnnxGraph takeGraph(proto::GraphProto& message) {
     OnnxGraph graph{.name = message.name()};
     if (!graph.name.empty()) message.clear_name();
+    graph.nodes.reserve(message.node_size());
     for (auto& node : *message.mutable_node()) graph.nodes.push_back(takeNode(node));
     graph.nodes = inOrderOfUse(std::move(graph.nodes));
     for (auto& input : *message.mutable_input()) graph.inputs.push_back(takeValue(input));
     for (auto& output : *message.mutable_output()) graph.outputs.push_back(takeValue(output));
     for (auto& tensor : *message.mutable_initializer()) {
+      requireRoomToGrow("the next part of it");
       OnnxInitializer initializer{.name = tensor.name(), .value = takeTensor(tensor)};
       tensor.clear_name();
       initializer.rest = tensor.SerializeAsString();
@@ -187,6 +189,7 @@ class Reader {
   }
 
   OnnxNode takeNode(proto::NodeProto& message) {
+    requireRoomToGrow("the next part of it");
     OnnxNode node{.type = message.op_type(),
                   .inputs = takeAll<std::string>(message.mutable_input()),
                   .outputs = takeAll<std::string>(message.mutable_output()),

@@ -19,6 +19,15 @@ bool isFoldable(const Op* op) {
   return op->pruneable && op->output->hasIndex(0) && op->outTensor(0)->isConstant();
 }
 
+/// Each comes after those that it reads.
+std::vector<Op*> foldableOps(const Graph& graph) {
+  Values results;
+  for (const auto& [id, op] : std::views::reverse(graph.getOps())) {
+    if (isFoldable(op.get())) results.emplace_back(op->outTensor(0));
+  }
+  return ancestors(results, [](Value value) { return !isFoldable(value->getProducer()); });
+}
+
 bool isLarge(Value value) { return value.size() >= 1 << 14 && value.type() != DataType::BOOL; }
 
 /// The ops that turn a large constant, such as a frozen weight, into another: a cast, say, or a
@@ -30,7 +39,7 @@ OpSet conversionsOfWeights(const popart::Ir& ir, const std::vector<Op*>& order) 
     return input->hasProducer() ? conversions.contains(input->getProducer()) : isLarge(input);
   };
   for (const Op* op : order) {
-    if (isFoldable(op) && !op->definition->isProduct && isLarge(op->outTensor(0)) &&
+    if (!op->definition->isProduct && isLarge(op->outTensor(0)) &&
         std::ranges::any_of(op->input->tensors(), isWeight)) {
       conversions.insert(op);
     }
@@ -42,13 +51,12 @@ OpSet conversionsOfWeights(const popart::Ir& ir, const std::vector<Op*>& order) 
 
 void foldConstants(Graph& graph) {
   const popart::Ir& ir = graph.getIr();
-  const std::vector<Op*> order = schedule(graph);
+  const std::vector<Op*> order = foldableOps(graph);
   const OpSet conversions = conversionsOfWeights(ir, order);
   // The foldable ops that must stay, and the constants that ops which stay will need.
   OpSet staying;
   Values needed;
   for (Op* op : std::views::reverse(order)) {
-    if (!isFoldable(op)) continue;
     for (popart::Tensor* output : op->output->tensors()) {
       const auto stays = [&](const Op* user) {
         return !isFoldable(user) || staying.contains(user);
@@ -68,13 +76,14 @@ void foldConstants(Graph& graph) {
   const std::vector<Array> results = evaluate(needed);
   for (std::size_t i = 0; i < needed.size(); ++i) replace(needed[i], constant(graph, results[i]));
   for (Op* op : std::views::reverse(order)) {
-    if (isFoldable(op) && !staying.contains(op)) graph.eraseOp(op);
+    if (!staying.contains(op)) graph.eraseOp(op);
   }
 }
 
 void convertWeightsAtUses(Graph& graph) {
   const auto isAtHand = [](Value value) { return !isFoldable(value->getProducer()); };
   const auto isView = [](const Op* op) { return op->definition->isView; };
+  if (std::ranges::all_of(foldableOps(graph), isView)) return;
   bool changed = false;
   for (Op* user : schedule(graph)) {
     if (isFoldable(user)) continue;

@@ -21,12 +21,19 @@ std::vector<Op*> forwardOps(const Graph& graph) {
   return ops;
 }
 
+bool recomputes(const Graph& graph) {
+  return std::ranges::any_of(graph.getOps(), [](const auto& entry) {
+    return entry.second->settings.recomputeType == popart::RecomputeType::Recompute;
+  });
+}
+
+Value viewedBy(Value value) {
+  const bool isView = value->hasProducer() && value->getProducer()->definition->isView;
+  return isView ? Node(*value->getProducer()).input() : Value();
+}
+
 Value baseOf(Value value) {
-  while (value->hasProducer()) {
-    const Op* producer = value->getProducer();
-    if (!producer->definition->isView || !producer->input->hasIndex(0)) break;
-    value = producer->inTensor(0);
-  }
+  while (const Value viewed = viewedBy(value)) value = viewed;
   return value;
 }
 
@@ -35,13 +42,17 @@ std::vector<Life> livesIn(const std::vector<Op*>& ops) {
   std::unordered_map<const popart::Tensor*, std::size_t> entries;
   for (std::size_t i = 0; i < ops.size(); ++i) {
     for (const Value input : ops[i]->input->tensors()) {
-      const auto entry = entries.find(baseOf(input).get());
+      const auto entry = entries.find(input.get());
       if (entry != entries.end()) lives[entry->second].last = i;
     }
-    if (ops[i]->definition->isView) continue;
     for (popart::Tensor* output : ops[i]->output->tensors()) {
-      entries.emplace(output, lives.size());
-      lives.push_back({output, i, i});
+      if (!ops[i]->definition->isView) {
+        entries.emplace(output, lives.size());
+        lives.push_back({output, i, i});
+      } else if (const auto viewed = entries.find(viewedBy(output).get());
+                 viewed != entries.end()) {
+        entries.emplace(output, viewed->second);
+      }
     }
   }
   return lives;

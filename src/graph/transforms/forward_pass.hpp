@@ -18,6 +18,11 @@ inline bool isForward(const Op* op) {
 /// The forward ops in the order of their nodes, less those that give constants.
 std::vector<Op*> forwardOps(const Graph& graph);
 
+/// Whether any op is marked Recompute.
+bool recomputes(const Graph& graph);
+
+/// What the value is a view of, or none.
+Value viewedBy(Value value);
 /// The tensor whose memory the value lies in: itself, unless it is a view.
 Value baseOf(Value value);
 

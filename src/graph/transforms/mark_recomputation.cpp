@@ -47,7 +47,9 @@ std::vector<std::int64_t> bytesSavedBefore(const Ops& ops, const Graph& graph) {
   std::unordered_set<const popart::Tensor*> saved;
   for (const auto& [id, op] : graph.getOps()) {
     if (isForward(op.get())) continue;
-    for (const Value input : op->input->tensors()) saved.insert(baseOf(input).get());
+    for (Value read : op->input->slots) {
+      while (read && saved.insert(read.get()).second) read = viewedBy(read);
+    }
   }
   std::vector<std::int64_t> bytes(ops.size() + 1);
   for (const Life& life : livesIn(ops)) {
@@ -148,11 +150,11 @@ void checkManualMark(const Op& op, const popart::SessionOptions& options) {
 
 void markRecomputation(Graph& graph) {
   const popart::SessionOptions& options = graph.getIr().getSessionOptions();
-  const Ops ops = forwardOps(graph);
+  const bool automatic = options.autoRecomputationEnabled();
+  const Ops ops = automatic || recomputes(graph) ? forwardOps(graph) : Ops();
   for (const Op* op : ops) {
     if (op->settings.recomputeType == RecomputeType::Recompute) checkManualMark(*op, options);
   }
-  const bool automatic = options.autoRecomputationEnabled();
   if (automatic) markAutomatically(ops, options.autoRecomputation);
 
   for (const auto& [id, op] : graph.getOps()) {

@@ -15,10 +15,14 @@ namespace {
 
 using popart::Tensor;
 
-bool isWanted(const Tensor* tensor) {
-  const Graph& graph = tensor->getGraph();
-  return graph.getIr().isAnchored(tensor->id) || tensor->id == graph.getIr().getFinalLossId() ||
-         std::ranges::count(graph.outputs, tensor) > 0;
+/// The anchors, the loss, and what a subgraph returns.
+std::unordered_set<const Tensor*> wantedIn(const Graph& graph) {
+  std::unordered_set<const Tensor*> wanted(graph.outputs.begin(), graph.outputs.end());
+  for (const TensorId& id : graph.getIr().getDataFlow().anchors())
+    wanted.insert(graph.getTensors().find(id));
+  wanted.insert(graph.getTensors().find(graph.getIr().getFinalLossId()));
+  wanted.erase(nullptr);
+  return wanted;
 }
 
 /// Whether the op must run whatever the rest of its graph, and whatever calls that, may need.
@@ -33,14 +37,6 @@ bool isIndispensable(const Op& op) {
     }
   }
   return false;
-}
-
-std::vector<Tensor*> modifiedBy(const Op& op) {
-  std::vector<Tensor*> modified;
-  for (popart::InIndex i = 0; i < std::ssize(op.input->slots); ++i) {
-    if (op.modifiesIndex(i)) modified.push_back(op.inTensor(i));
-  }
-  return modified;
 }
 
 /// The tensor, what it is a view of, and all the views of those.
@@ -76,63 +72,77 @@ bool isModifiedForACaller(const Tensor* tensor) {
 
 class NeededOps {
  public:
-  explicit NeededOps(const std::vector<Op*>& order) {
-    for (const Op* op : order) turns_.emplace(op, turns_.size());
+  explicit NeededOps(const Graph& graph)
+      : order(schedule(graph)),
+        wanted(wantedIn(graph)),
+        turns_(order.empty() ? 0 : graph.getOps().rbegin()->first + 1),
+        needed_(turns_.size()) {
+    std::vector<const Op*> pending;
+    for (std::size_t turn = 0; turn < order.size(); ++turn) {
+      turns_[order[turn]->id] = turn;
+      if (isIndispensable(*order[turn])) pending.push_back(order[turn]);
+    }
+    for (const Tensor* tensor : wanted) {
+      if (tensor->hasProducer()) pending.push_back(tensor->getProducer());
+    }
     for (const Op* op : order) {
-      if (isIndispensable(*op) || std::ranges::any_of(op->output->tensors(), isWanted) ||
-          writesWhatIsRead(*op)) {
-        keep(op);
+      for (popart::InIndex i = 0; i < std::ssize(op->input->slots); ++i) {
+        if (!op->modifiesIndex(i)) continue;
+        Tensor* modified = op->inTensor(i);
+        if (isReadAfter(*op, modified)) pending.push_back(op);
+        if (modified->hasProducer()) modifiers_.emplace(modified->getProducer(), op);
       }
     }
+    keep(std::move(pending));
   }
 
-  bool contains(const Op* op) const { return needed_.contains(op); }
-  bool empty() const { return needed_.empty(); }
+  bool contains(const Op* op) const { return needed_[op->id]; }
+  bool empty() const { return std::ranges::count(needed_, true) == 0; }
+
+  const std::vector<Op*> order;
+  const std::unordered_set<const Tensor*> wanted;
 
  private:
-  bool writesWhatIsRead(const Op& op) const {
-    const auto isLater = [&](const Op* reader) { return turns_.at(reader) > turns_.at(&op); };
+  bool isReadAfter(const Op& op, Tensor* modified) const {
+    const auto isLater = [&](const Op* reader) { return turns_[reader->id] > turns_[op.id]; };
     const auto isRead = [&](const Tensor* alias) {
-      return alias->tensorType() == TensorType::Variable || isWanted(alias) ||
+      return alias->tensorType() == TensorType::Variable || wanted.contains(alias) ||
              isModifiedForACaller(alias) || std::ranges::any_of(alias->getConsumers(), isLater);
     };
-    return std::ranges::any_of(modifiedBy(op), [&](Tensor* tensor) {
-      return std::ranges::any_of(aliasesOf(tensor), isRead);
-    });
+    return isRead(modified) || std::ranges::any_of(aliasesOf(modified), isRead);
   }
 
-  /// With the op go the producers of its inputs, and whatever modifies its outputs.
-  void keep(const Op* root) {
-    std::vector<const Op*> pending{root};
+  /// With an op go the producers of its inputs, and whatever modifies its outputs.
+  void keep(std::vector<const Op*> pending) {
     while (!pending.empty()) {
       const Op* op = pending.back();
       pending.pop_back();
-      if (!needed_.insert(op).second) continue;
-      for (const Tensor* input : op->input->tensors()) {
-        if (input->hasProducer()) pending.push_back(input->getProducer());
+      if (needed_[op->id]) continue;
+      needed_[op->id] = true;
+      for (const Tensor* input : op->input->slots) {
+        if (input != nullptr && input->hasProducer()) pending.push_back(input->getProducer());
       }
-      for (const Tensor* output : op->output->tensors()) {
-        for (const Op* consumer : output->getConsumers()) {
-          if (std::ranges::count(modifiedBy(*consumer), output) > 0) pending.push_back(consumer);
-        }
-      }
+      for (auto [each, end] = modifiers_.equal_range(op); each != end; ++each)
+        pending.push_back(each->second);
     }
   }
 
-  std::unordered_map<const Op*, std::size_t> turns_;
-  std::unordered_set<const Op*> needed_;
+  /// These two are indexed by the ops' ids.
+  std::vector<std::size_t> turns_;
+  std::vector<bool> needed_;
+  std::unordered_multimap<const Op*, const Op*> modifiers_;
 };
 
 }  // namespace
 
 void prune(Graph& graph) {
-  const std::vector<Op*> order = schedule(graph);
-  const NeededOps needed(order);
-  for (Op* op : std::views::reverse(order)) {
+  const NeededOps needed(graph);
+  for (Op* op : std::views::reverse(needed.order)) {
     if (!needed.contains(op)) graph.eraseOp(op);
   }
   for (Tensor* tensor : graph.getTensors().getOfType(TensorType::Const)) {
-    if (Graph::isAnonymous(tensor) && tensor->getConsumers().empty() && !isWanted(tensor)) {
+    if (Graph::isAnonymous(tensor) && tensor->getConsumers().empty() &&
+        !needed.wanted.contains(tensor)) {
       graph.eraseTensor(tensor);
     }
   }
@@ -142,7 +152,7 @@ void prune(Graph& graph) {
 
 bool popart::Prune::apply(Graph& graph) const {
   const std::size_t before = graph.getOps().size();
-  abele::require(before == 0 || !abele::NeededOps(abele::schedule(graph)).empty(),
+  abele::require(before == 0 || !abele::NeededOps(graph).empty(),
                  "pruning would remove every op: anchor a tensor that the model computes");
   abele::prune(graph);
   return graph.getOps().size() != before;

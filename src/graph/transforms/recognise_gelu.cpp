@@ -3,7 +3,6 @@
 #include <numbers>
 
 #include "graph/ir/node.hpp"
-#include "graph/ir/schedule.hpp"
 #include "graph/transforms/transforms.hpp"
 #include "popart/ir.hpp"
 #include "popart/tensornames.hpp"
@@ -87,7 +86,7 @@ void recogniseAround(const Node& erf) {
 }  // namespace
 
 void recogniseGelu(Graph& graph) {
-  for (const Op* op : schedule(graph)) {
+  for (const auto& [id, op] : graph.getOps()) {
     if (op->opid.type == "Erf") recogniseAround(*op);
   }
 }

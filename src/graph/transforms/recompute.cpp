@@ -78,6 +78,8 @@ class Recomputer {
 
 }  // namespace
 
-void recompute(Graph& graph) { Recomputer(graph).run(); }
+void recompute(Graph& graph) {
+  if (recomputes(graph)) Recomputer(graph).run();
+}
 
 }  // namespace abele

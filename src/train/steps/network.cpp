@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "data/conversion.hpp"
 #include "data/samples.hpp"
@@ -30,15 +31,16 @@ bool hasAxisOfSamples(const OnnxValue& input, const Array& given,
 
 Values resultsNamed(const ModelGraph& graph, const std::vector<std::string>& names) {
   require(!names.empty(), "the model has no outputs");
+  const std::vector<std::string> outputs = outputNames(graph.outline());
+  const std::set<std::string_view> declared(outputs.begin(), outputs.end());
   Values results;
   for (const std::string& name : names) {
     const Value result = results.emplace_back(graph.find(name));
-    const bool isDeclared =
-        std::ranges::count(graph.outline().graph.outputs, name, &OnnxValue::name) > 0;
+    const bool isDeclared = declared.contains(name);
     require(result || !isDeclared, "the output '{}' is not a tensor of the model", name);
     require(isDeclared || makerOf(result) != nullptr,
             "the model computes no tensor named '{}'; its outputs are '{}'", name,
-            fmt::join(outputNames(graph.outline()), "', '"));
+            fmt::join(outputs, "', '"));
   }
   return results;
 }
@@ -150,10 +152,11 @@ void Network::addSources(popart::Ir& ir, const TensorTypes& inputs, const Weight
 
   OnnxGraph boundary;
   popart::InputShapeInfo shapes;
-  const std::vector<OnnxValue>& declared = source.outline().graph.inputs;
+  std::map<std::string_view, const OnnxValue*> declared;
+  for (const OnnxValue& input : source.outline().graph.inputs) declared.emplace(input.name, &input);
   for (const auto& [name, input] : inputs) {
-    const auto found = std::ranges::find(declared, name, &OnnxValue::name);
-    boundary.inputs.push_back(found != declared.end() ? *found : OnnxValue{name});
+    const auto found = declared.find(name);
+    boundary.inputs.push_back(found != declared.end() ? *found->second : OnnxValue{name});
     shapes.add(name, {input.type, input.shape});
   }
   for (const std::string& name : outputs_) boundary.outputs.push_back({name});
@@ -184,7 +187,13 @@ void Network::expand(Graph& graph, const ModelOp& op) const {
 
 void Network::expandInto(popart::Ir& ir, const TensorTypes& inputs, const Weights& weights) const {
   addSources(ir, inputs, weights);
-  for (const ModelOp* op : shared_->part.ops) expand(ir.getMainGraph(), *op);
+  const bool byGuesses = model_->choice.rules == WeightRules::Guesses;
+  for (std::uint64_t node = 0; const ModelOp* op : shared_->part.ops) {
+    // A node has the same key in every step, whatever its shape. A run that goes on by guesses
+    // keeps the keys that it began with.
+    ir.nextRandomKey = byGuesses ? ir.getMainGraphOps().size() : node++ << 32;
+    expand(ir.getMainGraph(), *op);
+  }
 }
 
 const Trial& Network::trial(const data::SampleLayout& samples, std::int64_t size) const {
@@ -224,12 +233,14 @@ Trial Network::attempt(const TensorTypes& inputs, const InputAxes& axes, std::in
   Values results;
   for (const std::string& name : outputs_) results.push_back(graph.getTensor(name));
   const std::vector<SampleFlow> flows = followSamples(graph, size, axes, results);
+  std::set<std::string> ranges;
+  for (const ModelOp* op : shared_->part.ops) {
+    if (op->type().starts_with("DynamicQuantize")) ranges.insert(op->str());
+  }
   for (std::size_t i = 0; i < results.size(); ++i) {
     trial.outputs[outputs_[i]] = {results[i].type(), results[i].shape()};
     trial.flows[outputs_[i]] = flows[i];
-    trial.sharesRange |= std::ranges::any_of(shared_->part.ops, [&](const ModelOp* op) {
-      return op->type().starts_with("DynamicQuantize") && op->str() == flows[i].meeting;
-    });
+    trial.sharesRange |= ranges.contains(flows[i].meeting);
   }
   return trial;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <ranges>
 #include <set>
 
 #include "core/error.hpp"
@@ -18,6 +19,9 @@ using data::SampleLayout;
 
 constexpr std::string_view axisAdvice =
     "say which axis of each input holds the samples, with --sample-axis NAME=AXIS, or NAME=none";
+
+/// Of the inputs that lead, and of the choices of axes that are tried.
+constexpr std::size_t mostAlternatives = 32;
 
 /// From texts such as "state=1" and "memory=none".
 SampleAxes statedAxes(const std::vector<std::string>& texts, const ModelGraph& model) {
@@ -70,14 +74,13 @@ class AxisSearch {
     for (const OnnxValue& input : inputs_)
       usual.emplace(input.name, takesFirst ? 0 : namedAxis(input).value_or(0));
     if (takesFirst) return usual;
-    const std::vector<SampleAxes> others = alternativesTo(usual);
-    if (others.empty() && inputs_.size() == 1) return usual;
+    if (inputs_.size() == 1 && alternativesTo(usual).empty()) return usual;
     const Verdict first = judge(usual);
     if (first.keepsApart || (first.isRowByRow && !first.samplesMeet)) return usual;
 
     bool hasLinks = first.hasLinks;
     std::vector<std::pair<std::int64_t, SampleAxes>> found;
-    for (const SampleAxes& axes : others) {
+    for (const SampleAxes& axes : alternativesTo(usual)) {
       // A loss that compares two inputs would also keep one's samples apart, were the other whole.
       if (hasOwnLoss && first.isRowByRow && wholeCount(axes) > 0) continue;
       const Verdict verdict = judge(axes, /*isGuess=*/true);
@@ -151,30 +154,40 @@ class AxisSearch {
 
   /// Takes each of the first two axes of each input in turn, and lets the other inputs follow it.
   std::vector<SampleAxes> alternativesTo(const SampleAxes& usual) const {
-    constexpr std::size_t most = 32;
     std::vector<SampleAxes> all;
     const bool isAnyNamed = std::ranges::any_of(
         inputs_, [](const OnnxValue& input) { return namedAxis(input).has_value(); });
+    std::size_t leads = 0;
     for (const OnnxValue& lead : inputs_) {
-      for (const std::int64_t axis : leadingAxes(lead, isAnyNamed)) {
-        std::vector<SampleAxes> partial{{{lead.name, axis}}};
-        for (const OnnxValue& input : inputs_) {
-          if (&input == &lead) continue;
-          for (SampleAxes& axes : std::exchange(partial, {})) {
-            for (const SampleAxis& own : axesFollowing(input, lead, axis)) {
-              axes[input.name] = own;
-              if (partial.size() < most) partial.push_back(axes);
-            }
-          }
-        }
-        for (const SampleAxes& axes : partial) {
-          if (all.size() < most && axes != usual && std::ranges::count(all, axes) == 0 &&
-              layoutOf(axes))
+      const Axes own = leadingAxes(lead, isAnyNamed);
+      if (!own.empty() && ++leads > mostAlternatives) break;
+      for (const std::int64_t axis : own) {
+        for (const SampleAxes& axes : choicesFollowing(lead, axis)) {
+          if (all.size() < mostAlternatives && axes != usual &&
+              std::ranges::count(all, axes) == 0 && layoutOf(axes))
             all.push_back(axes);
         }
       }
     }
     return all;
+  }
+
+  /// The first few combinations of the other inputs' axes. The last input's changes fastest.
+  std::vector<SampleAxes> choicesFollowing(const OnnxValue& lead, std::int64_t leadAxis) const {
+    std::vector<SampleAxes> choices;
+    for (std::size_t number = 0; number < mostAlternatives; ++number) {
+      SampleAxes axes{{lead.name, leadAxis}};
+      std::size_t digits = number;
+      for (const OnnxValue& input : std::views::reverse(inputs_)) {
+        if (&input == &lead) continue;
+        const std::vector<SampleAxis> own = axesFollowing(input, lead, leadAxis);
+        axes[input.name] = own[digits % own.size()];
+        digits /= own.size();
+      }
+      if (digits > 0) break;
+      choices.push_back(std::move(axes));
+    }
+    return choices;
   }
 
   Axes leadingAxes(const OnnxValue& input, bool isAnyNamed) const {

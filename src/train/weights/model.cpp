@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/ir/unrolling.hpp"
 #include "models/inference_mode.hpp"
 #include "models/linear_weights.hpp"
 
@@ -16,6 +17,8 @@ ModelGraph importForTraining(OnnxModel model, WeightRules rules) {
 Model::Model(OnnxModel given, const TrainerOptions& options, WeightRules rules)
     : graph(importForTraining(std::move(given), rules)),
       choice(chooseWeights(graph, options, rules)) {
+  // Its checksum and its file are made from a copy, and the time to refuse that is before any work.
+  requireRoomForNodes(static_cast<double>(graph.ops().size()));
   handOverWeights();
 }
 
