@@ -146,7 +146,10 @@ void untieChosen(ModelGraph& model, const TrainerOptions& options, const Recover
 
 /// Returns the weights that the patterns leave out.
 Names applyPatterns(Survey& survey, const TrainerOptions& options) {
-  const Names wanted = weightsMatching(options.train, survey.weights, "train");
+  const Names spelt(options.train.begin(), options.train.end());
+  const std::vector<Names> matches = matchesOfEach(options.train, survey.weights, "train");
+  Names wanted;
+  for (const Names& own : matches) wanted.insert(own.begin(), own.end());
   Names excluded = weightsMatching(options.freeze, survey.weights, "freeze");
   Names candidates;
   for (WeightInfo& weight : survey.weights) {
@@ -156,19 +159,18 @@ Names applyPatterns(Survey& survey, const TrainerOptions& options) {
       weight.evidence = byOptions;
       weight.doubt.clear();
     };
-    if (survey.trainable.contains(weight.name) && std::ranges::count(options.train, weight.name))
-      decide({});
+    if (survey.trainable.contains(weight.name) && spelt.contains(weight.name)) decide({});
     if (weight.trained) candidates.insert(weight.name);
     if (!options.train.empty() && !wanted.contains(weight.name)) excluded.insert(weight.name);
     if (weight.trained && excluded.contains(weight.name)) decide(frozenReason);
     if (excluded.contains(weight.name)) weight.doubt.clear();
     weight.tied &= weight.trained;
   }
-  for (const std::string& pattern : options.train) {
-    const Names own = weightsMatching({pattern}, survey.weights, "train");
-    require(std::ranges::any_of(own, [&](const auto& name) { return candidates.contains(name); }),
-            "the pattern '{}' matches no weight that is trained ({})", pattern,
-            countReasons(survey.weights, own));
+  const auto isCandidate = [&](const std::string& name) { return candidates.contains(name); };
+  for (std::size_t i = 0; i < matches.size(); ++i) {
+    if (std::ranges::any_of(matches[i], isCandidate)) continue;
+    fail("the pattern '{}' matches no weight that is trained ({})", options.train[i],
+         countReasons(survey.weights, matches[i]));
   }
   return excluded;
 }

@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 #include <functional>
-#include <set>
 
 #include "train/weights/value_traits.hpp"
 
@@ -50,12 +49,14 @@ bool isPlainNumber(const std::string& name, const Array& value, const std::vecto
 bool isMask(const Array& value) {
   constexpr std::int64_t enough = 1 << 16;
   const Array start = value.reshaped({value.size()}).rows(0, std::min(enough, value.size()));
-  std::set<float> seen;
+  bool hasZero = false;
+  bool hasOne = false;
+  bool hasLow = false;
   for (const float x : start.toVector<float>()) {
     if (x != 0 && x != 1 && !(x <= -9984)) return false;  // -10000 in bfloat16.
-    seen.insert(std::max(x, -1.0F));
+    (x == 0 ? hasZero : x == 1 ? hasOne : hasLow) = true;
   }
-  return seen.contains(-1) || (seen.size() == 2 && value.shape().size() > 1 && value.size() >= 4);
+  return hasLow || (hasZero && hasOne && value.shape().size() > 1 && value.size() >= 4);
 }
 
 /// Whether each column is a sine or a cosine of the row's number, or of a multiple of that. Every

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <map>
 
 namespace abele::train {
 namespace {
@@ -32,18 +33,28 @@ WeightInfo describeWeight(const ModelGraph& model, Value stored) {
   return weight;
 }
 
-std::set<std::string> weightsMatching(const std::vector<std::string>& patterns,
-                                      const std::vector<WeightInfo>& weights,
-                                      std::string_view purpose) {
-  std::set<std::string> names;
+std::vector<std::set<std::string>> matchesOfEach(const std::vector<std::string>& patterns,
+                                                 const std::vector<WeightInfo>& weights,
+                                                 std::string_view purpose) {
+  // Most are plain names, such as those of all the adapters, and need no search.
+  std::multimap<std::string_view, const WeightInfo*> byName;
+  for (const WeightInfo& weight : weights) {
+    byName.emplace(weight.name, &weight);
+    for (const std::string& alias : weight.aliases) byName.emplace(alias, &weight);
+    for (const std::string& user : weight.users) byName.emplace(user, &weight);
+  }
+  std::vector<std::set<std::string>> all;
   for (const std::string& pattern : patterns) {
-    bool found = false;
-    for (const WeightInfo& weight : weights) {
-      if (!matches(pattern, weight)) continue;
-      names.insert(weight.name);
-      found = true;
+    std::set<std::string>& names = all.emplace_back();
+    if (pattern.find_first_of("*?[\\") == std::string::npos) {
+      for (auto [each, end] = byName.equal_range(pattern); each != end; ++each)
+        names.insert(each->second->name);
+    } else {
+      for (const WeightInfo& weight : weights) {
+        if (matches(pattern, weight)) names.insert(weight.name);
+      }
     }
-    if (found) continue;
+    if (!names.empty()) continue;
     const std::string wider = "*" + pattern + "*";
     const bool isPart =
         std::ranges::any_of(weights, [&](const auto& weight) { return matches(wider, weight); });
@@ -51,6 +62,14 @@ std::set<std::string> weightsMatching(const std::vector<std::string>& patterns,
          isPart ? fmt::format("a pattern covers a whole name, as '{}' does", wider)
                 : "'abele inspect' lists them");
   }
+  return all;
+}
+
+std::set<std::string> weightsMatching(const std::vector<std::string>& patterns,
+                                      const std::vector<WeightInfo>& weights,
+                                      std::string_view purpose) {
+  std::set<std::string> names;
+  for (std::set<std::string>& own : matchesOfEach(patterns, weights, purpose)) names.merge(own);
   return names;
 }
 

@@ -19,5 +19,9 @@ WeightInfo describeWeight(const ModelGraph& model, Value stored);
 std::set<std::string> weightsMatching(const std::vector<std::string>& patterns,
                                       const std::vector<WeightInfo>& weights,
                                       std::string_view purpose);
+/// The same, for each pattern by itself.
+std::vector<std::set<std::string>> matchesOfEach(const std::vector<std::string>& patterns,
+                                                 const std::vector<WeightInfo>& weights,
+                                                 std::string_view purpose);
 
 }  // namespace abele::train

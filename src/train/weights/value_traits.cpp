@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <set>
+#include <vector>
 
+#include "core/element_types.hpp"
 #include "core/shape.hpp"
 
 namespace abele::train {
@@ -13,7 +14,8 @@ namespace {
 constexpr std::int64_t sampleSize = 64;
 
 double elementAt(const Array& value, std::int64_t index) {
-  return value.reshaped({value.size()}).rows(index, index + 1).toVector<double>().front();
+  return withElementType(value.type(),
+                         [&]<class T>() { return convert<double>(value.data<T>()[index]); });
 }
 
 /// Distinct positions below `count`, with a step that no row's length is a multiple of.
@@ -24,12 +26,14 @@ Shape spreadBelow(std::int64_t count) {
   return positions;
 }
 
-std::set<double> sampleOf(const Array& value) {
-  std::set<double> seen;
+/// How many different numbers a sample of its elements has.
+std::int64_t varietyOf(const Array& value) {
+  std::vector<double> seen;
   for (const std::int64_t i : spreadBelow(value.size())) {
-    if (const double x = elementAt(value, i); !std::isnan(x)) seen.insert(x);
+    if (const double x = elementAt(value, i); !std::isnan(x)) seen.push_back(x);
   }
-  return seen;
+  std::sort(seen.begin(), seen.end());
+  return std::unique(seen.begin(), seen.end()) - seen.begin();
 }
 
 bool goesEvenly(const Array& value, std::int64_t lag) {
@@ -60,19 +64,19 @@ bool areZeros(const std::byte* bytes, std::size_t count) {
 }  // namespace
 
 bool looksLearnt(const Array& value) {
-  const std::set<double> seen = sampleOf(value);
+  const std::int64_t seen = varietyOf(value);
   if (value.size() == 1) {
     // People start from round numbers.
     const double thousandths = elementAt(value, 0) * 1000;
     return std::abs(thousandths - std::round(thousandths)) > 1e-6 * std::abs(thousandths);
   }
   // A quarter leaves room for pruning, and for the few values that 16 bits have near 1.
-  return std::ssize(seen) > std::max<std::int64_t>(std::min(value.size(), sampleSize) / 4, 1) &&
-         (seen.size() > 2 || value.size() == 2);
+  return seen > std::max<std::int64_t>(std::min(value.size(), sampleSize) / 4, 1) &&
+         (seen > 2 || value.size() == 2);
 }
 
 bool isRegular(const Array& value) {
-  if (sampleOf(value).size() < 3) return false;
+  if (varietyOf(value) < 3) return false;
   std::int64_t lag = value.size();
   for (const std::int64_t extent : value.shape()) {
     lag /= extent;
