@@ -3,7 +3,9 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <cmath>
 #include <exception>
+#include <map>
 #include <optional>
 #include <set>
 
@@ -120,7 +122,25 @@ struct Candidate : Fit {
   std::int64_t accumulation = 1;
   /// Of an epoch's training.
   double work = 0;
+  /// The part of its peak that grows with the micro-batch.
+  std::int64_t activationBytes = 0;
 };
+
+/// The size of micro-batch at which the peak would meet the budget, were it a straight line through
+/// the last two forecasts. One alone gives the slope by its activations.
+double likelySize(const std::vector<Candidate>& forecasts, std::int64_t budget) {
+  const MemoryPlan& last = forecasts.back().plan;
+  const auto size = static_cast<double>(last.microBatchSize);
+  double slope = static_cast<double>(forecasts.back().activationBytes) / size;
+  if (forecasts.size() > 1) {
+    const MemoryPlan& other = forecasts.rbegin()[1].plan;
+    const double secant = static_cast<double>(last.peakBytes - other.peakBytes) /
+                          (size - static_cast<double>(other.microBatchSize));
+    // A whole batch lacks the sums of the gradients, and so is off the line.
+    if (other.microBatches > 1 && std::isfinite(secant) && secant > 0) slope = secant;
+  }
+  return size + static_cast<double>(budget - last.peakBytes) / std::max(slope, 1.0);
+}
 
 class Planner : Workload {
  public:
@@ -145,7 +165,10 @@ class Planner : Workload {
       if (freedom.recompute && !given_.recompute) {
         // The sums of gradients take memory too, so one part may fit where two do not.
         const std::optional<Candidate> whole = fewestThatFit({fewest}, true);
-        consider(whole ? whole : fastestThatFits(more, true));
+        consider(whole);
+        // Dividing a batch only adds to its work.
+        const std::optional<Candidate>& least = forecastOf(fewest, true);
+        if (!whole && (!best || least->work < best->work)) consider(fastestThatFits(more, true));
       }
     }
     if (!best) {
@@ -157,12 +180,16 @@ class Planner : Workload {
   }
 
  private:
+  /// The samples of a batch that one replica gets.
+  std::int64_t share() const {
+    return ceilDiv(training.batchSize(), std::int64_t{given_.replicas} * rankCount());
+  }
+
   /// The least for each smaller size of micro-batch. There are none if a batch norm needs the
   /// batch.
   Shape accumulationsAbove(std::int64_t fewest) const {
     if (training.network().usesBatchStatistics()) return {};
-    const std::int64_t each =
-        ceilDiv(training.batchSize(), std::int64_t{given_.replicas} * rankCount());
+    const std::int64_t each = share();
     Shape counts;
     for (std::int64_t size = ceilDiv(each, fewest) - 1; size >= 1; --size) {
       const std::int64_t count = ceilDiv(each, size);
@@ -184,12 +211,20 @@ class Planner : Workload {
     return other && other->work < fewest->work ? other : fewest;
   }
 
-  /// By bisection, since more micro-batches take less memory and more time.
+  /// More micro-batches take less memory and more time. Each forecast is a compilation, so the
+  /// search starts where those so far point, and turns to bisection if they keep misleading it.
   std::optional<Candidate> fewestThatFit(Shape counts, bool recompute) {
     std::optional<Candidate> found;
-    while (!counts.empty()) {
-      const auto middle = counts.begin() + std::ssize(counts) / 2;
-      const std::optional<Candidate> candidate = forecast(*middle, recompute);
+    constexpr int mostGuesses = 4;
+    for (int tries = 0; !counts.empty(); ++tries) {
+      auto middle = counts.begin() + std::ssize(counts) / 2;
+      if (tries < mostGuesses && !measured_[recompute].empty()) {
+        const double size = likelySize(measured_[recompute], *given_.memoryBudget);
+        middle = std::find_if(counts.begin(), counts.end() - 1, [&](std::int64_t count) {
+          return static_cast<double>(ceilDiv(share(), count)) <= size;
+        });
+      }
+      const std::optional<Candidate>& candidate = forecastOf(*middle, recompute);
       if (!candidate) {
         counts.erase(middle);
       } else if (candidate->plan.peakBytes > *given_.memoryBudget) {
@@ -219,6 +254,12 @@ class Planner : Workload {
     if (validation != nullptr) validation->rebatch(options);
   }
 
+  const std::optional<Candidate>& forecastOf(std::int64_t accumulation, bool recompute) {
+    const auto [entry, isNew] = forecasts_.try_emplace({accumulation, recompute});
+    if (isNew) entry->second = forecast(accumulation, recompute);
+    return entry->second;
+  }
+
   /// Absent if the model cannot divide its batch so.
   std::optional<Candidate> forecast(std::int64_t accumulation, bool recompute) {
     try {
@@ -238,6 +279,7 @@ class Planner : Workload {
                       .recompute = recompute};
     try {
       measure(candidate);
+      measured_[recompute].push_back(candidate);
     } catch (const OutOfMemory&) {
       candidate.plan.peakBytes = pastTheMachine;
       shortage_ = std::current_exception();
@@ -282,6 +324,7 @@ class Planner : Workload {
         std::max<std::int64_t>(givenBytes - constants_.total() - weightBytes_.changing, 0) +
         weightBytes_.copied;
     passing += std::max(largest.temporaryBytes + largest.scratchBytes, given);
+    candidate.activationBytes = largest.temporaryBytes;
     candidate.plan.peakBytes =
         fixedBytes_ + constants_.total() + lasting + parameters.ownedBytes() + passing;
   }
@@ -299,6 +342,10 @@ class Planner : Workload {
   StoredBytes constants_;
   WeightBytes weightBytes_;
   std::int64_t fixedBytes_;
+  /// By accumulation and recomputation.
+  std::map<std::pair<std::int64_t, bool>, std::optional<Candidate>> forecasts_;
+  /// Those that have a plan, in order, by whether they recompute.
+  std::map<bool, std::vector<Candidate>> measured_;
   /// Of those that do not fit.
   std::optional<MemoryPlan> leanest_;
   std::exception_ptr shortage_;
