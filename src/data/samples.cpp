@@ -124,9 +124,10 @@ Feed feedFor(const OnnxValue& input, SampleAxis axis, const Dataset& data,
                                               : Shape{0};
   require(!axis || shape[*axis] > 0, "{} has the shape {}, and so no samples", place,
           source.shape());
-  require(axis != 0 || !contents.selection || contents.divides(whole),
-          "{} cannot be divided, since {} has {} rows and other arrays have {}", data.description(),
-          cited(input.name), whole.rowCount(), contents.total());
+  if (axis == 0 && contents.selection && !contents.divides(whole)) {
+    fail("{} cannot be divided, since {} has {} rows and other arrays have {}", data.description(),
+         cited(input.name), whole.rowCount(), contents.total());
+  }
   return {input.name, input.type == DataType::UNDEFINED ? source.type() : input.type,
           shape,      source,
           axis,       place};

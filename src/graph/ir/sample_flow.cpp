@@ -159,7 +159,7 @@ class SampleFollower {
     if (!node.op().definition->keptAxes) return mixedAt(node);
 
     std::optional<std::int64_t> agreed;
-    for (std::size_t i = 0; i < node.inputs().size(); ++i) {
+    for (std::size_t i = 0; i < node.op().input->slots.size(); ++i) {
       if (of(node.input(i)).kind == Absent) continue;
       const auto stride = carried(node, i, of(node.input(i)).stride, output);
       if (!stride) return alongSamples(node, output);
@@ -168,7 +168,7 @@ class SampleFollower {
     }
     SampleFlow apart{Apart, agreed.value_or(0)};
     // Integers may be offsets that keep each sample's indices to its own rows.
-    for (std::size_t i = 0; i < node.inputs().size() && !isInteger(output.type()); ++i) {
+    for (std::size_t i = 0; i < node.op().input->slots.size() && !isInteger(output.type()); ++i) {
       if (variesByPlace(node, i, apart.stride, output)) return mixedAt(node);
     }
     return apart;

@@ -81,7 +81,7 @@ Executable::Executable(popart::Ir& ir, Parameters& parameters,
                                                              : ir.getTensor(id)->data;
     const DataType type = entry.info.dataType();
     holder.adopt(id, std::move(entry));
-    holder.write(id, std::exchange(first, {}).as(type));
+    if (first) holder.write(id, std::exchange(first, {}).as(type));  // It starts as zeros.
     // Otherwise malloc may keep all the given weights beside their copies.
     if (holder.at(id).info.nbytes() >= trimmedBytes) ::malloc_trim(0);
   }
@@ -112,9 +112,10 @@ Executable::Fresh Executable::compile(std::shared_ptr<runtime::Arena> arena) {
   const auto replicas = static_cast<unsigned>(ir_.getSessionOptions().getGlobalReplicationFactor());
   const poplar::Device device(poplar::Target::createCPUTarget(/*accurateHalf=*/true, replicas));
   poplar::Graph graph(device, poplar::replication_factor(replicas));
-  GraphLowering lowering(graph);
-  Fresh fresh = bindStoredTensors(graph, lowering);
-  const poplar::program::Sequence program = stepProgram(ir_, graph, lowering, streams_);
+  std::optional<GraphLowering> lowering(graph);
+  Fresh fresh = bindStoredTensors(graph, *lowering);
+  const poplar::program::Sequence program = stepProgram(ir_, graph, *lowering, streams_);
+  lowering.reset();  // The compiler can use its memory.
   engine_.emplace(engineIn(std::move(arena), graph, program, engineOptionsOf(ir_)));
   engine_->load(device);
   streams_.connect(*engine_);

@@ -40,10 +40,11 @@ const Operator batchedMatMul{
           return TensorInfo(a.type(), concatenated(batchOf(a), {matrixOf(a)[0], matrixOf(b)[1]}));
         },
     .gradient =
-        [](const Node& n, Value dy) {
+        [](const Node& n, const Gradients& dy) {
           const Value a = n.input(0);
           const Value b = n.input(1);
-          return Values{productLike(a, dy, transposed(b)), productLike(b, transposed(a), dy)};
+          return Values{dy.isWanted(0) ? productLike(a, dy, transposed(b)) : Value(),
+                        dy.isWanted(1) ? productLike(b, transposed(a), dy) : Value()};
         },
     .lower =
         [](const Node&, Lowering& l) {

@@ -54,6 +54,8 @@ bool isOrdinary(Value stored) {
 /// The float inputs, less the weights and constants that 16 bits can hold.
 Values activationsOf(const Node& node) {
   Values inputs = node.inputs();
+  // A view of a weight follows nothing, and its values need not be read to tell.
+  if (inputs.size() == 1 && storedSource(inputs[0])) return {};
   std::erase_if(inputs, [](Value input) {
     if (!isSingle(input)) return true;
     const Value stored = storedSource(input);
