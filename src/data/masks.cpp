@@ -8,6 +8,7 @@
 
 #include "core/error.hpp"
 #include "core/wording.hpp"
+#include "data/samples.hpp"
 #include "data/text.hpp"
 
 namespace abele::data {
@@ -39,6 +40,27 @@ bool marksPadding(const std::string& mask) {
   return hasWord(mask, {"key"}) && hasWord(mask, {"padding"});
 }
 
+// Hugging Face's models have defaults for these two, which an export loses.
+
+bool holdsPositions(const OnnxValue& input) {
+  return hasWord(input.name, {"position"}) && hasWord(input.name, {"ids"});
+}
+
+bool holdsTokenTypes(const OnnxValue& input) {
+  return hasWord(input.name, {"type", "segment"}) && hasWord(input.name, {"ids"});
+}
+
+/// Samples that hold nothing, and whose values follow from their places in the sample.
+Ragged computed(const Spans& spans, DataType type, std::int64_t first, std::int64_t step = 0) {
+  const auto reader = [=](Indices rows, std::optional<Draw>) {
+    std::vector<std::int64_t> values(rows.size(), first);
+    for (std::size_t i = 0; step != 0 && i < rows.size(); ++i)
+      values[i] += step * (rows[i] - spans.startOf(spans.sampleOf(rows[i])));
+    return Array::of({std::ssize(rows)}, values).as(type);
+  };
+  return {{spans}, Source(type, {spans.rowCount()}, reader)};
+}
+
 std::int64_t sharedSymbols(const OnnxValue& a, const OnnxValue& b) {
   if (!a.shape || !b.shape) return 0;
   return std::ranges::count_if(*a.shape, [&](const OnnxDimension& each) {
@@ -49,11 +71,17 @@ std::int64_t sharedSymbols(const OnnxValue& a, const OnnxValue& b) {
 
 class MaskMaker {
  public:
-  MaskMaker(Dataset::Contents& contents, const std::vector<OnnxValue>& inputs,
-            const PaddingHints& hints)
+  MaskMaker(Dataset::Contents& contents, const PaddingHints& hints)
       : contents_(contents), hints_(hints) {
-    for (const OnnxValue& input : inputs)
-      (isMask(input.name) || holdsLengths(input) ? guides_ : others_).push_back(input);
+    for (const OnnxValue& input : hints.inputs) {
+      if (isMask(input.name) || holdsLengths(input)) {
+        guides_.push_back(input);
+      } else if (holdsPositions(input) || holdsTokenTypes(input)) {
+        guides_.insert(guides_.begin(), input);  // The masks speak of these too.
+      } else if (input.name != labelsArray) {
+        others_.push_back(input);
+      }
+    }
     if (others_.empty()) std::swap(guides_, others_);
   }
 
@@ -63,8 +91,11 @@ class MaskMaker {
     const bool expectsPadding =
         !contents_.ragged.empty() || std::ranges::any_of(guides_, isMissing);
     for (const OnnxValue& input : others_) takeAsSequences(input, expectsPadding);
-    for (const OnnxValue& guide : guides_) takeAsSequences(guide, !contents_.ragged.empty());
+    for (const OnnxValue& input : hints_.inputs) takeAsSequences(input, !contents_.ragged.empty());
     if (contents_.ragged.empty()) return;
+    for (const auto& [name, fill] : hints_.fills) {
+      if (contents_.ragged.contains(name)) contents_.ragged.at(name).fill = fill;
+    }
     for (const OnnxValue& guide : guides_) {
       try {
         attach(guide);
@@ -72,9 +103,6 @@ class MaskMaker {
         contents_.erase(guide.name);
         contents_.refusals[guide.name] = error.what();
       }
-    }
-    for (const auto& [name, label] : hints_.ignored) {
-      if (contents_.ragged.contains(name)) contents_.ragged.at(name).fill = label;
     }
   }
 
@@ -113,7 +141,7 @@ class MaskMaker {
     std::vector<OnnxDimension> declared =
         input.shape.value_or(std::vector<OnnxDimension>(shape.size()));
     if (declared.size() < 2) return;
-    const bool isTimeMajor = namesSamples(declared[1].symbol) && !namesSamples(declared[0].symbol);
+    const bool isTimeMajor = namedSampleAxis(input) == 1;
     declared.erase(declared.begin() + (isTimeMajor ? 1 : 0));
     if (declared.size() + 1 != shape.size()) declared.assign(shape.size() - 1, {});
 
@@ -130,7 +158,7 @@ class MaskMaker {
   /// The lengths that a mask or a list speaks of, to judge by the names of inputs and their axes.
   Spans subjectOf(const OnnxValue& guide) const {
     const std::set<std::string> words = wordsOfName(guide.name);
-    using Merit = std::tuple<std::int64_t, std::int64_t, std::int64_t>;
+    using Merit = std::tuple<std::int64_t, std::int64_t, bool, std::int64_t>;
     std::multimap<Merit, std::string, std::greater<>> ranked;
     for (const OnnxValue& input : others_) {
       if (!contents_.ragged.contains(input.name)) continue;
@@ -138,7 +166,9 @@ class MaskMaker {
       const std::int64_t shared =
           std::ranges::count_if(own, [&](const std::string& word) { return words.contains(word); });
       // "attention_mask" belongs to "input_ids", and not to "decoder_input_ids".
-      ranked.emplace(Merit(sharedSymbols(guide, input), shared, -std::ssize(own)), input.name);
+      ranked.emplace(
+          Merit(sharedSymbols(guide, input), shared, hasOpenLength(input), -std::ssize(own)),
+          input.name);
     }
     require(!ranked.empty(), "{} has no array named '{}', which is an input of the model",
             contents_.description, guide.name);
@@ -154,6 +184,13 @@ class MaskMaker {
   }
 
   void attach(const OnnxValue& guide) {
+    if (holdsPositions(guide) || holdsTokenTypes(guide)) {
+      if (!contents_.has(guide.name)) {
+        contents_.ragged[guide.name] =
+            computed(subjectOf(guide), DataType::INT64, 0, holdsPositions(guide) ? 1 : 0);
+      }
+      return;
+    }
     const std::optional<Spans> spans = holdsLengths(guide) ? addLengths(guide) : addMask(guide);
     for (Ragged& each : std::views::values(contents_.ragged)) {
       if (each.spans == spans && !isMask(each.guide)) each.guide = guide.name;
@@ -189,6 +226,7 @@ class MaskMaker {
 
   Dataset::Contents& contents_;
   const PaddingHints& hints_;
+  /// The inputs that can be made.
   std::vector<OnnxValue> guides_;
   std::vector<OnnxValue> others_;
 };
@@ -197,24 +235,14 @@ class MaskMaker {
 
 bool isMask(const std::string& input) { return hasWord(input, {"mask", "masks"}); }
 
-bool namesSamples(const std::string& symbol) {
-  const std::string name = lowerCase(symbol);
-  return name.find("batch") != std::string::npos || name == "b";
-}
-
 Ragged maskOf(const Spans& spans, bool marksPadding) {
-  const auto reader = [marksPadding](Indices rows, std::optional<Draw>) {
-    const Array mask(DataType::BOOL, {std::ssize(rows)});
-    std::fill_n(mask.data<bool>(), rows.size(), !marksPadding);
-    return mask;
-  };
-  return {{spans, 0, marksPadding ? 1. : 0.}, Source(DataType::BOOL, {spans.rowCount()}, reader)};
+  Ragged mask = computed(spans, DataType::BOOL, marksPadding ? 0 : 1);
+  mask.fill = marksPadding ? 1 : 0;
+  return mask;
 }
 
-void addMasks(Dataset::Contents& contents, const std::vector<OnnxValue>& inputs,
-              const PaddingHints& hints) {
-  if (!contents.ragged.empty() || !contents.listed.empty())
-    MaskMaker(contents, inputs, hints).run();
+void addMasks(Dataset::Contents& contents, const PaddingHints& hints) {
+  if (!contents.ragged.empty() || !contents.listed.empty()) MaskMaker(contents, hints).run();
 }
 
 }  // namespace abele::data

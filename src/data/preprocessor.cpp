@@ -122,7 +122,7 @@ Dataset Preprocessor::prepare(const Dataset& data, Use use) {
     if (contents->folder && use != Use::Prediction) selectLabelled(*contents);
     if (inputs_.size() == 1 || mustBePictures(*contents))
       pictures_.feed(*contents, onlyInput(*contents), record_, use == Use::Training);
-    addMasks(*contents, inputs_, padding_);
+    addMasks(*contents, padding_);
   }
   if (use != Use::Prediction && takesUsualLabels(losses_, *contents)) {
     Source& labels = contents->valuesOf(labelsArray);

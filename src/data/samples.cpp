@@ -11,6 +11,7 @@
 #include "core/wording.hpp"
 #include "data/contents.hpp"
 #include "data/ragged_feeds.hpp"
+#include "data/text.hpp"
 #include "graph/onnx/names.hpp"
 #include "poplar/internals.hpp"
 
@@ -138,6 +139,23 @@ Feed feedFor(const OnnxValue& input, SampleAxis axis, const Dataset& data,
 Shape batchShape(Shape sampleShape, std::int64_t size, std::int64_t axis) {
   sampleShape[axis] = elementCount({sampleShape[axis], size});
   return sampleShape;
+}
+
+SampleAxis namedSampleAxis(const OnnxValue& input) {
+  for (std::int64_t axis = 0; input.shape && axis < std::ssize(*input.shape); ++axis) {
+    const std::string name = lowerCase((*input.shape)[axis].symbol);
+    // "N" may also count points or steps, so it tells only in front.
+    if (name.find("batch") != std::string::npos || name == "b" || (name == "n" && axis == 0))
+      return axis;
+  }
+  return std::nullopt;
+}
+
+bool hasOpenLength(const OnnxValue& input) {
+  for (std::int64_t axis = 0; input.shape && axis < std::ssize(*input.shape); ++axis) {
+    if (!(*input.shape)[axis].size && axis != namedSampleAxis(input).value_or(0)) return true;
+  }
+  return false;
 }
 
 Shape Feed::sampleShapeAt(const Shape& lengths) const {

@@ -36,6 +36,11 @@ using SampleAxis = std::optional<std::int64_t>;
 /// By input. One that is not listed has its samples on axis 0.
 using SampleAxes = std::map<std::string, SampleAxis>;
 
+/// The first axis whose name says that it holds the samples.
+SampleAxis namedSampleAxis(const OnnxValue& input);
+/// Whether the input leaves the size of an axis open, beside that of the samples.
+bool hasOpenLength(const OnnxValue& input);
+
 /// An axis along which the samples differ, and which one or more inputs have.
 struct Length {
   Spans spans;

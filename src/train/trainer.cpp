@@ -170,7 +170,10 @@ void Trainer::savePredictions(const Dataset& data, const std::string& path,
 const std::vector<OnnxValue>& Trainer::inputs() const { return state_->model.graph.fedInputs(); }
 
 Arrays Trainer::inputsFor(const Dataset& data) const {
-  const data::Samples samples(state_->inputsOf(data), state_->model.graph.fedInputs());
+  data::SampleAxes axes;
+  for (const OnnxValue& input : inputs())
+    axes[input.name] = data::namedSampleAxis(input).value_or(0);
+  const data::Samples samples(state_->inputsOf(data), inputs(), axes);
   return samples.gather({axisRange(0, samples.count), samples.count});
 }
 

@@ -153,6 +153,58 @@ def test_each_form_predicts_as_padding_by_hand_does(form):
     assert_each_close(trainer.predict(form(tokens()))["y"], trainer.predict(by_hand(tokens()))["y"])
 
 
+def test_inputs_are_shown_in_the_models_layout():
+    fed = abele.Trainer(time_major_tagger()).inputs_for({"x": series(4)})
+    np.testing.assert_array_equal(fed["x"], padded(series(4)).swapaxes(0, 1))
+
+
+@pytest.mark.parametrize("count", [1, 10])
+def test_token_types_and_positions_are_made_unless_given(count):
+    names = ("token_type_ids", "input_ids", "attention_mask", "position_ids")
+    inputs = ", ".join(f"int64[batch, len] {name}" for name in names)
+    body = "a = Add(input_ids, token_type_ids) b = Sub(a, position_ids)" + pooled("b")
+    trainer = abele.Trainer(net(f"({inputs}) => (float[batch, 3] y)", body))
+    ids = tokens()[:count]
+    fed = trainer.inputs_for(ids)
+    np.testing.assert_array_equal(fed["token_type_ids"], 0 * padded(ids))
+    np.testing.assert_array_equal(fed["position_ids"], padded([np.arange(len(i)) for i in ids]))
+    types = [each % 2 for each in ids]
+    fed = trainer.inputs_for({"input_ids": ids, "token_type_ids": types})
+    np.testing.assert_array_equal(fed["token_type_ids"], padded(types))
+    trainer.train_batch(ids, classes(count))
+
+
+def test_a_mask_does_not_belong_to_a_list_of_features():
+    model = net(
+        "(int64[a, b] word_ids, float[c, 3] extra, int64[d, e] mask) => (float[f, 3] y)",
+        pooled("word_ids", "mask", "text") + " y = Add(text, extra)",
+    )
+    fed = abele.Trainer(model).inputs_for({"word_ids": tokens(), "extra": [[1.0, 2, 3]] * 10})
+    np.testing.assert_array_equal(fed["mask"], by_hand(tokens())["attention_mask"])
+
+
+@pytest.mark.parametrize(
+    ("mask", "body", "fill"),
+    [
+        ("", "kept = Not(found)", 19),
+        (", bool[batch, len] attention_mask", "o = Not(found) kept = And(o, attention_mask)", 19),
+        (", bool[batch, len] attention_mask", "kept = Xor(found, attention_mask)", 0),
+    ],
+)
+def test_tokens_are_padded_with_the_one_that_the_model_leaves_out(mask, body, fill):
+    model = net(
+        f"(int64[batch, len] input_ids{mask}) => (float[batch, 3] y)",
+        "pad = Constant<value = int64 {19}>() found = Equal(input_ids, pad) "
+        + body
+        + pooled(mask="kept"),
+    )
+    ids = [each % 19 for each in tokens()]
+    trainer = abele.Trainer(model)
+    np.testing.assert_array_equal(trainer.inputs_for(ids)["input_ids"], padded(ids, fill))
+    wanted = abele.Trainer(classifier()).train_batch(by_hand(ids), classes())
+    assert trainer.train_batch(ids, classes()).loss == pytest.approx(wanted.loss)
+
+
 def test_a_batch_is_padded_to_its_own_longest():
     model = net(
         "(int64[batch, len] input_ids, int64[batch, len] attention_mask) => (int64[batch, 1] y)",
@@ -402,6 +454,20 @@ def test_a_models_own_loss_gets_the_label_that_it_ignores():
     for trainer in (own, built_in):
         trainer.train_batch({"x": series(4), "labels": tags()})
     assert_same_weights(own, built_in)
+
+
+def test_a_models_own_loss_takes_one_sample_with_a_mask_to_make():
+    model = net(
+        """(int64[batch, len] input_ids, int64[batch, len] attention_mask, int64[batch, len] labels)
+           => (float loss)""",
+        """i = Mul(input_ids, attention_mask) e = Gather(table, i)
+           s = Transpose<perm = [0, 2, 1]>(e)
+           loss = SoftmaxCrossEntropyLoss<ignore_index = -100>(s, labels)""",
+    )
+    trainer = abele.Trainer(model, loss="loss")
+    scores = log_softmax(trainer.weights()["table"][[1, 2, 3]])
+    metrics = trainer.evaluate({"input_ids": [[1, 2, 3]], "labels": [[0, -100, 2]]})
+    assert metrics.loss == pytest.approx(-scores[[0, 2], [0, 2]].mean())
 
 
 def test_a_fixed_length_is_padded_to():

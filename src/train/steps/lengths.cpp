@@ -21,10 +21,34 @@ Shape lengthsToTry(std::int64_t length) {
   return {round, round / 2};
 }
 
+/// The number that a model looks for among its tokens, if there is just one. A model that also has
+/// a mask may look for other things than padding, unless it keeps what differs or stops at the
+/// first.
+std::optional<double> paddingTokenOf(Value tokens, bool hasMask) {
+  const auto passes = [](const ModelOp& op) { return keepsElements(op) || op.is({"Cast"}); };
+  const auto findsEnd = [](const Use& use) { return use.op->is({"Not", "ArgMax"}); };
+  std::set<double> sought;
+  for (const auto& [op, place] : usesOf(tokens, passes)) {
+    if (!op->is({"Equal"}) || op->operandCount != 2 || !op->operand(1 - place) || !op->result())
+      continue;
+    const Array& number = sourceOf(op->operand(1 - place), passes)->data;
+    if (number && number.size() == 1 &&
+        (!hasMask || std::ranges::any_of(usesOf(op->result(), passes), findsEnd)))
+      sought.insert(number.toVector<double>().front());
+  }
+  return sought.size() == 1 ? std::optional(*sought.begin()) : std::nullopt;
+}
+
 }  // namespace
 
 data::PaddingHints paddingHintsIn(const ModelGraph& model) {
-  data::PaddingHints hints;
+  data::PaddingHints hints{model.fedInputs()};
+  const bool hasMask = std::ranges::any_of(hints.inputs, data::isMask, &OnnxValue::name);
+  for (const OnnxValue& input : hints.inputs) {
+    if (!isInteger(input.type)) continue;
+    if (const auto token = paddingTokenOf(model.find(input.name), hasMask))
+      hints.fills[input.name] = *token;
+  }
   for (const ModelOp* op : model.ops()) {
     if (op->is({"RNN", "GRU", "LSTM"}) && op->operand(4))
       hints.lengths.insert(sourceOf(op->operand(4), keepsElements)->id);
@@ -36,7 +60,7 @@ data::PaddingHints paddingHintsIn(const ModelGraph& model) {
     for (const OnnxValue& input : model.fedInputs()) {
       const popart::Tensor* tensor = model.find(input.name).get();
       if (labels.tensors.contains(tensor) && !scores.tensors.contains(tensor))
-        hints.ignored[input.name] = op->attributeOr<std::int64_t>("ignore_index", 0);
+        hints.fills[input.name] = op->attributeOr<std::int64_t>("ignore_index", 0);
     }
   }
   return hints;
