@@ -435,10 +435,22 @@ def test_a_fixed_batch_and_a_flat_output(body):
     assert report.training.loss == pytest.approx(2)
 
 
-def test_a_mask_that_is_read_in_another_sense_gets_a_warning(capfd):
+@pytest.mark.parametrize("lengths", [[4, 5, 9, 14], [8, 13, 14], [3, 5, 100]])
+def test_nor_does_a_length_at_which_strided_windows_stay_within_the_sample(lengths):
     model = net(
-        "(int64[batch, len] input_ids, bool[batch, len] mask) => (float[batch, 3] y)",
-        "kept = Not(mask)" + pooled(mask="kept"),
+        "(float[batch, 4, len] x) => (float[batch, 3, out] y)",
+        """p = AveragePool<kernel_shape = [2], strides = [2], ceil_mode = 1>(x) s = Sigmoid(p)
+           y = Conv<strides = [2], pads = [1, 1]>(s, kernel)""",
+    )
+    samples = [x.T for x in series(4, lengths=lengths)]
+    assert_each_close(abele.Trainer(model).predict({"x": samples})["y"], alone(model, samples))
+
+
+@pytest.mark.parametrize("mask", ["mask", "attention_mask"])
+def test_a_mask_that_is_read_in_another_sense_gets_a_warning(mask, capfd):
+    model = net(
+        f"(int64[batch, len] input_ids, bool[batch, len] {mask}) => (float[batch, 3] y)",
+        f"kept = Not({mask})" + pooled(mask="kept"),
     )
     abele.Trainer(model).predict({"input_ids": tokens()})
     assert "change with the padding of 'input_ids'" in capfd.readouterr().err

@@ -1,8 +1,8 @@
 #include "train/passes/padding.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <functional>
 #include <random>
 
 #include "core/error.hpp"
@@ -37,13 +37,21 @@ Arrays standInsForZeros(const Model& model) {
   return values;
 }
 
-bool differByMoreThanRounding(const Array& a, const Array& b) {
+bool hasStrides(const ModelGraph& model) {
+  return std::ranges::any_of(model.ops(), [](const ModelOp* op) {
+    return elementCount(op->attributeOr("strides", Shape())) > 1;
+  });
+}
+
+/// `tolerance` is a share of the largest value, in 32 bits.
+bool differByMoreThanRounding(const Array& a, const Array& b, double tolerance) {
   const std::vector<double> first = a.toVector<double>();
   const std::vector<double> second = b.toVector<double>();
   double largest = 0;
   for (const double each : first)
     largest = std::max(largest, std::isinf(each) ? 0 : std::abs(each));
-  const double allowed = !isFloat(a.type()) ? 0 : largest * (sizeOf(a.type()) == 2 ? 1e-2 : 3e-5);
+  const double allowed =
+      !isFloat(a.type()) ? 0 : largest * (sizeOf(a.type()) == 2 ? 1e-2 : tolerance);
   return !std::ranges::equal(first, second, [&](double x, double y) {
     return x == y || std::abs(x - y) <= allowed || (std::isnan(x) && std::isnan(y));
   });
@@ -78,12 +86,39 @@ class PaddingJudge::Case {
   /// Runs a batch of this size at the shortest sample's length, and again with padding.
   bool changesResults(Steps& steps, const Network& network, std::int64_t size,
                       bool isOwnLoss) const {
-    const std::int64_t own = spans().lengthOf(shortest_);
-    // A list of lengths would not suit samples that have been cut.
-    const bool mayCut = length().guide.empty() || data::isMask(length().guide);
-    std::vector<std::int64_t> chosen{shortest_};
-    for (std::int64_t i = 0; mayCut && i < samples_.count && std::ssize(chosen) < size; ++i) {
-      if (i != shortest_ && spans().lengthOf(i) >= own) chosen.push_back(i);
+    const std::int64_t least = spans().lengthOf(shortest_);
+    const auto place = [&] {
+      return fmt::format("sample {} of {}, at its own length of {}", samples_.numberOf(shortest_),
+                         length().place, least);
+    };
+    // A model that is told of padding may need some, for a sample that is shorter than a kernel.
+    if ((length().guide.empty() || takes(network, least, size)) &&
+        withContext(place, [&] { return changesAt(least, steps, network, size, isOwnLoss); }))
+      return true;
+    // Windows with a stride reach past the end only at some lengths, and all do at one past 2^n.
+    if (!mayCut() || spans().longest() < 3 || !hasStrides(network.model().graph)) return false;
+    const std::int64_t bound =
+        std::min(spans().longest() - 2, std::max<std::int64_t>(2 * least, 64));
+    const std::int64_t odd = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(bound)) + 1;
+    return takes(network, odd, size) && changesAt(odd, steps, network, size, isOwnLoss);
+  }
+
+ private:
+  /// A list of lengths would not suit samples that have been cut.
+  bool mayCut() const { return length().guide.empty() || data::isMask(length().guide); }
+
+  bool takes(const Network& network, std::int64_t own, std::int64_t size) const {
+    Shape sizes = samples_.lengthsFor({&shortest_, 1});
+    sizes[index_] = own;
+    return !network.trial(samples_.withLengths(sizes), size).refusal;
+  }
+
+  bool changesAt(std::int64_t own, Steps& steps, const Network& network, std::int64_t size,
+                 bool isOwnLoss) const {
+    std::vector<std::int64_t> chosen;
+    if (own == spans().lengthOf(shortest_)) chosen.push_back(shortest_);
+    for (std::int64_t i = 0; mayCut() && i < samples_.count && std::ssize(chosen) < size; ++i) {
+      if (spans().lengthOf(i) >= own && std::ranges::count(chosen, i) == 0) chosen.push_back(i);
     }
     const Samples cut = cutTo(own, chosen);
     const Shape alone = cut.lengthsFor(chosen);
@@ -108,15 +143,14 @@ class PaddingJudge::Case {
       }
       return isOwnLoss ? outputs : results;
     };
-    const auto place = [&] {
-      return fmt::format("sample {} of {}, at its own length of {}", samples_.numberOf(shortest_),
-                         length().place, own);
-    };
-    return !std::ranges::equal(withContext(place, [&] { return resultsAt(alone); }),
-                               resultsAt(padded), std::not_fn(differByMoreThanRounding));
+    // A mask adds terms to each sum, and a deep model magnifies what that does to the rounding.
+    const double tolerance = length().guide.empty() ? 3e-5 : 1e-3;
+    const std::vector<Array> wanted = resultsAt(alone);
+    return !std::ranges::equal(wanted, resultsAt(padded), [&](const Array& a, const Array& b) {
+      return !differByMoreThanRounding(a, b, tolerance);
+    });
   }
 
- private:
   /// The chosen samples with only their first positions. The others are empty.
   Samples cutTo(std::int64_t kept, std::vector<std::int64_t> chosen) const {
     std::ranges::sort(chosen);
@@ -164,7 +198,7 @@ UnpaddedLengths PaddingJudge::judge(const Network& network, const Dataset& data,
       if (!isTold) {
         warn(fmt::format(
             "the model takes '{}' only at a length of {}, and has no mask for it, so it sees the "
-            "zeros that pad shorter samples",
+            "padding of shorter samples",
             length.input, *length.fixed));
       }
       continue;
@@ -196,11 +230,10 @@ UnpaddedLengths PaddingJudge::judge(const Network& network, const Dataset& data,
       reason =
           fmt::format("the model has no mask for '{}', and padding would change {}", length.input,
                       network.usesBatchStatistics() ? "its batch norm" : "its results");
-    } else if (isTold && !length.guide.ends_with("attention_mask") && changesResults()) {
-      // A mask of that name means one thing, and such models are the largest to try.
+    } else if (isTold && changesResults()) {
       warn(
           fmt::format("the model's results change with the padding of '{}', though it is given "
-                      "'{}'; check that it reads that as {}",
+                      "'{}'; check that all its layers read that, and as {}",
                       length.input, length.guide,
                       data::isMask(length.guide)
                           ? "a mask that is 1 at each position, or for a key_padding_mask, 0"
