@@ -43,15 +43,15 @@ class Dataset:
     classes. If they are numbers, `class_names` may name them.
 
     A list with an array or a list for each sample can stand for an array, and `arrays` may be a
-    list with a mapping for each sample. Such samples may differ in length: a Trainer pads each
-    batch to its longest, and makes the model's mask.
+    list with a mapping or a pair for each sample. Such samples may differ in length: a Trainer
+    pads each batch to its longest, and makes the model's mask.
     """
 
     def __init__(
         self, arrays: object, labels: object = None, *, class_names: Iterable[str] | None = None
     ) -> None:
-        if isinstance(arrays, list):
-            arrays = _by_name(arrays)
+        if isinstance(arrays, list) and (labels is not None or not _is_inputs_and_labels(arrays)):
+            arrays, labels = _columns(arrays, labels)
         self._samples = (
             arrays if isinstance(arrays, _Dataset) else _dataset(arrays, labels, "the data")
         )
@@ -154,23 +154,45 @@ def _samples_in(value: Any) -> list[Any] | None:
     return None
 
 
-def _has_rank(item: Any, rank: int) -> bool:
-    """For an array, or for nested lists of numbers."""
+def _rank(item: Any) -> int | None:
+    """Of an array or of nested lists of numbers, to judge by their first entries."""
     if not isinstance(item, list):
-        return getattr(item, "ndim", None) == rank
-    if rank == 1:
-        return not item or np.isscalar(item[0])
-    return not item or (isinstance(item[0], list) and _has_rank(item[0], rank - 1))
+        return 0 if np.isscalar(item) else getattr(item, "ndim", None)
+    inner = _rank(item[0]) if item else 0
+    return None if inner is None else inner + 1
 
 
-def _by_name(samples: list[Any]) -> dict[str, list[Any]]:
-    """The lists of samples that are mappings. Other samples feed the only input."""
+def _is_pair(item: object) -> bool:
+    """Whether it is a sample's inputs and its label, as PyTorch's data sets give them."""
+    if not isinstance(item, tuple) or len(item) != 2:
+        return False
+    return isinstance(item[0], Mapping) or bool(_rank(item[0]))
+
+
+def _columns(samples: list[Any], labels: object) -> tuple[dict[str, list[Any]], object]:
+    """The inputs and the labels of samples that are arrays, mappings or pairs."""
+    if labels is None and samples and all(map(_is_pair, samples)):
+        samples, labels = map(list, zip(*samples, strict=True))
     if not samples or not isinstance(samples[0], Mapping):
-        return {"": samples}
+        return {"": samples}, labels
     for index, sample in enumerate(samples):
         if not isinstance(sample, Mapping) or sample.keys() != samples[0].keys():
             raise Error(f"sample 0 has the arrays {list(samples[0])}, and sample {index} does not")
-    return {name: [sample[name] for sample in samples] for name in samples[0]}
+    return {name: [sample[name] for sample in samples] for name in samples[0]}, labels
+
+
+def _is_inputs_and_labels(items: list[Any]) -> bool:
+    """A DataLoader's batch is a list of those two, which are too unlike to be samples."""
+    if len(items) != 2 or any(isinstance(item, list) and not item for item in items):
+        return False
+    return _rank(items[0]) != _rank(items[1])
+
+
+def _is_nested_array(value: object) -> bool:
+    """Whether `tolist` could have made it, of an array with several rows."""
+    if not isinstance(value, list) or len(value) < 2:
+        return False
+    return all(isinstance(row, list) and len(row) == len(value[0]) for row in value)
 
 
 def _numbered(labels: Any) -> tuple[Any, list[str]]:
@@ -214,6 +236,7 @@ class Reader:
     ) -> None:
         self._trainer = trainer
         self._lock = lock or threading.RLock()
+        self._forms = trainer.sampleForms() if trainer else []
 
     def whole(
         self, data: Data, labels: object = None, description: str = "the data"
@@ -224,7 +247,7 @@ class Reader:
                 raise Error("the labels of a file or a Dataset must be in it")
             return (data if isinstance(data, Dataset) else Dataset.load(data))._samples
         if isinstance(data, list) and self._lists_samples(data):
-            return self._arrays({"": data}, labels, description)
+            return self._arrays(*_columns(data, labels), description)
         in_batches = isinstance(data, Iterable) and not isinstance(data, Mapping | tuple)
         if in_batches and labels is None and not _is_array(data):
             return None
@@ -232,8 +255,11 @@ class Reader:
 
     def _lists_samples(self, items: list[Any]) -> bool:
         """Whether they lack the axis of samples that batches would have for this model."""
-        rank = self._trainer.sequenceRank() if self._trainer else None
-        return rank is not None and bool(items) and all(_has_rank(item, rank) for item in items)
+        first = next((item for item in items if not isinstance(item, list) or item), None)
+        inputs: Any = first[0] if isinstance(first, tuple) and _is_pair(first) else first
+        if isinstance(inputs, Mapping):
+            return any(_rank(inputs.get(name)) == rank for name, rank, _ in self._forms)
+        return any(_rank(inputs) == rank for _, rank, _ in self._forms[:1])
 
     def required_whole(self, data: Data, labels: object, purpose: str) -> _Dataset:
         if (samples := self.whole(data, labels)) is None:
@@ -272,6 +298,14 @@ class Reader:
                 return table
             with self._lock:
                 data = self._trainer.inputsFor(table)
+        for name, _, is_time_major in self._forms:
+            given = data.get(name, data.get("")) if isinstance(data, Mapping) else data
+            if is_time_major and _is_nested_array(given):
+                raise Error(
+                    f"the input '{name}' has its samples on a later axis, so lists of one length "
+                    "could be the samples or the steps; give one array in the input's layout, or a "
+                    "list with an array for each sample"
+                )
         return _dataset(data, labels, description)
 
 

@@ -5,13 +5,14 @@
 #include <pybind11/functional.h>
 #include <pybind11/numpy.h>
 
-#include <algorithm>
+#include <tuple>
 
 #include "abele/new_model.hpp"
 #include "abele/runner.hpp"
 #include "arrays.hpp"
 #include "data/contents.hpp"
 #include "data/rows/readers.hpp"
+#include "data/samples.hpp"
 #include "train/options/table.hpp"
 #include "turns.hpp"
 
@@ -77,14 +78,16 @@ Dataset fromArrow(const py::capsule& stream, const AllOptions& options, const st
   return withoutGil([&] { return Dataset::fromArrow(*given, options.data, name); });
 }
 
-/// That of one sample, if the model's first input leaves a length open.
-std::optional<std::size_t> sequenceRank(const Trainer& trainer) {
-  if (trainer.inputs().empty()) return std::nullopt;
-  const auto& shape = trainer.inputs().front().shape;
-  const auto isOpen = [](const OnnxDimension& dimension) { return !dimension.size; };
-  if (!shape || shape->empty() || std::none_of(shape->begin() + 1, shape->end(), isOpen))
-    return std::nullopt;
-  return shape->size() - 1;
+/// For each input that a single sample could not be a batch for: its name, the rank of a sample,
+/// and whether its samples lie on a later axis.
+auto sampleForms(const Trainer& trainer) {
+  std::vector<std::tuple<std::string, std::size_t, bool>> forms;
+  for (const OnnxValue& input : trainer.inputs()) {
+    if (!input.shape) continue;
+    if (data::hasOpenLength(input) || (input.shape->size() == 2 && input.shape->back().size > 1))
+      forms.emplace_back(input.name, input.shape->size() - 1, data::namedSampleAxis(input) > 0);
+  }
+  return forms;
 }
 
 void bindData(py::module_& module) {
@@ -242,7 +245,7 @@ void bindTrainer(py::module_& module) {
              return toNumpy(withoutGil([&] { return self.inputsFor(data); }));
            })
       .def("classNames", &Trainer::classNames)
-      .def("sequenceRank", &sequenceRank)
+      .def("sampleForms", &sampleForms)
       .def("takesTables", &Trainer::takesTables)
       .def("learningRate", &Trainer::learningRate)
       .def("setLearningRate", &Trainer::setLearningRate)

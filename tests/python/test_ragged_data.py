@@ -144,6 +144,7 @@ def test_the_mask_is_made_in_the_type_of_its_input(kind):
         lambda ids: {"input_ids": ids, "attention_mask": [[1] * len(each) for each in ids]},
         lambda ids: abele.Dataset([{"input_ids": each} for each in ids]),
         lambda ids: [{"input_ids": ids[:4]}, {"input_ids": ids[4:5]}, {"input_ids": ids[5:]}],
+        lambda ids: [{"input_ids": each.tolist()} for each in ids],
         abele.Dataset,
         list,
     ],
@@ -151,6 +152,46 @@ def test_the_mask_is_made_in_the_type_of_its_input(kind):
 def test_each_form_predicts_as_padding_by_hand_does(form):
     trainer = abele.Trainer(classifier(), batch=4)
     assert_each_close(trainer.predict(form(tokens()))["y"], trainer.predict(by_hand(tokens()))["y"])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda ids, label: (ids, label),
+        lambda ids, label: ({"input_ids": ids.tolist()}, label),
+        lambda ids, label: {"input_ids": ids, "labels": label},
+    ],
+)
+@pytest.mark.parametrize("wrap", [list, abele.Dataset])
+@pytest.mark.parametrize("count", [2, 10])
+def test_each_sample_may_bring_its_label(form, wrap, count):
+    trainer = abele.Trainer(classifier())
+    samples = wrap(list(map(form, tokens(), classes(count))))
+    wanted = trainer.evaluate(by_hand(tokens()[:count]), classes(count))
+    assert trainer.evaluate(samples).loss == pytest.approx(wanted.loss)
+
+
+def test_a_data_loaders_lists_are_still_batches():
+    trainer = abele.Trainer(averager())
+    x, y = np.stack(series(4, lengths=[5] * 10)), classes()
+    wanted = trainer.evaluate(x, y).loss
+    for data in (
+        [[x[:5], y[:5]], [x[5:], y[5:]]],
+        [(x, y)],
+        [{"x": x, "labels": y}],
+        abele.Dataset([x, y]),
+        abele.Dataset([{"x": x}, y]),
+        (x.tolist(), y.tolist()),
+    ):
+        assert trainer.evaluate(data).loss == pytest.approx(wanted)
+
+
+def test_nested_lists_that_could_be_steps_or_samples_are_refused():
+    trainer = abele.Trainer(time_major_tagger())
+    samples = series(4, lengths=[5, 5])
+    with pytest.raises(abele.Error, match="could be the samples or the steps"):
+        trainer.predict({"x": np.stack(samples).tolist()})
+    assert_each_close(trainer.predict({"x": samples})["y"], alone(tagger(), samples))
 
 
 def test_inputs_are_shown_in_the_models_layout():
