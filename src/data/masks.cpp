@@ -50,7 +50,7 @@ bool holdsTokenTypes(const OnnxValue& input) {
   return hasWord(input.name, {"type", "segment"}) && hasWord(input.name, {"ids"});
 }
 
-/// Samples that hold nothing, and whose values follow from their places in the sample.
+/// Each sample counts from `first` by `step`. Its values are made as they are read.
 Ragged computed(const Spans& spans, DataType type, std::int64_t first, std::int64_t step = 0) {
   const auto reader = [=](Indices rows, std::optional<Draw>) {
     std::vector<std::int64_t> values(rows.size(), first);
@@ -202,7 +202,7 @@ class MaskMaker {
     if (contents_.ragged.contains(guide.name)) return std::nullopt;
     if (contents_.has(guide.name))
       return Spans(contents_.sources.at(guide.name).whole().toVector<std::int64_t>());
-    const Spans spans = subjectOf(guide);
+    Spans spans = subjectOf(guide);
     std::vector<std::int64_t> lengths(spans.count());
     for (std::int64_t i = 0; i < spans.count(); ++i) lengths[i] = spans.lengthOf(i);
     contents_.sources[guide.name] = Source(Array::of({spans.count()}, lengths));
