@@ -194,3 +194,8 @@ def test_an_operator_below_opset_6_runs_unless_it_has_changed():
     assert run("y = Relu<consumed_inputs = [0]>(x)") == [0, 2]
     with pytest.raises(abele.Error, match="opset 1, and Abele needs 5 or later for Reshape"):
         run("y = Reshape<shape = [2]>(x)")
+    assert run("y = Selu(x)")[1] == np.float32(1.0507) * 2
+    doubled = """a = Unsqueeze<axes = [0, 1, 2]>(x)
+                 b = Upsample<height_scale = 2.0, width_scale = 1.0>(a)
+                 y = ReduceSum<axes = [0, 1, 2], keepdims = 0>(b)"""
+    assert run(doubled) == [-2, 4]

@@ -24,8 +24,7 @@ constexpr auto oldestOnnxOpsets =
                                                               {"Pad", 2},
                                                               {"Reshape", 5},
                                                               {"Split", 2},
-                                                              {"Tile", 6},
-                                                              {"Upsample", 6}});
+                                                              {"Tile", 6}});
 
 /// A later version of a domain may give any of its operators another meaning.
 constexpr auto newestKnownOpsets = std::to_array<std::pair<std::string_view, std::int64_t>>({

@@ -158,8 +158,10 @@ Operators activations() {
       formula("Elu", {}, [](const Node& n) { return elu(n.input(), n.real("alpha", 1)); }),
       formula("Selu", {},
               [](const Node& n) {
-                return elu(n.input(), n.real("alpha", 1.67326319217681884765625)) *
-                       n.real("gamma", 1.05070102214813232421875);
+                const bool isFirst = n.opset() < 6;
+                return elu(n.input(),
+                           n.real("alpha", isFirst ? 1.6732 : 1.67326319217681884765625)) *
+                       n.real("gamma", isFirst ? 1.0507 : 1.05070102214813232421875);
               }),
       formula("HardSigmoid", {},
               [](const Node& n) {

@@ -130,8 +130,8 @@ class PaddingJudge::Case {
     const auto resultsAt = [&](const Shape& given) {
       const Shape sizes = lengths_.completed(given);
       const Arrays inputs = cut.gather({chosen, size, 1, std::nullopt, sizes});
-      const std::vector<Array> outputs =
-          steps.compile(steps.graphOf({network, typesOf(inputs)}))->run(inputs);
+      const StepRequest request{.network = network, .inputs = typesOf(inputs), .runsOnce = true};
+      const std::vector<Array> outputs = steps.compile(steps.graphOf(request))->run(inputs);
       std::vector<Array> results;
       for (std::size_t output = 0; output < outputs.size() && !isOwnLoss; ++output) {
         for (std::int64_t i = 0; i < std::ssize(chosen); ++i) {

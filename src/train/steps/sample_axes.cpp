@@ -1,7 +1,6 @@
 #include "train/steps/sample_axes.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <ranges>
 #include <set>
@@ -13,6 +12,7 @@
 namespace abele::train {
 namespace {
 
+using data::namedSampleAxis;
 using data::SampleAxes;
 using data::SampleAxis;
 using data::SampleLayout;
@@ -46,18 +46,6 @@ const OnnxDimension& dimensionOf(const OnnxValue& input, std::int64_t axis) {
   return input.shape && axis < std::ssize(*input.shape) ? (*input.shape)[axis] : unknown;
 }
 
-/// The first axis whose name says that it holds the samples. "N" may also count points or steps, so
-/// it tells only in front.
-SampleAxis namedAxis(const OnnxValue& input) {
-  for (std::int64_t axis = 0; input.shape && axis < std::ssize(*input.shape); ++axis) {
-    std::string name = dimensionOf(input, axis).symbol;
-    for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    if (name.find("batch") != std::string::npos || name == "b" || (name == "n" && axis == 0))
-      return axis;
-  }
-  return std::nullopt;
-}
-
 class AxisSearch {
  public:
   AxisSearch(const Network& network, const Dataset& data, const TrainerOptions& options)
@@ -72,7 +60,7 @@ class AxisSearch {
     const bool takesFirst = network_.model().choice.rules == WeightRules::Guesses;
     SampleAxes usual = stated_;
     for (const OnnxValue& input : inputs_)
-      usual.emplace(input.name, takesFirst ? 0 : namedAxis(input).value_or(0));
+      usual.emplace(input.name, takesFirst ? 0 : namedSampleAxis(input).value_or(0));
     if (takesFirst) return usual;
     if (inputs_.size() == 1 && alternativesTo(usual).empty()) return usual;
     const Verdict first = judge(usual);
@@ -156,7 +144,7 @@ class AxisSearch {
   std::vector<SampleAxes> alternativesTo(const SampleAxes& usual) const {
     std::vector<SampleAxes> all;
     const bool isAnyNamed = std::ranges::any_of(
-        inputs_, [](const OnnxValue& input) { return namedAxis(input).has_value(); });
+        inputs_, [](const OnnxValue& input) { return namedSampleAxis(input).has_value(); });
     std::size_t leads = 0;
     for (const OnnxValue& lead : inputs_) {
       const Axes own = leadingAxes(lead, isAnyNamed);
@@ -192,7 +180,7 @@ class AxisSearch {
 
   Axes leadingAxes(const OnnxValue& input, bool isAnyNamed) const {
     const auto stated = stated_.find(input.name);
-    const SampleAxis known = stated != stated_.end() ? stated->second : namedAxis(input);
+    const SampleAxis known = stated != stated_.end() ? stated->second : namedSampleAxis(input);
     if (known) return {*known};
     if (stated != stated_.end() || isAnyNamed) return {};
     // The last axis of floats holds features, and that of tokens may hold samples.

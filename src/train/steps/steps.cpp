@@ -129,7 +129,8 @@ popart::SessionOptions Steps::sessionOptions(const StepRequest& request, bool up
   // A profile runs by the clock, and so on one rank alone.
   if (updates && !request.runsAlone && !isTimed_) includeOtherRanks(options);
   // Each step folds and packs constant weights for itself, which many shapes would multiply.
-  options.constantWeights = !trains_ && request.network.mode() != Mode::AsWritten;
+  options.constantWeights =
+      !trains_ && !request.runsOnce && request.network.mode() != Mode::AsWritten;
   if (options_.threads) options.engineOptions["abele.threads"] = std::to_string(*options_.threads);
   if (isTimed_) options.engineOptions["debug.instrument"] = "true";
   return options;

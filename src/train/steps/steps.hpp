@@ -40,6 +40,8 @@ struct StepRequest {
   std::optional<std::vector<std::string>> gradients = std::nullopt;
   /// With no replicas, no pipeline and no other ranks.
   bool runsAlone = false;
+  /// Then folding and packing its weights would only cost time, and a copy of them.
+  bool runsOnce = false;
 };
 
 /// The one cache of compiled steps. They work on one set of Parameters, and since they never run at
