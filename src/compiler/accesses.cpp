@@ -1,5 +1,6 @@
 #include "compiler/accesses.hpp"
 
+#include <algorithm>
 #include <span>
 #include <utility>
 
@@ -33,8 +34,10 @@ void Accesses::remove(const Step& step, std::int64_t position) {
 }
 
 void Accesses::rename(program::VariableId from, program::VariableId to) {
-  reads_[to].merge(std::exchange(reads_[from], {}));
-  writes_[to].merge(std::exchange(writes_[from], {}));
+  for (auto* byVariable : {&reads_, &writes_}) {
+    (*byVariable)[to].merge((*byVariable)[from]);
+    byVariable->erase(from);
+  }
 }
 
 bool Accesses::readBetween(program::VariableId variable, std::int64_t after, std::int64_t before) {
@@ -48,6 +51,7 @@ bool Accesses::writtenBetween(program::VariableId variable, std::int64_t after,
 
 void eraseMarked(program::Sequence& sequence, const std::vector<bool>& marked) {
   program::Sequence kept;
+  kept.reserve(std::ranges::count(marked, false));
   for (std::size_t i = 0; i < sequence.size(); ++i) {
     if (!marked[i]) kept.push_back(std::move(sequence[i]));
   }

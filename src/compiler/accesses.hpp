@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory_resource>
 #include <set>
 #include <unordered_map>
 
@@ -11,7 +12,7 @@ namespace abele::compiler {
 /// Which steps of one sequence read and write each variable. A control step stands for its bodies.
 class Accesses {
  public:
-  using Positions = std::set<std::int64_t>;
+  using Positions = std::pmr::set<std::int64_t>;
 
   void add(const program::Step& step, std::int64_t position);
   void remove(const program::Step& step, std::int64_t position);
@@ -26,8 +27,9 @@ class Accesses {
   bool writtenBetween(program::VariableId variable, std::int64_t after, std::int64_t before);
 
  private:
-  std::unordered_map<program::VariableId, Positions> reads_;
-  std::unordered_map<program::VariableId, Positions> writes_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<program::VariableId, Positions> reads_{&memory_};
+  std::pmr::unordered_map<program::VariableId, Positions> writes_{&memory_};
 };
 
 /// Calls `visit` on the sequence and on all the bodies within it, the innermost first.
@@ -37,6 +39,15 @@ void forEachSequence(program::Sequence& sequence, const Visit& visit) {
     for (program::Sequence& body : step.bodies) forEachSequence(body, visit);
   }
   visit(sequence);
+}
+
+/// Calls `visit` on each operand of the steps and of their bodies.
+template <class Steps, class Visit>
+void forEachRegion(Steps& steps, const Visit& visit) {
+  forEachStep(steps, [&](auto& step) {
+    for (auto& region : step.inputs) visit(region);
+    for (auto& region : step.outputs) visit(region);
+  });
 }
 
 /// Removes the steps at the marked positions.

@@ -20,14 +20,6 @@ using program::Step;
 using program::Variable;
 using program::VariableId;
 
-template <class Steps, class Visit>
-void forEachRegion(Steps& steps, const Visit& visit) {
-  forEachStep(steps, [&](auto& step) {
-    for (auto& region : step.inputs) visit(region);
-    for (auto& region : step.outputs) visit(region);
-  });
-}
-
 std::vector<std::int64_t> countUses(const Module& module) {
   std::vector<std::int64_t> uses(module.variables.size());
   for (const Sequence& sequence : module.programs) {
@@ -41,8 +33,22 @@ class Elider {
   Elider(const Module& module, const std::vector<bool>& temporary, std::vector<std::int64_t>& uses,
          Sequence& steps)
       : module_(module), temporary_(temporary), uses_(uses), steps_(steps), elided_(steps.size()) {
-    for (std::int64_t i = 0; i < std::ssize(steps_); ++i) accesses_.add(steps_[i], i);
-    forEachRegion(steps_, [&](Region& region) { usesHere_[region.variable].insert(&region); });
+    // Only the two sides of a copy are ever asked about.
+    for (const Step& step : steps_) {
+      if (!isCopy(step)) continue;
+      usesHere_.try_emplace(step.inputs[0].variable);
+      usesHere_.try_emplace(step.outputs[0].variable);
+    }
+    for (std::int64_t i = 0; i < std::ssize(steps_); ++i) {
+      bool matters = false;
+      const std::span step(&steps_[i], 1);
+      forEachRegion(step, [&](Region& region) {
+        if (!usesHere_.contains(region.variable)) return;
+        usesHere_[region.variable].insert(&region);
+        matters = true;
+      });
+      if (matters) accesses_.add(steps_[i], i);
+    }
   }
 
   void run() {

@@ -45,12 +45,13 @@ bool canShareLoop(const Step& first, const Step& second) {
   const Map& b = *second.as<Map>();
   return a.size() == b.size() && (!a.reduces() || !b.reduces() || a.extent == b.extent) &&
          a.expression.nodes().size() + b.expression.nodes().size() <= mostNodes &&
-         agreesWith(first, second) && agreesWith(second, first);
+         first.outputs.size() + second.outputs.size() <= mostNodes && agreesWith(first, second) &&
+         agreesWith(second, first);
 }
 
-std::string joinNames(const std::string& first, const std::string& second) {
-  if (second.empty() || first.ends_with(second)) return first;
-  return first.empty() || second.starts_with(first) ? second : first + ", " + second;
+std::string joinNames(std::string first, const std::string& second) {
+  if (first.ends_with(second)) return first;
+  return second.starts_with(first) ? second : std::move(first) + ", " + second;
 }
 
 class Fuser {
@@ -61,13 +62,13 @@ class Fuser {
     for (std::int64_t position = 0; position < std::ssize(steps_); ++position) {
       Step& step = steps_[position];
       while (const std::optional<std::int64_t> partner = findPartner(position)) {
-        const Step& earlier = steps_[*partner];
+        Step& earlier = steps_[*partner];
         accesses_.remove(earlier, *partner);
         merged_[*partner] = true;
-        MapComposer composer;
-        composer.append(earlier);
+        std::string name = joinNames(std::move(earlier.name), step.name);
+        MapComposer composer(std::move(earlier));
         composer.append(step);
-        step = std::move(composer).finish(joinNames(earlier.name, step.name));
+        step = std::move(composer).finish(std::move(name));
       }
       accesses_.add(step, position);
     }

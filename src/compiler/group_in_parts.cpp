@@ -6,12 +6,14 @@
 // or a softmax is one pass over memory, and attention for inference never holds all its scores.
 
 #include <algorithm>
-#include <map>
+#include <functional>
+#include <numeric>
 #include <set>
 #include <span>
 #include <unordered_map>
 #include <utility>
 
+#include "compiler/accesses.hpp"
 #include "compiler/liveness.hpp"
 #include "compiler/passes.hpp"
 #include "program/cost.hpp"
@@ -37,10 +39,7 @@ const Region& operandOf(const Step& step, std::size_t index) {
 }
 
 void countUses(std::span<const Step> steps, std::unordered_map<VariableId, std::int64_t>& uses) {
-  forEachStep(steps, [&](const Step& step) {
-    for (const Region& input : step.inputs) ++uses[input.variable];
-    for (const Region& output : step.outputs) ++uses[output.variable];
-  });
+  forEachRegion(steps, [&](const Region& region) { ++uses[region.variable]; });
 }
 
 /// What one part of a step touches, besides the weights that all share.
@@ -59,46 +58,44 @@ bool areAligned(const Cut& a, const Cut& b) {
          std::max(highestA, highestB) - std::min(lowestA, lowestB) < a.spacing().value_or(0);
 }
 
-/// Steps in a row, and the numbers of parts that suit them all.
+/// Steps in a row, and the fewest parts that suit them all. A larger number is tried only when it
+/// is needed, since cutting a step is costly.
 class Group {
  public:
-  /// For each number of parts, the cuts of a step.
-  using Choices = std::map<std::int64_t, Cuts>;
+  /// Gives no cuts if that number of parts does not suit the step.
+  using Cutter = std::function<Cuts(const Step& step, std::int64_t count)>;
+
+  explicit Group(const Cutter& cutter) : cutter_(cutter) {}
 
   /// Adds the step, unless no number of parts would be left.
-  bool add(const Step& step, Choices offered) {
-    const std::vector<Meeting> meetings = meetingsOf(step);
-    std::erase_if(offered, [&](const auto& choice) {
-      const auto known = cuts_.find(choice.first);
-      if (known == cuts_.end()) return !steps_.empty();
-      return !std::ranges::all_of(meetings, [&](const Meeting& meeting) {
-        const auto& [earlier, operand] = meeting;
-        return areAligned(known->second[earlier.step][earlier.operand], choice.second[operand]);
-      });
-    });
-    if (offered.empty() || steps_.size() == mostSteps) return false;
-
-    std::erase_if(cuts_, [&](const auto& choice) { return !offered.contains(choice.first); });
-    for (auto& [count, cuts] : offered) cuts_[count].push_back(std::move(cuts));
-    for (std::size_t i = 0; i < step.inputs.size() + step.outputs.size(); ++i) {
-      uses_[operandOf(step, i).variable].push_back({steps_.size(), i});
+  bool add(const Step& step) {
+    if (step.outputs.empty() || members_.size() == mostSteps) return false;
+    const std::int64_t before = members_.empty() ? 0 : members_.back().commonSize;
+    members_.push_back({&step, meetingsOf(step), std::gcd(before, step.outputs[0].size())});
+    const std::size_t last = members_.size() - 1;
+    if (!(last > 0 && suits(division_, last)) && !divideFurther()) {
+      members_.pop_back();
+      division_.cuts.resize(last);
+      return false;
     }
-    steps_.push_back(&step);
-    passesValues_ = passesValues_ || !meetings.empty();
+    for (std::size_t i = 0; i < step.inputs.size() + step.outputs.size(); ++i) {
+      Uses& uses = uses_[operandOf(step, i).variable];
+      (i < step.inputs.size() ? uses.reads : uses.writes).push_back({last, i});
+    }
     return true;
   }
 
   /// Whether some step takes up what another has touched.
-  bool passesValues() const { return passesValues_; }
+  bool passesValues() const {
+    return std::ranges::any_of(members_, [](const Member& m) { return !m.meetings.empty(); });
+  }
 
   /// Settles on the fewest parts that stay within these bytes, or else on the most.
   void choose(double bytes) {
     const auto isTooLarge = [&](const Cuts& cuts) { return ownBytes(cuts) > bytes; };
-    while (cuts_.size() > 1 && std::ranges::any_of(cuts_.begin()->second, isTooLarge)) {
-      cuts_.erase(cuts_.begin());
-    }
+    while (std::ranges::any_of(division_.cuts, isTooLarge) && divideFurther()) continue;
   }
-  std::int64_t count() const { return cuts_.begin()->first; }
+  std::int64_t count() const { return division_.count; }
 
   /// The variables whose every part is a run of elements of its own.
   std::set<VariableId> variablesInRuns(const program::Module& module) const {
@@ -106,11 +103,13 @@ class Group {
     for (const auto& [variable, uses] : uses_) {
       const std::int64_t size = module.variables[variable].size;
       const auto isInRuns = [&](const Use& use) {
-        const Cut& cut = cuts_.begin()->second[use.step][use.operand];
+        const Cut& cut = division_.cuts[use.step][use.operand];
         return cut.spacing().value_or(0) * count() == size &&
                boundsOf(cut.first).second < size / count();
       };
-      if (std::ranges::all_of(uses, isInRuns)) found.insert(variable);
+      if (std::ranges::all_of(uses.reads, isInRuns) && std::ranges::all_of(uses.writes, isInRuns)) {
+        found.insert(variable);
+      }
     }
     return found;
   }
@@ -120,28 +119,79 @@ class Group {
     std::size_t step;
     std::size_t operand;
   };
+  struct Uses {
+    std::vector<Use> reads;
+    std::vector<Use> writes;
+  };
   /// An earlier use and an operand of a new step that overlap, of which one at least is a write.
   using Meeting = std::pair<Use, std::size_t>;
 
-  std::vector<Meeting> meetingsOf(const Step& step) {
+  struct Member {
+    const Step* step;
+    std::vector<Meeting> meetings;
+    /// The number of parts must divide this, to suit the members so far.
+    std::int64_t commonSize;
+  };
+
+  struct Division {
+    std::int64_t count = 1;
+    /// By member.
+    std::vector<Cuts> cuts;
+  };
+
+  std::vector<Meeting> meetingsOf(const Step& step) const {
     std::vector<Meeting> meetings;
     for (std::size_t i = 0; i < step.inputs.size() + step.outputs.size(); ++i) {
-      for (const Use& use : uses_[operandOf(step, i).variable]) {
-        const Step& earlier = *steps_[use.step];
-        const bool writes = i >= step.inputs.size() || use.operand >= earlier.inputs.size();
-        if (writes && mayOverlap(operandOf(earlier, use.operand), operandOf(step, i))) {
+      const auto found = uses_.find(operandOf(step, i).variable);
+      if (found == uses_.end()) continue;
+      const auto meet = [&](const Use& use) {
+        if (mayOverlap(operandOf(*members_[use.step].step, use.operand), operandOf(step, i))) {
           meetings.emplace_back(use, i);
         }
-      }
+      };
+      std::ranges::for_each(found->second.writes, meet);
+      if (i >= step.inputs.size()) std::ranges::for_each(found->second.reads, meet);
     }
     return meetings;
   }
 
-  std::vector<const Step*> steps_;
-  /// By number of parts, and then by step.
-  std::map<std::int64_t, std::vector<Cuts>> cuts_;
-  std::unordered_map<VariableId, std::vector<Use>> uses_;
-  bool passesValues_ = false;
+  /// Cuts the members from `first` on. The newest is the likeliest to fail, and so goes first.
+  bool suits(Division& division, std::size_t first) const {
+    division.cuts.resize(members_.size());
+    const auto canCut = [&](std::size_t member) {
+      Cuts& cuts = division.cuts[member];
+      if (cuts.empty()) cuts = cutter_(*members_[member].step, division.count);
+      return !cuts.empty();
+    };
+    for (std::size_t member = members_.size(); member-- > first;) {
+      const auto isAligned = [&](const Meeting& meeting) {
+        const auto& [earlier, operand] = meeting;
+        return canCut(earlier.step) && areAligned(division.cuts[earlier.step][earlier.operand],
+                                                  division.cuts[member][operand]);
+      };
+      if (!canCut(member) || !std::ranges::all_of(members_[member].meetings, isAligned)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /// Moves on to the next number of parts that suits all members, if there is one.
+  bool divideFurther() {
+    const std::int64_t size = members_.back().commonSize;
+    for (std::int64_t next = count() + 1; next <= std::min(mostParts, size); ++next) {
+      Division division{next};
+      if (size % next != 0 || !suits(division, 0)) continue;
+      division_ = std::move(division);
+      return true;
+    }
+    return false;
+  }
+
+  const Cutter& cutter_;
+  std::vector<Member> members_;
+  Division division_;
+  std::unordered_map<VariableId, Uses> uses_;
 };
 
 class Grouper {
@@ -152,13 +202,16 @@ class Grouper {
   }
 
   void run(Sequence& steps, int threads) {
+    const Group::Cutter cutter = [&](const Step& step, std::int64_t count) {
+      return fittingCuts(step, count, threads);
+    };
     Sequence grouped;
     for (std::span<Step> rest = steps; !rest.empty();) {
-      Group group;
+      Group group(cutter);
       std::size_t length = 0;
       for (std::size_t i = 0; i < rest.size(); ++i) {
         if (isDiscard(rest[i])) continue;
-        if (!group.add(rest[i], choicesFor(rest[i], threads))) break;
+        if (!group.add(rest[i])) break;
         length = i + 1;
       }
       const std::span<Step> taken = rest.first(std::max<std::size_t>(length, 1));
@@ -175,6 +228,7 @@ class Grouper {
       }
     }
     steps = std::move(grouped);
+    steps.shrink_to_fit();
   }
 
  private:
@@ -188,12 +242,12 @@ class Grouper {
 
   /// Whether a product's part has enough rows to repay going through its right operand, which must
   /// not drive all else out of the cache. With one part for each thread it is cut as it would be.
-  bool isEfficient(const Step& step, const Cuts& cuts, bool onePerThread) const {
+  bool isEfficient(const Step& step, std::int64_t count, bool onePerThread) const {
     const auto* conv = step.as<program::Conv>();
     if (conv == nullptr && step.as<program::MatMul>() == nullptr) return true;
-    const Region& right = cuts[1].first;
-    const Shape& result = cuts[2].first.shape;
-    const std::int64_t rows = elementCount(result) / result.back();
+    const Region& right = step.inputs[1];
+    const Shape& result = step.outputs[0].shape;
+    const std::int64_t rows = elementCount(result) / result.back() / count;
     const bool hasWindow = conv != nullptr && elementCount(conv->window.kernel) > 1;
     const std::int64_t matrix =
         conv != nullptr ? right.size() : right.shape.end()[-2] * result.back();
@@ -201,21 +255,22 @@ class Grouper {
     return rows >= wanted && matrix * std::int64_t{sizeof(float)} <= options_.cacheBytes;
   }
 
-  /// Those that nearly fit the cache, or else the one that comes nearest.
-  Group::Choices choicesFor(const Step& step, int threads) const {
-    Group::Choices choices;
-    if (step.outputs.empty()) return choices;
+  /// Empty unless the threads share that many parts evenly, and each runs at full speed.
+  Cuts efficientCuts(const Step& step, std::int64_t count, int threads) const {
+    const bool isBalanced = count % threads == 0 || count >= 8 * std::int64_t{threads};
+    if (!isBalanced || !isEfficient(step, count, count == threads)) return {};
+    return cutsOf(step, count).value_or(Cuts());
+  }
+
+  /// The same, if those parts nearly fit the cache, or come as near to it as any.
+  Cuts fittingCuts(const Step& step, std::int64_t count, int threads) const {
     const std::int64_t size = step.outputs[0].size();
-    for (std::int64_t count = std::max(threads, 2); count <= std::min(mostParts, size); ++count) {
-      const bool isBalanced = count % threads == 0 || count >= 8 * std::int64_t{threads};
-      if (!isBalanced || size % count != 0) continue;
-      std::optional<Cuts> cuts = cutsOf(step, count);
-      if (cuts && isEfficient(step, *cuts, count == threads)) choices[count] = *std::move(cuts);
+    Cuts cuts = size % count == 0 ? efficientCuts(step, count, threads) : Cuts();
+    if (ownBytes(cuts) <= 2 * cacheBytes()) return cuts;
+    for (std::int64_t more = count + 1; more <= mostParts; ++more) {
+      if (size % more == 0 && !efficientCuts(step, more, threads).empty()) return {};
     }
-    while (choices.size() > 1 && ownBytes(choices.begin()->second) > 2 * cacheBytes()) {
-      choices.erase(choices.begin());
-    }
-    return choices;
+    return cuts;
   }
 
   Step inParts(std::span<Step> steps, const Group& group, int threads) const {
@@ -226,7 +281,7 @@ class Grouper {
       if (temporary_[id] && uses[id] == uses_.at(id)) parts.locals.push_back(id);
     }
     Step step{.operation = std::move(parts), .bodies = std::vector<Sequence>(1)};
-    std::ranges::move(steps, std::back_inserter(step.bodies[0]));
+    step.bodies[0].assign(std::move_iterator(steps.begin()), std::move_iterator(steps.end()));
     return step;
   }
 

@@ -10,6 +10,11 @@ using program::Map;
 using program::Region;
 using program::Step;
 
+MapComposer::MapComposer(Step first)
+    : map_(std::get<Map>(std::move(first.operation))),
+      inputs_(std::move(first.inputs)),
+      outputs_(std::move(first.outputs)) {}
+
 void MapComposer::append(const Step& step, const Filter& keep) {
   const Map& map = *step.as<Map>();
   std::vector<std::size_t> kept;

@@ -13,6 +13,10 @@ class MapComposer {
  public:
   using Filter = std::function<bool(const program::Region& output)>;
 
+  MapComposer() = default;
+  /// Starts with all of a Map step.
+  explicit MapComposer(program::Step first);
+
   /// Appends the outputs of a Map step that pass `keep`, and what they need. An input that an
   /// earlier step wrote is taken from that step's expression, and not from memory.
   void append(const program::Step& step, const Filter& keep);

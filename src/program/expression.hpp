@@ -127,6 +127,10 @@ class Expression {
   Id apply(Opcode opcode, std::initializer_list<Id> operands) {
     return apply(opcode, std::span(operands));
   }
+  /// From now on that node is a new input. Its operands may be left unused.
+  void replaceByInput(Id node, std::int64_t index) {
+    nodes_[node] = {.opcode = Opcode::Input, .type = nodes_[node].type, .immediate = index};
+  }
 
   /// Copies what `roots` need of another expression, whose input i becomes node `inputs(i)`.
   /// Returns the copies of the roots.
