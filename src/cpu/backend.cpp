@@ -1,7 +1,6 @@
 #include "cpu/backend.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -57,27 +56,30 @@ class Executor final : public runtime::Executor {
         arena_(std::move(arena)),
         options_(options),
         rendezvous_(compiled_.module.replicas, options.threads),
-        timings_(options.timed ? std::make_unique<runtime::Timings>() : nullptr) {
+        timings_(options.timed ? std::make_unique<runtime::Timings>() : nullptr),
+        packings_(compiled_.module, options.packsConstants ? arena_.get() : nullptr) {
+    const std::int64_t arenaBefore = arena_->bytes();
     const int replicas = compiled_.module.replicas;
     const double temporaries = replicas * static_cast<double>(compiled_.memory.arenaBytes);
     requireMemory(replicas * static_cast<double>(compiled_.memory.persistentBytes) +
-                      std::max(temporaries - static_cast<double>(arena_->bytes()), 0.0),
+                      std::max(temporaries - static_cast<double>(arenaBefore), 0.0),
                   "a run of the compiled program");
     const int first = compiled_.ranks > 1 ? ranks::Job::current().rank() * replicas : 0;
     for (int replica = 0; replica < replicas; ++replica) {
       memories_.emplace_back(compiled_, first + replica);
-      packings_.emplace_back(compiled_.module, options.packsConstants);
     }
     if (compiled_.ranks > 1) traffic_.emplace(compiled_.module, ranks::Job::current());
     arena_->reserve(need());
     bindPrograms();
+    inheritedBytes_ = std::min(arenaBefore, need().temporaries + need().scratch);
+    for (const auto& packings : packings_.lasting()) inheritedBytes_ += packings->currentBytes();
   }
 
   void run(std::size_t program, std::span<const Host> hosts) override {
     expect(hosts.size() == memories_.size(), "a host for each replica");
     require(program < compiled_.module.programs.size(), "there is no program {}: the module has {}",
             program, compiled_.module.programs.size());
-    arena_->reserve(need());  // An arena that failed to grow has lost its memory.
+    arena_->reserve(need());  // An arena that failed to grow may have lost its scratch.
     while (compiled_.memory.arenaBytes > 0 && boundTo_ != arena_->temporaries()) bindPrograms();
     hosts_ = hosts;
     const auto runReplicas = [this, program] {
@@ -115,7 +117,12 @@ class Executor final : public runtime::Executor {
 
   const compiler::CompiledModule& compiled() const override { return compiled_; }
   std::int64_t workspaceBytes() const override { return workspace_.paddedBytes(); }
-  std::int64_t packedBytes() const override { return packings_.front().bytes(); }
+  std::int64_t packedBytes() const override {
+    std::int64_t bytes = 0;
+    for (const auto& packings : packings_.lasting()) bytes += packings->bytes();
+    return bytes;
+  }
+  std::int64_t inheritedBytes() const override { return inheritedBytes_; }
   std::int64_t exchangeBytes() const override { return traffic_ ? traffic_->bufferBytes() : 0; }
   runtime::Timings* timings() const override { return timings_.get(); }
 
@@ -133,7 +140,7 @@ class Executor final : public runtime::Executor {
     return {replicas * compiled_.memory.arenaBytes, replicas * workspaceBytes()};
   }
 
-  /// To where the arena is now. Variables, packings and timings outlast the kernels.
+  /// To where the arena is now. Variables, packed constants and timings outlast the kernels.
   void bindPrograms() {
     boundTo_ = nullptr;
     programs_.clear();
@@ -150,6 +157,7 @@ class Executor final : public runtime::Executor {
     for (const Sequence& steps : compiled_.module.programs) {
       Kernels& byReplica = programs_.emplace_back();
       for (int replica = 0; replica < replicas; ++replica) {
+        packings_.forgetSteps();
         workspace_.cover(byReplica.emplace_back(bindProgram(steps, replica))->workspaceSize());
       }
     }
@@ -171,7 +179,12 @@ class Executor final : public runtime::Executor {
   }
 
   std::unique_ptr<Kernel> bind(const Sequence& steps, const Site& site) {
-    Kernels kernels = keepPackings(steps, 1, site);
+    return packings_.keepDuring(steps, 1, memories_[site.replica],
+                                [&] { return bindEach(steps, site); });
+  }
+
+  std::unique_ptr<Kernel> bindEach(const Sequence& steps, const Site& site) {
+    Kernels kernels;
     const auto add = [&](std::unique_ptr<Kernel> kernel, const Step* step) {
       if (timings_) kernel = timed(std::move(kernel), *timings_, {step, site.replica, site.track});
       kernels.push_back(std::move(kernel));
@@ -187,6 +200,7 @@ class Executor final : public runtime::Executor {
       addTraffic(&step - steps.data());
       if (step.as<program::Discard>() != nullptr) continue;
       if (traffic_ && step.as<program::Collective>() != nullptr) continue;
+      requireRoomToGrow("the next part of the program's kernels");
       add(std::visit([&](const auto& kind) { return bind(kind, step, site); }, step.operation),
           &step);
     }
@@ -194,23 +208,13 @@ class Executor final : public runtime::Executor {
     return inSequence(std::move(kernels));
   }
 
-  /// Returns what must run before the steps.
-  Kernels keepPackings(const Sequence& steps, std::int64_t times, const Site& site) {
-    Kernels kernels;
-    const std::vector<Packings*> expiring = packings_[site.replica].add(steps, times);
-    if (expiring.empty()) return kernels;
-    kernels.push_back(calling([expiring] { std::ranges::for_each(expiring, &Packings::expire); }));
-    return kernels;
-  }
-
   std::unique_ptr<Kernel> bind(const program::Parts& parts, const Step& step, const Site& site) {
-    Kernels kernels = keepPackings(step.bodies[0], parts.count / parts.lanes, site);
-    kernels.push_back(bindParts(step, {memories_[site.replica],
-                                       packings_[site.replica],
-                                       site.threads,
-                                       timings_.get(),
-                                       {&step, site.replica, site.track}}));
-    return inSequence(std::move(kernels));
+    const Memory& memory = memories_[site.replica];
+    return packings_.keepDuring(step.bodies[0], parts.count / parts.lanes, memory, [&] {
+      return bindParts(
+          step,
+          {memory, packings_, site.threads, timings_.get(), {&step, site.replica, site.track}});
+    });
   }
 
   template <class Operation>
@@ -219,9 +223,15 @@ class Executor final : public runtime::Executor {
     if constexpr (requires { makeKernel(operation, binding); }) {
       return makeKernel(operation, binding);
     } else {
-      Kernels bodies;
-      for (const Sequence& body : step.bodies) bodies.push_back(bind(body, site));
-      return makeControlKernel(step, binding, std::move(bodies), rendezvous_);
+      const auto bindControl = [&] {
+        Kernels bodies;
+        for (const Sequence& body : step.bodies) bodies.push_back(bind(body, site));
+        return makeControlKernel(step, binding, std::move(bodies), rendezvous_);
+      };
+      const bool loops =
+          step.as<program::Repeat>() != nullptr || step.as<program::While>() != nullptr;
+      return loops ? packings_.keepDuringLoop(step, memories_[site.replica], bindControl)
+                   : bindControl();
     }
   }
 
@@ -287,7 +297,7 @@ class Executor final : public runtime::Executor {
     Binding binding{.threads = share, .name = step.name};
     for (const Region& region : step.inputs) {
       binding.inputs.push_back(memory.operandOf(region));
-      binding.inputs.back().packings = packings_[replica].of(region);
+      binding.inputs.back().packings = packings_.of(region);
     }
     for (const Region& region : step.outputs) binding.outputs.push_back(memory.operandOf(region));
     return binding;
@@ -320,7 +330,7 @@ class Executor final : public runtime::Executor {
   std::optional<Traffic> traffic_;
   /// By replica.
   std::vector<Memory> memories_;
-  std::deque<PackingsByOperand> packings_;
+  PackingsByOperand packings_;
   std::span<const Host> hosts_;
   std::mutex hostMutex_;
   /// By program, then by replica.
@@ -329,6 +339,7 @@ class Executor final : public runtime::Executor {
   std::byte* boundTo_ = nullptr;
   /// Of each replica.
   WorkspaceSize workspace_;
+  std::int64_t inheritedBytes_ = 0;
 };
 
 class Backend final : public runtime::Backend {

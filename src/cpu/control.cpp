@@ -102,17 +102,6 @@ std::unique_ptr<Kernel> inSequence(Kernels kernels) {
   });
 }
 
-std::unique_ptr<Kernel> atOnce(Kernels kernels, int threads) {
-  const int lanes = std::min(threads, static_cast<int>(kernels.size()));
-  const WorkspaceSize each = largestWorkspace(kernels);
-  const auto action = [=](Kernels& all, const Workspace& workspace) {
-    parallelFor(std::ssize(all), lanes, [&](std::int64_t begin, std::int64_t end, int lane) {
-      for (std::int64_t i = begin; i < end; ++i) all[i]->run(workspace.lane(lane, each));
-    });
-  };
-  return compound(std::move(kernels), action, lanes);
-}
-
 std::unique_ptr<Kernel> calling(std::function<void()> function) {
   return compound({}, [function = std::move(function)](Kernels&, const Workspace&) { function(); });
 }

@@ -16,8 +16,6 @@ namespace abele::cpu {
 using Kernels = std::vector<std::unique_ptr<Kernel>>;
 
 std::unique_ptr<Kernel> inSequence(Kernels kernels);
-/// For kernels that cannot fail. Kernel i goes to thread i, if there are enough.
-std::unique_ptr<Kernel> atOnce(Kernels kernels, int threads);
 std::unique_ptr<Kernel> calling(std::function<void()> function);
 /// Runs the kernel, and keeps its times in the next entry.
 std::unique_ptr<Kernel> timed(std::unique_ptr<Kernel> kernel, runtime::Timings& timings,

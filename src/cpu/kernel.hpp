@@ -44,6 +44,9 @@ struct Binding {
 };
 
 /// A step bound to its memory, with every decision taken. Running it allocates nothing.
+///
+/// The kernel of a step that falls into parts (program/parts.hpp) is bound to the first part. It
+/// runs all of them, several at once, so it must obey the workspace's shifts and keep no state.
 class Kernel {
  public:
   virtual ~Kernel() = default;

@@ -28,12 +28,16 @@ Memory::Memory(const compiler::CompiledModule& compiled, int replica)
   }
 }
 
-Operand Memory::operandOf(const Region& region, std::int64_t lane) const {
+Operand Memory::operandOf(const Region& region) const {
   if (compiled_.module.variables[region.variable].kind == Variable::Kind::Index) {
     return {nullptr, region.type, region.shape, region.strides, region.offset};
   }
-  const std::int64_t laneBytes = compiled_.memory.placements[region.variable].laneBytes;
-  return operandAt(addressOf(region.variable) + lane * laneBytes, region);
+  return operandAt(addressOf(region.variable), region);
+}
+
+std::int64_t Memory::laneStride(const Region& region) const {
+  return compiled_.memory.placements[region.variable].laneBytes /
+         static_cast<std::int64_t>(sizeOf(region.type));
 }
 
 void Memory::copyExternals() const {

@@ -16,8 +16,9 @@ class Memory {
   /// Replicas are numbered through all ranks.
   Memory(const compiler::CompiledModule& compiled, int replica);
 
-  /// `lane` is for a local of a Parts step.
-  Operand operandOf(const program::Region& region, std::int64_t lane = 0) const;
+  Operand operandOf(const program::Region& region) const;
+  /// For a local of a Parts step: how many elements further on it lies in each next lane.
+  std::int64_t laneStride(const program::Region& region) const;
 
   /// Gives Ordinary variables their initial values again.
   void reset() const { initialise(/*alreadyZero=*/false); }

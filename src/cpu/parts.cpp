@@ -1,10 +1,14 @@
 #include "cpu/parts.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "cpu/control.hpp"
+#include "cpu/routine.hpp"
+#include "cpu/threads.hpp"
 #include "program/parts.hpp"
 
 namespace abele::cpu {
@@ -13,79 +17,102 @@ namespace {
 using program::Cut;
 using program::Step;
 
-class PartsBinder {
- public:
-  PartsBinder(const program::Parts& parts, const PartsSite& site) : parts_(parts), site_(site) {}
+std::unique_ptr<Kernel> kernelFor(const program::Operation& operation, const Binding& binding) {
+  const auto make = [&](const auto& kind) -> std::unique_ptr<Kernel> {
+    if constexpr (requires { makeKernel(kind, binding); }) return makeKernel(kind, binding);
+    bug("a step that has a kernel");
+  };
+  return std::visit(make, operation);
+}
 
-  void add(const Step& step) {
-    const std::vector<Cut> cuts = cutsOf(step, parts_.count).value();
-    const program::Operation operation = partOf(step.operation, parts_.count);
-    for (std::int64_t part = 0; part < parts_.count; ++part) {
-      Binding binding{.threads = shareOf(site_.threads, parts_.lanes),
-                      .name = step.name,
-                      .parts = parts_.count};
-      for (std::size_t i = 0; i < cuts.size(); ++i) {
-        const bool isInput = i < step.inputs.size();
-        Operand operand = operandOf(cuts[i], part);
-        if (isInput && cuts[i].isShared()) operand.packings = site_.packings.of(step.inputs[i]);
-        (isInput ? binding.inputs : binding.outputs).push_back(std::move(operand));
-      }
-      kernels_[part].push_back(timed(kernelFor(operation, binding), step, part));
+class PartsKernel final : public Kernel {
+ public:
+  PartsKernel(const Step& step, const PartsSite& site)
+      : parts_(*step.as<program::Parts>()),
+        threads_(std::min(site.threads, parts_.lanes)),
+        timings_(site.timings) {
+    for (const Step& inner : step.bodies[0]) {
+      if (inner.as<program::Discard>() != nullptr) continue;
+      requireRoomToGrow("the next part of the program's kernels");
+      eachLane_.cover(members_.emplace_back(memberFor(inner, site)).kernel->workspaceSize());
     }
   }
 
-  std::unique_ptr<Kernel> finish() && {
-    std::vector<Kernels> byLane(parts_.lanes);
-    for (std::int64_t part = 0; part < parts_.count; ++part) {
-      std::ranges::move(kernels_[part], std::back_inserter(byLane[laneOf(part)]));
-    }
-    Kernels lanes;
-    for (Kernels& kernels : byLane) lanes.push_back(inSequence(std::move(kernels)));
-    return atOnce(std::move(lanes), site_.threads);
+  WorkspaceSize workspaceSize() const override { return eachLane_.times(threads_); }
+
+  void run(const Workspace& workspace) override {
+    parallelFor(parts_.lanes, threads_, [&](std::int64_t begin, std::int64_t end, int thread) {
+      for (std::int64_t part = firstPartOf(begin); part < firstPartOf(end); ++part) {
+        runPart(part, workspace.lane(thread, eachLane_));
+      }
+    });
   }
 
  private:
-  /// Each takes a run of parts, as the threads of the steps before and after take runs of rows.
+  /// A step of the body.
+  struct Member {
+    std::unique_ptr<Kernel> kernel;
+    std::size_t operands = 0;
+    /// By part, and then by operand.
+    Shape shifts;
+    /// For the times of its first part, and of the others in the first lane.
+    std::array<runtime::Timings::Entry*, 2> entries{};
+  };
+
+  /// Each lane takes a run of parts, as the threads of the steps around it take runs of rows.
   std::int64_t laneOf(std::int64_t part) const { return part * parts_.lanes / parts_.count; }
-
-  Operand operandOf(const Cut& cut, std::int64_t part) const {
-    const bool isLocal = std::ranges::binary_search(parts_.locals, cut.first.variable);
-    return isLocal ? site_.memory.operandOf(cut.first, laneOf(part))
-                   : site_.memory.operandOf(cut.part(part));
+  std::int64_t firstPartOf(std::int64_t lane) const {
+    return ceilDiv(lane * parts_.count, parts_.lanes);
   }
 
-  static std::unique_ptr<Kernel> kernelFor(const program::Operation& operation,
-                                           const Binding& binding) {
-    const auto make = [&](const auto& kind) -> std::unique_ptr<Kernel> {
-      if constexpr (requires { makeKernel(kind, binding); }) return makeKernel(kind, binding);
-      bug("a step that has a kernel");
-    };
-    return std::visit(make, operation);
-  }
-
-  std::unique_ptr<Kernel> timed(std::unique_ptr<Kernel> kernel, const Step& step,
-                                std::int64_t part) const {
-    if (site_.timings == nullptr || laneOf(part) > 0) return kernel;
-    runtime::Timings::Entry entry = site_.entry;
+  Member memberFor(const Step& step, const PartsSite& site) const {
+    const std::vector<Cut> cuts = cutsOf(step, parts_.count).value();
+    Member member{.operands = cuts.size(), .shifts = Shape(parts_.count * cuts.size())};
+    Binding binding{
+        .threads = shareOf(site.threads, parts_.lanes), .name = step.name, .parts = parts_.count};
+    for (std::size_t i = 0; i < cuts.size(); ++i) {
+      const Cut& cut = cuts[i];
+      const bool isInput = i < step.inputs.size();
+      Operand& operand = (isInput ? binding.inputs : binding.outputs)
+                             .emplace_back(site.memory.operandOf(cut.first));
+      if (isInput && cut.isShared()) operand.packings = site.packings.of(step.inputs[i]);
+      const Shape offsets = offsetsOf(cut.grid.shape, cut.grid.strides);
+      const bool isLocal = std::ranges::binary_search(parts_.locals, cut.first.variable);
+      for (std::int64_t part = 0; part < parts_.count; ++part) {
+        member.shifts[part * cuts.size() + i] =
+            isLocal ? laneOf(part) * site.memory.laneStride(cut.first) : offsets[part];
+      }
+    }
+    member.kernel = kernelFor(partOf(step.operation, parts_.count), binding);
+    if (timings_ == nullptr) return member;
+    runtime::Timings::Entry entry = site.entry;
     entry.step = &step;
-    entry.continues = part > 0;
-    return cpu::timed(std::move(kernel), *site_.timings, entry);
+    member.entries[0] = &timings_->next(entry);
+    entry.continues = true;
+    if (firstPartOf(1) > 1) member.entries[1] = &timings_->next(entry);
+    return member;
+  }
+
+  void runPart(std::int64_t part, Workspace workspace) const {
+    const bool isTimed = timings_ != nullptr && laneOf(part) == 0;
+    for (const Member& member : members_) {
+      workspace.shifts = Shifts(&member.shifts[part * member.operands]);
+      const auto work = [&] { member.kernel->run(workspace); };
+      isTimed ? timings_->measure(*member.entries[part > 0 ? 1 : 0], work) : work();
+    }
   }
 
   const program::Parts& parts_;
-  const PartsSite& site_;
-  /// By part.
-  std::vector<Kernels> kernels_ = std::vector<Kernels>(parts_.count);
+  int threads_;
+  runtime::Timings* timings_;
+  std::vector<Member> members_;
+  WorkspaceSize eachLane_;
 };
 
 }  // namespace
 
 std::unique_ptr<Kernel> bindParts(const Step& step, const PartsSite& site) {
-  PartsBinder binder(*step.as<program::Parts>(), site);
-  for (const Step& inner : step.bodies[0]) {
-    if (inner.as<program::Discard>() == nullptr) binder.add(inner);
-  }
-  return std::move(binder).finish();
+  return std::make_unique<PartsKernel>(step, site);
 }
 
 }  // namespace abele::cpu

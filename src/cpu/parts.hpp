@@ -19,7 +19,7 @@ struct PartsSite {
   runtime::Timings::Entry entry;
 };
 
-/// Binds a kernel for each part of each step of the body.
+/// Binds a kernel for each step of the body, which runs each of its parts.
 std::unique_ptr<Kernel> bindParts(const program::Step& step, const PartsSite& site);
 
 }  // namespace abele::cpu

@@ -40,21 +40,26 @@ class Planned {
 template <class T>
 class DirectKernel final : public Kernel {
  public:
-  DirectKernel(const Binding& binding, const Planner<T>& plan) : routine_(binding, plan) {
-    std::ranges::transform(binding.inputs, arguments_.inputs.begin(), &Operand::as<const T>);
-    arguments_.output = binding.outputs[0].as<T>();
+  DirectKernel(const Binding& binding, const Planner<T>& plan)
+      : routine_(binding, plan), inputs_(binding.inputs.size()) {
+    std::ranges::transform(binding.inputs, bound_.inputs.begin(), &Operand::as<const T>);
+    bound_.output = binding.outputs[0].as<T>();
   }
 
   WorkspaceSize workspaceSize() const override { return routine_.workspaceSize(); }
 
   void run(const Workspace& workspace) override {
-    arguments_.workspace = workspace;
-    routine_.run(arguments_);
+    Arguments<T> arguments = bound_;
+    for (std::size_t i = 0; i < inputs_; ++i) arguments.inputs[i] += workspace.shifts[i];
+    arguments.output += workspace.shifts[inputs_];
+    arguments.workspace = workspace;
+    routine_.run(arguments);
   }
 
  private:
   Planned<T> routine_;
-  Arguments<T> arguments_;
+  std::size_t inputs_;
+  Arguments<T> bound_;
 };
 
 /// Whole granules go through the Map kernel's vector loop, and the rest one by one.
@@ -92,15 +97,15 @@ class FloatTwin {
 
   std::int64_t size() const { return std::ssize(runStarts_) * runLength_; }
 
-  void fill(float* twin, int threads) const {
+  void fill(float* twin, std::int64_t shift, int threads) const {
     forEachRun(threads, [&](Small* run, std::int64_t at, std::int64_t count) {
-      convertRun(widening_, run, twin + at, count);
+      convertRun(widening_, run + shift, twin + at, count);
     });
   }
 
-  void writeBack(float* twin, int threads) const {
+  void writeBack(float* twin, std::int64_t shift, int threads) const {
     forEachRun(threads, [&](Small* run, std::int64_t at, std::int64_t count) {
-      convertRun(narrowing_, twin + at, run, count);
+      convertRun(narrowing_, twin + at, run + shift, count);
     });
   }
 
@@ -149,11 +154,11 @@ class WideningKernel final : public Kernel {
     Arguments<float> arguments{.output = place(output_), .workspace = workspace};
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       float* const twin = place(inputs_[i]);
-      if (routine_.reads(i)) inputs_[i].fill(twin, threads_);
+      if (routine_.reads(i)) inputs_[i].fill(twin, workspace.shifts[i], threads_);
       arguments.inputs[i] = twin;
     }
     routine_.run(arguments);
-    output_.writeBack(arguments.output, threads_);
+    output_.writeBack(arguments.output, workspace.shifts[inputs_.size()], threads_);
   }
 
  private:

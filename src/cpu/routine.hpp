@@ -45,7 +45,7 @@ struct Arguments {
       return reinterpret_cast<T*>(workspace.of(static_cast<int>(index)) + scratch.offset);
     }
     std::byte* const block =
-        scratch.place == Scratch::Place::Packing ? packing->storage().bytes() : workspace.shared();
+        scratch.place == Scratch::Place::Packing ? packing->storage() : workspace.shared();
     return reinterpret_cast<T*>(block + scratch.offset + index * scratch.bytesEach);
   }
 };

@@ -44,7 +44,22 @@ struct WorkspaceSize {
   }
 };
 
-/// Its parts start on cache lines.
+/// How many elements each operand lies beyond where its kernel was bound: the inputs, and then the
+/// outputs. With these one kernel serves all the parts of a step.
+class Shifts {
+ public:
+  Shifts() = default;
+  explicit Shifts(const std::int64_t* byOperand) : byOperand_(byOperand) {}
+
+  std::int64_t operator[](std::size_t operand) const {
+    return byOperand_ != nullptr ? byOperand_[operand] : 0;
+  }
+
+ private:
+  const std::int64_t* byOperand_ = nullptr;
+};
+
+/// What a kernel is given for one run. Its parts start on cache lines.
 class Workspace {
  public:
   Workspace() = default;
@@ -64,6 +79,8 @@ class Workspace {
     part.shared_ += size.times(index).sharedBytes;
     return part;
   }
+
+  Shifts shifts;
 
  private:
   std::byte* threads_ = nullptr;

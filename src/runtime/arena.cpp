@@ -1,21 +1,8 @@
 #include "runtime/arena.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <memory>
 
 namespace abele::runtime {
-namespace {
-
-void resize(Array& memory, std::int64_t bytes) {
-  if (memory.size() == bytes) return;
-  memory = {};  // First, so that the old and the new are never held together.
-  memory = Array(DataType::UINT8, {bytes});
-}
-
-}  // namespace
 
 void Arena::reserve(const Need& need) {
   if (need.temporaries + need.scratch <= block_.size()) return;
@@ -23,8 +10,8 @@ void Arena::reserve(const Need& need) {
   const std::int64_t block = std::max(block_.size(), need.temporaries);
   const std::int64_t annex = std::max(annex_.size(), need.scratch);
   const bool keepsAnnex = block + annex <= largest;
-  resize(annex_, keepsAnnex ? annex : 0);
-  resize(block_, keepsAnnex ? block : largest);
+  annex_.resize(keepsAnnex ? annex : 0);
+  block_.resize(keepsAnnex ? block : largest);
   largestNeed_ = largest;
 }
 
@@ -34,12 +21,8 @@ std::byte* Arena::scratch(const Need& need) const {
 }
 
 void Arena::release() const {
-  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
-  for (const Array& memory : {block_, annex_}) {
-    void* start = memory.bytes();
-    auto size = static_cast<std::size_t>(memory.size());
-    if (std::align(page, page, start, size)) ::madvise(start, size / page * page, MADV_DONTNEED);
-  }
+  block_.release();
+  annex_.release();
 }
 
 }  // namespace abele::runtime

@@ -63,8 +63,10 @@ class Executor {
   virtual const compiler::CompiledModule& compiled() const = 0;
   /// What the kernels of one replica share while they run.
   virtual std::int64_t workspaceBytes() const = 0;
-  /// The packed weights that they keep.
+  /// The packed constants that they keep, which all replicas and the arena's executors share.
   virtual std::int64_t packedBytes() const = 0;
+  /// How much of those and of its arena was there already when it was made.
+  virtual std::int64_t inheritedBytes() const = 0;
   /// The buffers through which Collectives reach other ranks, for all replicas of this one.
   virtual std::int64_t exchangeBytes() const = 0;
   /// Null unless it is timed.

@@ -41,9 +41,10 @@ class Assembler {
         nodes_(map.expression.nodes()),
         binding_(binding),
         blockPoints_(std::min(blocking.longest, map.size())),
-        inputs_(binding.inputs.begin(), binding.inputs.end()),
-        loaded_(inputs_.size(), noValue),
+        loaded_(binding.inputs.size(), noValue),
         computed_(nodes_.size(), noValue) {
+    inputs_.reserve(binding.inputs.size());
+    for (const Operand& input : binding.inputs) inputs_.emplace_back(input, inputs_.size());
     analyse(blocking.alignment);
   }
 
@@ -52,7 +53,8 @@ class Assembler {
       const auto [node, reducer] = map_.results[i];
       const bool stored = reducer == program::Reducer::None;
       code_.results.push_back(asBlock(stored ? elementsOf(node) : valueOf(node)));
-      if (stored) code_.stores.push_back({Walk(binding_.outputs[i]), code_.results.back()});
+      if (!stored) continue;
+      code_.stores.push_back({Walk(binding_.outputs[i], inputs_.size() + i), code_.results.back()});
     }
     findLastUses();
     allowInPlace();
@@ -192,8 +194,9 @@ class Assembler {
     const auto single = static_cast<float>(isFloat(node.type) ? node.real() : node.immediate != 0);
     const auto* bits = bytes == sizeof(float) ? reinterpret_cast<const std::byte*>(&single)
                                               : reinterpret_cast<const std::byte*>(&node.immediate);
+    code_.constants.resize(code_.constants.size() + stripe * bytes);
     for (std::int64_t lane = 0; lane < stripe; ++lane) {
-      code_.constants.insert(code_.constants.end(), bits, bits + bytes);
+      std::memcpy(&code_.constants[code_.values[value].home + lane * bytes], bits, bytes);
     }
     return value;
   }
@@ -237,7 +240,7 @@ class Assembler {
     for (const auto* accesses : {&code_.varying.loads, &code_.stores}) {
       for (const Access& access : *accesses) {
         if (access.inPlace && traits_[access.value].bytes == sizeof(float) &&
-            access.walk.find(0, map_.size()) != nullptr) {
+            access.walk.find(0, map_.size(), {}) != nullptr) {
           code_.values[access.value].streams = true;
         }
       }

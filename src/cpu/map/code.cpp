@@ -19,35 +19,36 @@ void Code::execute(const Stage& stage, const Source* sources, std::int64_t count
   }
 }
 
-void Code::runOnce(const Stage& stage, const Source* sources, std::int64_t count) const {
-  for (const Access& load : stage.loads) load.walk.load(0, count, sources[load.value].data);
+void Code::runOnce(const Stage& stage, const Source* sources, Shifts shifts,
+                   std::int64_t count) const {
+  for (const Access& load : stage.loads) load.walk.load(0, count, shifts, sources[load.value].data);
   execute(stage, sources, count);
 }
 
-void Code::prepare(std::byte* frame) const {
+void Code::prepare(std::byte* frame, Shifts shifts) const {
   Source* sources = sourcesIn(frame);
   // No instruction has a constant as its output.
   auto* pool = const_cast<std::byte*>(constants.data());
   for (std::size_t id = 0; id < values.size(); ++id) {
     sources[id] = {(values[id].constant ? pool : frame) + values[id].home, values[id].mask};
   }
-  runOnce(uniform, sources, 1);
-  runOnce(periodic, sources, periodicPoints);
+  runOnce(uniform, sources, shifts, 1);
+  runOnce(periodic, sources, shifts, periodicPoints);
 }
 
-void Code::run(std::byte* frame, std::int64_t first, std::int64_t count) const {
+void Code::run(std::byte* frame, Shifts shifts, std::int64_t first, std::int64_t count) const {
   Source* sources = sourcesIn(frame);
   // Routines overrun a ragged block, which only registers have room for.
   const bool whole = count % granule == 0;
   const auto homeOf = [&](const Access& access) { return frame + values[access.value].home; };
   const auto placeInOperand = [&](const Access& access) {
-    std::byte* found = whole && access.inPlace ? access.walk.find(first, count) : nullptr;
+    std::byte* found = whole && access.inPlace ? access.walk.find(first, count, shifts) : nullptr;
     sources[access.value].data = found != nullptr ? found : homeOf(access);
     return found != nullptr;
   };
 
   for (const Access& load : varying.loads) {
-    if (!placeInOperand(load)) load.walk.load(first, count, homeOf(load));
+    if (!placeInOperand(load)) load.walk.load(first, count, shifts, homeOf(load));
   }
   for (const Access& store : stores) {
     if (store.inPlace) placeInOperand(store);
@@ -55,7 +56,7 @@ void Code::run(std::byte* frame, std::int64_t first, std::int64_t count) const {
   execute(varying, sources, count);
   for (const Access& store : stores) {
     std::byte* block = sources[store.value].data;
-    if (!store.inPlace || block == homeOf(store)) store.walk.store(first, count, block);
+    if (!store.inPlace || block == homeOf(store)) store.walk.store(first, count, shifts, block);
   }
 }
 

@@ -70,9 +70,9 @@ struct Code {
   decltype(VectorRoutines::runChain) runChain = nullptr;
 
   /// Readies a thread's frame.
-  void prepare(std::byte* frame) const;
+  void prepare(std::byte* frame, Shifts shifts) const;
   /// Computes points [first, first + count), and writes the outputs that are not reduced.
-  void run(std::byte* frame, std::int64_t first, std::int64_t count) const;
+  void run(std::byte* frame, Shifts shifts, std::int64_t first, std::int64_t count) const;
   /// The last block's computed values of a reduced result.
   const std::byte* valuesOf(std::byte* frame, std::size_t result) const;
   /// The rough cost of this many points.
@@ -80,7 +80,7 @@ struct Code {
 
  private:
   void execute(const Stage& stage, const Source* sources, std::int64_t count) const;
-  void runOnce(const Stage& stage, const Source* sources, std::int64_t count) const;
+  void runOnce(const Stage& stage, const Source* sources, Shifts shifts, std::int64_t count) const;
 };
 
 /// How the points are cut into blocks.

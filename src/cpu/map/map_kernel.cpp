@@ -54,10 +54,12 @@ class PointwiseKernel final : public Kernel {
   WorkspaceSize workspaceSize() const override { return {0, code_.frameBytes, threads_}; }
 
   void run(const Workspace& workspace) override {
-    const auto prepare = [&](auto, auto, int thread) { code_.prepare(workspace.of(thread)); };
+    const auto prepare = [&](auto, auto, int thread) {
+      code_.prepare(workspace.of(thread), workspace.shifts);
+    };
     const auto work = [&](std::int64_t begin, std::int64_t end, int thread) {
       for (std::int64_t first = begin * block_; first < end * block_; first += block_) {
-        code_.run(workspace.of(thread), first, std::min(block_, size_ - first));
+        code_.run(workspace.of(thread), workspace.shifts, first, std::min(block_, size_ - first));
       }
     };
     balancedFor(ceilDiv(size_, block_), threads_, prepare, work);
@@ -100,11 +102,13 @@ class TableKernel final : public Kernel {
     fill.run(OwnedWorkspace(fill.workspaceSize()));
   }
 
-  void run(const Workspace& /*workspace*/) override {
+  void run(const Workspace& workspace) override {
+    const Bits* const input = input_ + workspace.shifts[0];
+    Bits* const output = output_ + workspace.shifts[1];
     parallelFor(size_, threads_, [&](std::int64_t begin, std::int64_t end, int /*thread*/) {
       const Bits* table = table_.data();
 #pragma GCC unroll 8
-      for (std::int64_t i = begin; i < end; ++i) output_[i] = table[input_[i]];
+      for (std::int64_t i = begin; i < end; ++i) output[i] = table[input[i]];
     });
   }
 
@@ -176,17 +180,18 @@ class ReducingKernel final : public Kernel {
     for (std::size_t i = 0; i < map.results.size(); ++i) {
       if (map.results[i].reducer == program::Reducer::None) continue;
       const Operand& output = binding.outputs[i];
+      const Walk walk(output, binding.inputs.size() + i);
       const auto same = std::ranges::find_if(outputs_, [&](const Output& other) {
         const Map::Result& result = map.results[other.result];
         return result.node == map.results[i].node && result.reducer == map.results[i].reducer;
       });
       if (same != outputs_.end()) {
-        same->walks.emplace_back(output);
+        same->walks.push_back(walk);
         continue;
       }
       const auto valueBytes = static_cast<std::int64_t>(sizeOf(computedAs(output.type)));
       outputs_.push_back({i,
-                          {Walk(output)},
+                          {walk},
                           reducing(map.results[i].reducer, output.type),
                           narrowing(output.type),
                           valueBytes,
@@ -205,13 +210,15 @@ class ReducingKernel final : public Kernel {
     const std::int64_t allStrips = extent_.outer * parts_.strips;
     const std::int64_t tasks =
         parts_.wholeSlabs ? ceilDiv(size_, parts_.blocking.longest) : allStrips * parts_.segments;
-    const auto prepare = [&](auto, auto, int thread) { code_.prepare(workspace.of(thread)); };
+    const auto prepare = [&](auto, auto, int thread) {
+      code_.prepare(workspace.of(thread), workspace.shifts);
+    };
     balancedFor(tasks, threads_, prepare, [&](std::int64_t begin, std::int64_t end, int thread) {
       for (std::int64_t task = begin; task < end; ++task) {
         if (parts_.wholeSlabs) {
-          reduceSlabs(workspace.of(thread), task);
+          reduceSlabs(workspace.of(thread), workspace.shifts, task);
         } else {
-          reduceSegment(workspace.of(thread), workspace.shared(), task);
+          reduceSegment(workspace.of(thread), workspace.shifts, workspace.shared(), task);
         }
       }
     });
@@ -219,7 +226,7 @@ class ReducingKernel final : public Kernel {
     const int threads = threadsFor(partialBytes_ / granule, threads_);
     parallelFor(allStrips, threads, [&](std::int64_t begin, std::int64_t end, int thread) {
       for (std::int64_t i = begin; i < end; ++i) {
-        joinSegments(workspace.of(thread), workspace.shared(),
+        joinSegments(workspace.of(thread), workspace.shifts, workspace.shared(),
                      stripAt(i / parts_.strips, i % parts_.strips));
       }
     });
@@ -256,19 +263,20 @@ class ReducingKernel final : public Kernel {
     return partials + output.partials + index * output.valueBytes;
   }
 
-  void reduceSlabs(std::byte* frame, std::int64_t block) const {
+  void reduceSlabs(std::byte* frame, Shifts shifts, std::int64_t block) const {
     const std::int64_t first = block * parts_.blocking.longest;
     const std::int64_t count = std::min(parts_.blocking.longest, size_ - first);
-    code_.run(frame, first, count);
+    code_.run(frame, shifts, first, count);
     const Map::Extent extent{count / (extent_.reduced * extent_.inner), extent_.reduced,
                              extent_.inner};
     for (const Output& output : outputs_) {
-      foldAndStore(frame, output, code_.valuesOf(frame, output.result), extent,
+      foldAndStore(frame, shifts, output, code_.valuesOf(frame, output.result), extent,
                    first / extent_.reduced);
     }
   }
 
-  void reduceSegment(std::byte* frame, std::byte* partials, std::int64_t task) const {
+  void reduceSegment(std::byte* frame, Shifts shifts, std::byte* partials,
+                     std::int64_t task) const {
     const std::int64_t slab = task / (parts_.segments * parts_.strips);
     const std::int64_t segment = task / parts_.strips % parts_.segments;
     const Strip strip = stripAt(slab, task % parts_.strips);
@@ -278,7 +286,7 @@ class ReducingKernel final : public Kernel {
 
     for (std::int64_t row = begin; row < end; row += parts_.blockRows) {
       const std::int64_t count = std::min(parts_.blockRows, end - row) * strip.width;
-      code_.run(frame, top + row * extent_.inner, count);
+      code_.run(frame, shifts, top + row * extent_.inner, count);
       for (const Output& output : outputs_) {
         const std::byte* values = code_.valuesOf(frame, output.result);
         if (row == begin) {
@@ -291,7 +299,7 @@ class ReducingKernel final : public Kernel {
     const Map::Extent extent{1, std::min(parts_.blockRows, end - begin), strip.width};
     for (const Output& output : outputs_) {
       if (parts_.segments == 1) {
-        foldAndStore(frame, output, frame + output.total, extent, strip.first);
+        foldAndStore(frame, shifts, output, frame + output.total, extent, strip.first);
       } else {
         output.reducing.fold(partialOf(partials, output, strip, segment), frame + output.total,
                              extent);
@@ -299,21 +307,21 @@ class ReducingKernel final : public Kernel {
     }
   }
 
-  void joinSegments(std::byte* frame, std::byte* partials, Strip strip) const {
+  void joinSegments(std::byte* frame, Shifts shifts, std::byte* partials, Strip strip) const {
     for (const Output& output : outputs_) {
-      foldAndStore(frame, output, partialOf(partials, output, strip, 0),
+      foldAndStore(frame, shifts, output, partialOf(partials, output, strip, 0),
                    {1, parts_.segments, strip.width}, strip.first);
     }
   }
 
-  void foldAndStore(std::byte* frame, const Output& output, const std::byte* values,
+  void foldAndStore(std::byte* frame, Shifts shifts, const Output& output, const std::byte* values,
                     Map::Extent extent, std::int64_t first) const {
     const std::int64_t count = extent.outer * extent.inner;
     const Source folded{frame + folded_};
     output.reducing.fold(folded.data, values, extent);
     if (output.narrowing) output.narrowing.run(frame + narrowed_, &folded, count);
     for (const Walk& walk : output.walks) {
-      walk.store(first, count, output.narrowing ? frame + narrowed_ : folded.data);
+      walk.store(first, count, shifts, output.narrowing ? frame + narrowed_ : folded.data);
     }
   }
 

@@ -15,8 +15,9 @@ program::Region coalesced(const Operand& operand) {
 
 }  // namespace
 
-Walk::Walk(const Operand& operand)
+Walk::Walk(const Operand& operand, std::size_t position)
     : data_(operand.data),
+      position_(position),
       firstIndex_(operand.firstIndex),
       elementBytes_(static_cast<std::int64_t>(sizeOf(operand.type))),
       copy_(patchCopy(elementBytes_)) {
@@ -32,16 +33,18 @@ Walk::Walk(const Operand& operand)
 
 /// Calls `visit(offset, points before, rows, columns)` on rectangles that make up the points.
 template <class Visit>
-void Walk::forEachPatch(std::int64_t first, std::int64_t count, const Visit& visit) const {
+void Walk::forEachPatch(std::int64_t first, std::int64_t count, Shifts shifts,
+                        const Visit& visit) const {
+  const std::int64_t shift = shifts[position_];
   if (rows_.count == 1) {
-    visit(first * columns_.stride, 0, 1, count);
+    visit(shift + first * columns_.stride, 0, 1, count);
     return;
   }
   for (std::int64_t done = 0; done < count;) {
     const std::int64_t column = (first + done) % columns_.count;
     const std::int64_t line = (first + done) / columns_.count;
     const std::int64_t row = line % rows_.count;
-    std::int64_t offset = column * columns_.stride + row * rows_.stride;
+    std::int64_t offset = shift + column * columns_.stride + row * rows_.stride;
     std::int64_t plane = line / rows_.count;
     for (const Axis& axis : planes_) {
       offset += plane % axis.count * axis.stride;
@@ -55,20 +58,20 @@ void Walk::forEachPatch(std::int64_t first, std::int64_t count, const Visit& vis
   }
 }
 
-std::byte* Walk::findInRow(std::int64_t first, std::int64_t count) const {
+std::byte* Walk::findInRow(std::int64_t first, std::int64_t count, Shifts shifts) const {
   if (data_ == nullptr || columns_.stride != 1 || count > columns_.count ||
       first % columns_.count + count > columns_.count) {
     return nullptr;
   }
   std::byte* found = nullptr;
-  forEachPatch(first, count,
+  forEachPatch(first, count, shifts,
                [&](std::int64_t offset, auto...) { found = data_ + offset * elementBytes_; });
   return found;
 }
 
-void Walk::load(std::int64_t first, std::int64_t count, std::byte* block) const {
+void Walk::load(std::int64_t first, std::int64_t count, Shifts shifts, std::byte* block) const {
   forEachPatch(
-      first, count,
+      first, count, shifts,
       [&](std::int64_t offset, std::int64_t done, std::int64_t rows, std::int64_t columns) {
         std::byte* to = block + done * elementBytes_;
         if (data_ != nullptr) {
@@ -86,9 +89,9 @@ void Walk::load(std::int64_t first, std::int64_t count, std::byte* block) const 
       });
 }
 
-void Walk::store(std::int64_t first, std::int64_t count, std::byte* block) const {
+void Walk::store(std::int64_t first, std::int64_t count, Shifts shifts, std::byte* block) const {
   forEachPatch(
-      first, count,
+      first, count, shifts,
       [&](std::int64_t offset, std::int64_t done, std::int64_t rows, std::int64_t columns) {
         copy_({data_ + offset * elementBytes_, rows_.stride, columns_.stride},
               {block + done * elementBytes_, columns, 1}, rows, columns);

@@ -12,7 +12,8 @@ namespace abele::cpu::maps {
 /// An operand as a sequence of points, in its row-major order.
 class Walk {
  public:
-  explicit Walk(const Operand& operand);
+  /// `position` is its place among the shifts.
+  explicit Walk(const Operand& operand, std::size_t position = 0);
 
   /// The first element, or null for an Index variable.
   const std::byte* data() const { return data_; }
@@ -20,17 +21,19 @@ class Walk {
   std::int64_t period() const { return period_; }
 
   /// The address of these points if they are consecutive in memory, and null otherwise.
-  std::byte* find(std::int64_t first, std::int64_t count) const {
-    return dense_ ? data_ + first * elementBytes_ : findInRow(first, count);
+  std::byte* find(std::int64_t first, std::int64_t count, Shifts shifts) const {
+    return dense_ ? data_ + (shifts[position_] + first) * elementBytes_
+                  : findInRow(first, count, shifts);
   }
   /// Copy the points to and from dense memory.
-  void load(std::int64_t first, std::int64_t count, std::byte* block) const;
-  void store(std::int64_t first, std::int64_t count, std::byte* block) const;
+  void load(std::int64_t first, std::int64_t count, Shifts shifts, std::byte* block) const;
+  void store(std::int64_t first, std::int64_t count, Shifts shifts, std::byte* block) const;
 
  private:
-  std::byte* findInRow(std::int64_t first, std::int64_t count) const;
+  std::byte* findInRow(std::int64_t first, std::int64_t count, Shifts shifts) const;
   template <class Visit>
-  void forEachPatch(std::int64_t first, std::int64_t count, const Visit& visit) const;
+  void forEachPatch(std::int64_t first, std::int64_t count, Shifts shifts,
+                    const Visit& visit) const;
 
   struct Axis {
     std::int64_t count;
@@ -38,6 +41,7 @@ class Walk {
   };
 
   std::byte* data_;
+  std::size_t position_;
   std::int64_t firstIndex_;
   std::int64_t elementBytes_;
   PatchCopy copy_;

@@ -10,6 +10,7 @@
 #include "cpu/matmul/multiplier.hpp"
 #include "cpu/routine.hpp"
 #include "cpu/threads.hpp"
+#include "program/region.hpp"
 
 namespace abele::cpu {
 namespace {
@@ -32,6 +33,11 @@ struct Stack {
   /// Whether each matrix along the last batch axis begins where the one before it ends.
   bool rowsContinue() const {
     return batch.back() == 1 || rows == 1 || batchStrides.back() == rows * rowStride;
+  }
+
+  /// Whether a matrix stands at more than one place of the batch.
+  bool repeats() const {
+    return program::Region{.shape = batch, .strides = batchStrides}.isBroadcast();
   }
 
   void joinRows() {
@@ -67,8 +73,9 @@ class MatMulRoutine final : public Routine<T> {
     aStarts_ = offsetsOf(a_.batch, a_.batchStrides);
     bStarts_ = offsetsOf(b_.batch, b_.batchStrides);
     cStarts_ = offsetsOf(c_.batch, c_.batchStrides);
-    keepsB_ = binding.inputs[inputOfB()].packings != nullptr && bStarts_.size() == 1 &&
-              c_.rows <= mostRowsToKeepB;
+    // Narrow matrices grow when they are packed, which a whole batch of them would not repay.
+    keepsB_ = binding.inputs[inputOfB()].packings != nullptr && c_.rows <= mostRowsToKeepB &&
+              (bStarts_.size() == 1 || (b_.columns >= multiplier_.width && !b_.repeats()));
     threads_ = threadsFor(std::ssize(cStarts_) * cyclesFor(c_.rows, c_.columns), binding.threads);
     chooseRectangle();
     threads_ = static_cast<int>(std::min<std::int64_t>(threads_, rectangles()));
@@ -209,6 +216,7 @@ class MatMulRoutine final : public Routine<T> {
     return std::min(block_.columns, stage.rectangle.right - stage.column);
   }
 
+  std::int64_t depthBlocks() const { return ceilDiv(b_.rows, block_.depth); }
   std::size_t inputOfB() const { return swapped_ ? 0 : 1; }
 
   /// A kept B is packed whole. Otherwise each thread packs a block at a time.
@@ -217,30 +225,33 @@ class MatMulRoutine final : public Routine<T> {
     if (keepsB_) {
       this->keepPacking(inputOfB(), {swapped_ ? 1 : 0});
       packedB_ = this->reservePacked(ceilDiv(b_.columns, width) * panelStride(width),
-                                     ceilDiv(b_.rows, block_.depth));
+                                     std::ssize(bStarts_) * depthBlocks());
     } else {
       packedB_ = this->reservePerThread(block_.columns / width * panelStride(width), threads_);
     }
   }
 
-  /// Where the block of B that starts at (k, column) is packed.
-  Panels<T> panelsOfB(const Arguments<T>& arguments, std::int64_t k, std::int64_t column,
-                      int thread) const {
+  /// Where the block of a matrix of B that starts at (k, column) is packed.
+  Panels<T> panelsOfB(const Arguments<T>& arguments, std::int64_t matrix, std::int64_t k,
+                      std::int64_t column, int thread) const {
     const std::int64_t width = multiplier_.width;
-    T* const first =
-        keepsB_ ? arguments.buffer(packedB_, k / block_.depth) + column / width * panelStride(width)
-                : arguments.buffer(packedB_, thread);
+    T* const first = keepsB_
+                         ? arguments.buffer(packedB_, matrix * depthBlocks() + k / block_.depth) +
+                               column / width * panelStride(width)
+                         : arguments.buffer(packedB_, thread);
     return {first, width, panelStride(width)};
   }
 
   void packAllOfB(const Arguments<T>& arguments) const {
-    const auto b = b_.matrix(arguments.inputs[inputOfB()]);
     const std::int64_t width = multiplier_.width;
     const auto share = [&](std::int64_t begin, std::int64_t end, int thread) {
       const std::int64_t columns = std::min(end * width, b_.columns) - begin * width;
-      for (std::int64_t k = 0; k < b_.rows; k += block_.depth) {
-        multiplier_.pack(b.from(k, begin * width), std::min(block_.depth, b_.rows - k), columns,
-                         panelsOfB(arguments, k, begin * width, thread));
+      for (std::int64_t matrix = 0; matrix < std::ssize(bStarts_); ++matrix) {
+        const auto b = b_.matrix(arguments.inputs[inputOfB()] + bStarts_[matrix]);
+        for (std::int64_t k = 0; k < b_.rows; k += block_.depth) {
+          multiplier_.pack(b.from(k, begin * width), std::min(block_.depth, b_.rows - k), columns,
+                           panelsOfB(arguments, matrix, k, begin * width, thread));
+        }
       }
     };
     parallelFor(ceilDiv(b_.columns, width), threads_, share);
@@ -248,8 +259,9 @@ class MatMulRoutine final : public Routine<T> {
 
   void packB(const Arguments<T>& arguments, const Stage& stage) const {
     const auto b = b_.matrix(arguments.inputs[inputOfB()] + bStarts_[stage.rectangle.matrix]);
-    multiplier_.pack(b.from(stage.k, stage.column), depthOf(stage), columnsOf(stage),
-                     panelsOfB(arguments, stage.k, stage.column, stage.owner));
+    multiplier_.pack(
+        b.from(stage.k, stage.column), depthOf(stage), columnsOf(stage),
+        panelsOfB(arguments, stage.rectangle.matrix, stage.k, stage.column, stage.owner));
   }
 
   void multiplyRows(const Arguments<T>& arguments, const Stage& stage, std::int64_t top,
@@ -257,7 +269,8 @@ class MatMulRoutine final : public Routine<T> {
     const auto a = a_.matrix(arguments.inputs[1 - inputOfB()] + aStarts_[stage.rectangle.matrix]);
     const auto c = c_.matrix(arguments.output + cStarts_[stage.rectangle.matrix]);
     const Panels<T> aPanels{arguments.buffer(packedA_, thread), aWidth, panelStride(aWidth)};
-    const Panels<T> bPanels = panelsOfB(arguments, stage.k, stage.column, stage.owner);
+    const Panels<T> bPanels =
+        panelsOfB(arguments, stage.rectangle.matrix, stage.k, stage.column, stage.owner);
     Product<T> product{.columns = columnsOf(stage),
                        .depth = depthOf(stage),
                        .aRows = aRows_.data(),
