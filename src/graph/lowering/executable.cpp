@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <ranges>
 
 #include "abele/ranks.hpp"
 #include "core/limits.hpp"
@@ -52,9 +53,9 @@ void bindConstant(Value tensor, poplar::Graph& graph, GraphLowering& lowering,
                   Parameters& parameters) {
   const std::optional<Axes> order = preferredOrder(tensor);
   if (!order) return;
-  const Parameters::Entry& copy = parameters.reordered(tensor, *order);
-  const program::View stored = viewOf(addConstant(graph, copy.storage, tensor->id));
-  lowering.bind(tensor, tensorOf(graph, stored.permute(inversePermutation(copy.memoryOrder))));
+  const Array copy = parameters.reordered(tensor->data, *order);
+  const program::View stored = viewOf(addConstant(graph, copy, tensor->id));
+  lowering.bind(tensor, tensorOf(graph, stored.permute(inversePermutation(*order))));
 }
 
 }  // namespace
@@ -68,8 +69,10 @@ Executable::Executable(popart::Ir& ir, Parameters& parameters,
                        std::shared_ptr<runtime::Arena> arena)
     : Executable(ir, parameters) {
   Fresh fresh = compile(std::move(arena));
+  parameters_.dropUnusedCopies();
   const Forecast needed = needs();
-  std::int64_t bytes = needed.lastingBytes + needed.temporaryBytes + needed.scratchBytes;
+  std::int64_t bytes = needed.lastingBytes + needed.temporaryBytes + needed.scratchBytes -
+                       executorOf(*engine_).inheritedBytes();
   for (const auto& [id, entry] : fresh) bytes += entry.info.nbytes();
   requireMemory(static_cast<double>(bytes),
                 "a step of this model, with its weights and their state,");
@@ -99,11 +102,47 @@ Forecast Executable::needs() const {
   const runtime::Executor& executor = executorOf(*engine_);
   const program::Module& module = executor.compiled().module;
   const MemorySummary each = memory();
-  return {.lastingBytes = module.replicas * (each.persistentBytes + executor.packedBytes()) +
+  return {.lastingBytes = module.replicas * each.persistentBytes + executor.packedBytes() +
                           (module.replicas - 1) * writtenExternalBytes(module) +
                           executor.exchangeBytes(),
           .temporaryBytes = module.replicas * each.temporaryBytes,
           .scratchBytes = module.replicas * each.scratchBytes};
+}
+
+Holdings Executable::holdings() const {
+  // Measured, with their kernels and their names.
+  constexpr std::int64_t bytesPerStep = 3 << 10;
+  constexpr std::int64_t bytesPerVariable = 192;
+  const runtime::Executor& executor = executorOf(*engine_);
+  const auto& [module, plan, ranks] = executor.compiled();
+  Holdings held{.ownBytes = needs().lastingBytes - executor.packedBytes() +
+                            bytesPerVariable * std::ssize(module.variables)};
+  for (const program::Sequence& steps : module.programs) {
+    forEachStep(steps,
+                [&](const program::Step&) { held.ownBytes += module.replicas * bytesPerStep; });
+  }
+  for (const program::Variable& variable : module.variables) {
+    if (variable.kind == program::Variable::Kind::External || !variable.data) continue;
+    held.constants.emplace_back(variable.data.bytes(), variable.data.byteSize());
+  }
+  return held;
+}
+
+void Executable::dropOps() {
+  Graph& graph = ir_.getMainGraph();
+  graph.constraints.clear();
+  std::vector<Op*> ops;
+  for (const auto& [id, op] : std::views::reverse(graph.getOps())) {
+    for (int i = 0; i < std::ssize(op->input->slots); ++i) graph.setInput(op.get(), i, nullptr);
+    ops.push_back(op.get());
+  }
+  const auto isAnchored = [&](Value tensor) { return ir_.isAnchored(tensor->id); };
+  for (Op* op : ops) {
+    if (std::ranges::none_of(op->output->slots, isAnchored)) graph.eraseOp(op);
+  }
+  for (const Value constant : graph.getTensors().getOfType(TensorType::Const)) {
+    if (!isAnchored(constant)) graph.eraseTensor(constant.get());
+  }
 }
 
 void Executable::releaseTemporaries() const { executorOf(*engine_).releaseTemporaries(); }

@@ -31,6 +31,14 @@ struct Forecast {
   double work = 0;
 };
 
+/// What an Executable keeps alive, besides its Parameters, its arena and its packed constants.
+struct Holdings {
+  /// An estimate.
+  std::int64_t ownBytes = 0;
+  /// The address and the bytes of each. Others may hold them too.
+  std::vector<std::pair<const std::byte*, std::int64_t>> constants;
+};
+
 /// A prepared Ir, lowered and compiled.
 class Executable {
  public:
@@ -46,6 +54,10 @@ class Executable {
 
   const poplar::Engine& engine() const { return *engine_; }
   MemorySummary memory() const;
+  Holdings holdings() const;
+  /// Empties the Ir but for what a run needs: the inputs, the anchors and the Variables. After this
+  /// `stateIds` finds none.
+  void dropOps();
   void releaseTemporaries() const;
   /// The mean of the runs since the last takeProfile.
   Profile profile() const;

@@ -19,7 +19,6 @@ Array Parameters::copyOf(const TensorId& id) const {
 void Parameters::write(const TensorId& id, const Array& value) {
   const TensorInfo info(value.type(), value.shape());
   if (!owns(id)) {
-    erase(id);
     entries_[id] = {info, axisRange(0, info.rank()), value};
     return;
   }
@@ -30,37 +29,21 @@ void Parameters::write(const TensorId& id, const Array& value) {
   std::copy_n(ordered.bytes(), ordered.byteSize(), entry.storage.bytes());
 }
 
-void Parameters::erase(const TensorId& id) {
-  entries_.erase(id);
-  copies_.erase(id);
-}
-
 Parameters::Entry Parameters::allocate(Value variable) {
   const Axes order = preferredOrder(variable).value_or(axisRange(0, variable.rank()));
   return {variable.info(), order, Array(variable.type(), pick(variable.shape(), order)), true};
 }
 
-void Parameters::adopt(const TensorId& id, Entry entry) {
-  erase(id);
-  entries_[id] = std::move(entry);
-}
+void Parameters::adopt(const TensorId& id, Entry entry) { entries_[id] = std::move(entry); }
 
-const Parameters::Entry& Parameters::reordered(Value constant, const Axes& order) {
-  Copy& copy = copies_[constant->id][order];
-  const Array& source = constant->data;
-  if (!copy.source || copy.source.bytes() != source.bytes() || copy.info != constant.info()) {
-    const Array storage = permuted(source, order);
-    copy = {{constant.info(), order, storage, storage.bytes() != source.bytes()}, source};
-  }
-  return copy;
+Array Parameters::reordered(const Array& constant, const Axes& order) {
+  return copies_.derive(constant, fmt::format("{}", order),
+                        [&] { return permuted(constant, order); });
 }
 
 std::int64_t Parameters::ownedBytes() const {
-  std::int64_t bytes = 0;
+  std::int64_t bytes = copies_.bytes();
   for (const auto& [id, entry] : entries_) bytes += entry.isOwned ? entry.info.nbytes() : 0;
-  for (const auto& [id, layouts] : copies_) {
-    for (const auto& [order, copy] : layouts) bytes += copy.isOwned ? copy.info.nbytes() : 0;
-  }
   return bytes;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "graph/ir/value.hpp"
+#include "graph/lowering/derived_constants.hpp"
 
 namespace abele {
 
@@ -32,14 +33,16 @@ class Parameters {
   Array copyOf(const TensorId& id) const;
   /// Overwrites an entry that it owns, and otherwise borrows the value.
   void write(const TensorId& id, const Array& value);
-  void erase(const TensorId& id);
+  void erase(const TensorId& id) { entries_.erase(id); }
 
   /// Memory for a Variable that it does not own yet. It takes no pages until it is written.
   static Entry allocate(Value variable);
   /// From now on that is the Variable's memory. Its elements stay as they are.
   void adopt(const TensorId& id, Entry entry);
   /// The elements of a constant with its axes in this order. A copy is kept for other steps.
-  const Entry& reordered(Value constant, const Axes& order);
+  Array reordered(const Array& constant, const Axes& order);
+  /// Lets go of those copies that no step uses.
+  void dropUnusedCopies() { copies_.dropUnused(); }
 
   /// Of the entries that it owns, and of the reordered copies.
   std::int64_t ownedBytes() const;
@@ -50,12 +53,8 @@ class Parameters {
   bool isCurrent = false;
 
  private:
-  struct Copy : Entry {
-    Array source;
-  };
-
   std::map<TensorId, Entry> entries_;
-  std::map<TensorId, std::map<Axes, Copy>> copies_;
+  DerivedConstants copies_;
 };
 
 }  // namespace abele

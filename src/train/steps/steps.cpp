@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "abele/ranks.hpp"
 #include "core/log.hpp"
@@ -10,13 +11,20 @@
 #include "graph/transforms/transforms.hpp"
 #include "popart/tensornames.hpp"
 #include "poplar/internals.hpp"
+#include "runtime/arena.hpp"
 #include "train/steps/optimizer.hpp"
 
 namespace abele::train {
 namespace {
 
-/// Batches of many lengths, or a scalar input of many values, compile a step for each.
+// Batches of many lengths, or a scalar input of many values, compile a step for each.
+
+/// An epoch and its validation have a full and a short batch each. So many are always kept.
+constexpr std::size_t fewestSteps = 4;
 constexpr std::size_t mostSteps = 256;
+/// Further steps may add this share to the memory that those need, or else these bytes.
+constexpr double spareShare = 0.1;
+constexpr double leastSpareBytes = 16 << 20;
 
 popart::SessionOptions trainingOptions(const TrainerOptions& wanted, std::int64_t microBatches) {
   // Parts that do not divide as planned, as in a short batch, run one after another.
@@ -110,8 +118,11 @@ CompiledStep& Steps::step(const StepRequest& request) {
   if (const auto found = std::ranges::find(cache_, key, &Cached::key); found != cache_.end()) {
     cache_.splice(cache_.begin(), cache_, found);
   } else {
-    if (cache_.size() == (options_.memoryBudget ? mostStepsInBudget : mostSteps)) cache_.pop_back();
-    cache_.push_front({std::move(key), compile(graphOf(request)), learningRate_});
+    std::unique_ptr<CompiledStep> step = compile(graphOf(request));
+    step->executable().dropOps();
+    Holdings holdings = step->executable().holdings();
+    cache_.push_front({std::move(key), std::move(step), learningRate_, std::move(holdings)});
+    evictFrom(firstToEvict());
   }
   Cached& cached = cache_.front();
   if (cached.step->graph().updates &&
@@ -121,6 +132,42 @@ CompiledStep& Steps::step(const StepRequest& request) {
   return *cached.step;
 }
 
+void Steps::clear() { evictFrom(cache_.begin()); }
+
+std::list<Steps::Cached>::iterator Steps::firstToEvict() {
+  std::unordered_set<const std::byte*> counted;
+  const auto bytesAddedBy = [&](const Cached& cached) {
+    std::int64_t bytes = cached.holdings.ownBytes;
+    for (const auto& [address, size] : cached.holdings.constants) {
+      if (counted.insert(address).second) bytes += size;
+    }
+    return static_cast<double>(bytes);
+  };
+  auto step = cache_.begin();
+  std::size_t kept = 0;
+  auto needed = static_cast<double>(arena_->bytes() + parameters_.ownedBytes());
+  for (; step != cache_.end() && kept < fewestSteps; ++step, ++kept) needed += bytesAddedBy(*step);
+  const std::size_t most = options_.memoryBudget ? mostStepsInBudget : mostSteps;
+  double spare = std::max(spareShare * needed, leastSpareBytes);
+  for (; step != cache_.end() && kept < most; ++step, ++kept) {
+    spare -= bytesAddedBy(*step);
+    if (spare < 0) break;
+  }
+  return step;
+}
+
+void Steps::evictFrom(std::list<Cached>::iterator first) {
+  cache_.erase(first, cache_.end());
+  parameters_.dropUnusedCopies();
+  derived_.dropUnused();
+}
+
+Array Steps::constantOf(const std::string& weight, DataType type) const {
+  const Parameters::Entry& entry = parameters_.at(weight);
+  return derived_.derive(entry.storage, fmt::format("{} from {}", type, entry.memoryOrder),
+                         [&] { return parameters_.read(weight).as(type); });
+}
+
 popart::SessionOptions Steps::sessionOptions(const StepRequest& request, bool updates) const {
   TrainerOptions wanted = options_;
   if (request.runsAlone) wanted.replicas = wanted.pipelineStages = 1;
@@ -128,7 +175,7 @@ popart::SessionOptions Steps::sessionOptions(const StepRequest& request, bool up
       updates ? trainingOptions(wanted, request.microBatches) : popart::SessionOptions();
   // A profile runs by the clock, and so on one rank alone.
   if (updates && !request.runsAlone && !isTimed_) includeOtherRanks(options);
-  // Each step folds and packs constant weights for itself, which many shapes would multiply.
+  // Folded and packed weights take their memory again, which training and a Runner do without.
   options.constantWeights =
       !trains_ && !request.runsOnce && request.network.mode() != Mode::AsWritten;
   if (options_.threads) options.engineOptions["abele.threads"] = std::to_string(*options_.threads);
@@ -137,6 +184,7 @@ popart::SessionOptions Steps::sessionOptions(const StepRequest& request, bool up
 }
 
 StepGraph Steps::graphOf(const StepRequest& request) const {
+  derived_.dropUnused();  // Of graphs that were never compiled.
   const Model& model = request.network.model();
   const ChosenWeights& choice = model.choice;
   const std::vector<std::string> named = request.gradients.value_or(std::vector<std::string>());
@@ -160,7 +208,7 @@ StepGraph Steps::graphOf(const StepRequest& request) const {
       const bool changes = choice.changing.contains(weight) && (trains_ || request.gradients);
       return changes || std::ranges::count(named, weight) > 0
                  ? Array()
-                 : parameters_.read(weight).as(model.graph.find(weight).type());
+                 : constantOf(weight, model.graph.find(weight).type());
     });
     if (request.loss) step.outputs = addLoss(ir, request);
     // In 16 bits small updates round away, and sums of gradients overflow.
@@ -169,7 +217,7 @@ StepGraph Steps::graphOf(const StepRequest& request) const {
     if (request.gradients)
       step.outputs = named.empty() ? gradientsOf(choice.trained) : gradientsOf(named);
     ir.setDataFlow({1, step.outputs});
-    foldConstants(graph);
+    foldConstantsBy(graph, [&](const Values& constants) { return derived_.evaluate(constants); });
   };
   logPass("expand", expand, [&] { return toString(graph); });
 

@@ -45,7 +45,8 @@ struct StepRequest {
 };
 
 /// The one cache of compiled steps. They work on one set of Parameters, and since they never run at
-/// once, in one arena.
+/// once, in one arena. They share what is worked out from the weights, too. The steps that were
+/// used last are kept, as far as they add little to that memory.
 class Steps {
  public:
   Steps(Parameters& parameters, TrainerOptions options);
@@ -61,7 +62,7 @@ class Steps {
   /// Until this is called all weights are constants, which makes inference faster.
   void beginTraining();
   /// Forgets the steps, which may have a weight compiled in.
-  void clear() { cache_.clear(); }
+  void clear();
   bool trains() const { return trains_; }
   /// Of the step that was used last.
   bool isMidUpdate() const { return !cache_.empty() && cache_.front().step->isMidUpdate(); }
@@ -100,13 +101,18 @@ class Steps {
     Key key;
     std::unique_ptr<CompiledStep> step;
     double learningRate;
+    Holdings holdings;
   };
 
   popart::SessionOptions sessionOptions(const StepRequest& request, bool updates) const;
+  Array constantOf(const std::string& weight, DataType type) const;
+  std::list<Cached>::iterator firstToEvict();
+  void evictFrom(std::list<Cached>::iterator first);
 
   Parameters& parameters_;
   TrainerOptions options_;
   std::shared_ptr<runtime::Arena> arena_;
+  mutable DerivedConstants derived_;
   double learningRate_;
   bool isTimed_ = false;
   bool trains_ = false;
