@@ -1,5 +1,7 @@
 #include "compiler/liveness.hpp"
 
+#include <memory_resource>
+
 namespace abele::compiler {
 namespace {
 
@@ -12,7 +14,8 @@ using program::Variable;
 /// Walks steps in the order in which they first run.
 class ExposureFinder {
  public:
-  explicit ExposureFinder(const Module& module) : module_(module) {}
+  ExposureFinder(const Module& module, std::pmr::memory_resource& memory)
+      : module_(module), memory_(memory), overwritten_(&memory) {}
 
   void walk(const Sequence& sequence) {
     for (const Step& step : sequence) walk(step);
@@ -39,6 +42,9 @@ class ExposureFinder {
   VariableSet exposed;
 
  private:
+  /// Nearly every variable gets here, and an allocation for each would take most of the time.
+  using Overwritten = std::pmr::unordered_set<program::VariableId>;
+
   void read(program::VariableId variable) {
     if (!overwritten_.contains(variable)) exposed.insert(variable);
   }
@@ -48,17 +54,17 @@ class ExposureFinder {
   }
 
   /// Returns what the body overwrites if it runs.
-  VariableSet walkIfTaken(const Sequence& body) {
-    ExposureFinder inner(module_);
+  Overwritten walkIfTaken(const Sequence& body) {
+    ExposureFinder inner(module_, memory_);
     inner.walk(body);
     for (const program::VariableId variable : inner.exposed) read(variable);
     return std::move(inner.overwritten_);
   }
 
   void walkAlternatives(const std::vector<Sequence>& bodies) {
-    VariableSet byAll;
+    Overwritten byAll(&memory_);
     for (const Sequence& body : bodies) {
-      VariableSet byThis = walkIfTaken(body);
+      Overwritten byThis = walkIfTaken(body);
       if (&body != bodies.data()) std::erase_if(byThis, [&](auto v) { return !byAll.contains(v); });
       byAll = std::move(byThis);
     }
@@ -66,12 +72,14 @@ class ExposureFinder {
   }
 
   const Module& module_;
-  VariableSet overwritten_;
+  std::pmr::memory_resource& memory_;
+  Overwritten overwritten_;
 };
 
 /// The variables whose values from before the sequence it may read.
 VariableSet exposedReads(const Sequence& sequence, const Module& module) {
-  ExposureFinder finder(module);
+  std::pmr::monotonic_buffer_resource memory;
+  ExposureFinder finder(module, memory);
   finder.walk(sequence);
   return std::move(finder.exposed);
 }

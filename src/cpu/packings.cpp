@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 #include <span>
+#include <tuple>
 #include <unordered_set>
 #include <utility>
 
@@ -12,13 +13,14 @@ namespace {
 using program::Region;
 using program::Step;
 
-/// Sorts the inputs of products and convolutions into lists of equal regions.
+/// Sorts the inputs of products and convolutions into lists of equal regions. The two sides are
+/// listed apart, since a kernel packs only one of them.
 class ProductReads {
  public:
   void add(const Step& step) {
     if (step.as<program::MatMul>() == nullptr && step.as<program::Conv>() == nullptr) return;
     for (const Region& input : step.inputs) {
-      const Place place{input.variable, input.offset};
+      const Place place{input.variable, input.offset, &input == step.inputs.data()};
       const auto [first, last] = open_.equal_range(place);
       auto same = std::find_if(first, last, [&](auto& i) { return *lists[i.second][0] == input; });
       if (same == last) {
@@ -31,13 +33,14 @@ class ProductReads {
 
   /// Later reads of the variable start new lists.
   void close(program::VariableId variable) {
-    open_.erase(open_.lower_bound({variable, 0}), open_.lower_bound({variable + 1, 0}));
+    open_.erase(open_.lower_bound({variable, 0, false}),
+                open_.lower_bound({variable + 1, 0, false}));
   }
 
   std::vector<std::vector<const Region*>> lists;
 
  private:
-  using Place = std::pair<program::VariableId, std::int64_t>;
+  using Place = std::tuple<program::VariableId, std::int64_t, bool>;
 
   std::multimap<Place, std::size_t> open_;
 };

@@ -136,6 +136,23 @@ TEST_F(Passes, LoadsAValueWhoseSourceHasChanged) {
   EXPECT_THAT(after(dropDeadSteps), ElementsAre("cheap", "clear", "use"));
 }
 
+TEST_F(Passes, KeepsWhatOnlyOneBranchOverwrites) {
+  const auto overwrite = [&](const View& one, const std::string& name) {
+    return [this, one, name](Builder& b) {
+      negate(b, in, one, name);
+      negate(b, in, z, name + " of z");
+    };
+  };
+  add([&](Builder& b) {
+    for (const View& view : {x, y}) b.fill(view, 1, "may be read");
+    b.fill(z, 1, "overwritten by both");
+    b.switchOn(variable(true, {}), {0}, {overwrite(x, "first"), overwrite(y, "second")}, "if");
+    b.hostCall({}, {x, y, z}, {}, "host");
+  });
+  EXPECT_THAT(after(dropDeadSteps), ElementsAre("may be read", "may be read", "if", "first",
+                                                "first of z", "second", "second of z", "host"));
+}
+
 TEST_F(Passes, FusesAChainIntoItsReductionAndStoresNothingElse) {
   const View sums = variable(true, {8});
   add([&](Builder& b) {

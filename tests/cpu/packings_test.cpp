@@ -91,12 +91,85 @@ TEST(Packings, OfRecurrentWeightsFollowTheirChanges) {
   });
   // Such matrices add their corners when they are multiplied.
   runtime::Executor& executor = machine.load();
-  EXPECT_GT(executor.packedBytes(), 0);
   executor.run(0);
   EXPECT_THAT(machine.values<float>(state), testing::ElementsAre(1, 4 + 4 * 4, 0, 1));
   machine.write(w, Array::of<float>({2, 2}, {1, -5, 0, 1}));
   executor.run(0);
   EXPECT_THAT(machine.values<float>(state), testing::ElementsAre(1, 0, 0, 1));
+}
+
+/// Loops, one after another, whose every turn multiplies a state by the loop's own weights. Those
+/// are negated after each run of their loop.
+View addRecurrences(Machine& machine, int loops, const Shape& batch, bool unrolled) {
+  constexpr std::int64_t turns = 3;
+  Random random(0);
+  const View state = machine.variable(random.array(FLOAT, concatenated(batch, {96, 320})));
+  machine.add([&](Builder& builder) {
+    for (int loop = 0; loop < loops; ++loop) {
+      const View w = machine.variable(random.array(FLOAT, concatenated(batch, {320, 320})));
+      const auto apply = [&](Builder& b, program::Opcode opcode, const View& in, const View& out) {
+        program::Expression e;
+        b.map(e, {e.apply(opcode, {e.input(0, FLOAT)})}, {in}, {out}, "");
+      };
+      const auto turn = [&](Builder& b) {
+        const View product = machine.hidden(FLOAT, state.shape());
+        b.compute(program::MatMul{}, {state, w}, {product}, "");
+        apply(b, program::Opcode::Tanh, product, state);
+      };
+      for (int i = 0; i < (unrolled ? turns : 1); ++i)
+        builder.repeat(unrolled ? 1 : turns, turn, "");
+      apply(builder, program::Opcode::Negate, w, w);
+    }
+  });
+  return state;
+}
+
+TEST(Packings, OfALoopLastOneRunOfItInScratch) {
+  for (const Shape& batch : {Shape{}, Shape{2}}) {
+    for (const int threads : {1, 2}) {
+      std::vector<Array> results;
+      std::vector<std::int64_t> scratch;
+      for (const auto& [loops, unrolled] : {std::pair{1, false}, {6, false}, {6, true}}) {
+        Machine machine;
+        const View state = addRecurrences(machine, loops, batch, unrolled);
+        runtime::Executor& executor =
+            machine.load(threads, {.optimise = !unrolled, .threads = threads});
+        for (int run = 0; run < 2; ++run) executor.run(0);
+        results.push_back(machine.read(state));
+        scratch.push_back(executor.workspaceBytes());
+        EXPECT_EQ(executor.packedBytes(), 0);
+      }
+      EXPECT_TRUE(sameBits(results[1], results[2]));
+      EXPECT_EQ(scratch[0], scratch[1]);
+    }
+  }
+}
+
+TEST(Packings, OfAConstantAreSharedWithinAnArena) {
+  Random random(0);
+  const Array weights = random.array(FLOAT, {300, 200});
+  const auto arena = std::make_shared<runtime::Arena>();
+  const auto load = [&](std::int64_t batch) {
+    Machine machine;
+    const View b = machine.variable(weights, Machine::Kind::Constant).repeat(0, batch);
+    const View a = machine.variable(random.array(FLOAT, {batch, 5, 300}));
+    const View c = machine.zeros(FLOAT, {batch, 5, 200});
+    machine.add([&](Builder& builder) { builder.compute(program::MatMul{}, {a, b}, {c}, ""); });
+    auto executor = cpu::backend().load(compiler::compile(machine.module), arena,
+                                        {.threads = 1, .packsConstants = true});
+    executor->run(0);
+    machine.load().run(0);
+    Array result(FLOAT, c.shape());
+    executor->read(c, result.bytes());
+    EXPECT_TRUE(sameBits(result, machine.read(c)));
+    return executor;
+  };
+  auto first = load(3);
+  const std::int64_t packed = first->packedBytes();
+  EXPECT_GE(packed, weights.byteSize());
+  EXPECT_EQ(load(2)->inheritedBytes(), first->workspaceBytes() + packed);
+  first.reset();
+  EXPECT_LT(load(2)->inheritedBytes(), packed);
 }
 
 TEST(Subnormals, AreFlushedOnEveryThreadButNotForTheHost) {

@@ -135,6 +135,17 @@ TEST(SharedArena, HoldsTheMemoryOfTheLargestNeedAlone) {
   EXPECT_LT(heldMemory() - held, unit / 2);
 }
 
+TEST(SharedArena, MapsLittleMoreThanItHoldsAsItGrows) {
+  constexpr std::int64_t unit = 16 << 20;
+  const std::int64_t mapped = mappedBytes();
+  runtime::Arena arena;
+  for (std::int64_t bytes = unit / 16 + 64; bytes < 8 * unit; bytes *= 3) {
+    arena.reserve({.temporaries = bytes});
+    std::fill_n(arena.temporaries(), bytes, std::byte{1});
+    EXPECT_NEAR(mappedBytes() - mapped, bytes, unit / 2.0);
+  }
+}
+
 TEST(SharedArena, StillServesItsEnginesAfterItHasFailedToGrow) {
   const auto arena = newArena();
   Accumulator sharing(arena, 300);

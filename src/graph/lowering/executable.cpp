@@ -115,7 +115,9 @@ Holdings Executable::holdings() const {
   constexpr std::int64_t bytesPerVariable = 192;
   const runtime::Executor& executor = executorOf(*engine_);
   const auto& [module, plan, ranks] = executor.compiled();
-  Holdings held{.ownBytes = needs().lastingBytes - executor.packedBytes() +
+  Holdings held{.ownBytes = module.replicas * plan.persistentBytes +
+                            (module.replicas - 1) * writtenExternalBytes(module) +
+                            executor.exchangeBytes() +
                             bytesPerVariable * std::ssize(module.variables)};
   for (const program::Sequence& steps : module.programs) {
     forEachStep(steps,
