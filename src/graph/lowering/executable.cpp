@@ -71,12 +71,15 @@ Executable::Executable(popart::Ir& ir, Parameters& parameters,
   Fresh fresh = compile(std::move(arena));
   parameters_.dropUnusedCopies();
   const Forecast needed = needs();
-  std::int64_t bytes = needed.lastingBytes + needed.temporaryBytes + needed.scratchBytes -
-                       executorOf(*engine_).inheritedBytes();
-  for (const auto& [id, entry] : fresh) bytes += entry.info.nbytes();
-  requireMemory(static_cast<double>(bytes),
+  const std::int64_t bytes = needed.lastingBytes + needed.temporaryBytes + needed.scratchBytes -
+                             executorOf(*engine_).inheritedBytes();
+  std::int64_t freshBytes = 0;
+  for (const auto& [id, entry] : fresh) freshBytes += entry.info.nbytes();
+  requireMemory(static_cast<double>(bytes + freshBytes),
                 "a step of this model, with its weights and their state,");
-  constexpr std::int64_t trimmedBytes = 1 << 16;
+  // Each trim walks the whole heap, so their number must not grow with the model.
+  const std::int64_t trimmedBytes = std::max<std::int64_t>(freshBytes / 64, 1 << 16);
+  std::int64_t untrimmed = 0;
   for (auto& [id, entry] : fresh) {
     Parameters& holder = holderOf(id);
     Array first = holder.contains(id)                        ? holder.read(id)
@@ -86,7 +89,10 @@ Executable::Executable(popart::Ir& ir, Parameters& parameters,
     holder.adopt(id, std::move(entry));
     if (first) holder.write(id, std::exchange(first, {}).as(type));  // It starts as zeros.
     // Otherwise malloc may keep all the given weights beside their copies.
-    if (holder.at(id).info.nbytes() >= trimmedBytes) ::malloc_trim(0);
+    untrimmed += holder.at(id).info.nbytes();
+    if (untrimmed < trimmedBytes) continue;
+    ::malloc_trim(0);
+    untrimmed = 0;
   }
 }
 
@@ -133,15 +139,17 @@ Holdings Executable::holdings() const {
 void Executable::dropOps() {
   Graph& graph = ir_.getMainGraph();
   graph.constraints.clear();
-  std::vector<Op*> ops;
+  const auto isAnchored = [&](Value tensor) { return tensor && ir_.isAnchored(tensor->id); };
+  // An anchor's op stays, with those of its inputs that are anchors too.
+  std::vector<Op*> unwanted;
   for (const auto& [id, op] : std::views::reverse(graph.getOps())) {
-    for (int i = 0; i < std::ssize(op->input->slots); ++i) graph.setInput(op.get(), i, nullptr);
-    ops.push_back(op.get());
+    const bool stays = std::ranges::any_of(op->output->slots, isAnchored);
+    if (!stays) unwanted.push_back(op.get());
+    for (int i = 0; i < std::ssize(op->input->slots); ++i) {
+      if (!stays || !isAnchored(op->input->slots[i])) graph.setInput(op.get(), i, nullptr);
+    }
   }
-  const auto isAnchored = [&](Value tensor) { return ir_.isAnchored(tensor->id); };
-  for (Op* op : ops) {
-    if (std::ranges::none_of(op->output->slots, isAnchored)) graph.eraseOp(op);
-  }
+  for (Op* op : unwanted) graph.eraseOp(op);
   for (const Value constant : graph.getTensors().getOfType(TensorType::Const)) {
     if (!isAnchored(constant)) graph.eraseTensor(constant.get());
   }
