@@ -87,7 +87,7 @@ def test_further_lengths_take_no_copy_of_the_weights(use, stored, tmp_path):
 
 
 def test_constants_that_follow_the_length_do_not_pile_up(tmp_path):
-    """Each of 23 lengths folds a table of 8 MB. A few steps are always kept."""
+    """Each of 23 lengths folds and packs a table of 16 MB in all. A few steps are always kept."""
     nodes = """{
         length = Shape<start = 1, end = 2>(x)
         real = Cast<to = 1>(length)
@@ -99,7 +99,7 @@ def test_constants_that_follow_the_length_do_not_pile_up(tmp_path):
     graph = f"(float[N, T, {WIDTH}] x) => (float[N, T, {WIDTH}] y)"
     weights = {"column": normal(2048, 1), "row": normal(WIDTH), "first": normal(WIDTH, 2048)}
     onnx.save(parse(graph + nodes, **weights), tmp_path / "model.onnx")
-    assert max(growth(tmp_path / "model.onnx", "predict")) < 96
+    assert max(growth(tmp_path / "model.onnx", "predict")) < 160
 
 
 def test_conversions_of_one_weight_are_told_apart():
