@@ -1,6 +1,5 @@
 #include "compiler/accesses.hpp"
 
-#include <algorithm>
 #include <span>
 #include <utility>
 
@@ -50,12 +49,8 @@ bool Accesses::writtenBetween(program::VariableId variable, std::int64_t after,
 }
 
 void eraseMarked(program::Sequence& sequence, const std::vector<bool>& marked) {
-  program::Sequence kept;
-  kept.reserve(std::ranges::count(marked, false));
-  for (std::size_t i = 0; i < sequence.size(); ++i) {
-    if (!marked[i]) kept.push_back(std::move(sequence[i]));
-  }
-  sequence = std::move(kept);
+  // In place: a second sequence would cost more in fresh pages than most passes take.
+  std::erase_if(sequence, [&](const Step& step) { return marked[&step - sequence.data()]; });
 }
 
 }  // namespace abele::compiler
