@@ -48,6 +48,8 @@ class Lookup {
         lowest_(outOfRange == OutOfRange::FromEnd ? -entries_ : 0) {
     const auto bytes = static_cast<std::int64_t>(sizeOf(values.type));
     const auto indexBytes = static_cast<std::int64_t>(sizeOf(indexType_));
+    valueBytes_ = bytes;
+    indexBytes_ = indexBytes;
     entryStride_ = binding.inputs[0].strides[0] * bytes;
     for (std::size_t axis = 0; axis < values.shape.size(); ++axis) {
       addLoop({values.shape[axis],
@@ -64,17 +66,19 @@ class Lookup {
   /// Calls `visit(table, values, count)` for each run, with a null table for an index that is
   /// skipped. With `ordered`, runs that may share an element are visited in order, by one thread.
   template <class Visit>
-  void forEachRun(bool ordered, const Visit& visit) const {
+  void forEachRun(bool ordered, Shifts shifts, const Visit& visit) const {
+    // The values are the third operand, of a Gather and of a Scatter alike.
+    const Offsets start{shifts[0] * valueBytes_, shifts[1] * indexBytes_, shifts[2] * valueBytes_};
     // First, so that a step that throws has changed nothing.
-    if (throws_) checkIndices(0, indices_);
+    if (throws_) checkIndices(0, indices_ + start.indices);
     const auto shared = std::ranges::find_if(
         loops_, [&](const Loop& loop) { return !ordered || loop.step.table != 0; });
     if (shared == loops_.end()) {
-      walk(0, {}, {}, visit);
+      walk(0, start, {}, visit);
       return;
     }
     parallelFor(shared->count, threads_, [&](std::int64_t begin, std::int64_t end, int /*thread*/) {
-      walk(0, {}, {&*shared, begin, end}, visit);
+      walk(0, start, {&*shared, begin, end}, visit);
     });
   }
 
@@ -151,6 +155,8 @@ class Lookup {
   std::int64_t (*readIndex_)(const std::byte*);
   std::int64_t entries_;
   std::int64_t entryStride_;
+  std::int64_t valueBytes_;
+  std::int64_t indexBytes_;
   bool throws_;
   std::int64_t lowest_;
   std::vector<Loop> loops_;
@@ -173,8 +179,8 @@ class GatherKernel final : public Kernel {
       : lookup_(binding, binding.outputs[0], gather.outOfRange),
         elementBytes_(sizeOf(binding.outputs[0].type)) {}
 
-  void run(const Workspace& /*workspace*/) override {
-    lookup_.forEachRun(/*ordered=*/false,
+  void run(const Workspace& workspace) override {
+    lookup_.forEachRun(/*ordered=*/false, workspace.shifts,
                        [&](const std::byte* entry, std::byte* out, std::int64_t count) {
                          if (entry != nullptr) {
                            copyBytes(out, entry, count * elementBytes_);
@@ -201,8 +207,8 @@ class ScatterKernel final : public Kernel {
     narrowing_ = maps::narrowing(type);
   }
 
-  void run(const Workspace& /*workspace*/) override {
-    lookup_.forEachRun(/*ordered=*/true,
+  void run(const Workspace& workspace) override {
+    lookup_.forEachRun(/*ordered=*/true, workspace.shifts,
                        [&](std::byte* entry, const std::byte* updates, std::int64_t count) {
                          if (entry == nullptr) return;
                          if (reducing_.accumulate == nullptr) {

@@ -13,6 +13,7 @@ bool isCopy(const Step& step) {
 
 bool isWhole(const Region& region, const Variable& variable) {
   if (region.size() != variable.size) return false;
+  if (region.isDense()) return true;
   // With as many points as elements, it is enough that the strides nest with no gap.
   Axes inwardOut = axisRange(0, std::ssize(region.shape));
   std::erase_if(inwardOut, [&](std::int64_t axis) { return region.shape[axis] == 1; });

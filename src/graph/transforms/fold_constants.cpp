@@ -49,7 +49,10 @@ OpSet conversionsOfWeights(const popart::Ir& ir, const std::vector<Op*>& order) 
 
 }  // namespace
 
-void foldConstants(Graph& graph) {
+void foldConstants(Graph& graph) { foldConstantsBy(graph, evaluate); }
+
+void foldConstantsBy(Graph& graph,
+                     const std::function<std::vector<Array>(const Values&)>& evaluator) {
   const popart::Ir& ir = graph.getIr();
   const std::vector<Op*> order = foldableOps(graph);
   const OpSet conversions = conversionsOfWeights(ir, order);
@@ -73,7 +76,7 @@ void foldConstants(Graph& graph) {
     }
   }
 
-  const std::vector<Array> results = evaluate(needed);
+  const std::vector<Array> results = evaluator(needed);
   for (std::size_t i = 0; i < needed.size(); ++i) replace(needed[i], constant(graph, results[i]));
   for (Op* op : std::views::reverse(order)) {
     if (!staying.contains(op)) graph.eraseOp(op);

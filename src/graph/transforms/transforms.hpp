@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <functional>
+
 #include "graph/ir/value.hpp"
 
 namespace abele {
@@ -16,6 +18,9 @@ void checkAnchors(const popart::Ir& ir);
 /// Computes now what depends on constants alone. Views of constants stay, since they cost nothing.
 /// Where weights may change, so do the casts and other conversions of large constants.
 void foldConstants(popart::Graph& graph);
+/// The same, with another function in the place of abele::evaluate.
+void foldConstantsBy(popart::Graph& graph,
+                     const std::function<std::vector<Array>(const Values&)>& evaluator);
 
 /// Repeats those conversions before each op that reads one, so that no result is held for long.
 void convertWeightsAtUses(popart::Graph& graph);
