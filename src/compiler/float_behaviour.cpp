@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compiler/passes.hpp"
+#include "core/error.hpp"
 #include "program/builder.hpp"
 
 namespace abele::compiler {
@@ -242,6 +243,10 @@ class ModuleRewriter {
       if (step.as<SetFloatBehaviour>() != nullptr) {
         append(out, built([&](Builder& b) { store(step, b); }));
       } else if (obeys) {
+        require(!step.live,
+                "{}: floating-point traps, stochastic rounding and saturation do not work on rows "
+                "whose number is known only at run time",
+                step.name);
         for (Step& part : withRoundingApart(std::move(step))) obey(std::move(part), epoch, out);
       } else {
         out.push_back(std::move(step));

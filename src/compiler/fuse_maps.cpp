@@ -43,7 +43,8 @@ bool agreesWith(const Step& writer, const Step& other) {
 bool canShareLoop(const Step& first, const Step& second) {
   const Map& a = *first.as<Map>();
   const Map& b = *second.as<Map>();
-  return a.size() == b.size() && (!a.reduces() || !b.reduces() || a.extent == b.extent) &&
+  return a.size() == b.size() && haveSameRows(first, second) &&
+         (!a.reduces() || !b.reduces() || a.extent == b.extent) &&
          a.expression.nodes().size() + b.expression.nodes().size() <= mostNodes &&
          first.outputs.size() + second.outputs.size() <= mostNodes && agreesWith(first, second) &&
          agreesWith(second, first);

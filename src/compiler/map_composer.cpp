@@ -13,10 +13,17 @@ using program::Step;
 MapComposer::MapComposer(Step first)
     : map_(std::get<Map>(std::move(first.operation))),
       inputs_(std::move(first.inputs)),
-      outputs_(std::move(first.outputs)) {}
+      outputs_(std::move(first.outputs)),
+      live_(first.live) {
+  if (!live_) return;
+  liveCount_ = std::move(inputs_.back());
+  inputs_.pop_back();
+}
 
 void MapComposer::append(const Step& step, const Filter& keep) {
   const Map& map = *step.as<Map>();
+  live_ = step.live;
+  if (live_) liveCount_ = step.inputs.back();
   std::vector<std::size_t> kept;
   std::vector<Expression::Id> roots;
   for (std::size_t i = 0; i < step.outputs.size(); ++i) {
@@ -47,7 +54,8 @@ void MapComposer::append(const Step& step) {
 }
 
 Step MapComposer::finish(std::string name) && {
-  return {std::move(map_), std::move(inputs_), std::move(outputs_), {}, std::move(name)};
+  if (live_) inputs_.push_back(liveCount_);
+  return {std::move(map_), std::move(inputs_), std::move(outputs_), {}, std::move(name), live_};
 }
 
 Expression::Id MapComposer::valueOf(const Region& input) {

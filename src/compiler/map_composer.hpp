@@ -8,7 +8,7 @@
 
 namespace abele::compiler {
 
-/// Builds one Map step that does the work of several, in order, over the same points.
+/// Builds one Map step that does the work of several, in order, over the same points and rows.
 class MapComposer {
  public:
   using Filter = std::function<bool(const program::Region& output)>;
@@ -30,6 +30,8 @@ class MapComposer {
   program::Map map_;
   std::vector<program::Region> inputs_;
   std::vector<program::Region> outputs_;
+  std::optional<program::LiveRows> live_;
+  program::Region liveCount_;
 };
 
 }  // namespace abele::compiler

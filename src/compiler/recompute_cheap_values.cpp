@@ -64,8 +64,9 @@ bool reads(const Step& step, const Region& region) {
 /// A Map that loads what this one stores as that output, where this one computes it.
 Step loadingOutput(Step step, std::size_t output) {
   Map& map = std::get<Map>(step.operation);
-  map.expression.replaceByInput(map.results[output].node, std::ssize(step.inputs));
-  step.inputs.push_back(step.outputs[output]);
+  const auto place = step.inputs.end() - (step.live ? 1 : 0);  // The count of rows comes last.
+  map.expression.replaceByInput(map.results[output].node, place - step.inputs.begin());
+  step.inputs.insert(place, step.outputs[output]);
   return step;
 }
 
@@ -189,6 +190,7 @@ class Recomputer {
   bool canApply(const Recipe& recipe, std::int64_t position, std::int64_t reader) {
     const Map* map = steps_[reader].as<Map>();
     return reader > position && map != nullptr && reads(steps_[reader], recipe.value) &&
+           haveSameRows(recipe.step, steps_[reader]) &&
            map->expression.nodes().size() + recipe.cost <= mostRecomputedNodes &&
            std::ranges::none_of(recipe.step.inputs, [&](const Region& input) {
              const bool isOutput = recipe.startsFromOutput && input == recipe.large[0];

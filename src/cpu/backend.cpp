@@ -10,6 +10,7 @@
 #include "cpu/collective.hpp"
 #include "cpu/control.hpp"
 #include "cpu/copy.hpp"
+#include "cpu/live_rows.hpp"
 #include "cpu/memory.hpp"
 #include "cpu/packings.hpp"
 #include "cpu/parts.hpp"
@@ -220,6 +221,7 @@ class Executor final : public runtime::Executor {
   template <class Operation>
   std::unique_ptr<Kernel> bind(const Operation& operation, const Step& step, const Site& site) {
     const Binding binding = bindingOf(step, site.replica, site.threads);
+    if (step.live) return bindLiveRows(step, binding);
     if constexpr (requires { makeKernel(operation, binding); }) {
       return makeKernel(operation, binding);
     } else {

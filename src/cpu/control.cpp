@@ -1,5 +1,6 @@
 #include "cpu/control.hpp"
 
+#include <fmt/args.h>
 #include <algorithm>
 #include <atomic>
 #include <utility>
@@ -128,9 +129,13 @@ std::unique_ptr<Kernel> makeControlKernel(const program::Step& step, const Bindi
     return switchOn(binding.inputs[0], choice->cases, std::move(bodies));
   }
   if (const auto* trap = step.as<program::Trap>()) {
-    return calling([trap, &step, control = binding.inputs[0]] {
-      const auto fault = valueOf<std::size_t>(control);
-      if (fault != 0) fail("{}: {}", step.name, trap->faults[fault - 1]);
+    return calling([trap, &step, inputs = binding.inputs] {
+      const auto fault = valueOf<std::size_t>(inputs[0]);
+      if (fault == 0) return;
+      fmt::dynamic_format_arg_store<fmt::format_context> numbers;
+      for (std::size_t i = 1; i < inputs.size(); ++i)
+        numbers.push_back(*inputs[i].as<std::int64_t>());
+      fail("{}: {}", step.name, fmt::vformat(trap->faults[fault - 1], numbers));
     });
   }
   expect(step.as<program::Parallel>() != nullptr, "a kernel for every other step");

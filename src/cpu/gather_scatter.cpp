@@ -31,6 +31,8 @@ struct Offsets {
 struct Loop {
   std::int64_t count = 1;
   Offsets step;
+  /// Its count changes from run to run, so it merges with no other.
+  bool isLive = false;
 };
 
 /// Pairs the values with the table's elements that the indices name, in runs that are dense in
@@ -45,7 +47,8 @@ class Lookup {
         indexType_(binding.inputs[1].type),
         entries_(binding.inputs[0].shape[0]),
         throws_(outOfRange != OutOfRange::Skip),
-        lowest_(outOfRange == OutOfRange::FromEnd ? -entries_ : 0) {
+        lowest_(outOfRange == OutOfRange::FromEnd ? -entries_ : 0),
+        mostThreads_(binding.threads) {
     const auto bytes = static_cast<std::int64_t>(sizeOf(values.type));
     const auto indexBytes = static_cast<std::int64_t>(sizeOf(indexType_));
     valueBytes_ = bytes;
@@ -54,13 +57,17 @@ class Lookup {
     for (std::size_t axis = 0; axis < values.shape.size(); ++axis) {
       addLoop({values.shape[axis],
                {binding.inputs[0].strides[axis + 1] * bytes,
-                binding.inputs[1].strides[axis] * indexBytes, values.strides[axis] * bytes}});
+                binding.inputs[1].strides[axis] * indexBytes, values.strides[axis] * bytes},
+               binding.live && binding.live->axis == static_cast<std::int64_t>(axis)});
     }
     if (loops_.empty()) loops_.emplace_back();
     denseRuns_ = loops_.back().step == Offsets{bytes, 0, bytes};
-    const std::int64_t points = elementCount(values.shape);
-    threads_ = threadsFor(denseRuns_ ? points / 2 : points * 8, binding.threads);
+
     readIndex_ = withElementType(indexType_, []<class T>() { return &readAs<T>; });
+  }
+
+  void setLiveRows(std::int64_t count) {
+    std::ranges::find_if(loops_, &Loop::isLive)->count = count;
   }
 
   /// Calls `visit(table, values, count)` for each run, with a null table for an index that is
@@ -77,9 +84,10 @@ class Lookup {
       walk(0, start, {}, visit);
       return;
     }
-    parallelFor(shared->count, threads_, [&](std::int64_t begin, std::int64_t end, int /*thread*/) {
-      walk(0, start, {&*shared, begin, end}, visit);
-    });
+    parallelFor(shared->count, threads(),
+                [&](std::int64_t begin, std::int64_t end, int /*thread*/) {
+                  walk(0, start, {&*shared, begin, end}, visit);
+                });
   }
 
  private:
@@ -100,9 +108,16 @@ class Lookup {
     return convert<std::int64_t>(index);
   }
 
+  int threads() const {
+    std::int64_t points = 1;
+    for (const Loop& loop : loops_) points *= loop.count;
+    return threadsFor(denseRuns_ ? points / 2 : points * 8, mostThreads_);
+  }
+
   void addLoop(Loop loop) {
     if (loop.count == 1) return;
-    if (!loops_.empty() && loops_.back().step == loop.step * loop.count) {
+    if (!loops_.empty() && !loop.isLive && !loops_.back().isLive &&
+        loops_.back().step == loop.step * loop.count) {
       loop.count *= loops_.back().count;
       loops_.pop_back();
     }
@@ -159,9 +174,9 @@ class Lookup {
   std::int64_t indexBytes_;
   bool throws_;
   std::int64_t lowest_;
+  int mostThreads_;
   std::vector<Loop> loops_;
   bool denseRuns_;
-  int threads_;
 };
 
 /// A single float, the commonest short run, is not worth a call.
@@ -178,6 +193,8 @@ class GatherKernel final : public Kernel {
   GatherKernel(const program::Gather& gather, const Binding& binding)
       : lookup_(binding, binding.outputs[0], gather.outOfRange),
         elementBytes_(sizeOf(binding.outputs[0].type)) {}
+
+  void setLiveRows(std::int64_t count) override { lookup_.setLiveRows(count); }
 
   void run(const Workspace& workspace) override {
     lookup_.forEachRun(/*ordered=*/false, workspace.shifts,
@@ -206,6 +223,8 @@ class ScatterKernel final : public Kernel {
     widening_ = maps::widening(type);
     narrowing_ = maps::narrowing(type);
   }
+
+  void setLiveRows(std::int64_t count) override { lookup_.setLiveRows(count); }
 
   void run(const Workspace& workspace) override {
     lookup_.forEachRun(/*ordered=*/true, workspace.shifts,

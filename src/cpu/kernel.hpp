@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "core/error.hpp"
 #include "core/shape.hpp"
 #include "cpu/workspace.hpp"
 #include "program/operations.hpp"
@@ -41,6 +43,8 @@ struct Binding {
   std::string name;
   /// The operands are one of this many parts of the step's, and must give the bits of the whole.
   std::int64_t parts = 1;
+  /// If set, the kernel is told how many rows are live before each run.
+  std::optional<program::LiveRows> live = std::nullopt;
 };
 
 /// A step bound to its memory, with every decision taken. Running it allocates nothing.
@@ -53,6 +57,8 @@ class Kernel {
 
   /// Scratch memory that run() needs. Kernels share it, so it keeps nothing between runs.
   virtual WorkspaceSize workspaceSize() const { return {}; }
+  /// For a binding with live rows: the next runs take this many, which is at least 1.
+  virtual void setLiveRows(std::int64_t /*count*/) { bug("a kernel that can skip rows"); }
   virtual void run(const Workspace& workspace) = 0;
 };
 

@@ -27,6 +27,8 @@ class Planned {
            input != routine_->packingRequest().input;
   }
 
+  void setLiveRows(std::int64_t count) { routine_->setLiveRows(count); }
+
   void run(Arguments<T> arguments) const {
     arguments.packing = packing_;
     routine_->run(arguments);
@@ -47,6 +49,8 @@ class DirectKernel final : public Kernel {
   }
 
   WorkspaceSize workspaceSize() const override { return routine_.workspaceSize(); }
+
+  void setLiveRows(std::int64_t count) override { routine_.setLiveRows(count); }
 
   void run(const Workspace& workspace) override {
     Arguments<T> arguments = bound_;
@@ -145,6 +149,8 @@ class WideningKernel final : public Kernel {
     for (const FloatTwin<Small>& input : inputs_) size.sharedBytes += bytesFor(input);
     return size;
   }
+
+  void setLiveRows(std::int64_t count) override { routine_.setLiveRows(count); }
 
   void run(const Workspace& workspace) override {
     std::byte* next = workspace.shared() + routine_.workspaceSize().sharedBytes;

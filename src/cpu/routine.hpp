@@ -66,6 +66,8 @@ class Routine {
 
   const WorkspaceSize& workspaceSize() const { return size_; }
   const PackingRequest& packingRequest() const { return request_; }
+  /// As for a Kernel.
+  virtual void setLiveRows(std::int64_t /*count*/) { bug("a routine that can skip rows"); }
   virtual void run(const Arguments<T>& arguments) const = 0;
 
  protected:

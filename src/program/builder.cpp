@@ -17,16 +17,6 @@ std::vector<View> permuted(std::vector<View> views, const Axes& order) {
   return views;
 }
 
-double identityOf(Reducer reducer) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  switch (reducer) {
-    case Reducer::Multiply: return 1;
-    case Reducer::Min: return infinity;
-    case Reducer::Max: return -infinity;
-    default: return 0;
-  }
-}
-
 /// A loop order with the reduced axes side by side, as near to the order of memory as that allows.
 Axes reductionOrder(const View& input, const Axes& axes) {
   const auto isKept = [&](std::int64_t axis) { return std::ranges::count(axes, axis) == 0; };
@@ -37,6 +27,14 @@ Axes reductionOrder(const View& input, const Axes& axes) {
   auto innerKept = ones.begin();
   while (innerKept != order.begin() && isKept(innerKept[-1])) --innerKept;
   std::stable_partition(order.begin(), innerKept, isKept);
+  return order;
+}
+
+/// Brings the rows to the front of a loop order. A reduction over them takes all its axes there.
+Axes withRowsFirst(Axes order, std::int64_t rowAxis, const Axes& reduced = {}) {
+  const auto isReduced = [&](std::int64_t axis) { return std::ranges::count(reduced, axis) > 0; };
+  if (isReduced(rowAxis)) std::ranges::stable_partition(order, isReduced);
+  std::ranges::stable_partition(order, [&](std::int64_t axis) { return axis == rowAxis; });
   return order;
 }
 
@@ -91,6 +89,13 @@ VariableId Builder::initialised(const Array& values, const std::string& name) {
   return static_cast<VariableId>(variables_.size() - 1);
 }
 
+void Builder::useLiveRows(LiveRows rows, const View& count, const std::string& name) {
+  expect(rows.bound > 1 && count.type() == DataType::INT64 && count.size() == 1,
+         "one INT64 that counts up to two rows or more");
+  liveCount_ = readable(count.reshape({1}), Layout::Dense, name);
+  live_ = rows;
+}
+
 void Builder::map(const Expression& expression, const std::vector<Expression::Id>& results,
                   const std::vector<View>& inputs, const std::vector<View>& outputs,
                   const std::string& name) {
@@ -106,21 +111,27 @@ void Builder::map(const Expression& expression, const std::vector<Expression::Id
     expect(expression[results[i]].type == outputs[i].type(), "outputs of their results' types");
     map.results.push_back({results[i]});
   }
-  const Axes order = first.memoryOrder();
-  add(std::move(map), Layout::Flat, permuted(inputs, order), permuted(outputs, order), name);
+  const std::optional<std::int64_t> rowAxis = rowAxisOf(first.shape());
+  const Axes order = rowAxis ? withRowsFirst(first.memoryOrder(), *rowAxis) : first.memoryOrder();
+  add(std::move(map), Layout::Flat, permuted(inputs, order), permuted(outputs, order), name,
+      rowAxis);
 }
 
 void Builder::copy(const View& source, const View& destination, const std::string& name) {
   Expression expression;
   const Expression::Id value =
       expression.cast(expression.input(0, source.type()), destination.type());
+  const std::optional<LiveRows> live = std::exchange(live_, {});
   map(expression, {value}, {source.reshape(destination.shape())}, {destination}, name);
+  live_ = live;
 }
 
 void Builder::fill(const View& destination, double value, const std::string& name) {
   Expression expression;
   const Expression::Id constant = expression.constant(value, destination.type());
+  const std::optional<LiveRows> live = std::exchange(live_, {});
   map(expression, {constant}, {}, {destination}, name);
+  live_ = live;
 }
 
 void Builder::reduce(Reducer reducer, const View& input, const Axes& axes, const View& output,
@@ -129,8 +140,7 @@ void Builder::reduce(Reducer reducer, const View& input, const Axes& axes, const
   expect(output.type() == input.type() && output.shape() == pick(input.shape(), kept),
          "an output of the input's type, without the reduced axes");
   if (isEmpty(input)) {
-    const bool anyOfNone = reducer == Reducer::Max && input.type() == DataType::BOOL;
-    fill(output, anyOfNone ? 0 : identityOf(reducer), name);
+    fill(output, identityOf(reducer, input.type()), name);
     return;
   }
   if (input.size() == output.size()) {
@@ -138,7 +148,9 @@ void Builder::reduce(Reducer reducer, const View& input, const Axes& axes, const
     return;
   }
 
-  const Axes order = reductionOrder(input, axes);
+  const std::optional<std::int64_t> rowAxis = rowAxisOf(input.shape());
+  Axes order = reductionOrder(input, axes);
+  if (rowAxis) order = withRowsFirst(order, *rowAxis, axes);
   Map map;
   Axes outputOrder;
   for (const std::int64_t axis : order) {
@@ -151,7 +163,8 @@ void Builder::reduce(Reducer reducer, const View& input, const Axes& axes, const
     }
   }
   map.results = {{map.expression.input(0, input.type()), reducer}};
-  add(std::move(map), Layout::Flat, {input.permute(order)}, {output.permute(outputOrder)}, name);
+  add(std::move(map), Layout::Flat, {input.permute(order)}, {output.permute(outputOrder)}, name,
+      rowAxis);
 }
 
 void Builder::compute(Operation operation, const std::vector<View>& inputs,
@@ -161,9 +174,26 @@ void Builder::compute(Operation operation, const std::vector<View>& inputs,
     for (const View& output : outputs) fill(output, 0, name);
     return;
   }
-  const bool strided =
-      std::holds_alternative<MatMul>(operation) || std::holds_alternative<Gather>(operation);
-  add(std::move(operation), strided ? Layout::Strided : Layout::Dense, inputs, outputs, name);
+  if (std::holds_alternative<MatMul>(operation)) {
+    multiply(inputs, outputs[0], name);
+  } else if (std::holds_alternative<Gather>(operation)) {
+    add(std::move(operation), Layout::Strided, inputs, outputs, name,
+        rowAxisOf(outputs[0].shape()));
+  } else {
+    add(std::move(operation), Layout::Dense, inputs, outputs, name);
+  }
+}
+
+void Builder::multiply(const std::vector<View>& inputs, const View& output,
+                       const std::string& name) {
+  const std::optional<std::int64_t> rowAxis =
+      live_ ? rowAxisOf(concatenated(output.shape(), {inputs[0].shape().back()})) : std::nullopt;
+  if (!rowAxis || *rowAxis >= output.rank() - 2) {
+    add(MatMul{}, Layout::Strided, inputs, {output}, name, rowAxis);
+    return;
+  }
+  const Axes order = movingAxis(output.rank(), *rowAxis, 0);
+  add(MatMul{}, Layout::Strided, permuted(inputs, order), {output.permute(order)}, name, 0);
 }
 
 void Builder::scatter(Scatter scatter, const View& table, const View& indices, const View& updates,
@@ -181,6 +211,7 @@ void Builder::scatter(Scatter scatter, const View& table, const View& indices, c
     }
     step.inputs.push_back(std::move(region));
   }
+  limit(step, rowAxisOf(updates.shape()));
   steps_.push_back(std::move(step));
   if (!fit(table, Layout::Strided)) copyBack(held, table, name);
 }
@@ -248,10 +279,25 @@ void Builder::parallel(const std::vector<Body>& bodies, const std::string& name)
   steps_.push_back(std::move(step));
 }
 
+std::optional<std::int64_t> Builder::rowAxisOf(const Shape& points) const {
+  if (!live_) return std::nullopt;
+  expect(live_->axis < std::ssize(points) && points[live_->axis] == live_->bound,
+         "points with an axis for the live rows");
+  return live_->axis;
+}
+
+void Builder::limit(Step& step, std::optional<std::int64_t> rowAxis) const {
+  if (!rowAxis || !live_) return;
+  step.live = {step.as<Map>() != nullptr ? 0 : *rowAxis, live_->bound};
+  step.inputs.push_back(liveCount_);
+}
+
 void Builder::add(Operation operation, Layout layout, const std::vector<View>& inputs,
-                  const std::vector<View>& outputs, const std::string& name) {
+                  const std::vector<View>& outputs, const std::string& name,
+                  std::optional<std::int64_t> rowAxis) {
   Step step{.operation = std::move(operation), .name = name};
   for (const View& input : inputs) step.inputs.push_back(readable(input, layout, name));
+  limit(step, rowAxis);
 
   const Collective* collective = step.as<Collective>();
   const bool worksInPlace =

@@ -30,6 +30,12 @@ class Builder {
   /// A new flat variable that starts as `values`.
   VariableId initialised(const Array& values, const std::string& name);
 
+  /// Until `useAllRows`, each map, reduction, MatMul, Gather and Scatter works on the first `count`
+  /// entries of one axis of its points. That may be any axis of the views that it is given. Copies,
+  /// fills and other steps still take all rows.
+  void useLiveRows(LiveRows rows, const View& count, const std::string& name);
+  void useAllRows() { live_.reset(); }
+
   /// outputs[i] = node results[i] of the expression. All views have one shape.
   void map(const Expression& expression, const std::vector<Expression::Id>& results,
            const std::vector<View>& inputs, const std::vector<View>& outputs,
@@ -70,8 +76,14 @@ class Builder {
   /// What an operation needs of its operands.
   enum class Layout { Flat, Strided, Dense };
 
+  /// `rowAxis` is that of the step's points, if it is to work on the live rows.
   void add(Operation operation, Layout layout, const std::vector<View>& inputs,
-           const std::vector<View>& outputs, const std::string& name);
+           const std::vector<View>& outputs, const std::string& name,
+           std::optional<std::int64_t> rowAxis = {});
+  void multiply(const std::vector<View>& inputs, const View& output, const std::string& name);
+  /// The axis of the live rows, if there are any. The points must have room for them.
+  std::optional<std::int64_t> rowAxisOf(const Shape& points) const;
+  void limit(Step& step, std::optional<std::int64_t> rowAxis) const;
   static std::optional<Region> fit(const View& view, Layout layout);
   Region readable(const View& view, Layout layout, const std::string& name);
   Region staging(const View& view, const std::string& name);
@@ -80,6 +92,8 @@ class Builder {
 
   std::vector<Variable>& variables_;
   Sequence steps_;
+  std::optional<LiveRows> live_;
+  Region liveCount_;
 };
 
 }  // namespace abele::program

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <limits>
 
 namespace abele::program {
 
@@ -9,6 +10,20 @@ bool isCopy(const Step& step) {
   const Map* map = step.as<Map>();
   return map != nullptr && !map->reduces() && step.inputs.size() == 1 && step.outputs.size() == 1 &&
          map->expression[map->results[0].node].opcode == Opcode::Input;
+}
+
+double identityOf(Reducer reducer, DataType type) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  switch (reducer) {
+    case Reducer::Multiply: return 1;
+    case Reducer::Min: return infinity;
+    case Reducer::Max: return type == DataType::BOOL ? 0 : -infinity;
+    default: return 0;
+  }
+}
+
+bool haveSameRows(const Step& a, const Step& b) {
+  return a.live == b.live && (!a.live || a.inputs.back() == b.inputs.back());
 }
 
 bool isWhole(const Region& region, const Variable& variable) {

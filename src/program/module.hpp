@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <variant>
@@ -24,6 +25,7 @@ struct Step {
   std::vector<Sequence> bodies;
   /// What the user knows it as, for errors and profiles.
   std::string name;
+  std::optional<LiveRows> live = std::nullopt;
 
   template <class Kind>
   const Kind* as() const {
@@ -41,6 +43,12 @@ struct Module {
 
 /// Whether the step is a Map that only copies its one input to its one output.
 bool isCopy(const Step& step);
+
+/// What a reduction of no values gives.
+double identityOf(Reducer reducer, DataType type);
+
+/// Whether both steps work on all their rows, or else on the same ones.
+bool haveSameRows(const Step& a, const Step& b);
 
 /// Whether the region holds each element of its variable, once.
 bool isWhole(const Region& region, const Variable& variable);

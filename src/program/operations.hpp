@@ -19,6 +19,24 @@ namespace abele::program {
 /// Min and Max pass a NaN on. On BOOL they are "all" and "any".
 enum class Reducer { None, Add, Multiply, Min, Max };
 
+/// How a Map, a MatMul, a Gather or a Scatter works on fewer rows than its operands have room for.
+///
+/// The step has one more input, the last: one INT64 in [0, bound], which says how many rows are
+/// live. Nothing in a dead row reaches a result or serves as an index. After the step the dead rows
+/// of its outputs hold nothing worth keeping, as after a Discard, so a pass may take the step to
+/// overwrite them. A Scatter keeps all of its table.
+struct LiveRows {
+  /// Where the rows lie among the step's points. A Map's lie first, so its live points are its
+  /// first ones: it reduces within rows, or else its `outer` is 1. A MatMul's points are
+  /// [batch..., M, N, K], and of the batch only the first axis can hold the rows. A Gather's points
+  /// are its output's, and a Scatter's are its updates'.
+  std::int64_t axis = 0;
+  /// At least 2.
+  std::int64_t bound = 0;
+
+  bool operator==(const LiveRows&) const = default;
+};
+
 /// Element-wise work, and reductions of it. A copy and a fill are Maps too.
 ///
 /// The expression is evaluated at points 0 to size() - 1. Each operand is walked in its own
@@ -147,8 +165,8 @@ struct SetFloatBehaviour {
   std::optional<bool> trapOverflow;
 };
 
-/// Throws an Error with faults[i - 1] if its input, one FLOAT, is some i other than zero.
-/// It is never dropped.
+/// Throws an Error with faults[i - 1] if its first input, one number, is some i other than zero.
+/// Further inputs, one INT64 each, take the places of "{}" in that text. It is never dropped.
 struct Trap {
   std::vector<std::string> faults;
 };

@@ -98,7 +98,7 @@ std::optional<std::int64_t> Cut::spacing() const {
 }
 
 std::optional<std::vector<Cut>> cutsOf(const Step& step, std::int64_t count) {
-  if (step.outputs.empty()) return std::nullopt;
+  if (step.outputs.empty() || step.live) return std::nullopt;
   std::vector<Cut> cuts;
   for (const std::vector<Region>* regions : {&step.inputs, &step.outputs}) {
     for (const Region& region : *regions) {

@@ -29,8 +29,9 @@ std::string describe(const Map& map) {
 
 void print(const Sequence& sequence, int indent, std::string& text) {
   for (const Step& step : sequence) {
-    fmt::format_to(std::back_inserter(text), "{:{}}{}{} ({}) -> ({})  # {}\n", "", indent,
-                   kindOf(step), step.as<Map>() != nullptr ? describe(*step.as<Map>()) : "",
+    const std::string rows = step.live ? fmt::format(" on up to {} rows", step.live->bound) : "";
+    fmt::format_to(std::back_inserter(text), "{:{}}{}{}{} ({}) -> ({})  # {}\n", "", indent,
+                   kindOf(step), step.as<Map>() != nullptr ? describe(*step.as<Map>()) : "", rows,
                    describe(step.inputs), describe(step.outputs), step.name);
     for (const Sequence& body : step.bodies) {
       fmt::format_to(std::back_inserter(text), "{:{}}body:\n", "", indent + 2);

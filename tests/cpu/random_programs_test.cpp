@@ -170,6 +170,46 @@ class Author {
     }
   }
 
+  /// A few steps on some of the rows or columns. Only the live ones are read afterwards.
+  void onLiveRows(Builder& b) {
+    const std::int64_t axis = random_.below(2);
+    const View count = machine_.hidden(INT64, {});
+    Expression e;
+    const auto some = e.apply(Opcode::Abs, {e.cast(e.cast(e.input(0, type_), INT8), INT64)});
+    const auto within = e.apply(Opcode::Remainder, {some, e.integer(shape_[axis] + 1, INT64)});
+    b.map(e, {within}, {source().reshape({elementCount(shape_)}).slice(0, 0, 1).reshape({})},
+          {count}, "count");
+
+    const Shape kept{shape_[1 - axis]};
+    const View total = machine_.hidden(type_, kept);
+    View rows = source();
+    b.useLiveRows({axis, shape_[axis]}, count, "rows");
+    for (std::int64_t i = random_.between(1, 4); i > 0; --i) {
+      View other = random_.chance(0.5) ? source() : rows;
+      if (random_.chance(0.3)) {
+        const View sums = machine_.hidden(type_, {shape_[axis]});
+        b.reduce(Reducer::Add, rows, {1 - axis}, sums, "within rows");
+        other = sums.repeat(1 - axis, kept[0]);
+      }
+      Expression f;
+      const auto result = f.apply(random_.oneOf(std::array{Opcode::Add, Opcode::Multiply}),
+                                  {f.input(0, type_), f.input(1, type_)});
+      const View next = machine_.hidden(type_, shape_);
+      b.map(f, {result}, {rows, other}, {next}, "live map");
+      rows = next;
+    }
+    b.reduce(random_.chance(0.6) ? Reducer::Add : Reducer::Max, rows, {axis}, total, "over rows");
+    b.useAllRows();
+
+    Expression g;
+    const auto isLive = g.apply(Opcode::Less, {g.input(0, INT64), g.input(1, INT64)});
+    const auto chosen = g.apply(Opcode::Select, {isLive, g.input(2, type_), g.input(3, type_)});
+    b.map(g, {chosen},
+          {machine_.index({shape_[axis]}).repeat(1 - axis, kept[0]), count.broadcastTo(shape_),
+           rows, total.repeat(axis, shape_[axis])},
+          {target()}, "live or total");
+  }
+
   void control(Builder& b, int depth) {
     const auto body = [&](Builder& inner) { steps(inner, random_.between(0, 3), depth + 1); };
     const View counter = machine_.hidden(INT8, {});
@@ -226,7 +266,7 @@ class Author {
 
   void steps(Builder& b, std::int64_t count, int depth) {
     for (; count > 0; --count) {
-      const std::int64_t kind = random_.below(22);
+      const std::int64_t kind = random_.below(24);
       if (kind < 4) {
         const View from = source();
         b.copy(from, target(), "copy");
@@ -245,6 +285,8 @@ class Author {
         control(b, depth);
       } else if (kind < 15 && depth < 2) {
         parallel(b, depth);
+      } else if (kind >= 22) {
+        onLiveRows(b);
       } else {
         map(b);
       }
@@ -290,6 +332,7 @@ std::vector<std::string> observe(Machine& machine, runtime::Executor& executor,
 struct Census {
   std::int64_t steps = 0;
   std::int64_t fusedReductions = 0;
+  std::int64_t fusedLiveMaps = 0;
   std::int64_t locals = 0;
   std::int64_t bytes = 0;
 
@@ -301,6 +344,7 @@ struct Census {
         const auto* parts = step.as<program::Parts>();
         parts != nullptr ? locals += std::ssize(parts->locals) : ++steps;
         fusedReductions += map != nullptr && map->reduces() && map->expression.nodes().size() > 1;
+        fusedLiveMaps += map != nullptr && step.live && map->expression.nodes().size() > 3;
       });
     }
   }
@@ -328,6 +372,7 @@ TEST(RandomPrograms, GiveTheSameBitsWithAndWithoutThePasses) {
   EXPECT_LT(optimised.steps, plain.steps * 0.8);
   EXPECT_LT(optimised.bytes, plain.bytes * 0.7);
   EXPECT_GT(optimised.fusedReductions, programs / 20);
+  EXPECT_GT(optimised.fusedLiveMaps, programs / 20);
   EXPECT_GT(optimised.locals, programs / 20);
 }
 

@@ -364,6 +364,7 @@ add_text(
     y = GatherND(x, pairs)""",
     x=X,
 )
+add_text("unique_without_ties", "y = Unique(x)", x=X)
 
 
 def add_opset6(name, formula, *inputs, **attributes):

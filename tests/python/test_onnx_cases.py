@@ -94,7 +94,7 @@ def test_a_shape_that_depends_on_data_is_refused():
         <ir_version: 8, opset_import: ["": 17]>
         sized (float[2, 2] x) => (float[a, b] y) {
             shape = ArgMax<keepdims = 0>(x)
-            [culprit] y = Expand(x, shape)
+            [culprit] y = Tile(x, shape)
         }""")
     with pytest.raises(abele.Error, match=r"'culprit'.*must be known before the model runs"):
         abele.backend.run_model(model, np.eye(2, dtype=np.float32))

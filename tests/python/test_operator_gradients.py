@@ -62,11 +62,18 @@ def weighed_outputs(case):
     return {value.name: y for value, y in pairs if is_wide_float(y) and np.isfinite(y).all()}
 
 
+def has_ties(case):
+    """A small step would part equal values, and Unique would then give more."""
+    first = case.inputs[0] if case.model.graph.node[0].op_type == "Unique" else np.zeros(0)
+    return np.unique(first).size < first.size
+
+
 def has_gradient(name, case):
     varied, weighed = varied_inputs(case).values(), weighed_outputs(case).values()
     return (
         name not in FAILING
         and "expanded" not in name
+        and not has_ties(case)
         and not any(node.op_type in NOT_SMOOTH for node in case.model.graph.node)
         and not any(x.dtype.name in ("float16", "bfloat16") for x in case.inputs)
         and varied

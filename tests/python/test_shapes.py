@@ -65,15 +65,15 @@ def test_scalars_and_shapes_serve_every_batch_of_training():
         "most = ReduceMax<keepdims = 0>(lengths)",
     ],
 )
-def test_a_shape_that_depends_on_data_is_refused_by_name(most):
+def test_a_shape_may_depend_on_data(most):
     graph = f"""(float[N, 4] x, int64[N] lengths) => (float[N, M] y) {{
         {most}
         end = Unsqueeze(most, zero)
         y = Slice(x, zero, end, one)
     }}"""
     trainer = abele.Trainer(parse(graph, zero=[0], one=[1]))
-    with pytest.raises(abele.Error, match=r"node 'Y' \(Slice\).*known before the model runs"):
-        trainer.predict({"x": normal(5, 4), "lengths": np.arange(5)})
+    x = np.minimum(normal(5, 4) * 9, np.float32(3))
+    assert_allclose(trainer.predict({"x": x, "lengths": np.arange(5) % 4})["y"], x[:, :3])
 
 
 def test_a_loss_of_several_numbers_is_called_that_whatever_the_batches():

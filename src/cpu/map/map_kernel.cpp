@@ -43,13 +43,29 @@ std::int64_t blockFor(const std::vector<Operand>& inputs) {
   return blockFor(common);
 }
 
+/// What one live row adds to a Map's work.
+struct RowShare {
+  RowShare(const Map& map, const Binding& binding)
+      : points(binding.live ? map.size() / binding.live->bound : 0), threads(binding.threads) {}
+
+  std::int64_t points;
+  /// The most that all rows may use.
+  int threads;
+};
+
 class PointwiseKernel final : public Kernel {
  public:
   PointwiseKernel(const Map& map, const Binding& binding)
       : size_(map.size()),
         block_(blockFor(binding.inputs)),
         code_(assemble(map, binding, {block_, block_})),
-        threads_(threadsFor(code_.cycles(size_), binding.threads)) {}
+        threads_(threadsFor(code_.cycles(size_), binding.threads)),
+        row_(map, binding) {}
+
+  void setLiveRows(std::int64_t count) override {
+    size_ = count * row_.points;
+    threads_ = threadsFor(code_.cycles(size_), row_.threads);
+  }
 
   WorkspaceSize workspaceSize() const override { return {0, code_.frameBytes, threads_}; }
 
@@ -70,6 +86,7 @@ class PointwiseKernel final : public Kernel {
   std::int64_t block_;
   Code code_;
   int threads_;
+  RowShare row_;
 };
 
 /// A costly function of one 16-bit value, worked out for every such value beforehand.
@@ -169,7 +186,9 @@ class ReducingKernel final : public Kernel {
         size_(map.size()),
         parts_(extent_),
         code_(assemble(map, binding, parts_.blocking)),
-        threads_(threadsFor(code_.cycles(size_), binding.threads)) {
+        threads_(threadsFor(code_.cycles(size_), binding.threads)),
+        row_(map, binding),
+        withinRows_(extent_.outer > 1) {
     threadBytes_ = code_.frameBytes;
     const auto newRegister = [&] {
       const std::int64_t bytes = roundUp(parts_.blocking.longest, granule) * sizeof(double);
@@ -205,6 +224,17 @@ class ReducingKernel final : public Kernel {
   }
 
   WorkspaceSize workspaceSize() const override { return {partialBytes_, threadBytes_, threads_}; }
+
+  void setLiveRows(std::int64_t count) override {
+    size_ = count * row_.points;
+    threads_ = threadsFor(code_.cycles(size_), row_.threads);
+    if (withinRows_) {
+      extent_.outer = size_ / (extent_.reduced * extent_.inner);
+    } else {
+      extent_.reduced = size_ / extent_.inner;
+      if (!parts_.wholeSlabs) parts_.segments = ceilDiv(extent_.reduced, parts_.segmentRows);
+    }
+  }
 
   void run(const Workspace& workspace) override {
     const std::int64_t allStrips = extent_.outer * parts_.strips;
@@ -330,6 +360,8 @@ class ReducingKernel final : public Kernel {
   Partition parts_;
   Code code_;
   int threads_;
+  RowShare row_;
+  bool withinRows_;
   std::vector<Output> outputs_;
   /// The threads share the segments' totals, and each has a frame with more registers.
   std::int64_t partialBytes_ = 0;
@@ -343,6 +375,7 @@ class ReducingKernel final : public Kernel {
 
 std::unique_ptr<Kernel> makeKernel(const program::Map& map, const Binding& binding) {
   if (map.reduces()) return std::make_unique<maps::ReducingKernel>(map, binding);
+  if (binding.live) return std::make_unique<maps::PointwiseKernel>(map, binding);
   if (maps::TableKernel::suits(map, binding)) {
     return std::make_unique<maps::TableKernel>(map, binding);
   }

@@ -68,18 +68,21 @@ template <class T>
 class MatMulRoutine final : public Routine<T> {
  public:
   explicit MatMulRoutine(const Binding& binding)
-      : a_(binding.inputs[0]), b_(binding.inputs[1]), c_(binding.outputs[0]) {
+      : a_(binding.inputs[0]), b_(binding.inputs[1]), c_(binding.outputs[0]), live_(binding.live) {
     orient();
     aStarts_ = offsetsOf(a_.batch, a_.batchStrides);
     bStarts_ = offsetsOf(b_.batch, b_.batchStrides);
     cStarts_ = offsetsOf(c_.batch, c_.batchStrides);
+    matrices_ = std::ssize(cStarts_);
     // Narrow matrices grow when they are packed, which a whole batch of them would not repay.
+    const bool repaysBatch = !live_ && b_.columns >= multiplier_.width && !b_.repeats();
     keepsB_ = binding.inputs[inputOfB()].packings != nullptr && c_.rows <= mostRowsToKeepB &&
-              (bStarts_.size() == 1 || (b_.columns >= multiplier_.width && !b_.repeats()));
+              liveAxis() <= Along::Rows && (bStarts_.size() == 1 || repaysBatch);
     threads_ = threadsFor(std::ssize(cStarts_) * cyclesFor(c_.rows, c_.columns), binding.threads);
     chooseRectangle();
     threads_ = static_cast<int>(std::min<std::int64_t>(threads_, rectangles()));
 
+    grid_ = {down(), across(), threads_};
     block_ = CacheBlock(b_.rows, rectangleColumns_, multiplier_.width);
     reserveB();
     cRows_ = offsetsOf({bandRows}, {c_.rowStride});
@@ -91,6 +94,19 @@ class MatMulRoutine final : public Routine<T> {
       aRows_ = offsetsOf({bandRows}, {a_.rowStride});
       aDepths_ = offsetsOf({block_.depth}, {a_.columnStride});
     }
+  }
+
+  /// The result is cut into as many rectangles as at the bound, and each shrinks.
+  void setLiveRows(std::int64_t count) override {
+    const Along along = liveAxis();
+    if (along == Along::Batch && live_) matrices_ = std::ssize(cStarts_) / live_->bound * count;
+    if (along == Along::Rows) c_.rows = count;
+    if (along == Along::Columns) c_.columns = count;
+    if (along == Along::Depth) b_.rows = count;
+    rectangleRows_ = ceilDiv(c_.rows, grid_.down);
+    rectangleColumns_ = roundUp(ceilDiv(c_.columns, grid_.across), multiplier_.width);
+    const int worth = threadsFor(matrices_ * cyclesFor(c_.rows, c_.columns), grid_.threads);
+    threads_ = static_cast<int>(std::min<std::int64_t>(worth, rectangles()));
   }
 
   void run(const Arguments<T>& arguments) const override {
@@ -143,6 +159,17 @@ class MatMulRoutine final : public Routine<T> {
     int owner;
   };
 
+  /// Where live rows lie once the product is oriented. From Columns on, B has dead entries.
+  enum class Along { Nothing, Batch, Rows, Columns, Depth };
+
+  Along liveAxis() const {
+    if (!live_) return Along::Nothing;
+    const std::int64_t axis = live_->axis - std::ssize(c_.batch);
+    if (axis < 0) return Along::Batch;
+    if (axis == 2) return Along::Depth;
+    return (axis == 0) != swapped_ ? Along::Rows : Along::Columns;
+  }
+
   /// Puts the vectors along the result's dense axis, and makes one matrix of a batch that shares B.
   void orient() {
     swapped_ = c_.columnStride != 1 && c_.rowStride == 1;
@@ -150,7 +177,7 @@ class MatMulRoutine final : public Routine<T> {
       std::swap(a_, b_);
       for (Stack* stack : {&a_, &b_, &c_}) stack->transpose();
     }
-    while (!b_.batch.empty() && (b_.batch.back() == 1 || b_.batchStrides.back() == 0) &&
+    while (!live_ && !b_.batch.empty() && (b_.batch.back() == 1 || b_.batchStrides.back() == 0) &&
            a_.rowsContinue() && c_.rowsContinue()) {
       a_.joinRows();
       b_.dropBatchAxis();
@@ -193,7 +220,7 @@ class MatMulRoutine final : public Routine<T> {
 
   std::int64_t down() const { return ceilDiv(c_.rows, rectangleRows_); }
   std::int64_t across() const { return ceilDiv(c_.columns, rectangleColumns_); }
-  std::int64_t rectangles() const { return std::ssize(cStarts_) * down() * across(); }
+  std::int64_t rectangles() const { return matrices_ * down() * across(); }
   std::int64_t firstRectangleOf(int thread) const { return rectangles() * thread / threads_; }
 
   Rectangle rectangleAt(std::int64_t index) const {
@@ -292,6 +319,13 @@ class MatMulRoutine final : public Routine<T> {
 
   Multiplier<T> multiplier_ = Multiplier<T>::best();
   Stack a_, b_, c_;
+  std::optional<program::LiveRows> live_;
+  std::int64_t matrices_ = 0;
+  /// How all the rows are shared out.
+  struct {
+    std::int64_t down, across;
+    int threads;
+  } grid_{};
   bool swapped_ = false;
   bool keepsB_ = false;
   int threads_ = 1;

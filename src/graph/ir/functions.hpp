@@ -77,6 +77,10 @@ inline Value softmax(Value x, std::int64_t axis = -1) {
 inline Value logSoftmax(Value x, std::int64_t axis) {
   return call("LogSoftmax", x, {{"axis", axis}});
 }
+/// The values and their positions along the last axis. `k` may be data.
+inline Values topK(Value x, Value k, bool largest) {
+  return emit(x.graph(), "TopK", {x, k}, {{"largest", std::int64_t{largest}}}, 2);
+}
 inline Value cumulativeSum(Value x, std::int64_t axis) {
   return call("CumSum", x, {{"axis", axis}});
 }
@@ -93,6 +97,8 @@ inline Value listAlong(Value x, std::int64_t axis, std::int64_t rank) {
   shape[axis] = x.size();
   return reshape(x, shape);
 }
+/// To a shape that may be data.
+inline Value expandTo(Value x, Value shape) { return call("Expand", {x, shape}); }
 inline Value flatten(Value x, std::int64_t axis) { return call("Flatten", x, {{"axis", axis}}); }
 inline Values splitEvenly(Value x, std::int64_t axis, std::int64_t count) {
   return emit(x.graph(), "Split", x, {{"axis", axis}}, count);

@@ -61,7 +61,7 @@ TensorSet dependentsOfData(const LoopOp& op) {
 /// The op's outputs, or others in their place if more can be known of them than it shows: a count
 /// that constants decide, and results that need only constants. Shapes may depend on either.
 Values settled(LoopOp& op) {
-  const Values outputs(op.output->slots.begin(), op.output->slots.end());
+  Values outputs(op.output->slots.begin(), op.output->slots.end());
   const TensorSet unknown = dependentsOfData(op);
   const auto isKnown = [&](std::size_t i) {
     return !unknown.contains(op.result(i).get()) &&

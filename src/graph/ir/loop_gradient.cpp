@@ -23,7 +23,8 @@ const Op* scatterIntoZeros(Value term) {
 
 /// The same elements in the same order, as the op that computes them gives them.
 Value beforeReshapes(Value value) {
-  while (value.producer("Reshape") != nullptr || value.producer("Identity") != nullptr)
+  while (value.producer("Reshape") != nullptr || value.producer("Identity") != nullptr ||
+         value.producer("Count") != nullptr)
     value = value->getProducer()->inTensor(0);
   return value;
 }
@@ -149,6 +150,10 @@ class LoopGradient {
   }
 
   std::function<Value()> sumOutside(Value term) {
+    // The dead rows of all turns would be summed too.
+    if (const Value source = beforeReshapes(term);
+        source->hasProducer() && source->getProducer()->definition->isCounted)
+      return nullptr;
     if (const Op* product = term.producer("BatchedMatMul");
         product != nullptr && term.rank() == 2) {
       return
@@ -250,7 +255,10 @@ class LoopGradient {
   static Value added(Value sum, Value term) {
     const Op* op = scatterIntoZeros(term);
     if (op == nullptr) return sum + widen(term);
-    return call(*op->definition, {sum, op->inTensor(1), widen(op->inTensor(2))}, op->attributes);
+    Values inputs = Node(*op).inputs();
+    inputs[0] = sum;
+    inputs[2] = widen(inputs[2]);
+    return call(*op->definition, inputs, op->attributes);
   }
 
   /// The backward ops that have side effects.

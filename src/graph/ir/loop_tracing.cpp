@@ -6,6 +6,7 @@
 
 #include "graph/ir/copier.hpp"
 #include "graph/ir/evaluate.hpp"
+#include "graph/ir/extent.hpp"
 #include "graph/ir/loop_op.hpp"
 #include "graph/ir/random.hpp"
 #include "graph/ir/registry.hpp"
@@ -141,6 +142,10 @@ LoopOp& traceLoop(Graph& graph, const Turns& given, Values initial, const LoopBo
     const RandomTurn randomTurn(number);
     Turn turn = body(number, carried);
     requireLike(turn.carried, carried);
+    for (const Values* values : {&initial, &turn.carried, &turn.collected}) {
+      require(std::ranges::none_of(*values, [](Value x) { return extentOf(x).has_value(); }),
+              "a turn takes or gives a tensor whose size is known only at run time");
+    }
     if (turn.goesOn && turn.goesOn->isConstant() && *evaluate(turn.goesOn)[0].data<bool>())
       turn.goesOn = {};
     const bool isFixed = turns.count->isConstant() && !turn.goesOn;
@@ -156,7 +161,7 @@ LoopOp& traceLoop(Graph& graph, const Turns& given, Values initial, const LoopBo
                                   carried.size());
     Graph& inner = op->body();
     const auto parameterFor = [&](Value outer) -> Value {
-      inputs.push_back(outer);
+      inputs.push_back(atBound(outer));  // The ops that read it know its count.
       return inner.inputs.emplace_back(inner.addTensor({}, TensorType::ActGrad, outer.info()));
     };
     Copier copier(inner, [&](Value value) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <limits>
@@ -52,6 +53,8 @@ struct Operator {
   struct StaticInput {
     std::size_t index;
     std::string_view attribute;
+    /// If it is not constant it stays an input, for `withExtents` to deal with.
+    bool mayBeData = false;
   };
 
   std::string_view name;
@@ -96,6 +99,17 @@ struct Operator {
   /// or `noAxis` if the op works along it. Unless set, any element may depend on any other.
   std::function<Axes(const Node&, std::size_t input)> keptAxes;
 
+  // For sizes that are known only at run time (extent.hpp). A primitive that sets nothing here runs
+  // at the bound along the axes that it keeps. All else is refused.
+
+  /// An expansion is right whatever the count. A primitive's steps can skip the dead rows of an
+  /// axis that it keeps, or else they only move them.
+  bool takesLiveRows = false;
+  /// Takes the place of all the rest if an input has a live axis, or a static input is data.
+  std::function<Values(const Node&)> withExtents = nullptr;
+  /// Its last input counts the live rows, and its attributes say where they lie.
+  bool isCounted = false;
+
   bool isPure() const { return !modifiesInput && !hasSideEffect; }
 
   /// The definition, with one member changed.
@@ -135,7 +149,9 @@ inline Axes allButItsAxis(const Node& node, std::size_t /*input*/) {
 }
 /// Those of one that works point by point, on inputs that may broadcast.
 inline Axes pointByPoint(const Node& node, std::size_t input) {
-  return axisRange(node.output().rank() - node.input(input).rank(), node.output().rank());
+  std::int64_t rank = 0;
+  for (const Value each : node.inputs()) rank = std::max(rank, each ? each.rank() : 0);
+  return axisRange(rank - node.input(input).rank(), rank);
 }
 
 }  // namespace abele

@@ -5,7 +5,9 @@
 #include <unordered_map>
 #include <utility>
 
+#include "graph/ir/counted_ops.hpp"
 #include "graph/ir/evaluate.hpp"
+#include "graph/ir/size_ranges.hpp"
 
 namespace abele {
 namespace {
@@ -24,14 +26,19 @@ void requireInputCount(const Operator& definition, Values& inputs) {
 }
 
 void turnIntoAttributes(const Operator& definition, Values& inputs, Attributes& attributes) {
-  for (const auto& [index, attribute] : definition.staticInputs) {
+  for (const auto& [index, attribute, mayBeData] : definition.staticInputs) {
     if (attribute.empty() || index >= inputs.size() || !inputs[index]) continue;
-    const Value input = std::exchange(inputs[index], {});
+    const Value input = inputs[index];
+    const Array value = input->isConstant() ? evaluate(input)[0]
+                        : extentOf(input)   ? Array()
+                                            : valueIfFixed(input);
+    if (!value && mayBeData) continue;
     require(
-        input->isConstant(),
+        static_cast<bool>(value),
         "its '{}' must be known before the model runs, but '{}' depends on an input or a weight",
         attribute, input->id);
-    attributes[std::string(attribute)] = evaluate(input)[0];
+    attributes[std::string(attribute)] = value;
+    inputs[index] = {};
   }
 }
 
@@ -97,6 +104,7 @@ Values instantiate(Graph& graph, const Operator& definition, std::int64_t opset,
 Values connect(std::unique_ptr<Op> op, const Values& inputs) {
   op->input->slots.reserve(inputs.size());
   for (const Value input : inputs) op->input->slots.push_back(input.get());
+  if (needsExtents(*op)) return applyWithExtents(*op);
   if (op->definition->expand) return op->definition->expand(*op);
   op->setup();
   const Several<TensorInfo> infos = op->definition->infer(*op);

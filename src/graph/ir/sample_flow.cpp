@@ -47,7 +47,8 @@ class OwnIndices {
     if (value->isConstant()) return value.size() % count_ == 0 ? value : Value();
     if (isFloat(value.type()) || !value->hasProducer() || depth == deepest) return {};
     if (const auto known = known_.find(value.get()); known != known_.end()) return known->second;
-    if (asLoop(*value->getProducer()) != nullptr) return {};
+    if (asLoop(*value->getProducer()) != nullptr || value->getProducer()->definition->isCounted)
+      return {};
     const Node node(*value->getProducer());
     Values inputs = node.inputs();
     Values counted = inputs;
@@ -154,6 +155,8 @@ class SampleFollower {
       const SampleFlow& flow = of(input);
       if (std::pair(flow.kind, flow.cause) > std::pair(most.kind, most.cause)) most = flow;
     }
+    if (most.kind == Mixed && node.op().definition->isCounted)
+      most.cause = std::max(most.cause, Picking);
     if (most.kind == Summed) return ofSums(node, most);
     if (most.kind != Apart || node.op().opid.type == "Reshape") return most;
     if (!node.op().definition->keptAxes) return mixedAt(node);

@@ -26,6 +26,40 @@ std::vector<Use> directUsesOf(Value value) {
   return uses;
 }
 
+/// What the static inputs that may be data are computed from. Where they follow the model's inputs,
+/// that takes in no stored tensor, which may be a weight, and nothing behind a comparison.
+TensorSet knownIfPossible(const std::vector<ModelOp*>& ops) {
+  TensorSet fed;
+  const auto isFed = [&](const popart::Tensor* tensor) {
+    return tensor != nullptr &&
+           (tensor->tensorType() == TensorType::Stream || fed.contains(tensor));
+  };
+  const auto valuesReadBy = [](const ModelOp& op) {
+    std::vector<popart::Tensor*> read;
+    for (std::size_t i = 0; op.isSupported() && i < op.operandCount + op.bodyOutputCount; ++i) {
+      if (op.readsValuesOf(i)) read.push_back(op.input->slots[i]);
+    }
+    return read;
+  };
+  for (const ModelOp* op : ops) {
+    if (std::ranges::any_of(valuesReadBy(*op), isFed))
+      fed.insert(op->output->slots.begin(), op->output->slots.end());
+  }
+  TensorSet wanted;
+  for (const ModelOp* op : std::views::reverse(ops)) {
+    for (const Operator::StaticInput& input : op->definition->staticInputs) {
+      if (input.mayBeData) wanted.insert(op->operand(input.index).get());
+    }
+    const auto isWanted = [&](const popart::Tensor* output) { return wanted.contains(output); };
+    if (std::ranges::none_of(op->output->slots, isWanted)) continue;
+    const bool followsData = std::ranges::any_of(op->output->slots, isFed);
+    for (const popart::Tensor* input : valuesReadBy(*op)) {
+      if (!followsData || (isFed(input) && !op->definition->stopsGradients)) wanted.insert(input);
+    }
+  }
+  return wanted;
+}
+
 struct Reach {
   std::vector<Use> uses;
   /// The results of the ops that pass the value on.
@@ -76,9 +110,10 @@ bool isTied(Value value) {
 TensorSet staticInputsOf(const std::vector<ModelOp*>& ops) {
   TensorSet required;
   // An op does better if it knows these, but what they are computed from need not be constant.
-  TensorSet welcome;
+  TensorSet welcome = knownIfPossible(ops);
   for (const ModelOp* op : std::views::reverse(ops)) {
-    for (const auto& [index, attribute] : op->definition->staticInputs) {
+    for (const auto& [index, attribute, mayBeData] : op->definition->staticInputs) {
+      if (mayBeData) continue;
       (attribute.empty() ? welcome : required).insert(op->operand(index).get());
     }
     const auto isRequired = [&](const popart::Tensor* output) { return required.contains(output); };

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/ir/counted_ops.hpp"
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
@@ -28,6 +29,8 @@ const Operator nonLinearityGradient{
                                                   static_cast<NonLinearityType>(n.integer("type")),
                                                   l.inputs[0], l.inputs[1], l.program, l.name);
         },
+    .keptAxes = pointByPoint,
+    .takesLiveRows = true,
 };
 
 /// Whether the function's gradient needs its output, and not its input.
@@ -77,6 +80,14 @@ Value unlessRowIsDiscarded(const Node& n, Value dy, Value dx) {
   return unlessDiscarded(sum(abs(dy), {n.axis(-1)}), dx);
 }
 
+Values softmaxWithExtents(const Node& n) {
+  const Value x = n.input();
+  // In 16 bits its sums are cast without their axis, which would move a live axis behind that.
+  if (computeType(x.type()) != x.type() && isLiveAlong(x, axisRange(n.axis(-1) + 1, x.rank())))
+    return cast(reapplied(n, widen(x))[0], x.type());
+  return withNeutralRows(n, n.axis(-1), -std::numeric_limits<double>::infinity());
+}
+
 const Operator softmaxOperator{
     .name = "Softmax",
     .since = 13,
@@ -91,6 +102,7 @@ const Operator softmaxOperator{
           return poplibs::softmax(l.graph, l.inputs[0], n.axis(-1), l.program, l.name);
         },
     .keptAxes = allButItsAxis,
+    .withExtents = softmaxWithExtents,
 };
 
 const Operator logSoftmaxOperator{
@@ -107,6 +119,7 @@ const Operator logSoftmaxOperator{
           return poplibs::logSoftmax(l.graph, l.inputs[0], n.axis(-1), l.program, l.name);
         },
     .keptAxes = allButItsAxis,
+    .withExtents = softmaxWithExtents,
 };
 
 /// Before opset 13, a softmax runs over all the axes from `axis` on.
@@ -120,7 +133,7 @@ Value overTrailingAxes(const Node& n) {
 Value hardmax(const Node& n) {
   const Value x = n.input();
   const std::int64_t axis = n.axis(-1);
-  const Value positions = iota(n.graph(), x.shape()[axis], axis, x.rank());
+  const Value positions = positionsAlong(x, axis);
   return cast(equal(argMax(x, axis), positions), x.type());
 }
 
@@ -134,7 +147,7 @@ Value shrink(const Node& n) {
 
 Operators activations() {
   using enum NonLinearityType;
-  return {
+  return takingLiveRows({
       unary("Relu", Takes::Numbers, expr::Max(_1, 0),
             [](Value, Value y, Value dy) { return where(less(0, y), dy, 0); }),
       nonLinearity("Sigmoid", [](const Node&) { return SIGMOID; })
@@ -186,7 +199,7 @@ Operators activations() {
       formula(
           "ThresholdedRelu", {},
           [](const Node& n) { return where(less(n.real("alpha", 1), n.input()), n.input(), 0); }),
-  };
+  });
 }
 
 }  // namespace abele::ops

@@ -91,7 +91,7 @@ Value scaledAdd(const Node& n) {
 
 Operators arithmetic() {
   constexpr Operator::Count several{1, Operator::any};
-  return {
+  return takingLiveRows({
       unary("Neg", Numbers, expr::Neg(_1), [](Value, Value, Value dy) { return -dy; }),
       unary("Abs", Numbers, expr::Abs(_1), [](Value x, Value, Value dy) { return dy * sign(x); }),
       unary("Sign", Numbers, expr::Signum(_1)),
@@ -129,7 +129,7 @@ Operators arithmetic() {
           [](const Node& n) { return cast(scaled(n.input(), n.real("scale")), n.input().type()); })
           .in(graphcoreDomain),
       formula("ScaledAdd", {2, 4}, scaledAdd).in(graphcoreDomain),
-  };
+  });
 }
 
 }  // namespace abele::ops

@@ -43,14 +43,14 @@ const Operator reinterpretation{
 
 Operators bits() {
   using enum Takes;
-  return {
+  return takingLiveRows({
       unary("BitwiseNot", Integers, ~_1),
       binary("BitwiseAnd", Integers, _1 & _2),
       binary("BitwiseOr", Integers, _1 | _2),
       binary("BitwiseXor", Integers, _1 ^ _2),
       bitShift,
       reinterpretation,
-  };
+  });
 }
 
 }  // namespace abele::ops

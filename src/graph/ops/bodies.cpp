@@ -4,6 +4,7 @@
 
 #include "core/limits.hpp"
 #include "graph/ir/evaluate.hpp"
+#include "graph/ir/extent.hpp"
 #include "graph/ir/node.hpp"
 #include "graph/ir/unrolling.hpp"
 #include "graph/ops/containers.hpp"
@@ -19,8 +20,7 @@ void requireTensors(const Values& values) {
 
 /// The entries of the turns that ran.
 Value trimmed(Value collected, Value count) {
-  require(count->isConstant(), "how many outputs it collects depends on data, and shapes must not");
-  return collected;
+  return count->isConstant() ? collected : markLive(collected, 0, count);
 }
 
 /// A sequence that the turns append to is not carried: what they append is collected.
@@ -129,16 +129,41 @@ std::optional<bool> ifKnown(Value condition) {
 
 Values onlyIf(Value condition, const std::function<Values()>& body) {
   const Turns turns{1, cast(condition, DataType::INT64)};
-  Values results = loop(condition.graph(), turns, {}, [&](Value, const Values&) {
-                     Turn turn{.collected = body()};
-                     requireTensors(turn.collected);
-                     return turn;
-                   }).collected;
+  std::vector<std::optional<Extent>> extents;
+  const auto turn = [&](Value, const Values&) {
+    Values given = body();
+    requireTensors(given);
+    std::ranges::transform(given, std::back_inserter(extents), extentOf);
+    std::ranges::transform(given, given.begin(), atBound);
+    for (const std::optional<Extent>& extent : extents) {
+      if (extent) given.push_back(extent->count);
+    }
+    return Turn{.collected = given};
+  };
+  Values results = loop(condition.graph(), turns, {}, turn).collected;
   for (Value& result : results) result = squeeze(result, {0});
+  for (std::size_t i = 0, count = extents.size(); i < extents.size(); ++i) {
+    if (const auto& extent = extents[i])
+      results[i] = markLive(results[i], extent->axis, where(condition, results[count++], 0));
+  }
+  results.resize(extents.size());
   return results;
 }
 
 Value choose(Value condition, Value a, Value b) {
+  if (const std::optional<Extent> extent = extentOf(extentOf(a) ? a : b);
+      extent && a.rank() == b.rank()) {
+    const std::int64_t axis = extent->axis;
+    const auto roomy = [&](Value x) {
+      Shape pads(2 * x.rank(), 0);
+      pads[x.rank() + axis] = std::max(a.shape()[axis], b.shape()[axis]) - x.shape()[axis];
+      require(!extentOf(x) || isLiveAlong(x, {axis}),
+              "which axis of a result has a size that is known only at run time depends on data");
+      return pad(atBound(x), pads);
+    };
+    return markLive(choose(condition, roomy(a), roomy(b)), axis,
+                    where(condition, sizeAlong(a, axis), sizeAlong(b, axis)));
+  }
   require(a.info() == b.info(), "whether a result is {} or {} depends on data, and shapes must not",
           toString(a.info()), toString(b.info()));
   return where(condition, a, b);

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/ir/functions.hpp"
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ops/families.hpp"
+#include "graph/ops/live_shapes.hpp"
 
 namespace abele::ops {
 namespace {
@@ -34,12 +36,18 @@ Value shapeOfInput(const Node& n) {
     const std::int64_t axis = n.integer(name, fallback);
     return std::clamp<std::int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
   };
-  return constant(n.graph(), listOf(n.input().sizes(bound("start", 0), bound("end", rank))));
+  const Axes axes = axisRange(bound("start", 0), bound("end", rank));
+  if (!isLiveAlong(n.input(), axes))
+    return constant(n.graph(), listOf(pick(n.input().shape(), axes)));
+  Values sizes;
+  for (const std::int64_t axis : axes) sizes.push_back(reshape(sizeAlong(n.input(), axis), {1}));
+  return concat(sizes, 0);
 }
 
 Value constantOfShape(const Node& n) {
   const Array value = n.has("value") ? n.array("value") : Array(DataType::FLOAT, {});
-  return expand(constant(n.graph(), value.reshaped({})), n.ints("shape"));
+  const Value element = constant(n.graph(), value.reshaped({}));
+  return n.input() ? expandTo(element, n.input()) : expand(element, n.ints("shape"));
 }
 
 Value range(const Node& n) {
@@ -74,11 +82,13 @@ Value eyeLike(const Node& n) {
 Operators constants() {
   return {
       formula("Constant", {0}, [](const Node& n) { return constant(n.graph(), constantValue(n)); }),
-      formula("Shape", {}, shapeOfInput).with(&Operator::ignoresLastValues),
-      formula("Size", {},
-              [](const Node& n) {
-                return constant(n.graph(), listOf(Shape{n.input().size()}).reshaped({}));
-              })
+      formula("Shape", {}, shapeOfInput)
+          .with(&Operator::takesLiveRows)
+          .with(&Operator::ignoresLastValues),
+      formula(
+          "Size", {},
+          [](const Node& n) { return elementsAlong(n.input(), axisRange(0, n.input().rank())); })
+          .with(&Operator::takesLiveRows)
           .with(&Operator::ignoresLastValues),
       // Zeros serve also where the values are left open.
       formula("Init", {0},
@@ -86,8 +96,12 @@ Operators constants() {
                 return filled(n.graph(), {n.dataType("data_type"), n.ints("shape")}, 0);
               })
           .in(graphcoreDomain),
-      formula("ConstantOfShape", {}, constantOfShape).withStatic({{0, "shape"}}),
-      formula("Range", {3}, range).withStatic({{0, "start"}, {1, "limit"}, {2, "delta"}}),
+      formula("ConstantOfShape", {}, constantOfShape)
+          .withStatic({{0, "shape", true}})
+          .with(&Operator::takesLiveRows),
+      formula("Range", {3}, range)
+          .withStatic({{0, "start", true}, {1, "limit", true}, {2, "delta"}})
+          .with(&Operator::withExtents, rangeWithExtents),
       positions,
       formula("EyeLike", {}, eyeLike).with(&Operator::ignoresLastValues),
   };

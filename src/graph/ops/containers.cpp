@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "graph/ir/extent.hpp"
 #include "graph/ir/subgraph.hpp"
 #include "graph/ir/unrolling.hpp"
 #include "graph/ops/families.hpp"
@@ -29,7 +30,7 @@ Operator holder(std::string_view name) {
 }
 
 const Operator sequenceHolder = holder("Sequence");
-/// Its entries lie along the first axis of its one input.
+/// Its entries lie along the first axis of its first input. The second is their number.
 const Operator stackHolder = holder("Stack");
 /// With no inputs it is unknown. Otherwise they are another of its kind, and one more entry.
 const Operator tailHolder = holder("Tail");
@@ -39,12 +40,24 @@ const Op* holderOf(Value value, std::string_view kind) {
   return beforeIdentities(value).producer(kind);
 }
 
+Value stackOf(Value entries) {
+  require(!extentOf(entries) || isLiveAlong(entries, {0}),
+          "the entries of a sequence must have sizes that are known before the model runs");
+  return call(stackHolder, {atBound(entries), sizeAlong(entries, 0)});
+}
+
+/// The entries along a first axis, if the sequence is held so.
+Value heldStack(Value sequence) {
+  const Op* op = holderOf(sequence, "Stack");
+  return op != nullptr ? markLive(op->inTensor(0), 0, op->inTensor(1)) : Value();
+}
+
 Value sequenceOf(const Node& n, const Values& entries) {
   return emit(n.graph(), sequenceHolder, entries)[0];
 }
 
 Values entriesOf(Value sequence) {
-  if (const Op* stacked = holderOf(sequence, "Stack")) return unstack(stacked->inTensor(0), 0);
+  if (const Value all = heldStack(sequence); all && !extentOf(all)) return unstack(all, 0);
   const Op* op = holderOf(sequence, "Sequence");
   require(op != nullptr, "'{}' must be a sequence whose entries do not depend on data",
           sequence->id);
@@ -62,14 +75,14 @@ Values::iterator positionIn(const Node& n, Values& entries, std::int64_t beyond 
 
 /// The entries along a new first axis.
 Value stacked(Value sequence) {
-  const Op* op = holderOf(sequence, "Stack");
-  return op != nullptr ? op->inTensor(0) : stack(entriesOf(sequence), 0);
+  const Value all = heldStack(sequence);
+  return all ? all : stack(entriesOf(sequence), 0);
 }
 
 Value lengthOf(const Node& n) {
   const Op* op = holderOf(n.input(), "Stack");
-  return scalar(n.graph(), DataType::INT64,
-                op != nullptr ? op->inShape(0)[0] : entriesOf(n.input()).size());
+  return op != nullptr ? op->inTensor(1)
+                       : scalar(n.graph(), DataType::INT64, entriesOf(n.input()).size());
 }
 
 Value entryAtPosition(const Node& n) {
@@ -105,7 +118,7 @@ Value splitToSequence(const Node& n) {
   const std::int64_t axis = n.axis(0);
   const std::int64_t length = x.shape()[axis];
   if (!n.has("split") && !n.flag("keepdims", true))
-    return call(stackHolder, transpose(x, movingAxis(x.rank(), axis, 0)));
+    return stackOf(transpose(x, movingAxis(x.rank(), axis, 0)));
   Shape sizes = n.ints("split", Shape{1});
   if (!n.has("split") || n.array("split").shape().empty()) {
     const std::int64_t chunk = sizes[0];
@@ -114,7 +127,7 @@ Value splitToSequence(const Node& n) {
       Shape shape = x.shape();
       shape[axis] = chunk;
       shape.insert(shape.begin() + axis, length / chunk);
-      return call(stackHolder, transpose(reshape(x, shape), movingAxis(x.rank() + 1, axis, 0)));
+      return stackOf(transpose(reshape(x, shape), movingAxis(x.rank() + 1, axis, 0)));
     }
     requireRoomForNodes(static_cast<double>(length) / static_cast<double>(chunk));
     sizes.assign(length / chunk, chunk);
@@ -195,14 +208,14 @@ Value extended(Value sequence, Value more) {
   Graph& graph = more.graph();
   if (holderOf(sequence, "Stack") == nullptr) {
     Values entries = entriesOf(sequence);
-    if (entries.empty()) return call(stackHolder, more);
+    if (entries.empty()) return stackOf(more);
     const TensorInfo each(more.type(), more.sizes(1, more.rank()));
     if (std::ranges::count(entries, each, &Value::info) < std::ssize(entries)) {
       std::ranges::copy(unstack(more, 0), std::back_inserter(entries));
       return emit(graph, sequenceHolder, entries)[0];
     }
   }
-  return call(stackHolder, concat({stacked(sequence), more}, 0));
+  return stackOf(concat({stacked(sequence), more}, 0));
 }
 
 Operators containers() {

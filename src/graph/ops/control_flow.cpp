@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/ir/evaluate.hpp"
+#include "graph/ir/size_ranges.hpp"
 #include "graph/ir/subgraph.hpp"
 #include "graph/ops/bodies.hpp"
 #include "graph/ops/families.hpp"
@@ -61,9 +62,10 @@ Values countedLoop(const Node& n) {
   for (std::size_t i = 2; n.input(i); ++i) initial.push_back(n.input(i));
   require(source.outputs.size() > initial.size(), "its body must give a condition and {} values",
           initial.size());
+  const Turns turns = turnsOf(n);
   const auto body = [&](Value number, Values inputs) {
     const Value holds = scalar(n.graph(), DataType::BOOL, 1);
-    inputs.insert(inputs.begin(), {number, holds});
+    inputs.insert(inputs.begin(), {boundedBy(number, turns.most - 1), holds});
     const Values results = inlineSubgraph(n, source, inputs);
     const bool mayStop = n.input(1) && beforeIdentities(results[0]) != holds;
     const auto collected = results.begin() + 1 + std::ssize(initial);
@@ -71,7 +73,7 @@ Values countedLoop(const Node& n) {
                 {collected, results.end()},
                 mayStop ? asCondition(results[0]) : Value()};
   };
-  return allOf(repeat(n.graph(), source, turnsOf(n), initial, body));
+  return allOf(repeat(n.graph(), source, turns, initial, body));
 }
 
 Value reversed(Value x, std::int64_t axis) {

@@ -138,8 +138,8 @@ Value convTranspose(const Node& n) {
 Operators convolutions() {
   return {
       convolution,
-      formula("Conv", {2, 3}, conv),
-      formula("ConvTranspose", {2, 3}, convTranspose),
+      formula("Conv", {2, 3}, conv).with(&Operator::takesLiveRows),
+      formula("ConvTranspose", {2, 3}, convTranspose).with(&Operator::takesLiveRows),
   };
 }
 

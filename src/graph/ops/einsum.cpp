@@ -148,6 +148,8 @@ Value einsum(const Node& n) {
 
 }  // namespace
 
-Operators einsteinSums() { return {formula("Einsum", {1, Operator::any}, einsum)}; }
+Operators einsteinSums() {
+  return {formula("Einsum", {1, Operator::any}, einsum).with(&Operator::takesLiveRows)};
+}
 
 }  // namespace abele::ops

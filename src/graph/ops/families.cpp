@@ -12,6 +12,11 @@ Operator ops::formula(std::string_view name, Operator::Count inputs,
   return {.name = name, .inputs = inputs, .expand = expansion};
 }
 
+Operators ops::takingLiveRows(Operators operators) {
+  for (Operator& definition : operators) definition.takesLiveRows = true;
+  return operators;
+}
+
 const Operators& builtInOperators() {
   static const Operators all = [] {
     Operators operators;

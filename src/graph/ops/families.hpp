@@ -43,10 +43,12 @@
   apply(resampling);                 \
   apply(reshaping);                  \
   apply(scattering);                 \
+  apply(selecting);                  \
   apply(sideEffects);                \
   apply(signalProcessing);           \
   apply(slicing);                    \
   apply(state);                      \
+  apply(suppression);                \
   apply(trees);                      \
   apply(updateRules)
 
@@ -61,5 +63,8 @@ inline constexpr std::string_view mlDomain = "ai.onnx.ml";
 /// An operator that is a formula in others, with one output or with several.
 Operator formula(std::string_view name, Operator::Count inputs, Value (*expansion)(const Node&));
 Operator formula(std::string_view name, Operator::Count inputs, Values (*expansion)(const Node&));
+
+/// The list, in which each operator `takesLiveRows`.
+Operators takingLiveRows(Operators operators);
 
 }  // namespace abele::ops

@@ -173,12 +173,12 @@ Value deformableConvolution(const Node& n) {
 }
 
 /// Of each region along one spatial axis, as [regions, 1, 1, 1].
-struct Extent {
+struct RegionSide {
   Value start;
   Value length;
 };
 
-Extent extentOf(const Node& n, std::int64_t axis) {
+RegionSide regionSideOf(const Node& n, std::int64_t axis) {
   const std::string mode =
       n.text("coordinate_transformation_mode", n.opset() < 16 ? "output_half_pixel" : "half_pixel");
   require(mode == "half_pixel" || mode == "output_half_pixel",
@@ -195,7 +195,7 @@ Extent extentOf(const Node& n, std::int64_t axis) {
 Value adaptiveShares(const Node& n, std::int64_t axis, std::int64_t bins) {
   constexpr std::int64_t mostNearby = 6;
   const std::int64_t size = n.input().shape()[axis];
-  const auto [start, length] = extentOf(n, axis);
+  const auto [start, length] = regionSideOf(n, axis);
   const auto counting = [&, type = start.type()](std::int64_t count, std::int64_t along) {
     return cast(iota(n.graph(), count, along, 4), type);
   };
@@ -235,7 +235,7 @@ Value adaptiveRoiAlign(const Node& n, Value x, const Shape& bins) {
 /// The taps of [regions, 1, rows, columns] samples along one spatial axis, flattened.
 std::vector<Tap> regionTaps(const Node& n, std::int64_t axis, const Shape& samples) {
   const double size = n.input().shape()[axis];
-  const auto [start, length] = extentOf(n, axis);
+  const auto [start, length] = regionSideOf(n, axis);
   const Value centres =
       (cast(iota(n.graph(), samples[axis], axis, 4), start.type()) + 0.5) / samples[axis];
   const Value at = reshape(expand(start + centres * length, samples),

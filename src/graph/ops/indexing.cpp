@@ -1,7 +1,8 @@
 // Operators that read or write at places that a tensor of indices gives.
 
-#include "core/limits.hpp"
+#include "graph/ir/counted_ops.hpp"
 #include "graph/ir/op_lowering.hpp"
+#include "graph/ir/size_ranges.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/sequences.hpp"
 #include "poplibs/lookup.hpp"
@@ -30,6 +31,37 @@ program::OutOfRange outOfRange(const Node& n) {
   return n.flag("negative", true) ? program::OutOfRange::FromEnd : program::OutOfRange::Throw;
 }
 
+/// Indices into the table's live axis, checked against its count and counted from its front.
+Value amongLiveRows(const Node& n) {
+  lookupShape(n);
+  const Value size = sizeAlong(n.input(0), n.axis());
+  const Value given = cast(n.input(1), DataType::INT64);
+  const Value indices =
+      n.flag("negative", true) ? where(less(given, 0), given + size, given) : given;
+  const Value isWrong = logicalNot(logicalAnd(less(-1, indices), less(indices, size)));
+  const Axes all = axisRange(0, indices.rank());
+  const Value wrong = maxOver(where(isWrong, given, -std::numeric_limits<double>::infinity()), all);
+  return checked(indices, logicalNot(maxOver(isWrong, all)),
+                 "index {} is out of range for an axis of {} entries", {wrong, size});
+}
+
+Values takeWithExtents(const Node& n) {
+  if (!isLiveAlong(n.input(0), {n.axis()})) return onKeptAxes(n);
+  return reapplied(n, {atBound(n.input(0)), amongLiveRows(n)});
+}
+
+Values addAtWithExtents(const Node& n) {
+  const std::int64_t axis = n.axis();
+  const Value table = n.input(0);
+  require(n.input(1).rank() == table.rank() && n.input(2).rank() == table.rank(),
+          "the indices {} and the updates {} must have the rank of the data {}", n.input(1).shape(),
+          n.input(2).shape(), table.shape());
+  if (isLiveAlong(table, {axis}))
+    return withRowsOf(table, reapplied(n, {atBound(table), amongLiveRows(n), n.input(2)})[0]);
+  if (!isLiveAlong(n.input(1), {axis}) && !isLiveAlong(n.input(2), {axis})) return onKeptAxes(n);
+  return counted(n, {.inputs = {noAxis, axis, axis}, .steps = axis});
+}
+
 /// y[..., i, ...] = table[..., indices[..., i, ...], ...]
 const Operator takeOperator{
     .name = "Take",
@@ -38,7 +70,7 @@ const Operator takeOperator{
     .infer = [](const Node& n) { return inShape(n, lookupShape(n)); },
     .gradient =
         [](const Node& n, Value dy) {
-          return call(addAtOperator, {zerosLike(n.input(0)), n.input(1), dy}, n.attributes());
+          return call(addAtOperator, {zerosWithRowsOf(n.input(0)), n.input(1), dy}, n.attributes());
         },
     .lower =
         [](const Node& n, Lowering& l) {
@@ -49,6 +81,8 @@ const Operator takeOperator{
         [](const Node& n, std::size_t input) {
           return input == 0 ? allButItsAxis(n, input) : pointByPoint(n, input);
         },
+    .takesLiveRows = true,
+    .withExtents = takeWithExtents,
 };
 
 /// The table, with each update added where Take would have read it.
@@ -76,15 +110,33 @@ const Operator addAtOperator{
           return table;
         },
     .keptAxes = allButItsAxis,
+    .takesLiveRows = true,
+    .withExtents = addAtWithExtents,
 };
 
 Value gather(const Node& n) {
   const Value table = n.input(0);
   const Value indices = n.input(1);
   const std::int64_t axis = n.axis(0);
+  if (const std::optional<Extent> extent = extentOf(indices); extent && extent->axis > 0) {
+    // The live indices make one list only if their axis comes first.
+    const Value y =
+        abele::gather(table, transpose(indices, movingAxis(indices.rank(), extent->axis, 0)), axis);
+    return transpose(y, movingAxis(y.rank(), axis, axis + extent->axis));
+  }
   Shape shape = table.shape();
   shape.insert(shape.erase(shape.begin() + axis), indices.shape().begin(), indices.shape().end());
-  return reshape(take(table, listAlong(indices, axis, table.rank()), axis), shape);
+  const Value y = reshape(take(table, listAlong(indices, axis, table.rank()), axis), shape);
+  // A fixed entry of a shape that has a live one too.
+  const bool readsShape =
+      table.producer("Concat") != nullptr && !table->isConstant() && indices->isConstant();
+  const Array fixed = readsShape && !extentOf(y) ? valueIfFixed(y) : Array();
+  return fixed ? constant(n.graph(), fixed) : y;
+}
+
+Value firstEntries(Value x, std::int64_t axis, Value count) {
+  if (isSameCount(sizeAlong(x, axis), count)) return x;
+  return stridedSlice({x, {}, reshape(count, {1})}, {{"axes", Axes{axis}}, {"starts", Shape{0}}});
 }
 
 /// Along the other axes, the indices may be shorter than the data.
@@ -92,7 +144,8 @@ Value gatherElements(const Node& n) {
   Value table = n.input(0);
   const Value indices = n.input(1);
   for (const std::int64_t axis : otherAxes({n.axis(0)}, std::min(table.rank(), indices.rank()))) {
-    table = slice(table, axis, 0, indices.shape()[axis]);
+    table = isLiveAlong(indices, {axis}) ? firstEntries(table, axis, sizeAlong(indices, axis))
+                                         : slice(table, axis, 0, indices.shape()[axis]);
   }
   return take(table, indices, n.axis(0));
 }
@@ -111,15 +164,17 @@ Value oneHot(const Node& n) {
                slice(values, 0, 0, 1));
 }
 
-/// Coordinates along the last axis of `indices`, as positions in the row-major order of `shape`.
-Value flatPositions(Value indices, const Shape& shape) {
+/// Coordinates along the last axis of `indices`, as positions in the row-major order of these axes.
+Value flatPositions(Value indices, Value data, const Axes& axes) {
+  const Values coordinates = unstack(indices, -1);
   Value positions =
       filled(indices.graph(), {DataType::INT64, indices.sizes(0, indices.rank() - 1)}, 0);
-  const Values coordinates = unstack(indices, -1);
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+  if (!coordinates.empty()) positions = withRowsOf(coordinates[0], positions);
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const std::int64_t size = data.shape()[axes[i]];
     // Looking a coordinate up checks it, and counts a negative one from the end.
     positions =
-        positions * shape[axis] + gather(iota(indices.graph(), shape[axis]), coordinates[axis]);
+        positions * size + gather(reshape(positionsAlong(data, axes[i]), {size}), coordinates[i]);
   }
   return reshape(positions, {positions.size()});
 }
@@ -137,9 +192,11 @@ struct Addressed {
             "indices of shape {} do not fit data of shape {}", indices.shape(), data.shape());
     const std::int64_t end = batchAxes + indices.shape().back();
     const std::int64_t batch = elementCount(data.sizes(0, batchAxes));
-    table = reshape(data, {batch, elementCount(data.sizes(batchAxes, end)),
-                           elementCount(data.sizes(end, data.rank()))});
-    positions = reshape(flatPositions(indices, data.sizes(batchAxes, end)),
+    const Axes indexed = axisRange(batchAxes, end);
+    table = reshape(isLiveAlong(data, indexed) ? atBound(data) : data,
+                    {batch, elementCount(data.sizes(batchAxes, end)),
+                     elementCount(data.sizes(end, data.rank()))});
+    positions = reshape(flatPositions(indices, data, indexed),
                         {batch, elementCount(indices.sizes(batchAxes, indices.rank() - 1)), 1});
     resultShape = concatenated(indices.sizes(0, indices.rank() - 1), data.sizes(end, data.rank()));
   }
@@ -151,12 +208,16 @@ Value gatherNd(const Node& n) {
 }
 
 Value scatterNd(const Node& n) {
-  const Addressed at(n.input(0), n.input(1), 0);
-  require(n.input(2).shape() == at.resultShape, "the updates must have the shape {}, but have {}",
-          at.resultShape, n.input(2).shape());
-  const Value updates = reshape(n.input(2), {1, at.positions.size(), at.table.shape()[2]});
-  return reshape(scatterElements(at.table, at.positions, updates, 1, n.text("reduction", "none")),
-                 n.input().shape());
+  Values given{n.input(1), n.input(2)};
+  for (std::int64_t axis = 0; axis < std::min(given[0].rank() - 1, given[1].rank()); ++axis)
+    matchSizes(given, {axis, axis});
+  const Addressed at(n.input(0), given[0], 0);
+  require(given[1].shape() == at.resultShape, "the updates must have the shape {}, but have {}",
+          at.resultShape, given[1].shape());
+  const Value updates = reshape(given[1], {1, at.positions.size(), at.table.shape()[2]});
+  const Value result =
+      scatterElements(at.table, at.positions, updates, 1, n.text("reduction", "none"));
+  return withRowsOf(n.input(), reshape(result, n.input().shape()));
 }
 
 /// One value for each index of an axis, to broadcast against x.
@@ -188,47 +249,17 @@ Value reverseSequence(const Node& n) {
   return take(x, where(less(time, lengths), lengths - 1 - time, time), axes[0]);
 }
 
-/// INT64 [rank, count]: where the entries that are not zero lie.
-Value coordinatesOfNonZero(Graph& graph, const Array& array) {
-  const Shape shape = array.shape().empty() ? Shape{1} : array.shape();
-  const Shape strides = rowMajorStrides(shape);
-  const Array flags = array.as(DataType::BOOL);
-  const auto count = std::count(flags.data<bool>(), flags.data<bool>() + flags.size(), true);
-  requireMemory(2.0 * sizeof(std::int64_t) * shape.size() * count, "its result");
-  Shape coordinates;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    for (std::int64_t i = 0; i < flags.size(); ++i) {
-      if (flags.data<bool>()[i]) coordinates.push_back(i / strides[axis] % shape[axis]);
-    }
-  }
-  const Shape size{std::ssize(shape), count};
-  return slice(constant(graph, Array::of(size, coordinates)), 0, 0, std::ssize(array.shape()));
-}
-
-Value compress(const Node& n) {
-  const Value x = n.has("axis") ? n.input() : reshape(n.input(), {n.input().size()});
-  const Array condition = n.array("condition");
-  require(condition.shape().size() == 1, "the condition must be a list, but has the shape {}",
-          condition.shape());
-  const Value kept = coordinatesOfNonZero(n.graph(), condition);
-  return gather(x, reshape(kept, {kept.size()}), n.integer("axis", 0));
-}
-
 }  // namespace
 
 Operators indexing() {
   return {
       takeOperator,
       addAtOperator,
-      formula("Gather", {2}, gather),
-      formula("GatherElements", {2}, gatherElements),
-      formula("OneHot", {3}, oneHot).withStatic({{1, "depth"}}),
-      formula("NonZero", {},
-              [](const Node& n) { return coordinatesOfNonZero(n.graph(), n.array("input")); })
-          .withStatic({{0, "input"}}),
-      formula("Compress", {2}, compress).withStatic({{1, "condition"}}),
-      formula("GatherND", {2}, gatherNd),
-      formula("ScatterND", {3}, scatterNd),
+      formula("Gather", {2}, gather).with(&Operator::takesLiveRows),
+      formula("GatherElements", {2}, gatherElements).with(&Operator::takesLiveRows),
+      formula("OneHot", {3}, oneHot).with(&Operator::takesLiveRows).withStatic({{1, "depth"}}),
+      formula("GatherND", {2}, gatherNd).with(&Operator::takesLiveRows),
+      formula("ScatterND", {3}, scatterNd).with(&Operator::takesLiveRows),
       formula("TensorScatter", {2, 3}, tensorScatter),
       formula("ReverseSequence", {2}, reverseSequence),
   };

@@ -63,7 +63,7 @@ const Operator conversion{
 }  // namespace
 
 Operators logic() {
-  return {
+  return takingLiveRows({
       comparison("Equal", expr::Equal(_1, _2)),
       comparison("Less", expr::Lt(_1, _2)),
       comparison("LessOrEqual", expr::Lte(_1, _2)),
@@ -81,7 +81,7 @@ Operators logic() {
       formula("CastLike", {2}, [](const Node& n) { return cast(n.input(0), n.input(1).type()); })
           .with(&Operator::keepsElements)
           .with(&Operator::ignoresLastValues),
-  };
+  });
 }
 
 }  // namespace abele::ops

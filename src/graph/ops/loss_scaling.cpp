@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "graph/ir/counted_ops.hpp"
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
@@ -54,6 +55,14 @@ poplar::Tensor countBins(const Node& n, Lowering& l) {
                      l.program, l.name);
 }
 
+/// The dead rows are counted as zeros, and then taken off.
+Values countLiveBins(const Node& n) {
+  const Value x = n.input();
+  const Value dead = static_cast<double>(x.size()) - elementsAlong(x, axisRange(0, x.rank()));
+  const Value ofOneZero = reapplied(n, scalarLike(x, 0))[0];
+  return reapplied(n, withDeadRows(x, 0))[0] - ofOneZero * cast(dead, DataType::UINT32);
+}
+
 Value markedGradient(const Node& /*node*/, Value dy) {
   const Value marked = lossScaleProxyGradient(dy);
   marked->getProducer()->pruneable = false;  // It is tracked even if no weight needs it.
@@ -69,20 +78,23 @@ Operators lossScaling() {
        .infer = binsOf,
        .gradient = noGradient,
        .lower = countBins,
-       .makeOp = makeOpOfClass<popart::HistogramOp>},
+       .makeOp = makeOpOfClass<popart::HistogramOp>,
+       .withExtents = countLiveBins},
       {.name = "AutoLossScaleProxy",
        .domain = ownDomain,
        .infer = likeInput,
        .gradient = markedGradient,
        .lower = passOn,
        .makeOp = makeOpOfClass<popart::AutoLossScaleProxyOp>,
-       .isView = true},
+       .isView = true,
+       .keptAxes = pointByPoint},
       {.name = "AutoLossScaleProxyGrad",
        .domain = ownDomain,
        .infer = likeInput,
        .lower = passOn,
        .makeOp = makeOpOfClass<popart::AutoLossScaleProxyGradOp>,
-       .isView = true},
+       .isView = true,
+       .keptAxes = pointByPoint},
   };
 }
 

@@ -1,3 +1,4 @@
+#include "graph/ir/extent.hpp"
 #include "graph/ops/families.hpp"
 
 namespace abele::ops {
@@ -5,7 +6,11 @@ namespace {
 
 /// The loss of [N, C, ...] log probabilities, with the node's labels, class weights and settings.
 Value negativeLogLikelihood(const Node& n, Value logProbabilities) {
-  const Value labels = cast(n.input(1), DataType::INT64);
+  Values both{logProbabilities, cast(n.input(1), DataType::INT64)};
+  for (std::int64_t axis = 0; axis < std::min(both[0].rank() - 1, both[1].rank()); ++axis)
+    matchSizes(both, {axis == 0 ? 0 : axis + 1, axis});
+  logProbabilities = both[0];
+  const Value labels = both[1];
   const Shape& shape = logProbabilities.shape();
   require(isInteger(n.input(1).type()), "the labels must be integers, but are {}",
           n.input(1).type());
@@ -13,9 +18,10 @@ Value negativeLogLikelihood(const Node& n, Value logProbabilities) {
           "scores of shape {} need labels of that shape without axis 1, but these are {}", shape,
           labels.shape());
 
-  const Value ignored = n.has("ignore_index")
-                            ? equal(labels, n.integer("ignore_index"))
-                            : filled(n.graph(), {DataType::BOOL, labels.shape()}, 0);
+  const Value ignored =
+      n.has("ignore_index")
+          ? equal(labels, n.integer("ignore_index"))
+          : withRowsOf(labels, filled(n.graph(), {DataType::BOOL, labels.shape()}, 0));
   const Value classes = unsqueeze(where(ignored, 0, labels), 1);
   const auto atLabels = [&](Value table) {
     const Value taken = takeClass(table, classes, 1);
@@ -44,11 +50,11 @@ Values softmaxCrossEntropy(const Node& n) {
 }  // namespace
 
 Operators losses() {
-  return {
+  return takingLiveRows({
       formula("NegativeLogLikelihoodLoss", {2, 3},
               [](const Node& n) { return negativeLogLikelihood(n, n.input()); }),
       formula("SoftmaxCrossEntropyLoss", {2, 3}, softmaxCrossEntropy),
-  };
+  });
 }
 
 }  // namespace abele::ops

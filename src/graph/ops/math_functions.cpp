@@ -12,7 +12,7 @@ Operators mathFunctions() {
       unary("Log1p", Floats, expr::Log1p(_1), [](V x, V, V dy) { return dy / (x + 1); });
   const Operator expm1 =
       unary("Expm1", Floats, expr::Expm1(_1), [](V, V y, V dy) { return dy * (y + 1); });
-  return {
+  return takingLiveRows({
       unary("Sqrt", Floats, expr::Sqrt(_1),
             [](V, V y, V dy) { return unlessDiscarded(dy, dy / (y * 2)); }),
       unary("Exp", Floats, expr::Exp(_1), [](V, V y, V dy) { return unlessDiscarded(dy, dy * y); }),
@@ -44,7 +44,7 @@ Operators mathFunctions() {
       unary("Ceil", Floats, expr::Ceil(_1)),
       unary("Floor", Floats, expr::Floor(_1)),
       unary("Round", Floats, expr::NearbyInt(_1)),
-  };
+  });
 }
 
 }  // namespace abele::ops

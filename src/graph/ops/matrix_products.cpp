@@ -1,3 +1,4 @@
+#include "graph/ir/counted_ops.hpp"
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ir/unrolling.hpp"
 #include "graph/ops/families.hpp"
@@ -21,6 +22,13 @@ Value productLike(Value operand, Value a, Value b) {
   const Axes swap = swappingLastTwo(operand.rank());
   const bool flipped = producer != nullptr && Node(*producer).ints("perm", Axes{1, 0}) == swap;
   return flipped ? transposed(batchedProduct(transposed(b), transposed(a))) : batchedProduct(a, b);
+}
+
+Values multiplyWithExtents(const Node& n) {
+  const std::int64_t rank = n.input().rank();
+  if (!isLiveAlong(n.input(0), {rank - 1}) && !isLiveAlong(n.input(1), {rank - 2}))
+    return onKeptAxes(n);
+  return counted(n, {.inputs = {rank - 1, rank - 2}, .steps = rank});
 }
 
 /// [batch..., M, K] times [batch..., K, N], with no broadcasting.
@@ -55,7 +63,18 @@ const Operator batchedMatMul{
         [](const Node& n, std::size_t input) {
           return allAxesBut(n, {n.input().rank() - (input == 0 ? 1 : 2)});
         },
+    .takesLiveRows = true,
+    .withExtents = multiplyWithExtents,
 };
+
+/// Broadcasts the matrices to a batch, whose live axis may be the other operand's.
+Value inBatch(Value x, const Shape& batch, Value other) {
+  const Value all = expand(x, concatenated(batch, matrixOf(x)));
+  const std::optional<Extent> extent = extentOf(other);
+  if (!extent || extent->axis >= other.rank() - 2) return all;
+  const std::int64_t own = extent->axis + x.rank() - other.rank();
+  return own < 0 || x.shape()[own] == 1 ? withRowsOf(other, all) : all;
+}
 
 /// As numpy.matmul. Integers go through double, which is exact while sums stay below 2^53.
 Value multiply(Value a, Value b) {
@@ -63,10 +82,24 @@ Value multiply(Value a, Value b) {
   if (isInteger(a.type())) {
     return cast(multiply(cast(a, DataType::DOUBLE), cast(b, DataType::DOUBLE)), a.type());
   }
+  if (a.rank() > 0 && b.rank() > 0 && (extentOf(a) || extentOf(b))) {
+    Values both{a, b};
+    matchSizes(both, {a.rank() - 1, std::max<std::int64_t>(b.rank() - 2, 0)});
+    for (std::int64_t back = 3; back <= std::min(a.rank(), b.rank()); ++back)
+      matchSizes(both, {a.rank() - back, b.rank() - back});
+    a = both[0];
+    b = both[1];
+  }
   require(a.rank() > 0 && b.rank() > 0 &&
               a.shape().back() == b.shape()[std::max<std::int64_t>(b.rank() - 2, 0)],
           "cannot multiply {} by {}", a.shape(), b.shape());
   const std::int64_t depth = a.shape().back();
+  if (const auto extent = extentOf(a);
+      b.rank() <= 2 && extent && 0 < extent->axis && extent->axis < a.rank() - 1) {
+    // Live rows make one matrix only if their axis comes first.
+    const Value y = multiply(transpose(a, movingAxis(a.rank(), extent->axis, 0)), b);
+    return transpose(y, movingAxis(y.rank(), 0, extent->axis));
+  }
   if (b.rank() <= 2) {
     // One matrix serves all the rows of a, so they are one tall product.
     const Shape rows = a.sizes(0, a.rank() - 1);
@@ -80,8 +113,7 @@ Value multiply(Value a, Value b) {
                    concatenated(batchOf(b), {b.shape().back()}));
   }
   const Shape batch = requireBroadcast(batchOf(a), batchOf(b));
-  return batchedProduct(expand(a, concatenated(batch, matrixOf(a))),
-                        expand(b, concatenated(batch, matrixOf(b))));
+  return batchedProduct(inBatch(a, batch, b), inBatch(b, batch, a));
 }
 
 Value gemm(const Node& n) {
@@ -133,8 +165,9 @@ Value determinant(const Node& n) {
 Operators matrixProducts() {
   return {
       batchedMatMul,
-      formula("MatMul", {2}, [](const Node& n) { return multiply(n.input(0), n.input(1)); }),
-      formula("Gemm", {2, 3}, gemm),
+      formula("MatMul", {2}, [](const Node& n) { return multiply(n.input(0), n.input(1)); })
+          .with(&Operator::takesLiveRows),
+      formula("Gemm", {2, 3}, gemm).with(&Operator::takesLiveRows),
       formula("Det", {}, determinant),
   };
 }

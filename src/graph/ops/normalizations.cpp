@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/ir/counted_ops.hpp"
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ir/replicas.hpp"
 #include "graph/ir/schedule.hpp"
@@ -38,7 +39,7 @@ Value whitenGradient(const Node& n, const Gradients& gradients) {
   const Axes axes = axesOf(n);
   const double count = elementCount(pick(n.input().shape(), axes));
   const Value y = n.output(0);
-  const auto [dy, factor] = factored(gradients[0] ? gradients[0] : zerosLike(y), axes);
+  const auto [dy, factor] = factored(gradients[0] ? gradients[0] : zerosWithRowsOf(y), axes);
   // Both sums come before their first use, so that one pass can make the two.
   const Value total = sum(dy, axes);
   const Value weighted = sum(dy * y, axes);
@@ -49,6 +50,15 @@ Value whitenGradient(const Node& n, const Gradients& gradients) {
   if (gradients[1]) dx = dx + gradients[1] / count;
   if (gradients[2]) dx = dx + y * (gradients[2] * (2 / count) / scale);
   return dx;
+}
+
+Values whitenWithExtents(const Node& n) {
+  const Value x = n.input();
+  if (!isLiveAlong(x, axesOf(n))) return onKeptAxes(n);
+  const Value centre = mean(x, axesOf(n));
+  const Value centred = x - centre;
+  const Value variance = mean(centred * centred, axesOf(n));
+  return {centred * inverseDeviation(variance, n.real("epsilon")), centre, variance};
 }
 
 /// Gives (x - mean) / sqrt(variance + epsilon), the mean and the biased variance, over the axes.
@@ -75,6 +85,8 @@ const Operator whitenOperator{
               variance};
         },
     .keptAxes = [](const Node& n, std::size_t) { return allAxesBut(n, axesOf(n)); },
+    .takesLiveRows = true,
+    .withExtents = whitenWithExtents,
 };
 
 double epsilonOf(const Node& n) { return n.real("epsilon", 1e-5); }
@@ -168,6 +180,20 @@ Value updatedStatistic(const Node& n, std::size_t input, Value batch, double kep
   return updated;
 }
 
+/// The running mean and variance after a batch whose size is known only at run time.
+Values updatedByLiveRows(const Node& n, const Axes& axes, Value mean, Value variance) {
+  const bool unbiases = n.graph().getIr().layerModes.unbiasedVariance;
+  const Value count = cast(elementsAlong(n.input(), axes), mean.type());
+  if (unbiases) variance = variance * count / (count - 1);
+  const double kept = n.real("momentum", 0.9);
+  const auto updated = [&](std::size_t input, Value batch) {
+    const Value old = channelInput(n, input);
+    const Value taken = where(less(count, unbiases ? 2 : 1), old, reshape(batch, old.shape()));
+    return updatedStatistic(n, input, taken, kept, 1 - kept);
+  };
+  return {updated(3, mean), updated(4, variance)};
+}
+
 /// Before opset 14 the number of outputs picks the mode.
 Values batchNormalization(const Node& n) {
   const Value x = n.input();
@@ -181,6 +207,15 @@ Values batchNormalization(const Node& n) {
   }
   const Axes axes = isPerElement(n) ? Axes{0} : otherAxes({1}, x.rank());
   auto [y, mean, variance] = whiten(n, x, axes);
+  if (isLiveAlong(x, axes)) {
+    require(n.op().opid.domain == onnxDomain,
+            "the size of its batch must be known before the model runs");
+    const Values running = updatedByLiveRows(n, axes, mean, variance);
+    const auto listed = [&](Value batch) {
+      return cast(reshape(batch, n.input(3).shape()), n.input(3).type());
+    };
+    return {rescaled(n, y), running[0], running[1], listed(mean), listed(variance)};
+  }
   const double count = elementCount(pick(x.shape(), axes));
   const double unbiasing = count / std::max(count - 1, 1.0);
   const bool givesUnbiased = n.op().opid.domain == graphcoreDomain;
@@ -286,7 +321,7 @@ Value localResponseNormalization(const Node& n) {
 }  // namespace
 
 Operators normalizations() {
-  return {
+  return takingLiveRows({
       whitenOperator,
       formula("BatchNormalization", {5}, batchNormalization),
       formula("BatchNormalization", {5}, batchNormalization).in(graphcoreDomain),
@@ -298,7 +333,7 @@ Operators normalizations() {
       formula("MeanVarianceNormalization", {}, meanVarianceNormalization),
       formula("LpNormalization", {}, lpNormalization),
       formula("LRN", {}, localResponseNormalization),
-  };
+  });
 }
 
 }  // namespace abele::ops

@@ -2,17 +2,43 @@
 
 #include "poplibs/ordering.hpp"
 
+#include <algorithm>
 #include "graph/ir/op_lowering.hpp"
+#include "graph/ir/size_ranges.hpp"
 #include "graph/ops/families.hpp"
+#include "graph/ops/live_shapes.hpp"
 
 namespace abele::ops {
 namespace {
 
+/// Dead rows get the key that comes last, and a live row with that key stays ahead of them.
+Values topKWithExtents(const Node& n) {
+  const std::int64_t axis = n.axis(-1);
+  Value x = n.input();
+  const bool isLive = isLiveAlong(x, {axis});
+  if (!isLive && !n.input(1)) return onKeptAxes(n);
+  const Value given = givenInput(n, 1, "k");
+  require(isInteger(given.type()) && given.size() == 1, "'k' must be one integer");
+  const Value k = reshape(cast(given, DataType::INT64), {});
+  const Value size = sizeAlong(x, axis);
+  using Limits = std::numeric_limits<double>;
+  const double greatest = isFloat(x.type()) ? Limits::quiet_NaN() : Limits::infinity();
+  if (isLive) x = withDeadRows(x, n.flag("largest", true) ? -Limits::infinity() : greatest);
+  x = checked(x, logicalAnd(less(-1, k), lessOrEqual(k, size)),
+              "it cannot take {} elements from an axis of {}", {k, size});
+  const double most = std::clamp(rangesIn(k)[0].most, 0.0, static_cast<double>(x.shape()[axis]));
+  Attributes attributes = n.attributes();
+  attributes["k"] = n.input(1) ? static_cast<std::int64_t>(most) : n.integer("k");
+  Values results = emit(n.graph(), *n.op().definition, x, attributes, 2);
+  for (Value& result : results) result = markLive(result, axis, k);
+  return results;
+}
+
 /// The results are sorted whether or not the node asks for that.
-const Operator topK{
+const Operator topKOperator{
     .name = "TopK",
     .inputs = {1, 2},
-    .staticInputs = {{1, "k"}},
+    .staticInputs = {{1, "k", true}},
     .infer =
         [](const Node& n) {
           Shape shape = n.input().shape();
@@ -32,6 +58,7 @@ const Operator topK{
           return Several<poplar::Tensor>{values, indices};
         },
     .keptAxes = allButItsAxis,
+    .withExtents = topKWithExtents,
 };
 
 const Operator cumSum{
@@ -56,10 +83,11 @@ const Operator cumSum{
                                         l.name);
         },
     .keptAxes = allButItsAxis,
+    .withExtents = [](const Node& n) { return withNeutralRows(n, n.axis(), 0); },
 };
 
 }  // namespace
 
-Operators ordering() { return {topK, cumSum}; }
+Operators ordering() { return {topKOperator, cumSum}; }
 
 }  // namespace abele::ops

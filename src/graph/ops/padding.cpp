@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/limits.hpp"
+#include "graph/ir/extent.hpp"
 #include "graph/ops/families.hpp"
 
 namespace abele::ops {
@@ -26,7 +27,7 @@ Value padAxis(Value x, std::int64_t axis, std::int64_t before, std::int64_t afte
     const auto border = [&](std::int64_t width) {
       Shape shape = x.shape();
       shape[axis] = width;
-      return expand(fill, shape);
+      return isLiveAlong(x, {axis}) ? expand(fill, shape) : withRowsOf(x, expand(fill, shape));
     };
     Values parts{x};
     if (before > 0) parts.insert(parts.begin(), border(before));
@@ -53,6 +54,10 @@ Value pad(const Node& n) {
     std::int64_t before = pads[i];
     std::int64_t after = pads[i + axes.size()];
     const std::int64_t size = x.shape()[axes[i]];
+    require(!isLiveAlong(x, {axes[i]}) || (before == 0 && after == 0) ||
+                (mode == "constant" && std::min(before, after) >= 0),
+            "axis {} can be padded only with a constant, since its size is known only at run time",
+            axes[i]);
     const auto isSane = [&](std::int64_t width) { return std::abs(width / 2) < (1LL << 30); };
     require(isSane(before) && isSane(after) && before + after >= -size,
             "'pads' {} do not fit the shape {}", pads, n.input().shape());
@@ -87,7 +92,9 @@ Value centerCropPad(const Node& n) {
 
 Operators padding() {
   return {
-      formula("Pad", {1, 4}, pad).withStatic({{1, "pads"}, {3, "axes"}}),
+      formula("Pad", {1, 4}, pad)
+          .with(&Operator::takesLiveRows)
+          .withStatic({{1, "pads"}, {3, "axes"}}),
       formula("CenterCropPad", {2}, centerCropPad).withStatic({{1, "shape"}}),
   };
 }

@@ -194,10 +194,12 @@ Operators pooling() {
   return {
       poolOperator,
       poolGradient,
-      formula("MaxPool", {}, maxPool),
-      formula("AveragePool", {}, averagePool),
-      formula("GlobalMaxPool", {}, [](const Node& n) { return overTheField(n, maxOver); }),
-      formula("GlobalAveragePool", {}, [](const Node& n) { return overTheField(n, mean); }),
+      formula("MaxPool", {}, maxPool).with(&Operator::takesLiveRows),
+      formula("AveragePool", {}, averagePool).with(&Operator::takesLiveRows),
+      formula("GlobalMaxPool", {}, [](const Node& n) { return overTheField(n, maxOver); })
+          .with(&Operator::takesLiveRows),
+      formula("GlobalAveragePool", {}, [](const Node& n) { return overTheField(n, mean); })
+          .with(&Operator::takesLiveRows),
       formula("LpPool", {},
               [](const Node& n) {
                 return norm(n, [&](Value x) { return pool(PoolingType::SUM, x, fullWindow(n)); });

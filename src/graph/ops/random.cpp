@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "graph/ir/extent.hpp"
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
@@ -21,6 +22,8 @@ const Operator randomUnit{
           const Expr bits = expr::Random(_1, expr::Cast(_2, poplarType(DataType::UINT64)));
           return mapInputs(l, expr::Cast(expr::Shr(bits, 40), poplar::FLOAT) * 0x1p-24);
         },
+    .keptAxes = pointByPoint,
+    .takesLiveRows = true,
 };
 
 /// Before opset 12 the kind of session decides whether it drops, and from then on the model does.
@@ -34,8 +37,8 @@ Values dropout(const Node& n) {
       !ir.layerModes.allEvaluate &&
       (n.opset() >= 12 ? n.flag("training_mode") : ir.isTraining() && !n.flag("is_test"));
   const DataType maskType = n.opset() < 10 && n.outputCount() > 1 ? x.type() : DataType::BOOL;
-  if (!drops || ratio == 0) return {x, filled(n.graph(), {maskType, x.shape()}, 1)};
-  const Value kept = less(randomUnits(n, x.shape()), 1 - ratio);
+  if (!drops || ratio == 0) return {x, withRowsOf(x, filled(n.graph(), {maskType, x.shape()}, 1))};
+  const Value kept = less(withRowsOf(x, randomUnits(n, x.shape())), 1 - ratio);
   return {where(kept, x * (1 / (1 - ratio)), 0), cast(kept, maskType)};
 }
 
@@ -51,7 +54,8 @@ TensorInfo drawnInfo(const Node& n) {
 Value uniform(const Node& n) {
   const TensorInfo info = drawnInfo(n);
   const double low = n.real("low", 0);
-  return cast(randomUnits(n, info.shape()) * (n.real("high", 1) - low) + low, info.dataType());
+  const Value units = withRowsOf(n.input(), randomUnits(n, info.shape()));
+  return cast(units * (n.real("high", 1) - low) + low, info.dataType());
 }
 
 /// By Box and Muller's transform.
@@ -60,15 +64,15 @@ Value normal(const Node& n) {
   const Value units = randomUnits(n, concatenated({2}, info.shape()));
   const Value radius = sqrt(log(1 - slice(units, 0, 0, 1)) * -2);
   const Value standard = radius * cos(slice(units, 0, 1, 2) * (2 * std::numbers::pi));
-  return cast(reshape(standard * n.real("scale", 1) + n.real("mean", 0), info.shape()),
-              info.dataType());
+  const Value drawn = reshape(standard * n.real("scale", 1) + n.real("mean", 0), info.shape());
+  return cast(withRowsOf(n.input(), drawn), info.dataType());
 }
 
 Value bernoulli(const Node& n) {
   const Value chances = widen(n.input());
   requireFloat(chances);
-  return cast(less(cast(randomUnits(n, chances.shape()), chances.type()), chances),
-              n.dataType("dtype", n.input().type()));
+  const Value units = withRowsOf(chances, randomUnits(n, chances.shape()));
+  return cast(less(cast(units, chances.type()), chances), n.dataType("dtype", n.input().type()));
 }
 
 /// A draw's class is the number of running totals that it has reached.
@@ -89,15 +93,22 @@ Value multinomial(const Node& n) {
 
 Operators random() {
   return {
-      binary("RandomBits", Takes::Integers, expr::Random(_1, _2), nullptr, ownDomain),
+      binary("RandomBits", Takes::Integers, expr::Random(_1, _2), nullptr, ownDomain)
+          .with(&Operator::takesLiveRows),
       randomUnit,
-      formula("Dropout", {1, 3}, dropout).withStatic({{1, "ratio"}, {2, "training_mode"}}),
-      formula("Bernoulli", {}, bernoulli),
+      formula("Dropout", {1, 3}, dropout)
+          .with(&Operator::takesLiveRows)
+          .withStatic({{1, "ratio"}, {2, "training_mode"}}),
+      formula("Bernoulli", {}, bernoulli).with(&Operator::takesLiveRows),
       formula("Multinomial", {}, multinomial),
       formula("RandomUniform", {0}, uniform),
-      formula("RandomUniformLike", {}, uniform).with(&Operator::ignoresLastValues),
+      formula("RandomUniformLike", {}, uniform)
+          .with(&Operator::takesLiveRows)
+          .with(&Operator::ignoresLastValues),
       formula("RandomNormal", {0}, normal),
-      formula("RandomNormalLike", {}, normal).with(&Operator::ignoresLastValues),
+      formula("RandomNormalLike", {}, normal)
+          .with(&Operator::takesLiveRows)
+          .with(&Operator::ignoresLastValues),
   };
 }
 

@@ -1,3 +1,4 @@
+#include "graph/ir/counted_ops.hpp"
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ops/families.hpp"
 #include "popops/Reduce.hpp"
@@ -29,6 +30,12 @@ Axes unreducedAxes(const Node& n, std::size_t /*input*/) {
   return axes;
 }
 
+Values reduceWithExtents(const Node& n) {
+  const std::optional<Extent> extent = extentOf(n.input());
+  if (!extent || !isLiveAlong(n.input(), reducedAxes(n))) return onKeptAxes(n);
+  return counted(n, {.inputs = {extent->axis}, .steps = extent->axis});
+}
+
 /// The gradient is given y and dy with the reduced axes kept.
 Operator primitive(std::string_view name, popops::Operation operation,
                    Value (*gradient)(Value x, const Axes& axes, Value y, Value dy)) {
@@ -51,6 +58,7 @@ Operator primitive(std::string_view name, popops::Operation operation,
             return l.tensor(viewOf(result).reshape(n.output().shape()));
           },
       .keptAxes = unreducedAxes,
+      .withExtents = reduceWithExtents,
   };
 }
 
@@ -67,6 +75,16 @@ Operator composed(std::string_view name, Value (*formula)(Value x, const Axes& a
                            resultShape(n, axes));
           },
   };
+}
+
+/// That of no values is 0, as in ONNX Runtime, and as PyTorch has it for an empty bag of
+/// embeddings.
+Value average(Value x, const Axes& axes) {
+  const Value total = sum(x, axes);
+  if (!isLiveAlong(x, axes))
+    return total / std::max<double>(elementCount(pick(x.shape(), axes)), 1);
+  const Value count = cast(elementsAlong(x, axes), x.type());
+  return total / maximum(count, scalarLike(count, 1));
 }
 
 /// Equal extremes share the gradient.
@@ -105,7 +123,9 @@ Value positionOfExtreme(const Node& n, Value (*extreme)(Value, const Axes&)) {
   Value isExtreme = equal(x, extreme(x, {axis}));
   // A NaN is the extreme, and equals nothing.
   if (isFloat(x.type())) isExtreme = logicalOr(isExtreme, isNaN(x));
-  const Value positions = iota(n.graph(), size, axis, x.rank());
+  Value positions = positionsAlong(x, axis);
+  if (isLiveAlong(x, {axis}))
+    positions = checked(positions, less(0, sizeAlong(x, axis)), "the axis is empty in this run");
   const Value chosen = n.flag("select_last_index")
                            ? maxOver(where(isExtreme, positions, 0), {axis})
                            : minOver(where(isExtreme, positions, size), {axis});
@@ -116,16 +136,13 @@ Value positionOfExtreme(const Node& n, Value (*extreme)(Value, const Axes&)) {
 
 Operators reductions() {
   using popops::Operation;
-  return {
+  return takingLiveRows({
       primitive("ReduceSum", Operation::ADD,
                 [](Value x, const Axes&, Value, Value dy) { return expand(dy, x.shape()); }),
       primitive("ReduceProd", Operation::MUL, productGradient),
       primitive("ReduceMax", Operation::MAX, toTheExtremes),
       primitive("ReduceMin", Operation::MIN, toTheExtremes),
-      composed("ReduceMean",
-               [](Value x, const Axes& axes) {
-                 return sum(x, axes) / elementCount(pick(x.shape(), axes));
-               }),
+      composed("ReduceMean", average),
       composed("ReduceSumSquare", [](Value x, const Axes& axes) { return sum(x * x, axes); }),
       composed("ReduceL1", [](Value x, const Axes& axes) { return sum(abs(x), axes); }),
       composed("ReduceL2", euclideanNorm),
@@ -135,7 +152,7 @@ Operators reductions() {
           .with(&Operator::stopsGradients),
       formula("ArgMin", {}, [](const Node& n) { return positionOfExtreme(n, minOver); })
           .with(&Operator::stopsGradients),
-  };
+  });
 }
 
 }  // namespace abele::ops

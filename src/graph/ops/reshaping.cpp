@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "graph/ir/functions.hpp"
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
+#include "graph/ops/live_shapes.hpp"
 
 namespace abele::ops {
 namespace {
@@ -65,22 +67,40 @@ poplar::Tensor lowerReshape(const Node& n, Lowering& l) {
 const Operator reshapeOperator{
     .name = "Reshape",
     .inputs = {1, 2},
-    .staticInputs = {{1, "shape"}},
+    .staticInputs = {{1, "shape", true}},
     .infer = [](const Node& n) { return inShape(n, targetShape(n)); },
     .gradient = [](const Node& n, Value dy) { return reshape(dy, n.input().shape()); },
     .lower = lowerReshape,
     .isView = true,
     .keepsElements = true,
+    .withExtents = reshapeWithExtents,
 };
 
 Value flatten(const Node& n) {
   const Value x = n.input();
   const std::int64_t axis = n.integer("axis", 1) == x.rank() ? x.rank() : n.axis(1);
-  return reshape(x, {elementCount(x.sizes(0, axis)), elementCount(x.sizes(axis, x.rank()))});
+  Shape shape{elementCount(x.sizes(0, axis)), elementCount(x.sizes(axis, x.rank()))};
+  const std::optional<Extent> extent = extentOf(x);
+  // A formula would go on to undo it by the bounds, so only a model's own node may move elements.
+  if (!extent || n.opset() == newestOpset) return reshape(x, shape);
+  shape[extent->axis < axis ? 0 : 1] = -1;
+  return reshapeAround(x, shape);
+}
+
+/// A live axis goes if it is named. If none is named it stays, since a rank cannot depend on data.
+Value readyToSqueeze(const Node& n) {
+  const Value x = n.input();
+  const std::optional<Extent> extent = extentOf(x);
+  if (!extent) return x;
+  if (n.has("axes"))
+    return isLiveAlong(x, normaliseAxes(n.ints("axes"), x.rank())) ? withFixedSize(x, 1) : x;
+  return checked(x, logicalNot(equal(extent->count, 1)),
+                 "an axis whose size depends on data has the size 1 in this run, and the rank must "
+                 "not depend on data; name the axes to squeeze");
 }
 
 Value squeeze(const Node& n) {
-  const Value x = n.input();
+  const Value x = readyToSqueeze(n);
   Shape shape = x.shape();
   if (n.has("axes")) {
     const Axes axes = normaliseAxes(n.ints("axes"), x.rank());
@@ -127,7 +147,7 @@ const Operator transposeOperator{
 const Operator expandOperator{
     .name = "Expand",
     .inputs = {1, 2},
-    .staticInputs = {{1, "shape"}},
+    .staticInputs = {{1, "shape", true}},
     .infer =
         [](const Node& n) {
           return inShape(n, requireBroadcast(n.input().shape(), n.ints("shape")));
@@ -136,7 +156,12 @@ const Operator expandOperator{
     .lower = [](const Node& n,
                 Lowering& l) { return l.tensor(l.view().broadcastTo(n.output().shape())); },
     .isView = true,
-    .keptAxes = pointByPoint,
+    .keptAxes =
+        [](const Node& n, std::size_t) {
+          const std::int64_t rank = std::max(n.input().rank(), std::ssize(n.ints("shape")));
+          return axisRange(rank - n.input().rank(), rank);
+        },
+    .withExtents = expandWithExtents,
 };
 
 Value tile(const Node& n) {
@@ -190,14 +215,18 @@ Operators reshaping() {
       identity("Detach", graphcoreDomain, false),
       identity("Nop", graphcoreDomain, false),
       reshapeOperator,
-      formula("Flatten", {}, flatten).with(&Operator::keepsElements),
-      formula("Squeeze", {1, 2}, squeeze).withStatic({{1, "axes"}}).with(&Operator::keepsElements),
+      formula("Flatten", {}, flatten).with(&Operator::takesLiveRows).with(&Operator::keepsElements),
+      formula("Squeeze", {1, 2}, squeeze)
+          .with(&Operator::takesLiveRows)
+          .withStatic({{1, "axes"}})
+          .with(&Operator::keepsElements),
       formula("Unsqueeze", {1, 2}, unsqueeze)
+          .with(&Operator::takesLiveRows)
           .withStatic({{1, "axes"}})
           .with(&Operator::keepsElements),
       transposeOperator,
       expandOperator,
-      formula("Tile", {1, 2}, tile).withStatic({{1, "repeats"}}),
+      formula("Tile", {1, 2}, tile).with(&Operator::takesLiveRows).withStatic({{1, "repeats"}}),
       formula("SpaceToDepth", {}, spaceToDepth),
       formula("DepthToSpace", {}, depthToSpace),
   };

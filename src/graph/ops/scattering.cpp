@@ -3,6 +3,7 @@
 #include <limits>
 #include <map>
 
+#include "graph/ir/extent.hpp"
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/window.hpp"
@@ -47,13 +48,13 @@ Values combineAtGradient(const Node& n, Value dy) {
   const auto counted = [&](Value flags) { return cast(flags, dy.type()); };
   if (storedReducer(n) == Reducer::None) {
     const Value taken = at.read(dy);  // First, so that the zeros can overwrite dy.
-    return {at.combine(Reducer::None, dy, zerosLike(updates)), {}, taken};
+    return {at.combine(Reducer::None, dy, zerosWithRowsOf(updates)), {}, taken};
   }
   if (storedReducer(n) == Reducer::Multiply) {
     // Each factor gets the product of the others, which dividing cannot give at a zero.
     const Value isZero = equal(updates, 0);
     const Value nonZero = where(isZero, 1, updates);
-    const Value zeros = at.read(at.combine(Reducer::Add, zerosLike(table), counted(isZero)));
+    const Value zeros = at.read(at.combine(Reducer::Add, zerosWithRowsOf(table), counted(isZero)));
     const Value product = at.read(at.combine(Reducer::Multiply, dy * table, nonZero));
     return {at.combine(Reducer::Multiply, dy, updates),
             {},
@@ -82,6 +83,9 @@ const Operator combineAt{
           return table;
         },
     .keptAxes = allButItsAxis,
+    .takesLiveRows = true,
+    .withExtents =
+        [](const Node& n) { return findOperator(ownDomain, "AddAt", newestOpset)->withExtents(n); },
 };
 
 /// Along the other axes, the indices may be shorter than the data.
@@ -89,7 +93,7 @@ Value scatterInto(Value table, const Places& at, Value updates, Reducer reducer)
   for (const std::int64_t axis : otherAxes({at.axis}, std::min(table.rank(), updates.rank()))) {
     const std::int64_t used = updates.shape()[axis];
     const std::int64_t whole = table.shape()[axis];
-    if (used >= whole) continue;
+    if (used >= whole || isLiveAlong(updates, {axis})) continue;
     return concat({scatterInto(slice(table, axis, 0, used), at, updates, reducer),
                    slice(table, axis, used, whole)},
                   axis);
@@ -102,7 +106,9 @@ Value scatterMean(Value table, const Places& at, Value updates) {
   const DataType type = isFloat(table.type())    ? computeType(table.type())
                         : isSigned(table.type()) ? DataType::INT64
                                                  : DataType::UINT64;
-  const auto ones = [&](Value like) { return filled(like.graph(), {type, like.shape()}, 1); };
+  const auto ones = [&](Value like) {
+    return withRowsOf(like, filled(like.graph(), {type, like.shape()}, 1));
+  };
   Value sums = scatterInto(cast(table, type), at, cast(updates, type), Reducer::Add);
   const Value counts = scatterInto(ones(table), at, ones(updates), Reducer::Add);
   if (!isFloat(type)) sums = sums - mod(sums, counts);
@@ -190,8 +196,8 @@ Value scatterReduce(const Node& n) {
 Operators scattering() {
   return {
       combineAt,
-      formula("Scatter", {3}, scatterElements),
-      formula("ScatterElements", {3}, scatterElements),
+      formula("Scatter", {3}, scatterElements).with(&Operator::takesLiveRows),
+      formula("ScatterElements", {3}, scatterElements).with(&Operator::takesLiveRows),
       formula("MaxUnpool", {2, 3}, maxUnpool).withStatic({{2, "output_shape"}}),
       formula("Col2Im", {3}, columnsToImage).withStatic({{1, "image_shape"}, {2, "block_shape"}}),
       formula("ScatterReduce", {2}, scatterReduce).in(graphcoreDomain),

@@ -4,6 +4,7 @@
 
 #include "core/limits.hpp"
 #include "graph/ir/evaluate.hpp"
+#include "graph/ir/extent.hpp"
 #include "graph/ir/loop_op.hpp"
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ops/families.hpp"
@@ -73,7 +74,8 @@ std::int64_t rowCount(const Node& n) {
     if (offset && offset->isConstant()) {
       const std::int64_t row = evaluate(offset)[0].toVector<std::int64_t>()[0];
       rows = std::max(rows, std::min(row, mostElements) + 1);
-    } else if (offset && loop != nullptr && loop->isFixed() && offset == loop->parameter(0)) {
+    } else if (offset && loop != nullptr && loop->isFixed() &&
+               isSameCount(offset, loop->parameter(0))) {
       rows = std::max(rows, loop->most);
     } else if (offset) {
       isNeeded = true;

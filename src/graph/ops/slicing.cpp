@@ -5,6 +5,7 @@
 
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ops/families.hpp"
+#include "graph/ops/live_shapes.hpp"
 #include "popops/Zero.hpp"
 
 namespace abele::ops {
@@ -73,7 +74,7 @@ Axes slicedAxes(const Node& n, const Shape& whole) {
 const Operator sliceOperator{
     .name = "Slice",
     .inputs = {1, 5},
-    .staticInputs = {{1, "starts"}, {2, "ends"}, {3, "axes"}, {4, "steps"}},
+    .staticInputs = {{1, "starts", true}, {2, "ends", true}, {3, "axes"}, {4, "steps"}},
     .infer =
         [](const Node& n) {
           Shape shape = n.input().shape();
@@ -90,6 +91,7 @@ const Operator sliceOperator{
     .isView = true,
     .keptAxes = [](const Node& n,
                    std::size_t) { return allAxesBut(n, slicedAxes(n, n.input().shape())); },
+    .withExtents = sliceWithExtents,
 };
 
 /// Zeros of the given shape, but for the slice, which holds the input.
@@ -107,7 +109,8 @@ const Operator unslice{
           return whole;
         },
     .keptAxes = [](const Node& n,
-                   std::size_t) { return allAxesBut(n, slicedAxes(n, n.output().shape())); },
+                   std::size_t) { return allAxesBut(n, slicedAxes(n, n.ints("shape"))); },
+    .takesLiveRows = true,
 };
 
 Shape splitSizes(const Node& n) {
@@ -144,7 +147,7 @@ const Operator splitOperator{
         [](const Node& n, const Gradients& dy) {
           Values parts;
           for (std::size_t i = 0; i < dy.size(); ++i)
-            parts.push_back(dy[i] ? dy[i] : zerosLike(n.output(i)));
+            parts.push_back(dy[i] ? dy[i] : zerosWithRowsOf(n.output(i)));
           return concat(parts, n.axis(0));
         },
     .lower =
@@ -205,6 +208,8 @@ const Operator concatOperator{
         },
     .lower = lowerConcat,
     .keptAxes = allButItsAxis,
+    .takesLiveRows = true,
+    .withExtents = concatWithExtents,
 };
 
 Value triangle(const Node& n) {

@@ -18,7 +18,7 @@ using RealValues = std::unordered_map<const popart::Tensor*, Value>;
 /// How many of the op's first inputs it only moves the elements of.
 std::size_t inputsMovedBy(const Node& n) {
   const Op& op = n.op();
-  if (op.opid.type == "Concat") return op.input->slots.size();
+  if (op.opid.type == "Concat") return op.input->slots.size() - (op.definition->isCounted ? 1 : 0);
   const bool moves = (op.definition->isView && op.definition->isPure()) || op.opid.type == "Take";
   return moves && n.input() && n.input().type() == n.output().type() ? 1 : 0;
 }

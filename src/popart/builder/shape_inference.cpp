@@ -1,6 +1,7 @@
 #include "popart/builder/shape_inference.hpp"
 
 #include "core/error.hpp"
+#include "graph/ir/extent.hpp"
 #include "graph/ir/operator.hpp"
 
 namespace popart {
@@ -62,12 +63,16 @@ void ShapeInference::addNode(const OnnxNode& node, const abele::Opsets& opsets) 
     giveUp(node, *obstacle);
   } else {
     abele::importNode(ir_.getMainGraph(), node, opsets);
+    for (const TensorId& output : node.outputs) {
+      if (abele::extentOf(ir_.getMainGraphTensors().find(output)))
+        whyUnknown_[output] = fmt::format("the size of '{}' depends on data", output);
+    }
   }
 }
 
 const TensorInfo* ShapeInference::find(const TensorId& id) const {
   const Tensor* tensor = ir_.getMainGraphTensors().find(id);
-  return tensor != nullptr ? &tensor->info : nullptr;
+  return tensor != nullptr && !whyUnknown_.contains(id) ? &tensor->info : nullptr;
 }
 
 const TensorInfo& ShapeInference::get(const TensorId& id) const {
@@ -82,7 +87,8 @@ bool ShapeInference::contains(const TensorId& id) const {
 void ShapeInference::capture(const TensorId& id) {
   const ShapeInference* owner = contains(id) ? nullptr : outer_(id);
   if (owner == nullptr) return;
-  if (const Tensor* tensor = owner->ir_.getMainGraphTensors().find(id)) {
+  if (owner->find(id) != nullptr) {
+    const Tensor* tensor = owner->ir_.getTensor(id);
     ir_.getMainGraph().addTensor(id, tensor->data ? TensorType::Const : TensorType::Stream,
                                  tensor->info, tensor->data);
   } else {
@@ -98,7 +104,7 @@ std::optional<std::string> ShapeInference::obstacleTo(const OnnxNode& node,
   }
   const abele::Operator* definition = abele::findOperator(node, opsets);
   if (definition == nullptr) return fmt::format("Abele does not have the operator {}", node.type);
-  for (const auto& [index, role] : definition->staticInputs) {
+  for (const auto& [index, role, mayBeData] : definition->staticInputs) {
     if (index >= node.inputs.size() || !ir_.containsTensor(node.inputs[index])) continue;
     if (ir_.getTensor(node.inputs[index])->isConstant()) continue;
     return fmt::format("'{}', the {} of a {}, is not a constant", node.inputs[index], role,

@@ -8,6 +8,7 @@
 
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "graph/ir/extent.hpp"
 #include "graph/ir/random.hpp"
 #include "graph/lowering/executable.hpp"
 #include "popart/irdump.hpp"
@@ -89,6 +90,13 @@ void Session::shareWeightsWith(const Session& other) {
 
 void Session::prepareDevice() {
   if (executable_ != nullptr) return;
+  for (const TensorId& id : ir_->getDataFlow().anchors()) {
+    abele::require(
+        !abele::extentOf(ir_->getTensor(id)),
+        "the size of anchor '{}' depends on data, and a Session's buffers have fixed sizes; anchor "
+        "what is computed from it, or run the model with abele::Runner or abele.backend",
+        id);
+  }
   executable_ = std::make_unique<abele::Executable>(*ir_, *parameters_, abele::newArena());
 }
 

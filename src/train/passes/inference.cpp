@@ -2,6 +2,7 @@
 
 #include "core/shape.hpp"
 #include "data/read_ahead.hpp"
+#include "train/options/table.hpp"
 #include "train/passes/batch_plan.hpp"
 #include "train/steps/finite_data.hpp"
 #include "train/steps/sample_axes.hpp"
@@ -26,6 +27,24 @@ Samples samplesToPredict(const Steps& steps, const Network& network, const Datas
   return samplesFor(network, data, options);
 }
 
+/// Whether the size of some output depends on data. It then speaks of all the samples at once.
+bool hasLiveOutput(const Network& network, const Samples& samples,
+                   std::optional<std::int64_t> batchSize) {
+  const std::int64_t size = std::min(batchSize.value_or(defaults::batchSize), samples.count);
+  const Trial& trial =
+      network.trial(samples, samples.declaredBatch.value_or(std::max<std::int64_t>(size, 2)));
+  if (trial.liveOutputs.empty()) return false;
+  require(samples.lengths.empty(),
+          "the size of '{}' depends on data, so padding would become a part of it; give samples of "
+          "one length",
+          trial.liveOutputs.front());
+  require(samples.declaredBatch.value_or(samples.count) == samples.count,
+          "the size of '{}' depends on data, so the results of several batches cannot be joined; "
+          "give the {} samples that the model is fixed at, and not {}",
+          trial.liveOutputs.front(), samples.declaredBatch.value_or(0), samples.count);
+  return true;
+}
+
 RaggedArrays predictWhole(Steps& steps, const Network& network, const Arrays& inputs) {
   const std::vector<Array> outputs = steps.step({network, typesOf(inputs)}).run(inputs);
   RaggedArrays results;
@@ -40,6 +59,9 @@ RaggedArrays predict(Steps& steps, const Network& network, const Dataset& data,
   if (network.runsWhole()) return predictWhole(steps, network, wholeInputs(network, data));
   const Samples samples = samplesToPredict(steps, network, data, batchSize);
   if (samples.isOneSample()) return predictWhole(steps, network, samples.gather({Shape{0}, 1}));
+  if (hasLiveOutput(network, samples, batchSize))
+    return predictWhole(steps, network,
+                        samples.gather({axisRange(0, samples.count), samples.count}));
   const auto divide = [&](const Samples& some) {
     return Batching(network, some, batchSize, Batching::Outputs::PerSample);
   };

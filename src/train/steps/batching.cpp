@@ -43,7 +43,7 @@ class BatchSizes {
         followed_(native_) {
     if (at(native_).refusal) std::rethrow_exception(at(native_).refusal);
     const std::int64_t largest = std::min(wanted, samples.count);
-    if (largest > native_ && takes(largest)) followed_ = largest;
+    if (largest > native_ && !isBakedIn() && takes(largest)) followed_ = largest;
     for (const std::string& output : network.outputs()) layouts_[output] = findLayout(output);
   }
 
@@ -89,6 +89,10 @@ class BatchSizes {
   const Trial& at(std::int64_t size) const { return network_.trial(samples_, size); }
 
   OutputLayout findLayout(const std::string& output) const {
+    require(std::ranges::count(at(followed_).liveOutputs, output) == 0,
+            "the size of '{}' depends on data, so its rows cannot be paired with samples or "
+            "labels; select another output, or compute the loss in the model and name it",
+            output);
     OutputLayout layout{at(followed_).outputs.at(output)};
     Shape& shape = layout.single.shape;
     require(perSample_ || elementCount(shape) == 1, "a loss must be one number, but '{}' is {}",
@@ -100,11 +104,12 @@ class BatchSizes {
     const Shape whole = shape;
     const bool divides = !shape.empty() && shape[layout.axis] % followed_ == 0;
     if (divides) shape[layout.axis] /= followed_;
-    require(divides && scales(output, layout, native_) &&
-                (traced || !takes(native_ + 1) || scales(output, layout, native_ + 1)),
-            "'{}' has the shape {} for {} samples, so none of its axes holds them; select another "
-            "output, or name a scalar as the loss",
-            output, whole, followed_);
+    require(
+        divides && scales(output, layout, native_) &&
+            (traced || isBakedIn() || !takes(native_ + 1) || scales(output, layout, native_ + 1)),
+        "'{}' has the shape {} for {} samples, so none of its axes holds them; select another "
+        "output, or name a scalar as the loss",
+        output, whole, followed_);
     const std::int64_t runs = traced ? elementCount(shape) / stride
                                      : elementCount(pick(shape, axisRange(0, layout.axis)));
     layout.runs = std::max<std::int64_t>(runs, 1);
@@ -154,6 +159,9 @@ class BatchSizes {
       return output.second.cause != SampleFlow::Cause::Arithmetic;
     });
   }
+
+  /// An export of a fixed size that picks among its samples may give as many rows for any size.
+  bool isBakedIn() const { return samples_.declaredBatch && picksAmongSamples(native_); }
 
   bool scales(const std::string& output, const OutputLayout& layout, std::int64_t size) const {
     return at(size).outputs.at(output).shape ==

@@ -14,6 +14,7 @@
 
 #include "runtime/ranks/job.hpp"
 #include "train/steps/finiteness.hpp"
+#include "train/steps/live_outputs.hpp"
 
 namespace abele::train {
 namespace {
@@ -75,7 +76,7 @@ CompiledStep::CompiledStep(StepGraph graph, Parameters& parameters,
     : graph_(std::move(graph)),
       parameters_(parameters),
       statistics_(runningStatisticsOf(*graph_.ir)),
-      executable_(reportingSkips(*graph_.ir), parameters, std::move(arena)) {
+      executable_(reportingSkips(reportingCounts(*graph_.ir)), parameters, std::move(arena)) {
   // Their first values are in the parameters now.
   for (const Value variable : executable_.variables()) variable->data = {};
 }
@@ -92,7 +93,8 @@ std::vector<Array> CompiledStep::run(const Arrays& inputs) {
     anchors.emplace(name, wrappers.emplace_back(buffer));
     return buffer;
   };
-  std::ranges::transform(graph_.outputs, std::back_inserter(results), receive);
+  std::ranges::transform(withCounts(*graph_.ir, graph_.outputs), std::back_inserter(results),
+                         receive);
   const std::string finite = popart::reservedFiniteGradientsId();
   const Array isUpdated = graph_.ir->isAnchored(finite) ? receive(finite) : Array();
   LossGuard io(feeds, anchors);
@@ -111,7 +113,7 @@ std::vector<Array> CompiledStep::run(const Arrays& inputs) {
     if (!io.tripped) throw;
   }
   if (isUpdated && !*isUpdated.data<bool>()) restore(before);
-  return results;
+  return atTrueSizes(*graph_.ir, graph_.outputs, results);
 }
 
 void CompiledStep::run(popart::IStepIO& io) {

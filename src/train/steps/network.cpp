@@ -7,6 +7,7 @@
 #include "data/conversion.hpp"
 #include "data/samples.hpp"
 #include "graph/ir/evaluate.hpp"
+#include "graph/ir/extent.hpp"
 #include "graph/onnx/names.hpp"
 #include "train/weights/stored_tensors.hpp"
 
@@ -239,6 +240,7 @@ Trial Network::attempt(const TensorTypes& inputs, const InputAxes& axes, std::in
   }
   for (std::size_t i = 0; i < results.size(); ++i) {
     trial.outputs[outputs_[i]] = {results[i].type(), results[i].shape()};
+    if (extentOf(results[i])) trial.liveOutputs.push_back(outputs_[i]);
     trial.flows[outputs_[i]] = flows[i];
     trial.sharesRange |= ranges.contains(flows[i].meeting);
   }

@@ -40,6 +40,8 @@ struct Trial {
   Shape sizesAtRefusal;
 
   TensorTypes outputs;
+  /// Those of them whose shape has a bound, for a size that is known only at run time.
+  std::vector<std::string> liveOutputs;
   /// By output, but for what batch norms do in training. One sample leaves no trace.
   std::map<std::string, SampleFlow> flows;
   /// Whether they first meet in the range of a dynamic quantisation.

@@ -110,7 +110,7 @@ TEST(Operators, Constants) {
 TEST(Operators, ShapeMistakesAreNamed) {
   checkRefused({
       {"Reshape", {floats({2, 3}), knownList({4, -1})}, "cannot reshape [2, 3] to [4, -1]"},
-      {"Reshape", {floats({2, 3}), integers({1}, {6})}, "must be known before the model runs"},
+      {"Reshape", {floats({2, 3}), integers({2}, {3, 2})}, "must be known before the model runs"},
       {"Transpose", {floats({2, 3})}, "not a permutation", {{"perm", Axes{0, 0}}}},
       {"Squeeze", {floats({2, 3}), knownList({0})}, "must have size 1"},
       {"Split", {floats({5}), knownList({2, 2})}, "cannot split 5", {}, 2},
