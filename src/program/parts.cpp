@@ -83,14 +83,6 @@ std::optional<Cut> cutOperand(const Step& step, const Region& region, std::int64
 
 }  // namespace
 
-Region Cut::part(std::int64_t index) const {
-  Region region = first;
-  for (std::size_t axis = grid.shape.size(); axis-- > 0; index /= grid.shape[axis]) {
-    region.offset += index % grid.shape[axis] * grid.strides[axis];
-  }
-  return region;
-}
-
 bool Cut::isShared() const { return spacing() == 0; }
 
 std::optional<std::int64_t> Cut::spacing() const {

@@ -18,7 +18,6 @@ struct Cut {
   /// What one part touches of it.
   double bytes = 0;
 
-  Region part(std::int64_t index) const;
   /// Whether all parts take the same elements, as they do of weights.
   bool isShared() const;
   /// The distance from each part to the next, if that is always the same.

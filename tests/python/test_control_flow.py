@@ -396,3 +396,43 @@ def test_a_remote_buffer_has_a_row_for_each_turn():
     )
     del model.graph.node[0].attribute[0].g.node[1].output[:]
     assert run(model, x=np.float32([3])) == 12
+
+
+def test_a_loop_that_data_ends_appends_to_a_sequence():
+    model = parse(
+        """(float[2] x) => (float[n] y) <bool go = {1}, float limit = {20}, int64 end = {-1}> {
+            first = SequenceConstruct(x)
+            v, list = Loop(, go, x, first) <body =
+            b (int64 i, bool c, float[2] u, seq(float) s) => (bool d, float[2] next, seq(float) t) {
+                next = Add(u, u)
+                half = Neg(next)
+                longer = SequenceInsert(s, half)
+                t = SequenceInsert(longer, next)
+                top = ReduceMax<keepdims = 0>(next)
+                d = Less(top, limit)
+            }>
+            all = ConcatFromSequence<axis = 0>(list)
+            last = SequenceAt(list, end)
+            length = SequenceLength(list)
+            factor = Cast<to = 1>(length)
+            scaled = Mul(last, factor)
+            y = Concat<axis = 0>(all, scaled)
+        }"""
+    )
+    for top in (1, 7, 30):
+        assert_runs_as_onnx_runtime(model, x=np.float32([0.5, top]))
+
+
+def test_a_slice_at_the_turn_stays_a_loop():
+    model = over_steps(
+        MEAN,
+        """axes = Constant<value_ints = [1]>()
+        from = Reshape(i, axes)
+        to = Add(from, axes)
+        column = Slice(x, from, to, axes)
+        step = Squeeze(column, axes)""",
+    )
+    assert_runs_as_onnx_runtime(model, x=normal(2, 10_100, 2))
+    np.testing.assert_allclose(
+        weights_after_a_step(model), weights_after_a_step(LONG["Loop"]), atol=1e-6
+    )

@@ -222,7 +222,7 @@ class Program:
         most = self.dice.choice([None, 2, 100])
         starts = self.is_negative(self.pick()) if self.dice.random() < 0.3 else write.constant(True)
         state, collected = write.loop(most, starts, [self.pick(), write.constant(0.0)], turn)
-        return [state[0], self.summed(collected)] if COLLECTS else [state[0]]
+        return [state[0], self.summed(collected)]
 
     def scanned(self):
         body = self.body()
@@ -239,9 +239,6 @@ class Program:
         first, second = self.body(), self.body()
         condition = self.is_negative(self.pick())
         return [self.write.branch(condition, lambda: first(1)[0], lambda: second(1)[0])]
-
-
-COLLECTS = False
 
 
 def loss_and_gradients(writer, seed, recomputes=False):

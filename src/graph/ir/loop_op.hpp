@@ -65,7 +65,7 @@ std::vector<LoopOp*> loopsIn(const Graph& graph);
 
 /// The first half of `loop`. A Variable that the body assigns is carried too, after the others.
 /// With no `room`, it chooses.
-LoopOp& traceLoop(Graph& graph, const Turns& turns, Values initial, const LoopBody& body,
+LoopOp& traceLoop(Graph& graph, const Turns& turns, const Values& initial, const LoopBody& body,
                   std::int64_t room = 0);
 
 /// Moves what each turn would repeat out of a body that a transform has changed. The op is erased.

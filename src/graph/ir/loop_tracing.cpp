@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <tuple>
 
 #include "graph/ir/copier.hpp"
 #include "graph/ir/evaluate.hpp"
@@ -15,7 +16,7 @@
 namespace abele {
 namespace {
 
-/// While it lives, new ops may belong to a body. At its end those that do are erased.
+/// From its making on, new ops may belong to a body.
 class Tracing {
  public:
   /// Unless it is sure to run, a body keeps all that costs time or could fail.
@@ -23,10 +24,9 @@ class Tracing {
       : graph_(graph),
         isSureToRun_(isSureToRun),
         lastOuter_(graph.getOps().empty() ? -1 : graph.getOps().rbegin()->first) {}
-  Tracing(const Tracing&) = delete;
-  Tracing& operator=(const Tracing&) = delete;
 
-  ~Tracing() {
+  /// Takes the body's ops and the placeholders out of the graph.
+  void erase() {
     if (!isSorted_) sortOps();
     for (Op* op : std::views::reverse(inside_)) graph_.eraseOp(op);
     for (const Value each : placeholders_) graph_.eraseTensor(each.get());
@@ -127,60 +127,73 @@ std::int64_t roomFor(const LoopOp& op, bool isFixed) {
   return std::clamp(bytesForUncountedTurns / bytes, fewestCollectedTurns, mostCollectedTurns);
 }
 
+/// The op, with a copy of the body, and the inputs that it is yet to get.
+std::pair<std::unique_ptr<LoopOp>, Values> outlined(Tracing& tracing, const Turns& turns,
+                                                    Values initial, const LoopBody& body) {
+  const Value number = tracing.placeholder(turns.count.info());
+  Values carried;
+  for (const Value each : initial) carried.push_back(tracing.placeholder(each.info()));
+  const RandomTurn randomTurn(number);
+  Turn turn = body(number, carried);
+  requireLike(turn.carried, carried);
+  for (const Values* values : {&initial, &turn.carried, &turn.collected}) {
+    require(std::ranges::none_of(*values, [](Value x) { return extentOf(x).has_value(); }),
+            "a turn takes or gives a tensor whose size is known only at run time");
+  }
+  if (turn.goesOn && turn.goesOn->isConstant() && *evaluate(turn.goesOn)[0].data<bool>())
+    turn.goesOn = {};
+  const bool isFixed = turns.count->isConstant() && !turn.goesOn;
+  require(!isFixed || turns.most <= mostTurns, "nothing ends it within the limit of {} turns",
+          mostTurns);
+
+  tracing.sortOps();
+  for (const Op* assignment : tracing.assignments) {
+    initial.push_back(carried.emplace_back(assignment->inTensor(0)));
+    turn.carried.push_back(assignment->inTensor(1));
+  }
+  Values inputs;
+  auto op = std::make_unique<LoopOp>(number.graph().currentSettings, turns.most, turns.backwards,
+                                     carried.size());
+  Graph& inner = op->body();
+  const auto parameterFor = [&](Value outer) -> Value {
+    inputs.push_back(atBound(outer));  // The ops that read it know its count.
+    return inner.inputs.emplace_back(inner.addTensor({}, TensorType::ActGrad, outer.info()));
+  };
+  Copier copier(inner, [&](Value value) {
+    if (tracing.varies(value)) return Value();
+    // Transforms look for the numbers in a formula.
+    constexpr std::int64_t few = 1024;
+    const bool isSmall = value->isConstant() && value.size() <= few;
+    return isSmall ? constant(inner, evaluate(value)[0]) : parameterFor(value);
+  });
+  copier.bind(number, parameterFor(turns.count));
+  for (std::size_t i = 0; i < carried.size(); ++i)
+    copier.bind(carried[i], parameterFor(initial[i]));
+
+  Values results = turn.goesOn;
+  results.insert(results.end(), turn.carried.begin(), turn.carried.end());
+  results.insert(results.end(), turn.collected.begin(), turn.collected.end());
+  op->setResults(copier.copy(results, tracing.effects));
+  op->room = roomFor(*op, isFixed);
+  return {std::move(op), inputs};
+}
+
 }  // namespace
 
-LoopOp& traceLoop(Graph& graph, const Turns& given, Values initial, const LoopBody& body,
+LoopOp& traceLoop(Graph& graph, const Turns& given, const Values& initial, const LoopBody& body,
                   std::int64_t room) {
   const Turns turns = completed(graph, given);
-  Values inputs;
+  Tracing tracing(graph, turns.count->isConstant() && turns.most > 0);
   std::unique_ptr<LoopOp> op;
-  {
-    Tracing tracing(graph, turns.count->isConstant() && turns.most > 0);
-    const Value number = tracing.placeholder(turns.count.info());
-    Values carried;
-    for (const Value each : initial) carried.push_back(tracing.placeholder(each.info()));
-    const RandomTurn randomTurn(number);
-    Turn turn = body(number, carried);
-    requireLike(turn.carried, carried);
-    for (const Values* values : {&initial, &turn.carried, &turn.collected}) {
-      require(std::ranges::none_of(*values, [](Value x) { return extentOf(x).has_value(); }),
-              "a turn takes or gives a tensor whose size is known only at run time");
-    }
-    if (turn.goesOn && turn.goesOn->isConstant() && *evaluate(turn.goesOn)[0].data<bool>())
-      turn.goesOn = {};
-    const bool isFixed = turns.count->isConstant() && !turn.goesOn;
-    require(!isFixed || turns.most <= mostTurns, "nothing ends it within the limit of {} turns",
-            mostTurns);
-
-    tracing.sortOps();
-    for (const Op* assignment : tracing.assignments) {
-      initial.push_back(carried.emplace_back(assignment->inTensor(0)));
-      turn.carried.push_back(assignment->inTensor(1));
-    }
-    op = std::make_unique<LoopOp>(graph.currentSettings, turns.most, turns.backwards,
-                                  carried.size());
-    Graph& inner = op->body();
-    const auto parameterFor = [&](Value outer) -> Value {
-      inputs.push_back(atBound(outer));  // The ops that read it know its count.
-      return inner.inputs.emplace_back(inner.addTensor({}, TensorType::ActGrad, outer.info()));
-    };
-    Copier copier(inner, [&](Value value) {
-      if (tracing.varies(value)) return Value();
-      // Transforms look for the numbers in a formula.
-      constexpr std::int64_t few = 1024;
-      const bool isSmall = value->isConstant() && value.size() <= few;
-      return isSmall ? constant(inner, evaluate(value)[0]) : parameterFor(value);
-    });
-    copier.bind(number, parameterFor(turns.count));
-    for (std::size_t i = 0; i < carried.size(); ++i)
-      copier.bind(carried[i], parameterFor(initial[i]));
-
-    Values results = turn.goesOn;
-    results.insert(results.end(), turn.carried.begin(), turn.carried.end());
-    results.insert(results.end(), turn.collected.begin(), turn.collected.end());
-    op->setResults(copier.copy(results, tracing.effects));
-    op->room = room > 0 ? room : roomFor(*op, isFixed);
+  Values inputs;
+  try {
+    std::tie(op, inputs) = outlined(tracing, turns, initial, body);
+  } catch (...) {
+    tracing.erase();
+    throw;
   }
+  tracing.erase();
+  if (room > 0) op->room = room;
   LoopOp& added = *op;
   connect(std::move(op), inputs);
   return added;

@@ -131,11 +131,13 @@ class SampleFollower {
     if (after.kind == Absent) return before;
     if (after.kind == Mixed) return after;
     const Value first = outermost(op.inTensor(index));
-    const bool agrees = before.kind == Absent
-                            ? !(after.kind == Apart && first->isConstant() &&
-                                !isInteger(first.type()) && variesAlong(first, after.stride))
-                            : before.kind == after.kind && before.stride == after.stride &&
-                                  (!isLast || before.factors == after.factors);
+    if (before.kind == Absent) {
+      const bool startsByPlace = after.kind == Apart && first->isConstant() &&
+                                 !isInteger(first.type()) && variesAlong(first, after.stride);
+      return startsByPlace ? mixedAt(op) : after;
+    }
+    const bool agrees = before.kind == after.kind && before.stride == after.stride &&
+                        (!isLast || before.factors == after.factors);
     return agrees ? after : mixedAt(op);
   }
 

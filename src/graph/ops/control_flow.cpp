@@ -51,8 +51,11 @@ Turns turnsOf(const Node& n) {
 }
 
 /// The carried values, and then those that were collected.
-Values allOf(Looped looped) {
+Values allOf(Looped looped, const Node& n) {
   looped.carried.insert(looped.carried.end(), looped.collected.begin(), looped.collected.end());
+  require(std::ssize(looped.carried) >= n.outputCount(),
+          "it has {} outputs, but gives {}. If it is unrolled, it needs a turn to collect from",
+          n.outputCount(), looped.carried.size());
   return looped.carried;
 }
 
@@ -73,7 +76,7 @@ Values countedLoop(const Node& n) {
                 {collected, results.end()},
                 mayStop ? asCondition(results[0]) : Value()};
   };
-  return allOf(repeat(n.graph(), source, turns, initial, body));
+  return allOf(repeat(n.graph(), source, turns, initial, body), n);
 }
 
 Value reversed(Value x, std::int64_t axis) {
@@ -118,7 +121,7 @@ Values scanOver(const Node& n, Values inputs, std::string_view inputDirections) 
     const std::int64_t axis = normaliseAxis(setting("scan_output_axes", j, emitted), y.rank());
     y = transpose(y, movingAxis(y.rank(), 0, axis));
   }
-  return allOf(looped);
+  return allOf(looped, n);
 }
 
 /// In opset 8, every input and output has a batch axis in front.

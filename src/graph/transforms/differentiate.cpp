@@ -25,10 +25,11 @@ Value lossOf(const Graph& graph) {
 TensorSet findActive(const Graph& graph, const std::vector<Op*>& order) {
   TensorSet active;
   for (popart::Tensor* tensor : graph.getTensors().getAll()) {
-    const bool wanted = tensor->tensorType() == TensorType::Variable ||
-                        graph.getIr().isAnchored(popart::getGradId(tensor->id)) ||
-                        std::ranges::any_of(tensor->getConsumers(),
-                                            &Op::isConvertibleTo<popart::AutoLossScaleProxyOp>);
+    const bool wanted =
+        tensor->tensorType() == TensorType::Variable ||
+        (!Graph::isAnonymous(tensor) && graph.getIr().isAnchored(popart::getGradId(tensor->id))) ||
+        std::ranges::any_of(tensor->getConsumers(),
+                            &Op::isConvertibleTo<popart::AutoLossScaleProxyOp>);
     if (wanted && isFloat(tensor->info.dataType())) active.insert(tensor);
   }
   for (const Op* op : order) {
