@@ -7,6 +7,7 @@
 #include "core/element_types.hpp"
 #include "core/error.hpp"
 #include "cpu/kernel.hpp"
+#include "cpu/lookahead.hpp"
 #include "cpu/map/routines.hpp"
 #include "cpu/threads.hpp"
 
@@ -78,6 +79,7 @@ class Lookup {
     const Offsets start{shifts[0] * valueBytes_, shifts[1] * indexBytes_, shifts[2] * valueBytes_};
     // First, so that a step that throws has changed nothing.
     if (throws_) checkIndices(0, indices_ + start.indices);
+    if (denseRuns_ && loops_.size() <= 2 && loops_[0].step.indices == 0) foreseeNextEntry(start);
     const auto shared = std::ranges::find_if(
         loops_, [&](const Loop& loop) { return !ordered || loop.step.table != 0; });
     if (shared == loops_.end()) {
@@ -106,6 +108,19 @@ class Lookup {
       return std::min<T>(index, std::numeric_limits<std::int64_t>::max());
     }
     return convert<std::int64_t>(index);
+  }
+
+  /// A lookup of one entry mostly lies in a loop, whose next turn takes the next.
+  void foreseeNextEntry(const Offsets& start) const {
+    constexpr std::int64_t mostBytes = 128 << 10;
+    const std::int64_t index = readIndex_(indices_ + start.indices);
+    const std::int64_t bytes = loops_.back().count * valueBytes_;
+    const Loop runs = loops_.size() == 2 ? loops_[0] : Loop{};
+    if (index < 0 || index >= entries_ || runs.count * bytes > mostBytes) return;
+    Lookahead& lookahead = Lookahead::ofThisThread();
+    const std::int64_t next = index + lookahead.stepOf(indices_, index);
+    if (next != index && 0 <= next && next < entries_)
+      lookahead.add(table_ + start.table + next * entryStride_, bytes, runs.count, runs.step.table);
   }
 
   int threads() const {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cpu/kernel.hpp"
+#include "cpu/lookahead.hpp"
 #include "cpu/matmul/multiplier.hpp"
 #include "cpu/routine.hpp"
 #include "cpu/threads.hpp"
@@ -291,6 +292,41 @@ class MatMulRoutine final : public Routine<T> {
         panelsOfB(arguments, stage.rectangle.matrix, stage.k, stage.column, stage.owner));
   }
 
+  /// Notes a part of a matrix for the multiply loop to fetch.
+  static void foresee(Matrix<const T> first, std::int64_t rows, std::int64_t columns) {
+    if (first.rowStride == 1 && first.columnStride != 1)
+      return foresee(first.transposed(), columns, rows);
+    if (first.columnStride != 1) return;
+    constexpr std::int64_t bytes = sizeof(T);
+    Lookahead::ofThisThread().add(first.data, columns * bytes, rows, first.rowStride * bytes);
+  }
+
+  /// The stage that its thread takes next, in the same rectangle. Past the last it has no columns.
+  Stage after(Stage stage) const {
+    stage.k += block_.depth;
+    if (stage.k < b_.rows) return stage;
+    stage.k = 0;
+    stage.column += block_.columns;
+    return stage;
+  }
+
+  void foreseeNextBlock(const Arguments<T>& arguments, const Stage& stage) const {
+    const Stage next = after(stage);
+    if (keepsB_ || columnsOf(next) <= 0) return;
+    const auto b = b_.matrix(arguments.inputs[inputOfB()] + bStarts_[stage.rectangle.matrix]);
+    foresee(b.from(next.k, next.column), depthOf(next), columnsOf(next));
+  }
+
+  void foreseeNextBand(const Arguments<T>& arguments, Stage stage, std::int64_t row) const {
+    if (row >= stage.rectangle.bottom) {
+      stage = after(stage);
+      row = stage.rectangle.top;
+    }
+    if (columnsOf(stage) <= 0 || a_.rows * a_.columns < CacheBlock::elements) return;
+    const auto a = a_.matrix(arguments.inputs[1 - inputOfB()] + aStarts_[stage.rectangle.matrix]);
+    foresee(a.from(row, stage.k), std::min(bandRows, stage.rectangle.bottom - row), depthOf(stage));
+  }
+
   void multiplyRows(const Arguments<T>& arguments, const Stage& stage, std::int64_t top,
                     std::int64_t bottom, int thread) const {
     const auto a = a_.matrix(arguments.inputs[1 - inputOfB()] + aStarts_[stage.rectangle.matrix]);
@@ -305,7 +341,8 @@ class MatMulRoutine final : public Routine<T> {
                        .b = {bPanels.data, bPanels.rowStride, bPanels.panelStride},
                        .cRows = cRows_.data(),
                        .cColumnStride = c.columnStride,
-                       .accumulate = stage.k > 0};
+                       .accumulate = stage.k > 0,
+                       .lookahead = &Lookahead::ofThisThread()};
     for (std::int64_t row = top; row < bottom; row += bandRows) {
       product.rows = std::min(bandRows, bottom - row);
       product.a = packsA() ? aPanels.data : a.from(row, stage.k).data;
@@ -313,6 +350,8 @@ class MatMulRoutine final : public Routine<T> {
       if (packsA()) {
         multiplier_.pack(a.from(row, stage.k).transposed(), product.depth, product.rows, aPanels);
       }
+      if (row == top && top == stage.rectangle.top) foreseeNextBlock(arguments, stage);
+      foreseeNextBand(arguments, stage, row + bandRows);
       multiplier_.multiply(product);
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "cpu/lookahead.hpp"
 #include "cpu/simd.hpp"
 #include "cpu/workspace.hpp"
 
@@ -50,21 +51,36 @@ struct Tile {
       // Were it to see that the rows share a base, GCC would add up each address in the loop.
       asm("" : "+r"(aRows[i]));
     }
-    HWY_UNROLL(4)
-    for (const std::int64_t* k = p.aDepths; k != p.aDepths + p.depth; ++k, b += p.b.rowStride) {
+    const auto addTerm = [&](std::int64_t k) HWY_ATTR __attribute__((always_inline)) {
       hn::Vec<D> right[vectors];
       HWY_UNROLL(4)
       for (int v = 0; v < vectors; ++v) right[v] = hn::LoadU(d, b + v * lanes);
       HWY_UNROLL(6)
       for (int i = 0; i < rows; ++i) {
-        const T* const a = aRows[i] + *k;
+        const T* const a = aRows[i] + k;
         HWY_UNROLL(4)
         for (int v = 0; v < vectors; ++v) {
           const auto left = columnwise ? hn::LoadU(d, a + column + v * lanes) : hn::Set(d, *a);
           sums[i][v] = hn::MulAdd(left, right[v], sums[i][v]);
         }
       }
+      b += p.b.rowStride;
+    };
+    const std::int64_t* k = p.aDepths;
+    const std::int64_t* const end = p.aDepths + p.depth;
+    // Memory delivers a fetch in the time of so many terms.
+    constexpr int stretch = 16;
+    for (; !columnwise && p.lookahead != nullptr && !p.lookahead->empty() && end - k >= stretch;
+         k += stretch) {
+      p.lookahead->fetch();
+      HWY_UNROLL(1)
+      for (int i = 0; i < stretch; i += 4) {
+        HWY_UNROLL(4)
+        for (int j = 0; j < 4; ++j) addTerm(k[i + j]);
+      }
     }
+    HWY_UNROLL(4)
+    for (; k != end; ++k) addTerm(*k);
   }
 
   template <bool accumulate>

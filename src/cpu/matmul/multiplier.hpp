@@ -8,6 +8,8 @@
 
 namespace abele::cpu {
 
+class Lookahead;
+
 template <class T>
 struct Matrix {
   T* data = nullptr;
@@ -52,6 +54,8 @@ struct Product {
   const std::int64_t* cRows = nullptr;
   std::int64_t cColumnStride = 1;
   bool accumulate = false;
+  /// If set, the loop works it off.
+  Lookahead* lookahead = nullptr;
 };
 
 /// The loops for one instruction set.
