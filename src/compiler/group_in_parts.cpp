@@ -223,7 +223,9 @@ class Grouper {
       }
       for (Step& step : taken) {
         const int shares = step.as<program::Parallel>() != nullptr ? step.bodies.size() : 1;
-        for (Sequence& body : step.bodies) run(body, std::max(threads / shares, 1));
+        if (!cutAllTurns(step, threads)) {
+          for (Sequence& body : step.bodies) run(body, std::max(threads / shares, 1));
+        }
         grouped.push_back(std::move(step));
       }
     }
@@ -234,10 +236,29 @@ class Grouper {
  private:
   double cacheBytes() const { return static_cast<double>(options_.cacheBytes); }
 
+  /// Tries to give each thread its parts of all the turns of a loop. No thread then waits for
+  /// another in between, and the loop packs its weights but once, so far smaller parts are worth
+  /// it.
+  bool cutAllTurns(Step& loop, int threads) {
+    const auto* repeat = loop.as<program::Repeat>();
+    const auto isLeaf = [](const Step& step) {
+      return step.bodies.empty() && !step.outputs.empty();
+    };
+    if (repeat == nullptr || threads == 1 || !std::ranges::all_of(loop.bodies[0], isLeaf))
+      return false;
+    Step tried = loop;
+    turns_ = repeat->count;
+    run(tried.bodies[0], threads);
+    turns_ = 1;
+    if (partsOfEachTurn(tried, module_.variables) == nullptr) return false;
+    loop = std::move(tried);
+    return true;
+  }
+
   bool isWorthThreads(std::span<const Step> steps, int threads) const {
     double bytes = 0;
     for (const Step& step : steps) bytes += isDiscard(step) ? 0 : bytesOf(step);
-    return bytes >= cacheBytes() * threads / 2;
+    return bytes * static_cast<double>(turns_) >= cacheBytes() * threads / 2;
   }
 
   /// Whether a product's part has enough rows to repay going through its right operand, which must
@@ -251,7 +272,10 @@ class Grouper {
     const bool hasWindow = conv != nullptr && elementCount(conv->window.kernel) > 1;
     const std::int64_t matrix =
         conv != nullptr ? right.size() : right.shape.end()[-2] * result.back();
-    const std::int64_t wanted = options_.partRows * (hasWindow ? 8 : 1) / (onePerThread ? 3 : 1);
+    const std::int64_t wanted = options_.partRows * (hasWindow ? 8 : 1) /
+                                (!onePerThread ? 1
+                                 : turns_ > 1  ? 12
+                                               : 3);
     return rows >= wanted && matrix * std::int64_t{sizeof(float)} <= options_.cacheBytes;
   }
 
@@ -288,6 +312,8 @@ class Grouper {
   const program::Module& module_;
   const Options& options_;
   std::vector<bool> temporary_;
+  /// Of the loop that is tried whole.
+  std::int64_t turns_ = 1;
   std::unordered_map<VariableId, std::int64_t> uses_;
 };
 

@@ -17,6 +17,7 @@
 #include "cpu/subnormals.hpp"
 #include "cpu/threads.hpp"
 #include "cpu/traffic.hpp"
+#include "program/parts.hpp"
 #include "runtime/timings.hpp"
 
 namespace abele::cpu {
@@ -211,11 +212,16 @@ class Executor final : public runtime::Executor {
 
   std::unique_ptr<Kernel> bind(const program::Parts& parts, const Step& step, const Site& site) {
     const Memory& memory = memories_[site.replica];
-    return packings_.keepDuring(step.bodies[0], parts.count / parts.lanes, memory, [&] {
-      return bindParts(
-          step,
-          {memory, packings_, site.threads, timings_.get(), {&step, site.replica, site.track}});
-    });
+    return packings_.keepDuring(step.bodies[0], parts.count / parts.lanes, memory,
+                                [&] { return bindParts(step, partsSite(step, site)); });
+  }
+
+  PartsSite partsSite(const Step& step, const Site& site) const {
+    return {memories_[site.replica],
+            packings_,
+            site.threads,
+            timings_.get(),
+            {&step, site.replica, site.track}};
   }
 
   template <class Operation>
@@ -226,6 +232,8 @@ class Executor final : public runtime::Executor {
       return makeKernel(operation, binding);
     } else {
       const auto bindControl = [&] {
+        if (const Step* parts = partsOfEachTurn(step, compiled_.module.variables))
+          return bindTurnsInParts(step, *parts, partsSite(step, site));
         Kernels bodies;
         for (const Sequence& body : step.bodies) bodies.push_back(bind(body, site));
         return makeControlKernel(step, binding, std::move(bodies), rendezvous_);

@@ -22,4 +22,8 @@ struct PartsSite {
 /// Binds a kernel for each step of the body, which runs each of its parts.
 std::unique_ptr<Kernel> bindParts(const program::Step& step, const PartsSite& site);
 
+/// The same for a whole Repeat, of which `step` is program::partsOfEachTurn.
+std::unique_ptr<Kernel> bindTurnsInParts(const program::Step& loop, const program::Step& step,
+                                         const PartsSite& site);
+
 }  // namespace abele::cpu

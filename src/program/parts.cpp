@@ -46,7 +46,7 @@ bool isTable(const Step& step, const Region& operand) {
 /// A lookup of one entry, as a loop makes in each turn. Each part takes a piece of every entry.
 std::optional<Cut> cutLookup(const Step& step, Region region, std::int64_t count) {
   const bool hasOneIndex = bytesOf(step.inputs[1]) == sizeOf(step.inputs[1].type);
-  if (!hasOneIndex || step.inputs[0].isBroadcast()) return std::nullopt;
+  if (!hasOneIndex || step.outputs[0].isBroadcast()) return std::nullopt;
   const bool hasEntries = isTable(step, region);
   if (hasEntries) {
     std::ranges::rotate(region.shape, region.shape.begin() + 1);
@@ -101,6 +101,30 @@ std::optional<std::vector<Cut>> cutsOf(const Step& step, std::int64_t count) {
     }
   }
   return cuts;
+}
+
+const Step* partsOfEachTurn(const Step& loop, const std::vector<Variable>& variables) {
+  if (loop.as<Repeat>() == nullptr) return nullptr;
+  const Sequence& body = loop.bodies[0];
+  const auto parts = std::ranges::find_if(body, &Step::as<Parts>);
+  if (parts == body.end()) return nullptr;
+  const auto partsUse = [&](const Region& region, std::vector<Region> Step::* side) {
+    return std::ranges::any_of(parts->bodies[0], [&](const Step& step) {
+      return std::ranges::count(step.*side, region.variable, &Region::variable) > 0;
+    });
+  };
+  const auto isApart = [&](const Region& region) { return !partsUse(region, &Step::outputs); };
+  const auto counts = [&](const Step& step) {
+    // Any other number would be dead during the parts, and might share memory with them.
+    const auto isCounter = [&](const Region& output) {
+      return variables[output.variable].size == 1 && isApart(output) &&
+             (partsUse(output, &Step::inputs) || std::ranges::count(step.inputs, output) > 0);
+    };
+    return step.as<Map>() != nullptr && step.as<Map>()->size() == 1 && !step.live &&
+           std::ranges::all_of(step.inputs, isApart) &&
+           std::ranges::all_of(step.outputs, isCounter);
+  };
+  return std::ranges::count_if(body, counts) + 1 == std::ssize(body) ? &*parts : nullptr;
 }
 
 Operation partOf(Operation operation, std::int64_t count) {

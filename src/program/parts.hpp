@@ -30,6 +30,10 @@ struct Cut {
 /// nothing of each other, and that give the same bits as the whole.
 std::optional<std::vector<Cut>> cutsOf(const Step& step, std::int64_t count);
 
+/// For a Repeat whose body only counts and runs one Parts step: that step, and otherwise null. With
+/// counters of its own, each lane can then take all turns without waiting for another.
+const Step* partsOfEachTurn(const Step& loop, const std::vector<Variable>& variables);
+
 /// What one of those parts does.
 Operation partOf(Operation operation, std::int64_t count);
 

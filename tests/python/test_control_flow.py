@@ -252,6 +252,18 @@ def test_a_loop_trains_alike_however_the_work_is_divided(name, options, toleranc
     )
 
 
+@pytest.mark.parametrize("name", LONG)
+@pytest.mark.parametrize("threads", [2, 3])
+def test_threads_that_each_take_all_turns_of_their_rows_change_no_bit(name, threads):
+    def trained(threads):
+        trainer = abele.Trainer(LONG[name], loss="mse", optimizer="sgd", threads=threads)
+        for _ in range(2):
+            trainer.train_batch(normal(48, 300, 2), normal(48, 3))
+        return trainer.weights()
+
+    np.testing.assert_equal(trained(threads), trained(1))
+
+
 def test_samples_that_meet_in_a_later_turn_are_not_divided(capfd):
     model = over_steps(
         "y = Identity(last)",
