@@ -52,13 +52,7 @@ class DirectKernel final : public Kernel {
 
   void setLiveRows(std::int64_t count) override { routine_.setLiveRows(count); }
 
-  void run(const Workspace& workspace) override {
-    Arguments<T> arguments = bound_;
-    for (std::size_t i = 0; i < inputs_; ++i) arguments.inputs[i] += workspace.shifts[i];
-    arguments.output += workspace.shifts[inputs_];
-    arguments.workspace = workspace;
-    routine_.run(arguments);
-  }
+  void run(const Workspace& workspace) override { routine_.run(bound_.in(workspace, inputs_)); }
 
  private:
   Planned<T> routine_;

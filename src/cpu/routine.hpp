@@ -34,6 +34,15 @@ struct Arguments {
   Workspace workspace;
   Packing* packing = nullptr;
 
+  /// Those of a kernel with so many inputs, for one run: in this workspace, and by its shifts.
+  Arguments in(const Workspace& given, std::size_t inputCount) const {
+    Arguments moved = *this;
+    for (std::size_t i = 0; i < inputCount; ++i) moved.inputs[i] += given.shifts[i];
+    moved.output += given.shifts[inputCount];
+    moved.workspace = given;
+    return moved;
+  }
+
   /// Calls `fill`, unless what that puts into the packed buffers is there already.
   template <class Fill>
   void pack(const Fill& fill) const {

@@ -16,13 +16,13 @@ using enum DataType;
 
 class Parts : public testing::Test {
  protected:
-  View given(const Shape& shape) { return machine.variable(random.array(FLOAT, shape)); }
+  View given(const Shape& shape) { return machine.variable(random.array(type, shape)); }
 
   View apply(Builder& b, Opcode opcode, const View& x, const View& y) {
     program::Expression e;
-    View out = machine.hidden(FLOAT, x.shape());
-    b.map(e, {e.apply(opcode, {e.input(0, FLOAT), e.input(1, FLOAT)})},
-          {x, y.broadcastTo(x.shape())}, {out}, "map");
+    View out = machine.hidden(type, x.shape());
+    b.map(e, {e.apply(opcode, {e.input(0, type), e.input(1, type)})}, {x, y.broadcastTo(x.shape())},
+          {out}, "map");
     return out;
   }
 
@@ -44,6 +44,7 @@ class Parts : public testing::Test {
 
   Machine machine;
   Random random{0};
+  DataType type = FLOAT;
 };
 
 TEST_F(Parts, TakeImagesThroughAConvolutionItsBiasAndAPool) {
@@ -79,6 +80,57 @@ TEST_F(Parts, HoldOneBlockOfAttentionScoresOnEachThread) {
   constexpr std::int64_t halfAHead = std::int64_t{48} * 96 * sizeof(float);
   EXPECT_LT(checkAgainstWholeSteps(result, 2, 5 * halfAHead), 3 * halfAHead);
 }
+
+/// Some types have kernels of their own, and each of those must follow the part that it runs.
+class PartsOfEachType : public Parts, public testing::WithParamInterface<DataType> {
+ protected:
+  PartsOfEachType() { type = GetParam(); }
+
+  View computed(Builder& b, const program::Operation& operation, const std::vector<View>& inputs,
+                const Shape& shape) {
+    View out = machine.hidden(type, shape);
+    b.compute(operation, inputs, {out}, "step");
+    return out;
+  }
+
+  std::int64_t bytes = static_cast<std::int64_t>(sizeOf(GetParam()));
+};
+
+TEST_P(PartsOfEachType, GoThroughConvolutionsAndPoolsAndBack) {
+  using program::Conv;
+  using program::Pool;
+  const Shape whole{6, 16, 16, 32};
+  const Shape halved{6, 8, 8, 32};
+  const program::Window tiles{{2, 2}, {2, 2}, {1, 1}, {0, 0}, {0, 0}};
+  const program::Window overlaps{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
+  const View result = machine.zeros(type, whole);
+  machine.add([&](Builder& b) {
+    const View filters = given({3, 3, 32, 32});
+    View x = computed(b, Conv{.window = overlaps}, {given(whole), filters}, whole);
+    const View maxima = computed(b, Pool{.window = tiles}, {x}, halved);
+    x = computed(b, Pool{.window = tiles, .gradient = true}, {given(halved), x, maxima}, whole);
+    const View near = computed(b, Pool{.window = overlaps}, {x}, whole);
+    x = computed(b, Pool{.window = overlaps, .gradient = true}, {given(whole), x, near}, whole);
+    b.compute(Conv{.pass = Conv::Pass::InputGradient, .window = overlaps}, {x, filters}, {result},
+              "back");
+  });
+  for (const int threads : {1, 2, 3}) checkAgainstWholeSteps(result, threads, (64 << 10) * bytes);
+}
+
+TEST_P(PartsOfEachType, GoThroughAProductAndACostlyFunction) {
+  // A part is so large that 16-bit values are looked up in a table.
+  const Shape shape{4096, 64};
+  const View result = machine.zeros(type, shape);
+  machine.add([&](Builder& b) {
+    const View product = computed(b, program::MatMul{}, {given({4096, 8}), given({8, 64})}, shape);
+    program::Expression e;
+    const auto wave = e.apply(Opcode::Sin, {e.apply(Opcode::Tanh, {e.input(0, type)})});
+    b.map(e, {wave}, {product}, {result}, "function");
+  });
+  checkAgainstWholeSteps(result, 2, (512 << 10) * bytes);
+}
+
+INSTANTIATE_TEST_SUITE_P(, PartsOfEachType, testing::Values(FLOAT, DOUBLE, FLOAT16, BFLOAT16));
 
 }  // namespace
 }  // namespace abele::test

@@ -203,22 +203,20 @@ Planner<T> poolPlanner(const Pool& pool) {
 class HalfKernel final : public Kernel {
  public:
   HalfKernel(const Pool& pool, const Binding& binding)
-      : routine_(poolPlanner<HalfBits>(pool)(binding)) {
-    for (std::size_t i = 0; i < binding.inputs.size(); ++i)
-      arguments_.inputs[i] = binding.inputs[i].as<const HalfBits>();
-    arguments_.output = binding.outputs[0].as<HalfBits>();
+      : routine_(poolPlanner<HalfBits>(pool)(binding)), inputs_(binding.inputs.size()) {
+    for (std::size_t i = 0; i < inputs_; ++i)
+      bound_.inputs[i] = binding.inputs[i].as<const HalfBits>();
+    bound_.output = binding.outputs[0].as<HalfBits>();
   }
 
   WorkspaceSize workspaceSize() const override { return routine_->workspaceSize(); }
 
-  void run(const Workspace& workspace) override {
-    arguments_.workspace = workspace;
-    routine_->run(arguments_);
-  }
+  void run(const Workspace& workspace) override { routine_->run(bound_.in(workspace, inputs_)); }
 
  private:
   std::unique_ptr<Routine<HalfBits>> routine_;
-  Arguments<HalfBits> arguments_;
+  std::size_t inputs_;
+  Arguments<HalfBits> bound_;
 };
 
 std::unique_ptr<Kernel> bindPool(const Pool& pool, const Binding& binding) {
