@@ -31,17 +31,17 @@ Samples samplesToPredict(const Steps& steps, const Network& network, const Datas
 bool hasLiveOutput(const Network& network, const Samples& samples,
                    std::optional<std::int64_t> batchSize) {
   const std::int64_t size = std::min(batchSize.value_or(defaults::batchSize), samples.count);
-  const Trial& trial =
+  const auto trial =
       network.trial(samples, samples.declaredBatch.value_or(std::max<std::int64_t>(size, 2)));
-  if (trial.liveOutputs.empty()) return false;
+  if (trial->liveOutputs.empty()) return false;
   require(samples.lengths.empty(),
           "the size of '{}' depends on data, so padding would become a part of it; give samples of "
           "one length",
-          trial.liveOutputs.front());
+          trial->liveOutputs.front());
   require(samples.declaredBatch.value_or(samples.count) == samples.count,
           "the size of '{}' depends on data, so the results of several batches cannot be joined; "
           "give the {} samples that the model is fixed at, and not {}",
-          trial.liveOutputs.front(), samples.declaredBatch.value_or(0), samples.count);
+          trial->liveOutputs.front(), samples.declaredBatch.value_or(0), samples.count);
   return true;
 }
 

@@ -110,7 +110,7 @@ class PaddingJudge::Case {
   bool takes(const Network& network, std::int64_t own, std::int64_t size) const {
     Shape sizes = samples_.lengthsFor({&shortest_, 1});
     sizes[index_] = own;
-    return !network.trial(samples_.withLengths(sizes), size).refusal;
+    return !network.trial(samples_.withLengths(sizes), size)->refusal;
   }
 
   bool changesAt(std::int64_t own, Steps& steps, const Network& network, std::int64_t size,
@@ -213,7 +213,7 @@ UnpaddedLengths PaddingJudge::judge(const Network& network, const Dataset& data,
                                   .withConstants(standInsForZeros(model));
         const bool takesFewer = batching.microBatchSize() > samplesTried &&
                                 !samples.declaredBatch &&
-                                !network.trial(samples, samplesTried).refusal;
+                                !network.trial(samples, samplesTried)->refusal;
         changes_[key] = each.changesResults(
             steps_, trial, takesFewer ? samplesTried : batching.microBatchSize(), isOwnLoss);
       }

@@ -86,7 +86,11 @@ class BatchSizes {
   }
 
  private:
-  const Trial& at(std::int64_t size) const { return network_.trial(samples_, size); }
+  const Trial& at(std::int64_t size) const {
+    std::shared_ptr<const Trial>& trial = trials_[size];
+    if (!trial) trial = network_.trial(samples_, size);
+    return *trial;
+  }
 
   OutputLayout findLayout(const std::string& output) const {
     require(std::ranges::count(at(followed_).liveOutputs, output) == 0,
@@ -173,6 +177,7 @@ class BatchSizes {
   const Network& network_;
   const Samples& samples_;
   bool perSample_;
+  mutable std::map<std::int64_t, std::shared_ptr<const Trial>> trials_;
   std::int64_t native_;
   /// The one at which the samples are followed through the graph.
   std::int64_t followed_;

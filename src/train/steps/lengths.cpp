@@ -82,10 +82,10 @@ Lengths::Lengths(const Network& network, const Samples& samples, const Batching&
 
 Shape Lengths::outputShape(const std::string& output, const Shape& lengths) const {
   if (std::ranges::count(lengths, 0) > 0) return {};
-  const Trial& trial = network_.trial(samples_.withLengths(lengths), size_);
+  const auto trial = network_.trial(samples_.withLengths(lengths), size_);
   const OutputLayout& layout = layouts_.at(output);
-  if (trial.refusal) return {};
-  Shape shape = trial.outputs.at(output).shape;
+  if (trial->refusal) return {};
+  Shape shape = trial->outputs.at(output).shape;
   if (shape.empty() || shape.size() != layout.single.shape.size()) return {};
   shape[layout.axis] /= size_;
   return shape;

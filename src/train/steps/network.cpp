@@ -197,19 +197,31 @@ void Network::expandInto(popart::Ir& ir, const TensorTypes& inputs, const Weight
   }
 }
 
-const Trial& Network::trial(const data::SampleLayout& samples, std::int64_t size) const {
+std::shared_ptr<const Trial> Network::trial(const data::SampleLayout& samples,
+                                            std::int64_t size) const {
   const TensorTypes inputs = inputTypes(samples, size);
   InputAxes axes;
   for (const data::Feed& feed : samples.feeds) {
     if (feed.axis && size > 1) axes[feed.name] = *feed.axis;
   }
-  const std::tuple key(constantsKey(), inputs, axes, size);
+  const bool hasFixedBatch = samples.declaredBatch.has_value();
+  const TrialKey key(constantsKey(), inputs, axes, size, hasFixedBatch);
   if (const auto known = shared_->trials.find(key); known != shared_->trials.end())
     return known->second;
-  return shared_->trials[key] = attempt(inputs, axes, size);
+  const auto made = std::make_shared<const Trial>(attempt(inputs, axes, size, hasFixedBatch));
+  constexpr std::size_t bytesPerShape = 512;
+  constexpr std::size_t mostBytes = 4 << 20;
+  if (shared_->bytesOfTrials > mostBytes) {
+    shared_->trials.clear();
+    shared_->bytesOfTrials = 0;
+  }
+  shared_->bytesOfTrials +=
+      bytesPerShape * (inputs.size() + constants_.size() + outputs_.size() + made->reshapes.size());
+  return shared_->trials[key] = made;
 }
 
-Trial Network::attempt(const TensorTypes& inputs, const InputAxes& axes, std::int64_t size) const {
+Trial Network::attempt(const TensorTypes& inputs, const InputAxes& axes, std::int64_t size,
+                       bool hasFixedBatch) const {
   popart::Ir ir;
   ir.setExecutionMode(popart::Ir::ExecutionMode::Inference);
   addSources(ir, inputs, [&](const std::string& name) {
@@ -228,7 +240,7 @@ Trial Network::attempt(const TensorTypes& inputs, const InputAxes& axes, std::in
     } catch (const Error&) {
       return {.refusal = std::current_exception(), .sizesAtRefusal = sizesGivenTo(*op, graph)};
     }
-    if (op->type() == "Reshape" && !op->isNested && dependsOn(op->result()))
+    if (hasFixedBatch && op->type() == "Reshape" && !op->isNested && dependsOn(op->result()))
       trial.reshapes.emplace_back(shaped(op->operand()).shape(), shaped(op->result()).shape());
   }
   Values results;

@@ -46,7 +46,7 @@ struct Trial {
   std::map<std::string, SampleFlow> flows;
   /// Whether they first meet in the range of a dynamic quantisation.
   bool sharesRange = false;
-  /// The shape before and after each Reshape of the file.
+  /// The shape before and after each Reshape of the file, if that declares a number of samples.
   std::vector<std::pair<Shape, Shape>> reshapes;
 };
 
@@ -84,8 +84,8 @@ class Network {
   /// inputs too, unless the model has them.
   void expandInto(popart::Ir& ir, const TensorTypes& inputs, const Weights& weights) const;
 
-  /// Each is made once, for all copies of the network.
-  const Trial& trial(const data::SampleLayout& samples, std::int64_t size) const;
+  /// All copies of the network share those that were made last.
+  std::shared_ptr<const Trial> trial(const data::SampleLayout& samples, std::int64_t size) const;
 
   /// The types and the bytes of its constants.
   using ConstantsKey = std::map<std::string, std::pair<TensorType, std::string>>;
@@ -95,19 +95,23 @@ class Network {
 
  private:
   using InputAxes = std::map<std::string, std::int64_t>;
+  using TrialKey = std::tuple<ConstantsKey, TensorTypes, InputAxes, std::int64_t, bool>;
 
   /// What all copies have in common.
   struct Shared {
     ModelPart part;
     TensorSet staticInputs;
     bool usesBatchStatistics = false;
-    std::map<std::tuple<ConstantsKey, TensorTypes, InputAxes, std::int64_t>, Trial> trials;
+    std::map<TrialKey, std::shared_ptr<const Trial>> trials;
+    /// An estimate.
+    std::size_t bytesOfTrials = 0;
   };
 
   ConstantsKey constantsKey() const;
   void addSources(popart::Ir& ir, const TensorTypes& inputs, const Weights& weights) const;
   void expand(Graph& graph, const ModelOp& op) const;
-  Trial attempt(const TensorTypes& inputs, const InputAxes& axes, std::int64_t size) const;
+  Trial attempt(const TensorTypes& inputs, const InputAxes& axes, std::int64_t size,
+                bool hasFixedBatch) const;
 
   const Model* model_;
   std::vector<std::string> outputs_;

@@ -123,14 +123,15 @@ class AxisSearch {
         std::max<std::int64_t>(layout->declaredBatch.value_or(
                                    std::min(batch_.value_or(defaults::batchSize), layout->count)),
                                2);
-    const Trial& trial = network_.trial(*layout, size);
+    const auto trial = network_.trial(*layout, size);
     // An input that is left whole may fit one size by chance.
-    if (isGuess && !layout->declaredBatch && network_.trial(*layout, size + 1).refusal)
+    if (isGuess && !layout->declaredBatch && network_.trial(*layout, size + 1)->refusal)
       return verdict;
     // A model that takes one sample and no more cannot mix them.
-    verdict.keepsApart = !trial.refusal || (isGuess && layout->declaredBatch == 1 && !layoutOf({}));
-    for (const auto& [name, output] : trial.outputs) {
-      const SampleFlow& flow = trial.flows.at(name);
+    verdict.keepsApart =
+        !trial->refusal || (isGuess && layout->declaredBatch == 1 && !layoutOf({}));
+    for (const auto& [name, output] : trial->outputs) {
+      const SampleFlow& flow = trial->flows.at(name);
       verdict.samplesMeet |= flow.samplesMeet();
       verdict.keepsApart &= elementCount(output.shape) == 1 ? flow.kind != SampleFlow::Kind::Mixed
                                                             : !flow.samplesMeet();
@@ -224,7 +225,7 @@ class AxisSearch {
     SampleAxes axes = stated_;
     for (const OnnxValue& input : inputs_) axes.emplace(input.name, std::nullopt);
     const std::optional<SampleLayout> layout = layoutOf(axes);
-    if (!layout || !layout->isOneSample() || network_.trial(*layout, 1).refusal)
+    if (!layout || !layout->isOneSample() || network_.trial(*layout, 1)->refusal)
       return std::nullopt;
     const std::int64_t rows = layout->feeds.front().sampleShape.front();
     require(network_.mode() != Mode::Training || batch_.value_or(rows) >= rows || batch_ == 1,
