@@ -73,7 +73,7 @@ class Group {
     const std::int64_t before = members_.empty() ? 0 : members_.back().commonSize;
     members_.push_back({&step, meetingsOf(step), std::gcd(before, step.outputs[0].size())});
     const std::size_t last = members_.size() - 1;
-    if (!(last > 0 && suits(division_, last)) && !divideFurther()) {
+    if ((last == 0 || !suits(division_, last)) && !divideFurther()) {
       members_.pop_back();
       division_.cuts.resize(last);
       return false;
