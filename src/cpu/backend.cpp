@@ -119,10 +119,12 @@ class Executor final : public runtime::Executor {
 
   const compiler::CompiledModule& compiled() const override { return compiled_; }
   std::int64_t workspaceBytes() const override { return workspace_.paddedBytes(); }
-  std::int64_t packedBytes() const override {
-    std::int64_t bytes = 0;
-    for (const auto& packings : packings_.lasting()) bytes += packings->bytes();
-    return bytes;
+  std::vector<std::span<const std::byte>> packedConstants() const override {
+    std::vector<std::span<const std::byte>> all;
+    for (const auto& packings : packings_.lasting()) {
+      for (const Array& form : packings->storage()) all.emplace_back(form.bytes(), form.byteSize());
+    }
+    return all;
   }
   std::int64_t inheritedBytes() const override { return inheritedBytes_; }
   std::int64_t exchangeBytes() const override { return traffic_ ? traffic_->bufferBytes() : 0; }

@@ -70,6 +70,8 @@ class Packings {
   std::int64_t bytes() const;
   /// Of the forms that are packed already.
   std::int64_t currentBytes() const;
+  /// The memory of each form, if they are lasting.
+  const std::vector<Array>& storage() const { return storage_; }
 
  private:
   bool isLasting_;

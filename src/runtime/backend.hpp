@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "compiler/compile.hpp"
 #include "program/view.hpp"
@@ -64,7 +65,12 @@ class Executor {
   /// What the kernels of one replica share while they run.
   virtual std::int64_t workspaceBytes() const = 0;
   /// The packed constants that they keep, which all replicas and the arena's executors share.
-  virtual std::int64_t packedBytes() const = 0;
+  virtual std::vector<std::span<const std::byte>> packedConstants() const = 0;
+  std::int64_t packedBytes() const {
+    std::int64_t bytes = 0;
+    for (const std::span<const std::byte> packed : packedConstants()) bytes += std::ssize(packed);
+    return bytes;
+  }
   /// How much of those and of its arena was there already when it was made.
   virtual std::int64_t inheritedBytes() const = 0;
   /// The buffers through which Collectives reach other ranks, for all replicas of this one.

@@ -102,6 +102,22 @@ def test_constants_that_follow_the_length_do_not_pile_up(tmp_path):
     assert max(growth(tmp_path / "model.onnx", "predict")) < 160
 
 
+def test_the_packed_copies_of_such_constants_count_too(tmp_path):
+    """Each length folds one column of 0.5 MB, which is packed as wide as a whole panel."""
+    nodes = """{
+        length = Shape<start = 1, end = 2>(x)
+        real = Cast<to = 1>(length)
+        scaled = Mul(column, real)
+        longer = Tile(x, repeats)
+        score = MatMul(longer, scaled)
+        y = Add(x, score)
+    }"""
+    graph = f"(float[N, T, {WIDTH}] x) => (float[N, T, {WIDTH}] y)"
+    weights = {"column": normal(128 * WIDTH, 1), "repeats": np.int64([1, 1, 128])}
+    onnx.save(parse(graph + nodes, **weights), tmp_path / "model.onnx")
+    assert max(growth(tmp_path / "model.onnx", "predict")) < 180
+
+
 def test_conversions_of_one_weight_are_told_apart():
     """They differ in an attribute, in a small operand, and in the length that they are made for."""
     nodes = """{

@@ -124,7 +124,8 @@ Holdings Executable::holdings() const {
   Holdings held{.ownBytes = module.replicas * plan.persistentBytes +
                             (module.replicas - 1) * writtenExternalBytes(module) +
                             executor.exchangeBytes() +
-                            bytesPerVariable * std::ssize(module.variables)};
+                            bytesPerVariable * std::ssize(module.variables),
+                .constants = executor.packedConstants()};
   for (const program::Sequence& steps : module.programs) {
     forEachStep(steps,
                 [&](const program::Step&) { held.ownBytes += module.replicas * bytesPerStep; });

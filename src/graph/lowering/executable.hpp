@@ -3,6 +3,7 @@
 #include <chrono>
 #include <map>
 #include <optional>
+#include <span>
 
 #include "abele/profile.hpp"
 #include "graph/ir/value.hpp"
@@ -31,12 +32,12 @@ struct Forecast {
   double work = 0;
 };
 
-/// What an Executable keeps alive, besides its Parameters, its arena and its packed constants.
+/// What an Executable keeps alive, besides its Parameters and its arena.
 struct Holdings {
   /// An estimate.
   std::int64_t ownBytes = 0;
-  /// The address and the bytes of each. Others may hold them too.
-  std::vector<std::pair<const std::byte*, std::int64_t>> constants;
+  /// As they are given, and as they are packed. Others may hold them too.
+  std::vector<std::span<const std::byte>> constants;
 };
 
 /// A prepared Ir, lowered and compiled.

@@ -138,8 +138,8 @@ std::list<Steps::Cached>::iterator Steps::firstToEvict() {
   std::unordered_set<const std::byte*> counted;
   const auto bytesAddedBy = [&](const Cached& cached) {
     std::int64_t bytes = cached.holdings.ownBytes;
-    for (const auto& [address, size] : cached.holdings.constants) {
-      if (counted.insert(address).second) bytes += size;
+    for (const std::span<const std::byte> constant : cached.holdings.constants) {
+      if (counted.insert(constant.data()).second) bytes += std::ssize(constant);
     }
     return static_cast<double>(bytes);
   };
