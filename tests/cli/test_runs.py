@@ -218,6 +218,16 @@ def test_the_first_node_that_makes_a_nan_is_named(spread):
     assert "the loss is NaN: node 'odd' (Log) made the first NaN;" in said
 
 
+def test_a_nan_among_products_in_16_bits_is_placed():
+    """The first product overflows, and the second takes one infinity from another."""
+    nodes = "h = MatMul(x, a) [middle] u = MatMul(h, b) v = Relu(u) y = MatMul(v, w)"
+    a = np.full((4, 2), 1e3, np.float32)
+    b = np.float32([[1, 2, 3, 4], [-1, -2, -3, -4]])
+    save_model(f"(float[N, 4] x) => (float[N, 3] y) {{ {nodes} }}", a=a, b=b, w=W)
+    np.savez("data.npz", x=np.full((8, 4), 1e3, np.float32), labels=np.arange(8) % 3)
+    assert "node 'middle' (MatMul) made the first NaN" in refusal(*TRAIN, "--precision", "f16")
+
+
 def test_a_nan_is_traced_back_to_an_infinity():
     save_with("z = Sub(h, h) [ratio] q = Div(h, z) [difference] y = Sub(q, q)")
     said = refusal(*TRAIN)

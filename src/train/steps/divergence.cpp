@@ -31,6 +31,16 @@ std::vector<TensorId> tensorsToWatch(const StepGraph& step, const ModelGraph& mo
   return names;
 }
 
+std::vector<TensorId> resultsOfNodes(const Network& network) {
+  std::vector<TensorId> names;
+  for (const ModelOp* op : network.model().graph.ops()) {
+    for (const Value result : op->output->tensors()) {
+      if (network.dependsOn(result)) names.push_back(result->id);
+    }
+  }
+  return names;
+}
+
 /// Looks at each anchor as it arrives, and keeps none, so that a step needs little more memory.
 class Watch : public popart::IStepIO {
  public:
@@ -148,6 +158,8 @@ class Watch : public popart::IStepIO {
 Culprit findCulprit(Steps& steps, StepRequest request, const data::Batch& batch,
                     const Arrays& inputs, bool backward) {
   request.runsAlone = true;
+  // Mixed precision would pass 16-bit twins from node to node, and drop the tensors with names.
+  if (steps.options().precision != DataType::FLOAT) request.kept = resultsOfNodes(request.network);
   StepGraph graph = steps.graphOf(request);
   graph.ir->setDataFlow({1, tensorsToWatch(graph, request.network.model().graph, backward)});
   const std::unique_ptr<CompiledStep> step = steps.compile(std::move(graph));

@@ -216,7 +216,11 @@ StepGraph Steps::graphOf(const StepRequest& request) const {
       widenHalves(graph, request.loss ? std::vector<TensorId>() : step.outputs);
     if (request.gradients)
       step.outputs = named.empty() ? gradientsOf(choice.trained) : gradientsOf(named);
-    ir.setDataFlow({1, step.outputs});
+    std::vector<TensorId> anchors = step.outputs;
+    std::ranges::copy_if(request.kept, std::back_inserter(anchors), [&](const TensorId& id) {
+      return ir.containsTensor(id) && std::ranges::count(step.outputs, id) == 0;
+    });
+    ir.setDataFlow({1, anchors});
     foldConstantsBy(graph, [&](const Values& constants) { return derived_.evaluate(constants); });
   };
   logPass("expand", expand, [&] { return toString(graph); });

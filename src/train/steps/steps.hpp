@@ -42,6 +42,8 @@ struct StepRequest {
   bool runsAlone = false;
   /// Then folding and packing its weights would only cost time, and a copy of them.
   bool runsOnce = false;
+  /// Tensors that the transforms must keep, although they may not be among the outputs.
+  std::vector<std::string> kept = {};
 };
 
 /// The one cache of compiled steps. They work on one set of Parameters, and since they never run at
