@@ -25,7 +25,7 @@ class Lookahead {
     if (bytes <= 0 || count <= 0) return;
     if (stride == bytes) bytes *= std::exchange(count, 1);
     if (end_ - begin_ == queue_.size()) ++begin_;
-    queue_[end_++ % queue_.size()] = {reinterpret_cast<std::uintptr_t>(first), 0, bytes, count,
+    queue_[end_++ % queue_.size()] = {static_cast<const std::byte*>(first), 0, bytes, count,
                                       stride};
   }
 
@@ -44,7 +44,7 @@ class Lookahead {
   [[gnu::always_inline]] void fetch() {
     constexpr std::int64_t lines = 8;
     Runs& runs = queue_[begin_ % queue_.size()];
-    const auto* next = reinterpret_cast<const std::byte*>(runs.start + runs.done);
+    const std::byte* const next = runs.start + runs.done;
 #pragma GCC unroll 8
     for (std::int64_t i = 0; i < lines; ++i) __builtin_prefetch(next + i * cacheLine, 0, 2);
     runs.done += lines * cacheLine;
@@ -56,7 +56,7 @@ class Lookahead {
 
  private:
   struct Runs {
-    std::uintptr_t start;
+    const std::byte* start;
     std::int64_t done, bytes, count, stride;
   };
 
