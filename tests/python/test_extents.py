@@ -137,6 +137,12 @@ LAYERS = [
     COUNT + "  $t = Concat<axis = 0>($n, l2, l2)  $a = Reshape<allowzero = 1>($x, $t)"
     "  $c = Transpose<perm = [0, 2, 1]>($a)  $y = Flatten($c)",
     "$t = Concat<axis = 0>(l1, l0, l2, l0)  $y = Pad($x, $t)",
+    "$t = Concat<axis = 0>(l3, l1)  $y = Tile($x, $t)",
+    "$s = Constant<value = float[2] {1, 0.5}>()  $a = Concat<axis = 1>($x, $x)"
+    '  $y = Resize<mode = "linear">($a, , $s)',
+    "$t = Concat<axis = 0>(back, l1, l2, l2)  $a = Reshape($x, $t)"
+    "  $c = SpaceToDepth<blocksize = 2>($a)"
+    "  $d = LpPool<kernel_shape = [1, 1]>($c)  $y = Flatten($d)",
     '$y = Einsum<equation = "ij,kj->ik">($x, v)',
 ]
 
@@ -184,6 +190,13 @@ def test_random_graphs_give_what_their_fixed_forms_give(seed):
         "  a = Reshape(h, back)  y = Mul(a, f)",
         "i = ArgMax<axis = 1>(p)  s = Shape(h)  e = Expand(i, s)"
         '  y = ScatterElements<reduction = "add">(v, e, h)',
+        "a = Slice(v, l0, l2, l0)  i = ArgMax<axis = 1>(a)  u = ReduceSum(a, l1)"
+        "  y = ScatterElements<axis = 1>(h, i, u)",
+        "t = Concat<axis = 0>(l1, l1, l4, l4)  image = Reshape(w, t)  boxes = Abs(p)"
+        "  z = Gather<axis = 1>(p, i0)  e = Sub(z, z)  i = Cast<to = 7>(e)"
+        "  y = RoiAlign<output_height = 2, sampling_ratio = 2>(image, boxes, i)",
+        "s = Constant<value = float {0.05}>()  q = QuantizeLinear(p, s)"
+        "  d = DequantizeLinear(q, s)  y = MatMul(d, w)",
         "s = Shape<end = 1>(h)  a = Slice(v, l1, s, l1)  c = Cos(a)  t = ReduceSum(h)"
         "  y = Mul(c, t)",
     ],
@@ -248,7 +261,7 @@ def test_bags_of_embeddings_between_offsets(reduction):
         ("t = Transpose(h)  y = MatMul(h, t)", "two different axes"),
         ("y, z = Split(h)", "Split cannot take 'h'"),
         ("y = Trilu(h)", "Trilu cannot take 'h'"),
-        ("t = Concat<axis = 0>(l2, l1)  y = Tile(h, t)", "regroup"),
+        ("t = Concat<axis = 0>(l2, l4)  y = Resize(h, , , t)", "needs 'scales'"),
         ('t = Concat<axis = 0>(l1, l0, l1, l0)  y = Pad<mode = "edge">(h, t)', "with a constant"),
         ("a = ReduceMax<keepdims = 0>(h)  n = Cast<to = 7>(a)  y = Range(i0, n, i1)", "bounded"),
     ],

@@ -164,7 +164,7 @@ bool needsExtents(const Op& op) {
 Values applyWithExtents(const Node& node) {
   const Operator& definition = *node.op().definition;
   if (definition.withExtents) return definition.withExtents(node);
-  if (!definition.expand) return onKeptAxes(node);
+  if (!definition.expand || definition.keptAxes) return onKeptAxes(node);
   const Values inputs = node.inputs();
   if (!definition.takesLiveRows) refuseLiveAxis(node, *std::ranges::find_if(inputs, hasLiveAxis));
   return definition.expand(node);

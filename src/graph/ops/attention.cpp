@@ -218,14 +218,16 @@ Operators attentions() {
               [](const Node& n) {
                 const Value x = widen(n.input());
                 return cast(x * sigmoid(x * n.real("alpha", 1)), n.input().type());
-              }),
-      formula(
-          "SwiGLU", {2},
-          [](const Node& n) { return gatedBy(n, swish(widen(n.input()), n.real("alpha", 1))); }),
+              })
+          .with(&Operator::takesLiveRows),
+      formula("SwiGLU", {2},
+              [](const Node& n) { return gatedBy(n, swish(widen(n.input()), n.real("alpha", 1))); })
+          .with(&Operator::takesLiveRows),
       formula("GeGLU", {2},
               [](const Node& n) {
                 return gatedBy(n, gelu(widen(n.input()), n.text("approximate", "none")));
-              }),
+              })
+          .with(&Operator::takesLiveRows),
   };
 }
 

@@ -12,6 +12,15 @@ Operator ops::formula(std::string_view name, Operator::Count inputs,
   return {.name = name, .inputs = inputs, .expand = expansion};
 }
 
+Operator ops::batchedOver(const std::vector<std::size_t>& inputs, Operator definition) {
+  definition.keptAxes = [inputs](const Node& n, std::size_t input) {
+    Axes axes(n.input(input).rank(), noAxis);
+    if (!axes.empty() && std::ranges::count(inputs, input) > 0) axes[0] = 0;
+    return axes;
+  };
+  return definition;
+}
+
 Operators ops::takingLiveRows(Operators operators) {
   for (Operator& definition : operators) definition.takesLiveRows = true;
   return operators;

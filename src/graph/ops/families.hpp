@@ -64,6 +64,10 @@ inline constexpr std::string_view mlDomain = "ai.onnx.ml";
 Operator formula(std::string_view name, Operator::Count inputs, Value (*expansion)(const Node&));
 Operator formula(std::string_view name, Operator::Count inputs, Values (*expansion)(const Node&));
 
+/// For a formula that takes the entries along the first axis of these inputs one by one. That axis
+/// may be live, and it then works on all the room.
+Operator batchedOver(const std::vector<std::size_t>& inputs, Operator definition);
+
 /// The list, in which each operator `takesLiveRows`.
 Operators takingLiveRows(Operators operators);
 

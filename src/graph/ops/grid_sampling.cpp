@@ -304,11 +304,11 @@ Value maxRoiPool(const Node& n) {
 
 Operators gridSampling() {
   return {
-      formula("GridSample", {2}, gridSample),
+      batchedOver({0, 1}, formula("GridSample", {2}, gridSample)),
       formula("AffineGrid", {2}, affineGrid).withStatic({{1, "size"}}),
       formula("DeformConv", {3, 5}, deformableConvolution),
-      formula("RoiAlign", {3}, roiAlign),
-      formula("MaxRoiPool", {2}, maxRoiPool),
+      batchedOver({1, 2}, formula("RoiAlign", {3}, roiAlign)),
+      batchedOver({1}, formula("MaxRoiPool", {2}, maxRoiPool)),
   };
 }
 

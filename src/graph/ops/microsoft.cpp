@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "graph/ir/extent.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/heads.hpp"
 #include "graph/ops/sequences.hpp"
@@ -77,7 +78,7 @@ Values skipSimplifiedLayerNormalization(const Node& n) {
   const Value wide = widen(total);
   const Value inverse =
       1 / sqrt(mean(wide * wide, {total.rank() - 1}) + n.real("epsilon", microsoftEpsilon));
-  return {cast(wide * inverse * widen(n.input(2)), total.type()), zerosLike(inverse), inverse,
+  return {cast(wide * inverse * widen(n.input(2)), total.type()), zerosWithRowsOf(inverse), inverse,
           total};
 }
 
@@ -287,7 +288,7 @@ Values groupQueryAttention(const Node& n) {
 }  // namespace
 
 Operators microsoft() {
-  Operators operators{
+  Operators operators = takingLiveRows({
       formula("Gelu", {}, [](const Node& n) { return gelu(n.input()); }),
       formula("BiasGelu", {2}, [](const Node& n) { return gelu(n.input(0) + n.input(1)); }),
       formula("FastGelu", {1, 2},
@@ -297,9 +298,13 @@ Operators microsoft() {
       formula("FusedMatMul", {2}, fusedMatMul),
       formula("SkipLayerNormalization", {3, 5}, skipLayerNormalization),
       formula("SkipSimplifiedLayerNormalization", {3, 4}, skipSimplifiedLayerNormalization),
-      formula("EmbedLayerNormalization", {1, 9}, embedLayerNormalization),
       formula("FusedGemm", {2, 3}, fusedGemm),
       formula("FusedConv", {2, 4}, fusedConv),
+      formula("DynamicQuantizeMatMul", {3, 5}, dynamicQuantizeMatMul).withStatic({{2}}),
+      formula("MatMulIntegerToFloat", {4, 7}, matMulIntegerToFloat).withStatic({{3}}),
+  });
+  const Operators onSequences{
+      formula("EmbedLayerNormalization", {1, 9}, embedLayerNormalization),
       formula("RotaryEmbedding", {4}, fusedRotation),
       formula("Attention", {2, 7}, fusedAttention),
       formula("MultiHeadAttention", {1, 10}, multiHeadAttention),
@@ -309,13 +314,13 @@ Operators microsoft() {
       formula("QEmbedLayerNormalization", {1, 18}, quantizedEmbedLayerNormalization)
           .withStatic({{8}, {9}, {10}, {11}, {12}}),
       formula("QAttention", {5, 9}, quantizedAttention).withStatic({{4}}),
-      formula("DynamicQuantizeMatMul", {3, 5}, dynamicQuantizeMatMul).withStatic({{2}}),
-      formula("MatMulIntegerToFloat", {4, 7}, matMulIntegerToFloat).withStatic({{3}}),
   };
+  operators.insert(operators.end(), onSequences.begin(), onSequences.end());
   for (Operator& definition : operators) definition.domain = microsoftDomain;
   // ONNX Runtime puts this one into ONNX's own domain.
-  operators.push_back(formula("SimplifiedLayerNormalization", {2},
-                              [](const Node& n) { return rmsNorm(n.inputs(), n.attributes()); }));
+  operators.push_back(formula("SimplifiedLayerNormalization", {2}, [](const Node& n) {
+                        return rmsNorm(n.inputs(), n.attributes());
+                      }).with(&Operator::takesLiveRows));
   return operators;
 }
 

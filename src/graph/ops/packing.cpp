@@ -269,7 +269,10 @@ Operators packing() {
       formula("Pack", {}, pack),
       formula("Unpack", {2}, unpack).withStatic({{1, "count"}}),
       formula("DequantizePacked", {}, dequantizePacked),
-      formula("MatMulNBits", {3, 6}, matMulNBits).in(microsoftDomain).withStatic({{2}, {3}}),
+      formula("MatMulNBits", {3, 6}, matMulNBits)
+          .in(microsoftDomain)
+          .withStatic({{2}, {3}})
+          .with(&Operator::takesLiveRows),
   };
 }
 

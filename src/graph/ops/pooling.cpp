@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/ir/extent.hpp"
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ir/unrolling.hpp"
 #include "graph/ops/families.hpp"
@@ -148,6 +149,8 @@ Values maxPool(const Node& n) {
   const Value y =
       isFloat(x.type()) ? cast(maxima, x.type()) : quantizedFrom(cast(maxima, x.type()), maxima);
   if (n.outputCount() < 2) return y;
+  require(!isLiveAlong(x, {1}),
+          "its indices need a number of channels that is known before the model runs");
   const Value positions = positionsOfMaxima(x, y, fullWindow(n));
   return {y, n.flag("storage_order") ? columnMajor(positions, x.shape()) : positions};
 }
@@ -191,15 +194,11 @@ Value norm(const Node& n, const std::function<Value(Value)>& total) {
 }  // namespace
 
 Operators pooling() {
-  return {
-      poolOperator,
-      poolGradient,
-      formula("MaxPool", {}, maxPool).with(&Operator::takesLiveRows),
-      formula("AveragePool", {}, averagePool).with(&Operator::takesLiveRows),
-      formula("GlobalMaxPool", {}, [](const Node& n) { return overTheField(n, maxOver); })
-          .with(&Operator::takesLiveRows),
-      formula("GlobalAveragePool", {}, [](const Node& n) { return overTheField(n, mean); })
-          .with(&Operator::takesLiveRows),
+  Operators operators = takingLiveRows({
+      formula("MaxPool", {}, maxPool),
+      formula("AveragePool", {}, averagePool),
+      formula("GlobalMaxPool", {}, [](const Node& n) { return overTheField(n, maxOver); }),
+      formula("GlobalAveragePool", {}, [](const Node& n) { return overTheField(n, mean); }),
       formula("LpPool", {},
               [](const Node& n) {
                 return norm(n, [&](Value x) { return pool(PoolingType::SUM, x, fullWindow(n)); });
@@ -208,7 +207,9 @@ Operators pooling() {
               [](const Node& n) {
                 return norm(n, [](Value x) { return sum(x, axisRange(2, x.rank())); });
               }),
-  };
+  });
+  operators.insert(operators.end(), {poolOperator, poolGradient});
+  return operators;
 }
 
 }  // namespace abele::ops

@@ -1,6 +1,7 @@
 // A quantised weight is a constant, and a layer that uses it passes gradients to its other input.
 // Integers that are computed remember their real values, to which gradients can then go.
 
+#include "graph/ir/extent.hpp"
 #include "graph/ir/op_lowering.hpp"
 #include "graph/ops/elementwise.hpp"
 #include "graph/ops/families.hpp"
@@ -16,6 +17,7 @@ Value spreadOver(const Node& n, Value x, Value parameter) {
   const std::int64_t block = n.integer("block_size", 0);
   if (parameter.size() == 1) return reshape(parameter, {});
   const std::int64_t axis = n.axis(1);
+  require(block == 0 || !extentOf(x), "blocks need a shape that is known before the model runs");
   const std::int64_t size = x.shape()[axis];
   Shape expected = block > 0 ? x.shape() : Shape{size};
   if (block > 0) expected[axis] = ceilDiv(size, block);
@@ -117,7 +119,7 @@ Operators quantization() {
   const Operator toCodes = formula("QuantizeLinear", {2, 3}, quantizeLinear).withStatic({{1}});
   const Operator fromCodes =
       formula("DequantizeLinear", {2, 3}, dequantizeLinear).withStatic({{1}});
-  return {
+  return takingLiveRows({
       quantizedOperator,
       toCodes,
       toCodes.in(microsoftDomain),
@@ -143,7 +145,7 @@ Operators quantization() {
                     integerConv(n, n.input(0), n.input(2), n.input(3), n.input(5), n.input(8));
                 return requantize(n, sums, n.input(1), before(sums.rank() - 2, n.input(4)));
               }),
-  };
+  });
 }
 
 }  // namespace abele::ops

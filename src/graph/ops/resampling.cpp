@@ -5,6 +5,7 @@
 
 #include "core/limits.hpp"
 #include "graph/ir/evaluate.hpp"
+#include "graph/ir/extent.hpp"
 #include "graph/ir/unrolling.hpp"
 #include "graph/ops/families.hpp"
 
@@ -200,10 +201,14 @@ Value resize(const Node& n) {
   const std::string mode = n.text("mode", "nearest");
   require(mode == "nearest" || mode == "linear" || mode == "bilinear" || mode == "cubic",
           "'mode' must be nearest, linear or cubic, but is {}", mode);
+  require(!extentOf(n.input()) || n.ints("sizes", Shape()).empty(),
+          "it needs 'scales' for '{}', whose size is known only at run time", n.input()->id);
   const DataType type = n.input().type();
   const bool rounds = mode != "nearest" && !isFloat(type);
   Value x = rounds ? cast(n.input(), DataType::DOUBLE) : n.input();
   for (const Stretch& stretch : stretchesOf(n)) {
+    require(!isLiveAlong(x, {stretch.axis}),
+            "axis {} cannot be resized, since its size is known only at run time", stretch.axis);
     requireRoomForEntries(stretch.to);
     x = mode == "nearest" ? nearest(n, x, stretch)
                           : interpolated(n, widen(x), stretch, mode == "cubic");
@@ -226,14 +231,14 @@ Value subsample(const Node& n) {
 }  // namespace
 
 Operators resampling() {
-  return {
+  return takingLiveRows({
       formula("Upsample", {1, 2}, resize).withStatic({{1, "scales"}}),
       formula("Resize", {2}, resize).withStatic({{1, "scales"}}),
       formula("Resize", {1, 4}, resize)
           .fromOpset(11)
           .withStatic({{1}, {2, "scales"}, {3, "sizes"}}),
       formula("Subsample", {}, subsample).in(graphcoreDomain),
-  };
+  });
 }
 
 }  // namespace abele::ops

@@ -169,6 +169,15 @@ Value tile(const Node& n) {
   const Shape repeats = n.ints("repeats");
   require(std::ssize(repeats) == x.rank(), "'repeats' {} must have an entry for each axis of {}",
           repeats, x.shape());
+  if (const std::optional<Extent> extent = extentOf(x); extent && repeats[extent->axis] > 1) {
+    Shape others = repeats;
+    const std::int64_t times = std::exchange(others[extent->axis], 1);
+    const Value places =
+        iota(n.graph(), elementCount({times, x.shape()[extent->axis]}), extent->axis, x.rank());
+    const Value rows = markLive(places, extent->axis, extent->count * static_cast<double>(times));
+    return take(call("Tile", {x, constant(n.graph(), Array::of({x.rank()}, others))}),
+                remainder(rows, extent->count), extent->axis);
+  }
   Shape single;
   Shape repeated;
   Shape merged;
@@ -227,8 +236,8 @@ Operators reshaping() {
       transposeOperator,
       expandOperator,
       formula("Tile", {1, 2}, tile).with(&Operator::takesLiveRows).withStatic({{1, "repeats"}}),
-      formula("SpaceToDepth", {}, spaceToDepth),
-      formula("DepthToSpace", {}, depthToSpace),
+      batchedOver({0}, formula("SpaceToDepth", {}, spaceToDepth)),
+      batchedOver({0}, formula("DepthToSpace", {}, depthToSpace)),
   };
 }
 

@@ -94,9 +94,15 @@ Value scatterInto(Value table, const Places& at, Value updates, Reducer reducer)
     const std::int64_t used = updates.shape()[axis];
     const std::int64_t whole = table.shape()[axis];
     if (used >= whole || isLiveAlong(updates, {axis})) continue;
-    return concat({scatterInto(slice(table, axis, 0, used), at, updates, reducer),
-                   slice(table, axis, used, whole)},
-                  axis);
+    const Value all = isLiveAlong(table, {axis}) ? atBound(table) : table;
+    const Value size = sizeAlong(table, axis);
+    const Value first =
+        checked(slice(all, axis, 0, used), less(static_cast<double>(used - 1), size),
+                "it has {} updates along an axis of {}",
+                {scalarLike(size, static_cast<double>(used)), size});
+    return withRowsOf(
+        table,
+        concat({scatterInto(first, at, updates, reducer), slice(all, axis, used, whole)}, axis));
   }
   return at.combine(reducer, table, updates);
 }
