@@ -26,6 +26,7 @@ const Operator liveView{
         },
     .lower = firstInputItself,
     .isView = true,
+    .keptAxes = pointByPoint,
     .isCounted = true,
 };
 
@@ -38,6 +39,7 @@ const Operator boundView{
     .gradient = [](const Node& n, Value dy) { return withRowsOf(n.input(), dy); },
     .lower = firstInputItself,
     .isView = true,
+    .keptAxes = pointByPoint,
     .isCounted = true,
 };
 

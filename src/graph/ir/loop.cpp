@@ -16,13 +16,15 @@ struct Excerpt {
   std::function<bool(std::size_t)> has = [](std::size_t) { return true; };
   bool hasEffects = true;
   std::int64_t room = 0;
+  /// A value of the body, to take the place of its condition.
+  Value condition = {};
 };
 
 /// The new loop's outputs, at the places of the old one's.
 Values traceAgain(const LoopOp& op, const Excerpt& excerpt) {
   std::vector<std::size_t> chosen{0};
   Values initial;
-  Values results = excerpt.has(0) ? op.result(0) : Value();
+  Values results = excerpt.has(0) && !excerpt.condition ? op.result(0) : excerpt.condition;
   for (std::size_t i = 1; i < op.output->slots.size(); ++i) {
     if (!excerpt.has(i)) continue;
     chosen.push_back(i);
@@ -58,22 +60,47 @@ TensorSet dependentsOfData(const LoopOp& op) {
   return tensors;
 }
 
+bool isKnownResult(const LoopOp& op, std::size_t index, const TensorSet& unknown) {
+  return !unknown.contains(op.result(index).get()) &&
+         !(op.isCarried(index) && unknown.contains(op.parameter(index).get()));
+}
+
+/// The turns that a condition on constants allows, or one more than `mostCollectedTurns`.
+std::int64_t turnsWhile(const LoopOp& op, Value condition, const TensorSet& unknown) {
+  const Excerpt steering{
+      .turns = {std::min(op.most, mostCollectedTurns + 1)},
+      .has = [&](std::size_t i) { return op.isCarried(i) && isKnownResult(op, i, unknown); },
+      .hasEffects = false,
+      .condition = condition,
+  };
+  return evaluate(traceAgain(op, steering)[0])[0].toVector<std::int64_t>()[0];
+}
+
+/// The op, or one in its place that has the trip count which a part of its condition implies.
+LoopOp& withImpliedLimit(LoopOp& op) {
+  if (op.most <= mostCollectedTurns || !op.inTensor(0)->isConstant()) return op;
+  const TensorSet unknown = dependentsOfData(op);
+  const Value part = knownPartOf(
+      op.result(0), [&](Value x) { return !x->isConstant() && !unknown.contains(x.get()); });
+  if (!part || !unknown.contains(op.result(0).get())) return op;
+  const std::int64_t most = turnsWhile(op, part, unknown);
+  if (most > mostCollectedTurns) return op;
+  const Value count = traceAgain(op, {{most}})[0];
+  op.getGraph().eraseOp(&op);
+  return *asLoop(*count->getProducer());
+}
+
 /// The op's outputs, or others in their place if more can be known of them than it shows: a count
 /// that constants decide, and results that need only constants. Shapes may depend on either.
 Values settled(LoopOp& op) {
   Values outputs(op.output->slots.begin(), op.output->slots.end());
   const TensorSet unknown = dependentsOfData(op);
-  const auto isKnown = [&](std::size_t i) {
-    return !unknown.contains(op.result(i).get()) &&
-           !(op.isCarried(i) && unknown.contains(op.parameter(i).get()));
-  };
+  const auto isKnown = [&](std::size_t i) { return isKnownResult(op, i, unknown); };
   if (!op.inTensor(0)->isConstant() || !isKnown(0)) return outputs;
 
   Turns turns = op.turns();
   if (op.result(0)) {
-    const auto steers = [&](std::size_t i) { return !op.isCaptured(i) && isKnown(i); };
-    const Turns tried{std::min(op.most, mostCollectedTurns + 1)};
-    turns = {evaluate(traceAgain(op, {tried, steers, false})[0])[0].toVector<std::int64_t>()[0]};
+    turns = {turnsWhile(op, op.result(0), unknown)};
     require(turns.most <= mostCollectedTurns,
             "its condition depends on constants alone, and still holds after {} turns, the limit",
             mostCollectedTurns);
@@ -93,7 +120,7 @@ Values settled(LoopOp& op) {
 }  // namespace
 
 Looped loop(Graph& graph, const Turns& turns, const Values& initial, const LoopBody& body) {
-  LoopOp& op = traceLoop(graph, turns, initial, body);
+  LoopOp& op = withImpliedLimit(traceLoop(graph, turns, initial, body));
   const Values inputs = Node(op).inputs();
   const std::size_t firstCollected = 1 + op.carriedCount;
   const Values outputs = settled(op);
@@ -108,6 +135,20 @@ void hoistInvariants(LoopOp& op) {
   const Values outputs = traceAgain(op, {.turns = op.turns(), .room = op.room});
   for (std::size_t i = 0; i < outputs.size(); ++i) replace(op.outTensor(i), outputs[i]);
   op.getGraph().eraseOp(&op);
+}
+
+Value knownPartOf(Value condition, const std::function<bool(Value)>& isKnown) {
+  TensorSet seen;
+  for (Values pending = condition; !pending.empty();) {
+    const Value part = pending.back();
+    pending.pop_back();
+    if (!part || part.type() != DataType::BOOL || !seen.insert(part.get()).second) continue;
+    if (isKnown(part)) return part;
+    if (part.producer("And") != nullptr ||
+        (part->hasProducer() && part->getProducer()->definition->keepsElements))
+      std::ranges::copy(part->getProducer()->input->slots, std::back_inserter(pending));
+  }
+  return {};
 }
 
 Value entryOf(Value sequence, Value number, std::int64_t axis) {

@@ -54,6 +54,10 @@ using LoopBody = std::function<Turn(Value number, const Values& carried)>;
 /// is a constant. If this throws, the graph does what it did before.
 Looped loop(Graph& graph, const Turns& turns, const Values& initial, const LoopBody& body);
 
+/// A BOOL that `isKnown`, and without which the condition does not hold. None if there is none.
+/// PyTorch writes a `for` with a `break` as a condition on a counter, and on data.
+Value knownPartOf(Value condition, const std::function<bool(Value)>& isKnown);
+
 /// Entry `number` along an axis, without that axis.
 Value entryOf(Value sequence, Value number, std::int64_t axis = 0);
 

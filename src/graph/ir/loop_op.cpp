@@ -4,7 +4,6 @@
 
 #include "graph/ir/copier.hpp"
 #include "graph/ir/op_lowering.hpp"
-#include "graph/ir/registry.hpp"
 
 namespace abele {
 namespace {
@@ -79,7 +78,9 @@ void LoopOp::setResults(const Values& results) {
   yield->definition = &yieldOperator;
   yield->pruneable = false;
   yield_ = yield.get();
-  connect(std::move(yield), results);
+  // Not by `connect`, which would refuse what the gradient collects of a value with a live axis.
+  for (const Value result : results) yield->input->slots.push_back(result.get());
+  body_->addOp(std::move(yield), {});
 }
 
 std::vector<Op*> LoopOp::effects() const {

@@ -11,6 +11,7 @@
 #include "graph/ir/loop_op.hpp"
 #include "graph/ir/random.hpp"
 #include "graph/ir/registry.hpp"
+#include "graph/ir/size_ranges.hpp"
 #include "popart/tensornames.hpp"
 
 namespace abele {
@@ -117,14 +118,17 @@ void requireLike(const Values& next, const Values& carried) {
   }
 }
 
-std::int64_t roomFor(const LoopOp& op, bool isFixed) {
+std::int64_t roomFor(const LoopOp& op, Value count, bool isFixed) {
   if (isFixed || op.most <= mostCollectedTurns) return op.most;
   std::int64_t bytes = 1;
   for (const auto& [id, each] : op.body().getOps()) {
     if (each->definition->isView) continue;
     for (const Value output : each->output->slots) bytes += output.info().nbytes();
   }
-  return std::clamp(bytesForUncountedTurns / bytes, fewestCollectedTurns, mostCollectedTurns);
+  const std::int64_t room =
+      std::clamp(bytesForUncountedTurns / bytes, fewestCollectedTurns, mostCollectedTurns);
+  return static_cast<std::int64_t>(
+      std::clamp(rangesIn(count)[0].most, 1.0, static_cast<double>(room)));
 }
 
 /// The op, with a copy of the body, and the inputs that it is yet to get.
@@ -174,7 +178,7 @@ std::pair<std::unique_ptr<LoopOp>, Values> outlined(Tracing& tracing, const Turn
   results.insert(results.end(), turn.carried.begin(), turn.carried.end());
   results.insert(results.end(), turn.collected.begin(), turn.collected.end());
   op->setResults(copier.copy(results, tracing.effects));
-  op->room = roomFor(*op, isFixed);
+  op->room = roomFor(*op, turns.count, isFixed);
   return {std::move(op), inputs};
 }
 

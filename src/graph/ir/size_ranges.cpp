@@ -88,6 +88,7 @@ RangeRule rangeRuleOf(std::string_view type) {
       {"Maximum", largerOfRanges},  {"ReduceMax", largerOfRanges},
       {"Minimum", smallerOfRanges}, {"ReduceMin", smallerOfRanges},
       {"Sub", differenceOfRanges},  {"Div", quotientOfRanges},
+      {"And", smallerOfRanges},     {"Or", largerOfRanges},
       {"Equal", equalityOfRanges},  {"Less", orderOfRanges},
   };
   const auto found = rules.find(type);
@@ -160,6 +161,7 @@ class RangeFinder {
 
   Ranges converted(Value input, DataType type) {
     using enum DataType;
+    if (type == input.type()) return of(input);
     if (type != INT64 && type != INT32 && type != FLOAT && type != DOUBLE) return {};
     Ranges ranges = of(input);
     for (SizeRange& range : ranges) {

@@ -1,62 +1,65 @@
 #include "graph/ops/bodies.hpp"
 
 #include <algorithm>
+#include <variant>
 
 #include "core/limits.hpp"
-#include "graph/ir/evaluate.hpp"
 #include "graph/ir/extent.hpp"
 #include "graph/ir/node.hpp"
+#include "graph/ir/size_ranges.hpp"
 #include "graph/ir/unrolling.hpp"
+#include "graph/ops/branches.hpp"
 #include "graph/ops/containers.hpp"
 #include "graph/ops/sequences.hpp"
 
 namespace abele::ops {
 namespace {
 
-void requireTensors(const Values& values) {
-  require(std::ranges::none_of(values, isContainer),
-          "a sequence or an empty optional cannot be a result that depends on data");
-}
+/// One way of taking the turns.
+using Repeater = std::function<Looped(const Values& initial, const LoopBody& body)>;
 
-/// The entries of the turns that ran.
-Value trimmed(Value collected, Value count) {
-  return count->isConstant() ? collected : markLive(collected, 0, count);
-}
-
-/// A sequence that the turns append to is not carried: what they append is collected.
-Looped compiled(Graph& graph, const Turns& turns, const Values& initial, const LoopBody& body) {
+/// A sequence that the turns append to is not carried: what they append is collected. All that is
+/// collected is cut to the turns that ran.
+Looped collectingAppends(Graph& graph, const Values& initial, const LoopBody& body,
+                         const Repeater& repeater) {
   Values tensors = initial;
   std::erase_if(tensors, isSequence);
   requireTensors(tensors);
-  std::vector<bool> isAppendedTo(initial.size());
-  Looped looped = loop(graph, turns, tensors, [&](Value number, const Values& carried) {
+  std::optional<std::vector<std::size_t>> appends;
+  Looped looped = repeater(tensors, [&](Value number, const Values& carried) {
     Values state;
     for (auto next = carried.begin(); const Value each : initial)
       state.push_back(isSequence(each) ? unknownSequence(graph) : *next++);
     Turn turn = body(number, state);
     const Values next = std::exchange(turn.carried, {});
+    std::vector<std::size_t> counts(state.size());
     for (std::size_t i = 0; i < state.size(); ++i) {
       if (!isSequence(initial[i])) {
         turn.carried.push_back(next[i]);
       } else if (const Values entries = appendedTo(state[i], next[i]); !entries.empty()) {
-        isAppendedTo[i] = true;
+        counts[i] = entries.size();
         turn.collected.push_back(stack(entries, 0));
       }
     }
+    require(appends.value_or(counts) == counts,
+            "data ends it, so each turn must append as many entries to a sequence");
+    appends = counts;
     requireTensors(turn.carried);
     requireTensors(turn.collected);
     return turn;
   });
 
-  for (Value& each : looped.collected) each = trimmed(each, looped.count);
+  for (Value& each : looped.collected)
+    each = looped.count->isConstant() ? each : markLive(each, 0, looped.count);
   Values state = initial;
   for (std::size_t i = state.size(); i-- > 0;) {
-    if (isSequence(initial[i]) && !isAppendedTo[i]) continue;
-    Values& results = isAppendedTo[i] ? looped.collected : looped.carried;
+    const bool isAppendedTo = appends && (*appends)[i] > 0;
+    if (isSequence(initial[i]) && !isAppendedTo) continue;
+    Values& results = isAppendedTo ? looped.collected : looped.carried;
     const Value last = results.back();
     results.pop_back();
     state[i] =
-        isAppendedTo[i]
+        isAppendedTo
             ? extended(initial[i], reshape(last, concatenated({last.shape()[0] * last.shape()[1]},
                                                               last.sizes(2, last.rank()))))
             : last;
@@ -64,9 +67,99 @@ Looped compiled(Graph& graph, const Turns& turns, const Values& initial, const L
   return {looped.count, state, looped.collected};
 }
 
+/// A loop that carries values with live axes at their first bounds, and their counts beside them.
+/// If its body makes a further axis live, it fails, and leaves that in `axes` for another try.
+Looped carryingCounts(Graph& graph, const Turns& turns, const Values& initial, const LoopBody& body,
+                      Axes& axes) {
+  axes.resize(initial.size(), noAxis);
+  const auto noteAxes = [&](const Values& values) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const std::optional<Extent> extent = extentOf(values[i]);
+      if (extent && extent->axis < initial[i].rank()) axes[i] = extent->axis;
+    }
+  };
+  noteAxes(initial);
+  const Axes live = axes;
+  const auto parted = [&](Values values) {
+    for (std::size_t i = 0; i < live.size(); ++i) {
+      if (live[i] == noAxis) continue;
+      values.push_back(sizeAlong(values[i], live[i]));
+      values[i] =
+          withRoomFor(values[i], live[i], std::max<std::int64_t>(initial[i].shape()[live[i]], 2));
+    }
+    return values;
+  };
+  const auto joined = [&](Values values) {
+    for (std::size_t i = 0, count = live.size(); i < live.size(); ++i) {
+      if (live[i] != noAxis) values[i] = markLive(values[i], live[i], values[count++]);
+    }
+    values.resize(live.size());
+    return values;
+  };
+  Looped looped = loop(graph, turns, parted(initial), [&](Value number, const Values& carried) {
+    Turn turn = body(number, joined(carried));
+    for (std::size_t i = 0; i < live.size(); ++i) {
+      require(turn.carried[i].rank() == initial[i].rank(), "a turn takes {} and hands on {}",
+              toString(initial[i].info()), toString(turn.carried[i].info()));
+    }
+    noteAxes(turn.carried);
+    turn.carried = parted(turn.carried);
+    return turn;
+  });
+  looped.carried = joined(looped.carried);
+  return looped;
+}
+
+void requireFewTurns(std::int64_t turns, std::string_view reason) {
+  require(turns <= mostIterations,
+          "it must be unrolled, and so needs a trip count of at most {}, since {}", mostIterations,
+          reason);
+}
+
+void appendEach(std::vector<Values>& lists, const Values& entries) {
+  lists.resize(entries.size());
+  for (std::size_t i = 0; i < entries.size(); ++i) lists[i].push_back(entries[i]);
+}
+
+/// Unrolls the turns from `first` on, each as a branch. A turn runs only if all before it did, so
+/// it takes what the last one gave, in shapes that do not depend on where data ends the loop.
+Looped asBranches(const Turns& turns, std::int64_t first, Value running, Values state,
+                  const LoopBody& body, std::string_view reason) {
+  Looped looped{scalar(running.graph(), DataType::INT64, 0), state, {}};
+  std::vector<Values> collected;
+  bool isLast = false;
+  for (std::int64_t taken = first; taken < turns.most && !isLast; ++taken) {
+    requireFewTurns(taken + 1, reason);
+    const Repetition repetition(taken + 1);
+    requireRoomForNodes(1);
+    const Value number = scalarLike(looped.count, static_cast<double>(taken));
+    if (turns.count) running = logicalAnd(running, less(number, turns.count));
+    const Values given = onlyIf(running, [&] {
+      Turn turn = body(number, state);
+      if (!knownPartOf(turn.goesOn, [](Value x) { return x->isConstant() && x->hasProducer(); }))
+        requireFewTurns(turns.most, reason);
+      isLast = turn.goesOn && ifKnown(turn.goesOn) == false;
+      std::ranges::copy(turn.collected, std::back_inserter(turn.carried));
+      turn.carried.push_back(turn.goesOn ? turn.goesOn : running);
+      return turn.carried;
+    });
+    for (std::size_t i = 0; i < state.size(); ++i) {
+      state[i] = given[i];
+      looped.carried[i] = choose(running, state[i], looped.carried[i]);
+    }
+    appendEach(collected, {given.begin() + std::ssize(state), given.end() - 1});
+    looped.count = looped.count + cast(running, DataType::INT64);
+    running = choose(running, given.back(), running);
+  }
+  for (const Values& entries : collected) looped.collected.push_back(stack(entries, 0));
+  return looped;
+}
+
 /// With the turn's number a constant, and so all that is computed from it.
-Looped unrolled(Graph& graph, const Turns& turns, Values state, const LoopBody& body,
+Looped unrolled(Graph& graph, Turns turns, Values state, const LoopBody& body,
                 std::string_view reason) {
+  if (const double most = turns.count ? rangesIn(turns.count)[0].most : 0x1p63; most < 0x1p53)
+    turns.most = std::clamp<std::int64_t>(static_cast<std::int64_t>(most), 0, turns.most);
   Value running = scalar(graph, DataType::BOOL, 1);
   bool mayStop = true;
   std::vector<Values> collected;
@@ -74,42 +167,42 @@ Looped unrolled(Graph& graph, const Turns& turns, Values state, const LoopBody& 
   for (; taken < turns.most; ++taken) {
     const Value number = scalar(graph, DataType::INT64, static_cast<double>(taken));
     if (turns.count) running = logicalAnd(running, less(number, turns.count));
-    const std::optional<bool> known = ifKnown(running);
-    if (known == false) break;
-    const std::int64_t leastTurns = known && mayStop ? taken + 1 : turns.most;
-    require(leastTurns <= mostIterations,
-            "it must be unrolled, and so needs a trip count of at most {}, since {}",
-            mostIterations, reason);
+    if (ifKnown(running) != true) break;
+    const std::int64_t leastTurns = mayStop ? taken + 1 : turns.most;
+    requireFewTurns(leastTurns, reason);
     const Repetition repetition(leastTurns);
     requireRoomForNodes(1);
-
-    Turn turn;
-    if (known) {
-      turn = body(number, state);
-      state = turn.carried;
-    } else {
-      const Values next = onlyIf(running, [&] {
-        turn = body(number, state);
-        require(turn.collected.empty(),
-                "it must be unrolled, since {}, and then how many outputs it collects must not "
-                "depend on data",
-                reason);
-        turn.carried.push_back(turn.goesOn ? turn.goesOn : running);
-        return turn.carried;
-      });
-      for (std::size_t i = 0; i < state.size(); ++i) state[i] = choose(running, next[i], state[i]);
-      turn.goesOn = choose(running, next.back(), running);
-    }
-    collected.resize(std::max(collected.size(), turn.collected.size()));
-    for (std::size_t i = 0; i < turn.collected.size(); ++i)
-      collected[i].push_back(turn.collected[i]);
-    require(known || collected.empty(), "how many outputs it collects depends on data");
+    const Turn turn = body(number, state);
+    state = turn.carried;
+    appendEach(collected, turn.collected);
     mayStop = static_cast<bool>(turn.goesOn);
     if (mayStop) running = turn.goesOn;
   }
   Looped looped{scalar(graph, DataType::INT64, static_cast<double>(taken)), state, {}};
   for (const Values& entries : collected) looped.collected.push_back(stack(entries, 0));
-  return looped;
+  if (taken == turns.most || ifKnown(running)) return looped;
+
+  Looped rest = collectingAppends(graph, state, body, [&](const Values& x, const LoopBody& turn) {
+    return asBranches(turns, taken, running, x, turn, reason);
+  });
+  rest.count = rest.count + looped.count;
+  for (std::size_t i = 0; i < looped.collected.size(); ++i)
+    rest.collected[i] = concat({looped.collected[i], rest.collected[i]}, 0);
+  return rest;
+}
+
+/// What the function gives, or else why the model does not allow it.
+std::variant<Looped, std::string> attempt(const std::function<Looped()>& function, bool isLast) {
+  try {
+    return function();
+  } catch (const InternalError&) {
+    throw;
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error& error) {
+    if (isLast) throw;
+    return error.what();
+  }
 }
 
 int levelsIn(const OnnxGraph& graph) {
@@ -122,67 +215,24 @@ int levelsIn(const OnnxGraph& graph) {
 
 }  // namespace
 
-std::optional<bool> ifKnown(Value condition) {
-  if (!condition->isConstant()) return std::nullopt;
-  return *evaluate(condition)[0].data<bool>();
-}
-
-Values onlyIf(Value condition, const std::function<Values()>& body) {
-  const Turns turns{1, cast(condition, DataType::INT64)};
-  std::vector<std::optional<Extent>> extents;
-  const auto turn = [&](Value, const Values&) {
-    Values given = body();
-    requireTensors(given);
-    std::ranges::transform(given, std::back_inserter(extents), extentOf);
-    std::ranges::transform(given, given.begin(), atBound);
-    for (const std::optional<Extent>& extent : extents) {
-      if (extent) given.push_back(extent->count);
-    }
-    return Turn{.collected = given};
-  };
-  Values results = loop(condition.graph(), turns, {}, turn).collected;
-  for (Value& result : results) result = squeeze(result, {0});
-  for (std::size_t i = 0, count = extents.size(); i < extents.size(); ++i) {
-    if (const auto& extent = extents[i])
-      results[i] = markLive(results[i], extent->axis, where(condition, results[count++], 0));
-  }
-  results.resize(extents.size());
-  return results;
-}
-
-Value choose(Value condition, Value a, Value b) {
-  if (const std::optional<Extent> extent = extentOf(extentOf(a) ? a : b);
-      extent && a.rank() == b.rank()) {
-    const std::int64_t axis = extent->axis;
-    const auto roomy = [&](Value x) {
-      Shape pads(2 * x.rank(), 0);
-      pads[x.rank() + axis] = std::max(a.shape()[axis], b.shape()[axis]) - x.shape()[axis];
-      require(!extentOf(x) || isLiveAlong(x, {axis}),
-              "which axis of a result has a size that is known only at run time depends on data");
-      return pad(atBound(x), pads);
-    };
-    return markLive(choose(condition, roomy(a), roomy(b)), axis,
-                    where(condition, sizeAlong(a, axis), sizeAlong(b, axis)));
-  }
-  require(a.info() == b.info(), "whether a result is {} or {} depends on data, and shapes must not",
-          toString(a.info()), toString(b.info()));
-  return where(condition, a, b);
-}
-
 Looped repeat(Graph& graph, const OnnxGraph& source, const Turns& turns, const Values& initial,
               const LoopBody& body) {
   // Each level that may be tried twice doubles the time that it takes to find a mistake within.
   constexpr int mostLevels = 6;
-  try {
-    return compiled(graph, turns, initial, body);
-  } catch (const InternalError&) {
-    throw;
-  } catch (const OutOfMemory&) {
-    throw;
-  } catch (const Error& error) {
-    if (levelsIn(source) > mostLevels) throw;
-    return unrolled(graph, turns, initial, body, error.what());
-  }
+  const bool isOnlyTry = levelsIn(source) > mostLevels;
+  Axes live;
+  const auto compiled = [&] {
+    return collectingAppends(graph, initial, body, [&](const Values& x, const LoopBody& turn) {
+      return carryingCounts(graph, turns, x, turn, live);
+    });
+  };
+  std::variant<Looped, std::string> result = attempt(compiled, isOnlyTry);
+  // The body has made an axis live. Unrolling may keep it fixed, and so comes first if it can.
+  const bool carriesLive = std::ranges::count(live, noAxis) < std::ssize(live);
+  if (!std::holds_alternative<Looped>(result) && carriesLive && turns.most > mostIterations)
+    result = attempt(compiled, /*isLast=*/false);
+  if (const auto* looped = std::get_if<Looped>(&result)) return *looped;
+  return unrolled(graph, turns, initial, body, std::get<std::string>(result));
 }
 
 }  // namespace abele::ops

@@ -26,6 +26,7 @@ Operator holder(std::string_view name) {
       .lower = [](const Node&, Lowering&) -> poplar::Tensor {
         fail("a sequence or an empty optional cannot be a model's output, or be chosen by data");
       },
+      .isCounted = true,  // So that entries keep their live axes.
   };
 }
 
@@ -117,10 +118,13 @@ Value splitToSequence(const Node& n) {
   const Value x = n.input();
   const std::int64_t axis = n.axis(0);
   const std::int64_t length = x.shape()[axis];
-  if (!n.has("split") && !n.flag("keepdims", true))
-    return stackOf(transpose(x, movingAxis(x.rank(), axis, 0)));
   Shape sizes = n.ints("split", Shape{1});
-  if (!n.has("split") || n.array("split").shape().empty()) {
+  const bool isEven = !n.has("split") || n.array("split").shape().empty();
+  // PyTorch's unbind states the size 1 as well, and ONNX Runtime drops the axis for it.
+  if (isEven && sizes[0] == 1 && !n.flag("keepdims", true))
+    return stackOf(transpose(x, movingAxis(x.rank(), axis, 0)));
+  require(!extentOf(x), "the shape of '{}' must be known before the model runs", x->id);
+  if (isEven) {
     const std::int64_t chunk = sizes[0];
     require(chunk > 0, "'split' must be positive, but is {}", chunk);
     if (length % chunk == 0) {
@@ -210,7 +214,7 @@ Value extended(Value sequence, Value more) {
     Values entries = entriesOf(sequence);
     if (entries.empty()) return stackOf(more);
     const TensorInfo each(more.type(), more.sizes(1, more.rank()));
-    if (std::ranges::count(entries, each, &Value::info) < std::ssize(entries)) {
+    if (std::ranges::count(entries, each, &Value::info) < std::ssize(entries) && !extentOf(more)) {
       std::ranges::copy(unstack(more, 0), std::back_inserter(entries));
       return emit(graph, sequenceHolder, entries)[0];
     }
@@ -225,12 +229,16 @@ Operators containers() {
       sequenceHolder,
       nothing,
       formula("SequenceEmpty", {0}, construct),
-      formula("SequenceConstruct", several, construct),
+      formula("SequenceConstruct", several, construct).with(&Operator::takesLiveRows),
       formula("SequenceAt", {2}, entryAt).withStatic({{1}}),
-      formula("SequenceInsert", {2, 3}, insert).withStatic({{2, "position"}}),
+      formula("SequenceInsert", {2, 3}, insert)
+          .withStatic({{2, "position"}})
+          .with(&Operator::takesLiveRows),
       formula("SequenceErase", {1, 2}, erase).withStatic({{1, "position"}}),
       formula("SequenceLength", {}, lengthOf).with(&Operator::ignoresLastValues),
-      formula("SplitToSequence", {1, 2}, splitToSequence).withStatic({{1, "split"}}),
+      formula("SplitToSequence", {1, 2}, splitToSequence)
+          .withStatic({{1, "split"}})
+          .with(&Operator::takesLiveRows),
       formula("ConcatFromSequence", {}, concatFromSequence),
       formula("SequenceMap", several, sequenceMap),
       formula(

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "graph/ir/evaluate.hpp"
+#include "graph/ir/extent.hpp"
 #include "graph/ir/size_ranges.hpp"
 #include "graph/ir/subgraph.hpp"
 #include "graph/ops/bodies.hpp"
+#include "graph/ops/branches.hpp"
 #include "graph/ops/families.hpp"
 
 namespace abele::ops {
@@ -105,8 +107,10 @@ Values scanOver(const Node& n, Values inputs, std::string_view inputDirections) 
     const std::int64_t axis = normaliseAxis(setting("scan_input_axes", j, scanned), x.rank());
     x = transpose(x, movingAxis(x.rank(), axis, 0));
     sequences.push_back(setting(inputDirections, j, scanned) != 0 ? reversed(x, 0) : x);
-    require(x.shape()[0] == sequences[0].shape()[0], "its sequences must have one length");
   }
+  const Value length = matchSizes(sequences, Axes(scanned, 0));
+  for (const Value x : sequences)
+    require(x.shape()[0] == sequences[0].shape()[0], "its sequences must have one length");
   inputs.resize(carried);
   const auto body = [&](Value number, Values state) {
     for (const Value sequence : sequences) state.push_back(entryOf(sequence, number));
@@ -114,7 +118,7 @@ Values scanOver(const Node& n, Values inputs, std::string_view inputDirections) 
     return Turn{{results.begin(), results.begin() + carried},
                 {results.begin() + carried, results.end()}};
   };
-  Looped looped = repeat(n.graph(), source, {sequences[0].shape()[0]}, inputs, body);
+  Looped looped = repeat(n.graph(), source, {sequences[0].shape()[0], length}, inputs, body);
   for (std::int64_t j = 0; j < std::ssize(looped.collected); ++j) {
     Value& y = looped.collected[j];
     if (setting("scan_output_directions", j, emitted) != 0) y = reversed(y, 0);
@@ -146,11 +150,14 @@ Operators controlFlow() {
   constexpr Operator::Count anyOrAbsent{0, Operator::any};
   return {
       formula("If", {}, branch).withStatic({{0}}),
-      formula("Loop", anyOrAbsent, countedLoop).withStatic({{0}, {1}}),
+      formula("Loop", anyOrAbsent, countedLoop)
+          .withStatic({{0}, {1}})
+          .with(&Operator::takesLiveRows),
       formula("Scan", anyOrAbsent, batchedScan),
       formula("Scan", {1, Operator::any},
               [](const Node& n) { return scanOver(n, n.inputs(), "scan_input_directions"); })
-          .fromOpset(9),
+          .fromOpset(9)
+          .with(&Operator::takesLiveRows),
   };
 }
 

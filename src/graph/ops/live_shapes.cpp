@@ -164,7 +164,9 @@ Value sliceAlong(Value x, std::int64_t axis, const ListEntry& start, const ListE
     return markLive(slice(table, axis, *from, *from + bound), axis, count);
   const Value places = iota(x.graph(), bound, axis, x.rank());
   // A model squeezes x[i:i+1], or carries it through a loop. So it is of use only in a fixed shape.
-  if (width == 1 && !from) {
+  // But x[i-1:i] and x[i+1:i+2] are meant to be empty in a loop's first or last turn.
+  const bool skirts = !isLive && start.offset != 0 && start.most - start.least < 0x1p53;
+  if (width == 1 && !from && !skirts) {
     const Value index = checked(first, equal(count, 1),
                                 "a slice of one entry starts at {}, where an axis of {} has none",
                                 {start.value(), size});
