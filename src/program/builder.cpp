@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -9,6 +10,17 @@
 
 namespace abele::program {
 namespace {
+
+/// Whether all entries along the axis are the same elements, so that a shift by one changes none.
+bool repeatsAlong(const View& view, std::int64_t axis) {
+  const std::int64_t size = view.shape()[axis];
+  if (size <= 1 || !view.isBroadcast()) return false;
+  const auto fields = [](const Piece& x) {
+    return std::tie(x.variable, x.offset, x.position, x.loops);
+  };
+  return std::ranges::equal(view.slice(axis, 0, size - 1).pieces(),
+                            view.slice(axis, 1, size).pieces(), {}, fields, fields);
+}
 
 bool isEmpty(const View& view) { return view.size() == 0; }
 
@@ -338,6 +350,12 @@ Region Builder::readable(const View& view, Layout layout, const std::string& nam
   if (region &&
       (layout == Layout::Flat || variables_[region->variable].kind != Variable::Kind::Index)) {
     return *region;
+  }
+  // A lookup's table is broadcast to all the indices, and must not be stored for each of them.
+  for (std::int64_t axis = 0; layout == Layout::Strided && axis < view.rank(); ++axis) {
+    if (!repeatsAlong(view, axis)) continue;
+    const View once(readable(view.slice(axis, 0, 1), layout, name));
+    return *once.broadcastTo(view.shape()).asRegion();
   }
   const Region staged = staging(view, name);
   if (view.pieces().size() > 1) steps_.push_back({Discard{}, {}, {staged}});

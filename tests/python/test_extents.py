@@ -334,6 +334,21 @@ def test_a_loop_over_chunks_stays_a_loop():
     assert_array_equal(abele.backend.run_model(model, x)[0], x.reshape(-1, 2))
 
 
+def test_picking_from_many_rows_takes_memory_in_proportion():
+    """As PyTorch writes x[mask]. A table for each index would take 720 GB."""
+    model = parse(
+        """(float[300000] x) => (float[n] y) {
+            flags = Less(x, level)  i = NonZero(flags)  t = Transpose(i)  a = GatherND(x, t)
+            all = Range(i0, size, i1)  places = Squeeze(i, l0)  k = Gather(all, places)
+            f = Cast<to = 1>(k)  y = Mul(a, f) }""",
+        level=np.float32(0),
+        **CONSTANTS,
+        **numbers(size=300000),
+    )
+    x = normal(300000)
+    assert_same(abele.backend.run_model(model, x), [x[x < 0] * np.flatnonzero(x < 0)])
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_suppression_of_boxes_that_a_score_has_picked(seed):
     model = parse(

@@ -156,3 +156,42 @@ def test_a_branch_that_picks_rows_trains_with_options(options):
 
     assert np.abs(step()).max() > 0.01
     assert_allclose(step(**options), step(), atol=1e-3)
+
+
+def test_a_turn_that_sets_one_row_touches_no_others():
+    """`out[i] = h` on a transposed `out`, with its gradient."""
+    body = """steps = Transpose<perm = [1, 0, 2]>(x)
+        all = Loop(length, go, steps) <body =
+        g (int64 i, bool c, float[t, n, 4] out) => (bool d, float[t, n, 4] next) {
+            d = Identity(c)  row = Gather(steps, i)  h = MatMul(row, w)
+            at = Reshape(i, l1)  next = ScatterND(out, at, h) }>
+        y = Transpose<perm = [1, 0, 2]>(all)"""
+
+    def traffic(length):
+        model = model_of(body, f"float[2, {length}, 4] x", "loss", length=np.array(length))
+        steps = abele.Trainer(model, loss="loss").profile({"x": normal(2, length, 4)}).steps
+        return sum(step.bytes for step in steps if step.kind in ("Copy", "Map"))
+
+    assert traffic(8000) < 2.5 * traffic(4000)
+
+
+@pytest.mark.parametrize(
+    "lookup",
+    [
+        "all = Range(i0, length, i1)  y = Gather(table, all)",
+        """y = Loop(length, go) <body = g (int64 i, bool c) => (bool d, float[12] t) {
+            d = Identity(c)  t = Gather(table, i) }>""",
+    ],
+    ids=["at once", "in turns"],
+)
+def test_a_table_that_has_no_strides_is_copied_once(lookup):
+    """As the output of a bidirectional layer is, when it is sorted back."""
+    body = f"""h = MatMul(x, w)  moved = Transpose<perm = [1, 0, 2]>(h)  table = Flatten(moved)
+        {lookup}"""
+
+    def traffic(length):
+        model = model_of(body, f"float[3, {length}, 4] x", "loss", length=np.array(length))
+        steps = abele.Trainer(model, loss="loss").profile({"x": normal(3, length, 4)}).steps
+        return sum(step.bytes for step in steps if step.kind == "Copy")
+
+    assert traffic(2000) <= 2.5 * traffic(1000)

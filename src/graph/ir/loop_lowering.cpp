@@ -21,9 +21,11 @@ class LoopLowering {
     number_ = op_.backwards ? map(_1 - _2 - 1, {outer_.inputs[0], taken}, turn_) : taken;
     outer_.owner.bind(op_.parameter(0), number_);
     for (std::size_t i = 1; i < outer_.inputs.size(); ++i) {
+      const Value parameter = op_.parameter(i);
       const poplar::Tensor& given = outer_.inputs[i];
-      outer_.owner.bind(op_.parameter(i),
-                        op_.isCarried(i) ? outputs.emplace_back(outer_.duplicate(given)) : given);
+      outer_.owner.bind(parameter, op_.isCarried(i)
+                                       ? outputs.emplace_back(carrierOf(parameter, given))
+                                       : strided(given));
     }
     for (const Op* each : schedule(op_.body())) outer_.owner.lower(*each, turn_);
 
@@ -61,6 +63,29 @@ class LoopLowering {
     poplar::Tensor tensor = outer_.allocate({type, {}});
     popops::fill(outer_.graph, tensor, outer_.program, value, outer_.name);
     return tensor;
+  }
+
+  static bool isReshaped(Value value) {
+    return std::ranges::any_of(value->getConsumers(), [](const Op* reader) {
+      return reader->opid.type == "Reshape" ||
+             (reader->opid.type == "Identity" && isReshaped(reader->outTensor(0)));
+    });
+  }
+
+  /// In another order than the rows', a scatter would have each turn copy it all there and back.
+  poplar::Tensor carrierOf(Value parameter, const poplar::Tensor& initial) const {
+    if (!isReshaped(parameter)) return outer_.duplicate(initial);
+    poplar::Tensor tensor = outer_.allocate(parameter.info(), axisRange(0, parameter.rank()));
+    outer_.program.add(poplar::program::Copy(initial, tensor, false, outer_.name));
+    return tensor;
+  }
+
+  /// A lookup in each turn would otherwise copy all of a table that has no strides.
+  poplar::Tensor strided(const poplar::Tensor& tensor) const {
+    const program::View& view = viewOf(tensor);
+    return op_.most <= 1 || view.size() == 0 || view.asRegion() || view.isBroadcast()
+               ? tensor
+               : outer_.duplicate(tensor);
   }
 
   /// A constant may be evaluated before any op reads it.

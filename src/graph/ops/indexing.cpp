@@ -166,15 +166,19 @@ Value oneHot(const Node& n) {
 
 /// Coordinates along the last axis of `indices`, as positions in the row-major order of these axes.
 Value flatPositions(Value indices, Value data, const Axes& axes) {
+  require(isInteger(indices.type()), "the indices must be integers, but are {}", indices.type());
   const Values coordinates = unstack(indices, -1);
   Value positions =
       filled(indices.graph(), {DataType::INT64, indices.sizes(0, indices.rank() - 1)}, 0);
   if (!coordinates.empty()) positions = withRowsOf(coordinates[0], positions);
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const std::int64_t size = data.shape()[axes[i]];
-    // Looking a coordinate up checks it, and counts a negative one from the end.
-    positions =
-        positions * size + gather(reshape(positionsAlong(data, axes[i]), {size}), coordinates[i]);
+    const Value length = sizeAlong(data, axes[i]);
+    const Value given = cast(coordinates[i], DataType::INT64);
+    // Looking a coordinate up checks it. Zeros take no memory, and no time in a loop's turn.
+    const Value zeros = filled(data.graph(), {DataType::INT64, {size}}, 0);
+    const Value zero = gather(markLive(zeros, 0, length), given);
+    positions = positions * size + where(less(given, 0), given + length, given) + zero;
   }
   return reshape(positions, {positions.size()});
 }
