@@ -195,3 +195,50 @@ def test_a_table_that_has_no_strides_is_copied_once(lookup):
         return sum(step.bytes for step in steps if step.kind == "Copy")
 
     assert traffic(2000) <= 2.5 * traffic(1000)
+
+
+def bags(reduction):
+    """As `dynamo=True` writes an EmbeddingBag. `x` holds the offsets."""
+    kinds = {
+        "sum": "rows = Slice(table, start, end)  r = ReduceSum(rows, l0)",
+        "mean": """rows = Slice(table, start, end)
+            r = If(final) <
+            else_branch = e () => (float[1, 4] u) { u = ReduceMean<axes = [0]>(rows) },
+            then_branch = f () => (float[1, 4] v) { total = ReduceSum(rows, l0)
+                size = Sub(far_end, start)  share = CastLike(size, total)  any = Greater(size, l0)
+                v = If(any) <then_branch = j () => (float[1, 4] p) { p = Div(total, share) },
+                             else_branch = k () => (float[1, 4] q) { q = Identity(total) }> }>""",
+        "max": """rows = If(final) <
+            then_branch = e () => (float[a, 4] u) { u = Slice(table, start, far_end) },
+            else_branch = f () => (float[b, 4] v) { v = Slice(table, start, end) }>
+            r = ReduceMax<axes = [0]>(rows)""",
+    }
+    return f"""table = MatMul(items, w)  far_end = Shape<end = 1>(table)  firsts = Reshape(x, back)
+        offsets = Concat<axis = 0>(firsts, far_end)  count = Size(x)  top = Sub(count, i1)
+        y = Loop(count, go) <body = g (int64 i, bool c) => (bool d, float[1, 4] bag) {{
+            d = Identity(c)  at = Reshape(i, l1)  next = Add(at, l1)  final = Equal(i, top)
+            start = Gather(offsets, at)  end = Gather(offsets, next)  empty = Equal(start, end)
+            bag = If(empty) <then_branch = z () => (float[1, 4] o) {{ o = Identity(none) }},
+                else_branch = s () => (float[1, 4] r) {{ {kinds[reduction]} }}> }}>"""
+
+
+@pytest.mark.parametrize("reduction", ["sum", "mean", "max"])
+def test_bags_behind_branches_take_time_for_their_own_rows(reduction):
+    def model(count, output="loss", **more):
+        more |= {"items": normal(3 * count, 4), "none": np.zeros((1, 4), "f")}
+        return model_of(bags(reduction), f"int64[{count}, 1] x", output, **more)
+
+    x = np.array([[0], [2], [2], [7]])
+    assert_same(abele.backend.run_model(model(4, "y"), x), peer(model(4, "y"), x=x))
+    step = normal(4, 5)[:, 1:] * np.float32(5e-4)
+    up, down = (peer(model(4, w=normal(4, 4) / 2 + each), x=x)[0] for each in (step, -step))
+    slope = (differentiated(model(4))(x=x)[1] * step).sum()
+    assert slope == pytest.approx((up - down) / 2, rel=0.02, abs=2e-5)
+
+    def costs(count):
+        trainer = abele.Trainer(model(count), loss="loss")
+        profile = trainer.profile({"x": 3 * np.arange(count)[:, None]})
+        sums = [s.bytes for s in profile.steps if s.kind in ("Copy", "Map") and "(Loop)" in s.nodes]
+        return np.array([profile.activation_bytes, sum(sums)])
+
+    assert (costs(1000) < 2.5 * costs(500)).all()

@@ -13,12 +13,48 @@
 namespace abele {
 namespace {
 
+bool isZeros(Value value) {
+  const Op* spread = value.producer("Expand");
+  return (spread != nullptr ? Node(*spread).input() : value).scalar() == 0;
+}
+
 /// For the gradient of a lookup, the op that puts its updates among zeros.
 const Op* scatterIntoZeros(Value term) {
   const Op* op = term.producer("AddAt");
-  if (op == nullptr) return nullptr;
-  const Op* spread = Node(*op).input().producer("Expand");
-  return Node(spread != nullptr ? *spread : *op).input().scalar() == 0 ? op : nullptr;
+  return op != nullptr && isZeros(op->inTensor(0)) ? op : nullptr;
+}
+
+/// Whether the loop adds to a value that it carries, and reads it for nothing else.
+bool onlyAddsTo(const LoopOp& op, std::size_t index) {
+  for (Value sum = op.parameter(index); op.isCarried(index) && sum->getConsumers().size() == 1;) {
+    const Op& reader = *sum->getConsumers().front();
+    const auto& inputs = reader.input->slots;
+    const std::size_t place = std::ranges::find(inputs, sum.get()) - inputs.begin();
+    if (std::ranges::count(inputs, sum.get()) > 1) return false;
+    if (sum == op.result(index)) return true;
+    const bool adds = place == 0 && (reader.opid.type == "Add" || reader.opid.type == "AddAt");
+    if (asLoop(reader) != nullptr ? !onlyAddsTo(*asLoop(reader), place) : !adds) return false;
+    sum = reader.outTensor(place);
+  }
+  return false;
+}
+
+/// If the term is what a loop or a branch has summed from zero, lets that start from `sum`. Only
+/// the ops after `lastOuter` can have made the sum.
+bool continuesSum(Value term, Value sum, popart::OpId lastOuter) {
+  LoopOp* op = term->hasProducer() ? asLoop(*term->getProducer()) : nullptr;
+  if (op == nullptr || term->isConstant()) return false;
+  const auto& outputs = op->output->slots;
+  const std::size_t index = std::ranges::find(outputs, term.get()) - outputs.begin();
+  const auto isOuter = [&](Value x) {
+    return !x->hasProducer() || x->getProducer()->id <= lastOuter;
+  };
+  if (!onlyAddsTo(*op, index) || !isZeros(op->inTensor(index)) || term.info() != sum.info() ||
+      std::ranges::count(ancestors(sum, isOuter), op) > 0) {
+    return false;
+  }
+  op->getGraph().setInput(op, index, sum.get());
+  return true;
 }
 
 /// The same elements in the same order, as the op that computes them gives them.
@@ -223,6 +259,7 @@ class LoopGradient {
   }
 
   Turn turn(Value number, const Values& state) {
+    const popart::OpId lastOuter = op_.getGraph().getOps().rbegin()->first;
     Copier copier(op_.getGraph(), [&](Value value) {
       return isComputedAgain(value) ? Value() : entryOf(op_.collect(value), number);
     });
@@ -245,7 +282,13 @@ class LoopGradient {
       turn.carried.push_back(*copy ? *copy : zerosLike(state[i]));
     for (const auto& [i, terms] : summedInside_) {
       Value sum = *carried++;
-      for (const auto end = copy + std::ssize(terms); copy != end; ++copy) sum = added(sum, *copy);
+      for (const auto end = copy + std::ssize(terms); copy != end; ++copy) {
+        // A branch that looks one row up then takes no time for the others either.
+        const bool mayChange = (op_.room > 1 || !op_.isFixed()) &&
+                               (*copy)->getConsumers().empty() &&
+                               std::ranges::count(copies, *copy) == 1;
+        sum = mayChange && continuesSum(*copy, sum, lastOuter) ? *copy : added(sum, *copy);
+      }
       turn.carried.push_back(sum);
     }
     return turn;

@@ -29,7 +29,12 @@ class Tracing {
   /// Takes the body's ops and the placeholders out of the graph.
   void erase() {
     if (!isSorted_) sortOps();
-    for (Op* op : std::views::reverse(inside_)) graph_.eraseOp(op);
+    // A gradient may have made an op read a younger one.
+    for (Op* op : std::views::reverse(inside_)) {
+      for (popart::InIndex i = 0; i < std::ssize(op->input->slots); ++i)
+        graph_.setInput(op, i, nullptr);
+    }
+    for (Op* op : inside_) graph_.eraseOp(op);
     for (const Value each : placeholders_) graph_.eraseTensor(each.get());
   }
 

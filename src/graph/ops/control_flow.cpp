@@ -9,6 +9,7 @@
 #include "graph/ops/bodies.hpp"
 #include "graph/ops/branches.hpp"
 #include "graph/ops/families.hpp"
+#include "graph/ops/light_branches.hpp"
 
 namespace abele::ops {
 namespace {
@@ -26,6 +27,7 @@ Values branch(const Node& n) {
   };
   if (const std::optional<bool> taken = ifKnown(condition))
     return run(*taken ? "then_branch" : "else_branch");
+  if (const std::optional<Values> results = withoutBranching(n, condition)) return *results;
   Values results = onlyIf(condition, [&] { return run("then_branch"); });
   const Values others = onlyIf(logicalNot(condition), [&] { return run("else_branch"); });
   require(others.size() == results.size(), "its branches must have the same number of outputs");
