@@ -146,7 +146,7 @@ EXPERT = f"""total = ReduceSum<keepdims = 0>(x)  used = Less(total, large)
             r = ReduceMean<axes = [0]>(k) }}>"""
 
 
-@pytest.mark.parametrize("options", [{"recompute": True}], ids=str)
+@pytest.mark.parametrize("options", [{"recompute": True}, {"precision": "f16"}], ids=str)
 def test_a_branch_that_picks_rows_trains_with_options(options):
     def step(**chosen):
         model = model_of(EXPERT, output="loss", large=np.float32(100))

@@ -4,6 +4,7 @@
 #include <map>
 #include <span>
 
+#include "graph/ir/counted_ops.hpp"
 #include "graph/ir/loop.hpp"
 #include "graph/ops/families.hpp"
 #include "graph/ops/sequences.hpp"
@@ -191,9 +192,37 @@ Values layer(const Node& n, const Kind& kind) {
   return outputs;
 }
 
+/// It runs on all the room. Live steps become the length of each sequence.
+Values layerWithExtents(const Node& n) {
+  const std::int64_t time = n.flag("layout") ? 1 : 0;
+  const std::int64_t batch = 1 - time;
+  Values inputs = n.inputs();
+  require(inputs[0].rank() == 3, "X must have 3 axes, but has the shape {}", inputs[0].shape());
+  const bool hasLiveSteps = isLiveAlong(inputs[0], {time});
+  inputs.resize(std::max<std::size_t>(inputs.size(), 5));
+  Axes axes{batch, noAxis, noAxis, noAxis, 0, batch, batch, noAxis};
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i] || axes[i] >= inputs[i].rank()) axes[i] = noAxis;
+    require(
+        !extentOf(inputs[i]) || isLiveAlong(inputs[i], {i == 0 && hasLiveSteps ? time : axes[i]}),
+        "of its sizes, only the batch or the length of X may depend on data");
+  }
+  const Value samples = matchSizes(inputs, axes);
+  const Value steps = sizeAlong(inputs[0], time);
+  if (hasLiveSteps && !inputs[4]) inputs[4] = expand(steps, {inputs[0].shape()[batch]});
+  for (Value& input : inputs) input = withDeadRows(input, 0);
+  Values outputs = reapplied(n, inputs);
+  if (hasLiveSteps) outputs[0] = markLive(outputs[0], time, steps);
+  for (std::size_t i = 0; samples && i < outputs.size(); ++i)
+    outputs[i] = markLive(outputs[i], i == 0 ? 2 * batch : batch, samples);
+  return outputs;
+}
+
 Operator define(std::string_view name, int inputs, const Kind& kind) {
-  return {
-      .name = name, .inputs = {3, inputs}, .expand = [=](const Node& n) { return layer(n, kind); }};
+  return {.name = name,
+          .inputs = {3, inputs},
+          .expand = [=](const Node& n) { return layer(n, kind); },
+          .withExtents = layerWithExtents};
 }
 
 Value roundedToBytes(Value x) {

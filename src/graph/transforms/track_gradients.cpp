@@ -4,7 +4,7 @@
 #include <set>
 #include <unordered_set>
 
-#include "graph/ir/operator.hpp"
+#include "graph/ir/loop_op.hpp"
 #include "graph/ir/schedule.hpp"
 #include "graph/transforms/transforms.hpp"
 #include "popart/ir.hpp"
@@ -71,6 +71,23 @@ bool isOfKind(const Op& op, Method method) {
   return !op.definition->isView && std::ranges::none_of(op.input->tensors(), isVariable);
 }
 
+bool computesHalves(const LoopOp& loop, Method method) {
+  return std::ranges::any_of(loop.body().getOps(), [&](const auto& entry) {
+    const Op& op = *entry.second;
+    if (const LoopOp* inner = asLoop(op)) return computesHalves(*inner, method);
+    return op.output->hasIndex(0) && op.outInfo(0).dataType() == DataType::FLOAT16 &&
+           isOfKind(op, method);
+  });
+}
+
+/// A body's gradients are watched through what the loop carries, which sums them in any float type.
+bool isTracked(const Op& op, std::size_t output, Method method) {
+  const DataType type = op.outInfo(output).dataType();
+  const LoopOp* loop = asLoop(op);
+  if (loop == nullptr) return type == DataType::FLOAT16 && isOfKind(op, method);
+  return loop->isCarried(output) && isFloat(type) && computesHalves(*loop, method);
+}
+
 /// A backward op may also compute from activations alone. Such a result says nothing of the scale.
 Values scaledResults(const Graph& graph, Value lossScale, Method method) {
   std::unordered_set scaled{lossScale.get()};
@@ -79,9 +96,9 @@ Values scaledResults(const Graph& graph, Value lossScale, Method method) {
   for (const Op* op : schedule(graph)) {
     if (op->settings.phase != popart::Phase::Backward) continue;
     if (std::ranges::none_of(op->input->slots, isScaled)) continue;
-    for (const Value output : op->output->tensors()) {
-      scaled.insert(output.get());
-      if (output.type() == DataType::FLOAT16 && isOfKind(*op, method)) results.push_back(output);
+    for (std::size_t i = 0; i < op->output->slots.size(); ++i) {
+      scaled.insert(op->output->slots[i]);
+      if (isTracked(*op, i, method)) results.emplace_back(op->output->slots[i]);
     }
   }
   return results;
