@@ -177,7 +177,9 @@ std::variant<Source, Ragged> joinSamples(const std::vector<Array>& samples,
   const Spans spans(lengths);
   Shape shape = pick(model.shape(), order);
   shape.front() = spans.rowCount();
-  return Ragged{{spans, *axis}, Source(all.reshaped(shape))};
+  Source positions(all.reshaped(shape));
+  const Sequences sequences{spans, *axis};
+  return Ragged{sequences, std::move(positions)};
 }
 
 }  // namespace abele::data
