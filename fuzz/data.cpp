@@ -63,10 +63,11 @@ void trainOn(const Dataset& data, const OnnxModel& model, const TrainerOptions& 
   forEachBatch(samples, [&](const data::Batch& batch) { samples.gather(batch); });
   // The network returns its input, so this gives its output the width that the loss needs.
   const Array scores(DataType::FLOAT, {1, options.loss == data::crossEntropyName ? classes : 1});
-  const train::Batching batching(network, {Dataset({{"x", scores}}), ofRows.graph.fedInputs()}, 1,
-                                 train::Batching::Outputs::PerSample);
+  const data::Samples scored(Dataset({{"x", scores}}), ofRows.graph.fedInputs());
+  const train::Batching batching(network, scored, 1, train::Batching::Outputs::PerSample);
+  const train::Lengths lengths(network, scored, batching);
   train::BalancedWeights balanced;
-  const auto loss = train::makeLoss(network, batching, prepared, samples, options,
+  const auto loss = train::makeLoss(network, batching, lengths, prepared, samples, options,
                                     {train::Portion::Whole, balanced});
   forEachBatch(samples, [&](const data::Batch& batch) { loss->gather(batch); });
 }
