@@ -175,7 +175,7 @@ Value tile(const Node& n) {
     const Value places =
         iota(n.graph(), elementCount({times, x.shape()[extent->axis]}), extent->axis, x.rank());
     const Value rows = markLive(places, extent->axis, extent->count * static_cast<double>(times));
-    return take(call("Tile", {x, constant(n.graph(), Array::of({x.rank()}, others))}),
+    return take(call(*n.op().definition, {x, constant(n.graph(), Array::of({x.rank()}, others))}),
                 remainder(rows, extent->count), extent->axis);
   }
   Shape single;
