@@ -97,6 +97,14 @@ std::unique_ptr<Kernel> parallel(Kernels shares, int threads, Rendezvous& rendez
 
 }  // namespace
 
+std::unique_ptr<Kernel> kernelFor(const program::Operation& operation, const Binding& binding) {
+  const auto make = [&](const auto& kind) -> std::unique_ptr<Kernel> {
+    if constexpr (requires { makeKernel(kind, binding); }) return makeKernel(kind, binding);
+    bug("a step that has a kernel");
+  };
+  return std::visit(make, operation);
+}
+
 std::unique_ptr<Kernel> inSequence(Kernels kernels) {
   return compound(std::move(kernels), [](Kernels& steps, const Workspace& workspace) {
     for (const auto& step : steps) step->run(workspace);

@@ -15,6 +15,9 @@ namespace abele::cpu {
 
 using Kernels = std::vector<std::unique_ptr<Kernel>>;
 
+/// For an operation that has a makeKernel.
+std::unique_ptr<Kernel> kernelFor(const program::Operation& operation, const Binding& binding);
+
 std::unique_ptr<Kernel> inSequence(Kernels kernels);
 std::unique_ptr<Kernel> calling(std::function<void()> function);
 /// Runs the kernel, and keeps its times in the next entry.

@@ -38,11 +38,7 @@ class LiveRowsKernel final : public Kernel {
       : name_(step.name), bound_(rows.bound), count_(binding.inputs.back().as<std::int64_t>()) {
     binding.inputs.pop_back();
     binding.live = rows;
-    const auto make = [&](const auto& kind) -> std::unique_ptr<Kernel> {
-      if constexpr (requires { makeKernel(kind, binding); }) return makeKernel(kind, binding);
-      bug("a step that has a kernel");
-    };
-    some_ = std::visit(make, step.operation);
+    some_ = kernelFor(step.operation, binding);
     none_ = withoutRows(step, binding, rows);
     size_.cover(some_->workspaceSize());
     size_.cover(none_->workspaceSize());

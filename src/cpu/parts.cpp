@@ -21,14 +21,6 @@ using program::Cut;
 using program::Region;
 using program::Step;
 
-std::unique_ptr<Kernel> kernelFor(const program::Operation& operation, const Binding& binding) {
-  const auto make = [&](const auto& kind) -> std::unique_ptr<Kernel> {
-    if constexpr (requires { makeKernel(kind, binding); }) return makeKernel(kind, binding);
-    bug("a step that has a kernel");
-  };
-  return std::visit(make, operation);
-}
-
 class PartsKernel final : public Kernel {
  public:
   /// `turn` holds the Parts step, and the steps that count around it.

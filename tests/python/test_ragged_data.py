@@ -1,123 +1,29 @@
 """Samples of different lengths, against a loop over single samples and against padding by hand."""
 
 import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
+from ragged import (
+    LENGTHS,
+    SGD,
+    alone,
+    assert_each_close,
+    assert_same_weights,
+    averager,
+    by_hand,
+    classes,
+    classifier,
+    net,
+    padded,
+    pooled,
+    series,
+    tagger,
+    tags,
+    time_major_tagger,
+    tokens,
+)
 
 import abele
 import abele.backend
-from abele import symbolic as sy
-
-LENGTHS = [3, 7, 1, 5, 7, 2, 4, 3, 6, 3]
-SGD = {"optimizer": "sgd", "lr": 0.5}
-SHAPES = {
-    "table": (20, 4),
-    "w": (4, 3),
-    "kernel": (3, 4, 3),
-    "lw": (1, 16, 4),
-    "lr": (1, 16, 4),
-}
-
-
-def net(signature, body, zeros=()):
-    """The body may use the weights of SHAPES, and the lists `zero`, `one` and `two`."""
-    model = onnx.parser.parse_model(f"""
-        <ir_version: 8, opset_import: ["": 17]>
-        net {signature} <int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}}>
-        {{ {body} }}""")
-    random = np.random.default_rng(1)
-    used = {name for node in model.graph.node for name in node.input}
-    for name, shape in SHAPES.items():
-        values = random.normal(size=shape).astype(np.float32) * (name not in zeros)
-        if name in used:
-            model.graph.initializer.append(numpy_helper.from_array(values, name))
-    return model
-
-
-def pooled(ids="input_ids", mask="attention_mask", out="y"):
-    return f"""
-        {out}_e = Gather(table, {ids})
-        {out}_f = Cast<to = 1>({mask})
-        {out}_m = Unsqueeze({out}_f, two)
-        {out}_p = Mul({out}_e, {out}_m)
-        {out}_s = ReduceSum<keepdims = 0>({out}_p, one)
-        {out}_n = ReduceSum<keepdims = 0>({out}_m, one)
-        {out}_h = Div({out}_s, {out}_n)
-        {out} = MatMul({out}_h, w)"""
-
-
-def classifier(mask="attention_mask", kind="int64", length="len"):
-    inputs = f"int64[batch, {length}] input_ids, {kind}[batch, {length}] {mask}"
-    return net(f"({inputs}) => (float[batch, 3] y)", pooled(mask=mask))
-
-
-def tagger(length="len"):
-    """It is causal, and so needs no mask."""
-    return net(
-        f"(float[batch, {length}, 4] x) => (float[batch, {length}, 3] y)",
-        "c = CumSum(x, one) t = Tanh(c) y = MatMul(t, w)",
-    )
-
-
-def time_major_tagger():
-    return net(
-        "(float[len, batch, 4] x) => (float[len, batch, 3] y)",
-        "c = CumSum(x, zero) t = Tanh(c) y = MatMul(t, w)",
-    )
-
-
-def averager(**options):
-    return net(
-        "(float[batch, len, 4] x) => (float[batch, 3] y)",
-        "m = ReduceMean<axes = [1], keepdims = 0>(x) y = MatMul(m, w)",
-        **options,
-    )
-
-
-def tokens(lengths=LENGTHS, seed=0):
-    random = np.random.default_rng(seed)
-    return [random.integers(1, 20, length) for length in lengths]
-
-
-def series(*rest, lengths=LENGTHS, seed=0):
-    random = np.random.default_rng(seed)
-    return [random.normal(size=(length, *rest)).astype(np.float32) for length in lengths]
-
-
-def classes(count=None):
-    return np.arange(count or len(LENGTHS)) % 3
-
-
-def tags():
-    return [each % 3 for each in tokens(seed=5)]
-
-
-def padded(samples, fill=0, length=None):
-    length = length or max(map(len, samples))
-    rows = np.full((len(samples), length, *samples[0].shape[1:]), fill, samples[0].dtype)
-    for row, sample in zip(rows, samples, strict=True):
-        row[: len(sample)] = sample
-    return rows
-
-
-def by_hand(ids):
-    return {"input_ids": padded(ids), "attention_mask": padded([np.ones_like(i) for i in ids])}
-
-
-def alone(model, samples, axis=0):
-    prepared = abele.backend.prepare(model)
-    return [prepared.run([np.expand_dims(x, axis)])[0].squeeze(axis) for x in samples]
-
-
-def assert_each_close(actual, wanted):
-    for a, b in zip(actual, wanted, strict=True):
-        assert a.shape == b.shape
-        np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5)
-
-
-def assert_same_weights(a, b):
-    assert_each_close(a.weights().values(), b.weights().values())
 
 
 def as_objects(samples):
@@ -304,95 +210,6 @@ def test_positions_come_back_at_each_samples_length(model):
     assert_each_close(predicted, [*alone(tagger(), samples[:-1]), np.zeros((0, 3))])
 
 
-def log_softmax(scores):
-    return scores - np.log(np.exp(scores).sum(-1, keepdims=True))
-
-
-def soft_tags():
-    return [np.exp(log_softmax(each)) for each in series(3, seed=2)]
-
-
-def yes_or_no():
-    return [(each > 0).astype(np.float32) for each in series(3, seed=2)]
-
-
-def squares(output, labels):
-    return ((output - labels) ** 2).mean()
-
-
-def masked_squares(output, labels):
-    mask = labels["mask"].astype(np.float32)[:, :, None]
-    return ((output - labels) ** 2 * mask).sum() / mask.sum() / 3
-
-
-LOSSES = {
-    "classes": ({}, tags),
-    "smoothed": ({"label_smoothing": 0.1, "class_weights": [1, 2, 3]}, tags),
-    "balanced": ({"class_weights": "balanced"}, tags),
-    "ignoring": ({"ignore_index": 2}, tags),
-    "soft": ({}, soft_tags),
-    "one-hot": ({}, lambda: [np.eye(3)[each] for each in tags()]),
-    "binary": ({"loss": "binary-cross-entropy", "class_weights": [1, 2]}, yes_or_no),
-    "mse": ({"loss": "mse"}, soft_tags),
-    "l1": ({"loss": "l1"}, soft_tags),
-    "huber": ({"loss": "huber"}, soft_tags),
-    "function": ({"loss": squares, "figures_of": "mse"}, soft_tags),
-}
-
-
-@pytest.mark.parametrize("name", LOSSES)
-@pytest.mark.parametrize(
-    ("model", "division"), [(tagger, {}), (time_major_tagger, {"accumulate": 4})]
-)
-def test_a_loss_is_the_mean_over_the_positions_that_exist(name, model, division):
-    """The same weight, on a row for each position, is the reference."""
-    options, labels = LOSSES[name]
-    rows = np.concatenate([np.tanh(x.cumsum(0)) for x in series(4)]), np.concatenate(labels())
-    flat = net("(float[n, 4] x) => (float[n, 3] y)", "y = MatMul(x, w)")
-    reference = abele.Trainer(flat, **SGD, **options)
-    trainer = abele.Trainer(model(), **SGD, **options, **division)
-    wanted, actual = reference.evaluate(rows), trainer.evaluate(series(4), labels())
-    for figure in ("loss", "accuracy", "macro_f1", "rmse", "auc"):
-        assert (getattr(actual, figure) or 0) == pytest.approx(
-            getattr(wanted, figure) or 0, rel=1e-4
-        )
-    assert actual.samples == len(LENGTHS)
-    reference.train(rows)
-    trainer.train(series(4), labels())
-    assert_same_weights(trainer, reference)
-
-
-def test_the_mean_is_over_all_batches_and_an_empty_sample_adds_nothing():
-    scores = np.concatenate(alone(tagger(), series(4)))
-    wanted = -log_softmax(scores)[np.arange(len(scores)), np.concatenate(tags())].mean()
-    for batch in (1, 3):
-        metrics = abele.Trainer(tagger(), batch=batch).evaluate([[], *series(4)], [[], *tags()])
-        assert metrics.loss == pytest.approx(wanted, rel=1e-5)
-
-
-def test_labels_for_each_position_may_be_names():
-    names = [["BIO"[tag] for tag in each] for each in tags()]
-    trainer = abele.Trainer(tagger())
-    assert abele.Dataset(series(4), names).class_names == ["B", "I", "O"]
-    assert trainer.evaluate(series(4), names).loss == trainer.evaluate(series(4), tags()).loss
-
-
-def test_a_function_can_read_the_mask():
-    trainers = [abele.Trainer(tagger(), loss=loss, **SGD) for loss in (masked_squares, "mse")]
-    for trainer in trainers:
-        trainer.train_batch(series(4), soft_tags())
-    assert_same_weights(*trainers)
-
-
-def test_a_function_that_would_count_padding_gets_none():
-    trainer = abele.Trainer(tagger(), loss=lambda y, labels: sy.abs(y - labels).sum(1).mean())
-    pairs = zip(alone(tagger(), series(4)), soft_tags(), strict=True)
-    wanted = np.mean([np.abs(y - labels).sum(0).mean() for y, labels in pairs])
-    assert trainer.evaluate(series(4), soft_tags()).loss == pytest.approx(wanted, rel=1e-5)
-    with pytest.raises(abele.Error, match=r'does not read labels\["mask"\]'):
-        trainer.train_batch(series(4), soft_tags())
-
-
 @pytest.mark.parametrize("stride", [1, 2])
 def test_channels_may_come_first_and_the_output_may_be_shorter(stride):
     model = net(
@@ -433,102 +250,6 @@ def test_two_inputs_have_lengths_and_masks_of_their_own(other):
     a, b = (abele.Trainer(classifier()).predict(by_hand(ids))["y"] for ids in (tokens(), second))
     data = {"input_ids": tokens(), "decoder_input_ids": second}
     assert_each_close(abele.Trainer(model, batch=4).predict(data)["y"], a - b)
-
-
-def test_a_model_that_would_see_its_padding_gets_none(capfd):
-    trainer = abele.Trainer(averager(), batch=4)
-    assert_each_close(trainer.predict({"x": series(4)})["y"], alone(averager(), series(4)))
-    with pytest.raises(abele.Error, match="no mask for 'x', and padding would change its results"):
-        trainer.train_batch(series(4), classes())
-    trainer.lr = 0
-    (report,) = trainer.train(series(4), classes())
-    scores = log_softmax(np.stack(alone(averager(), series(4))))
-    assert report.training.loss == pytest.approx(-scores[range(10), classes()].mean(), rel=1e-5)
-    assert report.step == len(set(LENGTHS))
-    assert capfd.readouterr().err.count("each batch has samples of one length") == 1
-
-
-def test_a_head_of_zeros_does_not_hide_that():
-    with pytest.raises(abele.Error, match="padding would change"):
-        abele.Trainer(averager(zeros=["w"])).train_batch(series(4), classes())
-
-
-def test_nor_does_a_shortest_sample_that_outweighs_the_padding():
-    model = net(
-        "(float[batch, len, 4] x) => (float[batch, 3] y)",
-        "m = ReduceMax<axes = [1], keepdims = 0>(x) y = MatMul(m, w)",
-    )
-    samples = [np.abs(x) if len(x) == 1 else -np.abs(x) for x in series(4)]
-    assert_each_close(abele.Trainer(model).predict({"x": samples})["y"], alone(model, samples))
-
-
-@pytest.mark.parametrize(
-    "body", ["y = MatMul(x, w)", "t = MatMul(x, w) y = CumSum<reverse = 1>(t, one)"]
-)
-def test_a_fixed_batch_and_a_flat_output(body):
-    signature = "(float[4, len, 4] x) => (float[rows, 3] flat)"
-    model = net(signature, body + " flat = Flatten<axis = 2>(y)")
-    wanted = alone(net("(float[1, len, 4] x) => (float[1, len, 3] y)", body), series(4))
-    trainer = abele.Trainer(model, loss="l1", batch=8)
-    assert_each_close(trainer.predict({"x": series(4)})["flat"], wanted)
-    trainer.lr = 0
-    (report,) = trainer.train(series(4), [y + 2 for y in wanted])
-    assert report.training.loss == pytest.approx(2)
-
-
-@pytest.mark.parametrize("lengths", [[4, 5, 9, 14], [8, 13, 14], [3, 5, 100]])
-def test_nor_does_a_length_at_which_strided_windows_stay_within_the_sample(lengths):
-    model = net(
-        "(float[batch, 4, len] x) => (float[batch, 3, out] y)",
-        """p = AveragePool<kernel_shape = [2], strides = [2], ceil_mode = 1>(x) s = Sigmoid(p)
-           y = Conv<strides = [2], pads = [1, 1]>(s, kernel)""",
-    )
-    samples = [x.T for x in series(4, lengths=lengths)]
-    assert_each_close(abele.Trainer(model).predict({"x": samples})["y"], alone(model, samples))
-
-
-@pytest.mark.parametrize("mask", ["mask", "attention_mask"])
-def test_a_mask_that_is_read_in_another_sense_gets_a_warning(mask, capfd):
-    model = net(
-        f"(int64[batch, len] input_ids, bool[batch, len] {mask}) => (float[batch, 3] y)",
-        f"kept = Not({mask})" + pooled(mask="kept"),
-    )
-    abele.Trainer(model).predict({"input_ids": tokens()})
-    assert "change with the padding of 'input_ids'" in capfd.readouterr().err
-
-
-def test_a_models_own_loss_gets_the_label_that_it_ignores():
-    model = net(
-        "(float[batch, len, 4] x, int64[batch, len] labels) => (float loss)",
-        """c = CumSum(x, one) t = Tanh(c) y = MatMul(t, w) s = Transpose<perm = [0, 2, 1]>(y)
-           loss = SoftmaxCrossEntropyLoss<ignore_index = -1>(s, labels)""",
-    )
-    own, built_in = abele.Trainer(model, loss="loss", **SGD), abele.Trainer(tagger(), **SGD)
-    for trainer in (own, built_in):
-        trainer.train_batch({"x": series(4), "labels": tags()})
-    assert_same_weights(own, built_in)
-
-
-def test_a_models_own_loss_takes_one_sample_with_a_mask_to_make():
-    model = net(
-        """(int64[batch, len] input_ids, int64[batch, len] attention_mask, int64[batch, len] labels)
-           => (float loss)""",
-        """i = Mul(input_ids, attention_mask) e = Gather(table, i)
-           s = Transpose<perm = [0, 2, 1]>(e)
-           loss = SoftmaxCrossEntropyLoss<ignore_index = -100>(s, labels)""",
-    )
-    trainer = abele.Trainer(model, loss="loss")
-    scores = log_softmax(trainer.weights()["table"][[1, 2, 3]])
-    metrics = trainer.evaluate({"input_ids": [[1, 2, 3]], "labels": [[0, -100, 2]]})
-    assert metrics.loss == pytest.approx(-scores[[0, 2], [0, 2]].mean())
-
-
-def test_a_fixed_length_is_padded_to():
-    trainer = abele.Trainer(classifier(length=9))
-    for ids in (tokens(), tokens()[:1]):
-        np.testing.assert_array_equal(
-            trainer.inputs_for({"input_ids": ids})["input_ids"], padded(ids, length=9)
-        )
 
 
 @pytest.mark.parametrize(
