@@ -116,3 +116,7 @@ def assert_each_close(actual, wanted):
 
 def assert_same_weights(a, b):
     assert_each_close(a.weights().values(), b.weights().values())
+
+
+def log_softmax(scores):
+    return scores - np.log(np.exp(scores).sum(-1, keepdims=True))

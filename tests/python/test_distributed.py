@@ -177,7 +177,7 @@ def test_mpi4py_works_beside_it(launch, first):
 
 def test_ranks_pad_ragged_samples_alike(launch):
     script = """
-        from test_ragged_data import SGD, padded, series, tagger, tags
+        from ragged import SGD, padded, series, tagger, tags
         ragged, dense = (abele.Trainer(tagger(), batch=4, **SGD) for _ in range(2))
         ragged.train(series(4), tags())
         dense.train(padded(series(4)), padded(tags(), -100))

@@ -11,6 +11,7 @@ from ragged import (
     averager,
     classes,
     classifier,
+    log_softmax,
     net,
     padded,
     pooled,

@@ -7,6 +7,7 @@ from ragged import (
     SGD,
     alone,
     assert_same_weights,
+    log_softmax,
     net,
     series,
     tagger,
@@ -17,10 +18,6 @@ from ragged import (
 import abele
 import abele.backend
 from abele import symbolic as sy
-
-
-def log_softmax(scores):
-    return scores - np.log(np.exp(scores).sum(-1, keepdims=True))
 
 
 def soft_tags():
